@@ -1,0 +1,1 @@
+"""Conformance, load and chaos harness for OpenAI-compatible endpoints."""

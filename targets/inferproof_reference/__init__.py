@@ -1,0 +1,1 @@
+"""The reference pipeline: an OpenAI-compatible endpoint that keeps every promise."""
