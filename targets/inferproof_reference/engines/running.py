@@ -1,0 +1,20 @@
+"""What the gateway needs to know about an engine, whichever kind it is."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from inferproof.processes import Child
+
+
+@dataclass(frozen=True)
+class RunningEngine:
+    """A server that speaks OpenAI-compatible HTTP and is ready for calls."""
+
+    kind: Literal["vllm", "simulated", "url"]
+    base_url: str  # ends in /v1
+    model: str
+    tokenizer: str | None  # a Hugging Face name or folder, a tiktoken encoding's name, or "simulated"
+    context_window: int
+    child: Child | None  # None when someone else runs it
+    description: str
+    api_key: str | None = field(default=None, repr=False)  # only an engine given by URL may want one
