@@ -7,15 +7,24 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
 from inferproof.errors import ConfigError
 
 MAX_TOML_BYTES = 1 << 20
 MAX_NESTING = 32
+
+
+def _first_version(version: int) -> int:
+    if version != 1:
+        raise ValueError(f"version {version} is not one that this inferproof reads. Upgrade inferproof.")
+    return version
+
+
+FormatVersion = Annotated[int, AfterValidator(_first_version)]
 
 
 class Settings(BaseModel):

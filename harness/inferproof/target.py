@@ -1,0 +1,152 @@
+"""A target: a profile with its address worked out and its keys at hand."""
+
+import base64
+import ipaddress
+import os
+import re
+import ssl
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit, urlunsplit
+
+import httpx
+
+from inferproof.credentials import KeyCommand, from_variable, header_safe
+from inferproof.errors import ConfigError
+from inferproof.files import bundled, load_toml, suggest, validate
+from inferproof.profile import Profile, checked_url
+from inferproof.redaction import Redactor
+
+Key = Literal["main", "rate-limit", "wrong", "none"]
+WRONG_KEY = "sk-inferproof-deliberately-wrong"
+PUBLIC_QUERY = frozenset({"api-version"})
+_ROUTE_SUFFIX = re.compile(r"/(chat/completions|completions|responses|embeddings|models)$")
+
+
+class Target:
+    """`base_url` holds no user name, password or query, and may be shown. `wire.preflight` settles it and `model`."""
+
+    def __init__(self, profile: Profile, env: Mapping[str, str] | None = None) -> None:
+        self.profile = profile
+        self.env = os.environ if env is None else env
+        self.redactor = Redactor()
+        parts = urlsplit(profile.base_url)
+        self.host = parts.hostname or ""
+        address = parts.netloc.rpartition("@")[2]
+        path = _ROUTE_SUFFIX.sub("", re.sub("/+", "/", parts.path).rstrip("/"))
+        self.base_url = urlunsplit((parts.scheme, address, path, "", ""))
+        self.name = profile.name or address
+        self.model = profile.model or ""
+        self.query = dict(parse_qsl(parts.query)) | profile.query
+        self.key_variable = profile.api_key_env or (
+            "OPENAI_API_KEY" if self.host == "api.openai.com" and parts.scheme == "https" else "INFERPROOF_API_KEY"
+        )
+        self._key_command = KeyCommand(profile.api_key_command) if profile.api_key_command else None
+        self._extra_headers = {name: header_safe(value, f"headers.{name}") for name, value in profile.headers.items()}
+        for name, variable in profile.headers_env.items():
+            self._extra_headers[name] = from_variable(variable, self.env, f"headers_env.{name}")
+        self._basic_auth = None
+        if parts.username or parts.password:
+            login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
+            self._basic_auth = f"Basic {base64.b64encode(login.encode()).decode()}"
+        self._learn_secrets()
+
+    @classmethod
+    def load(cls, spec: str, env: Mapping[str, str] | None = None, **overrides: Any) -> "Target":
+        """From a base URL, a bundled profile's name or a TOML file. Overrides are profile keys; None is ignored."""
+        profile = _find_profile(spec.strip())
+        given = {name: value for name, value in overrides.items() if value is not None}
+        return cls(validate(profile.model_dump(exclude_unset=True) | given, Profile, "The command line"), env)
+
+    def _learn_secrets(self) -> None:
+        secrets = [*self._extra_headers.values(), self._basic_auth or ""]
+        secrets += [value.rpartition(" ")[2] for value in secrets if value.lower().startswith(("bearer ", "basic "))]
+        secrets += [value for name, value in self.query.items() if name not in PUBLIC_QUERY]
+        for url in (self.profile.base_url, self.profile.proxy, self.profile.metrics_url):
+            parts = urlsplit(url or "")
+            secrets.append(unquote(parts.password or parts.username or ""))
+        for secret in secrets:
+            self.redactor.add(secret)
+        self.api_key("main")
+        limit = self.profile.rate_limit
+        self.redactor.add(self.env.get(limit.api_key_env or "", "").strip() if limit else "")
+
+    def api_key(self, key: Key = "main") -> str | None:
+        if key in ("wrong", "none"):
+            return WRONG_KEY if key == "wrong" else None
+        limit = self.profile.rate_limit
+        if key == "rate-limit" and limit and limit.api_key_env:
+            value = from_variable(limit.api_key_env, self.env, "rate_limit.api_key_env")
+        elif self._key_command:
+            value = self._key_command.token()
+        elif self.profile.api_key_env:
+            value = from_variable(self.key_variable, self.env, "api_key_env")
+        else:
+            value = header_safe(self.env.get(self.key_variable, ""), self.key_variable)
+        self.redactor.add(value)
+        return value or None
+
+    def headers(self, key: Key = "main") -> dict[str, str]:
+        """Everything secret or configured that a request carries."""
+        name = self.profile.api_key_header
+        headers = dict(self._extra_headers)
+        if key in ("wrong", "none"):
+            headers = {other: value for other, value in headers.items() if other.lower() != name.lower()}
+        if value := self.api_key(key):
+            headers[name] = f"Bearer {value}" if name.lower() == "authorization" else value
+        if self._basic_auth and key in ("main", "rate-limit"):
+            headers["Authorization"] = self._basic_auth
+        return headers
+
+    def url(self, path: str) -> str:
+        """The address to call. It can hold secrets from the query."""
+        separator = "&" if "?" in path else "?"
+        return self.base_url + path + (separator + urlencode(self.query) if self.query else "")
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return self.host == "localhost" or ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return False
+
+    @cached_property
+    def ssl_context(self) -> ssl.SSLContext:
+        if self.profile.ca_bundle is None:
+            return httpx.create_ssl_context()
+        try:
+            return ssl.create_default_context(cafile=self.profile.ca_bundle)
+        except OSError:
+            raise ConfigError(
+                "ca_bundle cannot be read as certificates.", got=self.profile.ca_bundle, fix="Name a PEM file."
+            ) from None
+
+
+def _find_profile(spec: str) -> Profile:
+    if re.match(r"[a-zA-Z]+://", spec) or re.match(r"(localhost|[\w.-]+:\d+|[\w-]+(\.[\w-]+)+/v\d)(/|$)", spec):
+        try:
+            return Profile(base_url=checked_url(spec))
+        except ValueError as error:
+            shown = re.sub(r"[^/]*@|\?.*", "", spec)
+            raise ConfigError(f"The base URL {error}", got=repr(shown)) from None
+    shipped = {path.stem: path for path in sorted(bundled("targets").glob("*.toml"))}
+    path = Path(spec).expanduser()
+    if not os.path.isfile(path):
+        if spec.lower() in shipped:
+            path = shipped[spec.lower()]
+        elif not spec.lower().endswith(".toml"):
+            raise ConfigError(
+                "The target is not a URL, a profile's name or a file.",
+                got=repr(re.sub(r"[^/]*@|\?.*", "", spec)),
+                fix=f"Start a URL with http:// or https://. For a profile: {suggest(spec.lower(), list(shipped))}",
+            )
+    profile = load_toml(path, Profile)
+    # Files that a profile names lie beside it, wherever the command is run.
+    beside = {"name": profile.name or path.stem}
+    if profile.ca_bundle:
+        beside["ca_bundle"] = str(path.parent / Path(profile.ca_bundle).expanduser())
+    if profile.tokenizer and os.path.exists(path.parent / profile.tokenizer):
+        beside["tokenizer"] = str(path.parent / profile.tokenizer)
+    return profile.model_copy(update=beside)

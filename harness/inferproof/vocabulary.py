@@ -1,0 +1,49 @@
+"""The fixed names that profiles, rules and reports share."""
+
+from enum import StrEnum
+
+
+class Area(StrEnum):
+    RATE_LIMIT = "rate-limit"
+    CONTEXT_WINDOW = "context-window"
+    STOP = "stop"
+    MODERATION = "moderation"
+    USAGE = "usage"
+    STREAMING = "streaming"
+    ERRORS = "errors"
+    AUTH = "auth"
+    SAMPLING = "sampling"
+    TOOLS = "tools"
+    STRUCTURED_OUTPUT = "structured-output"
+    EMBEDDINGS = "embeddings"
+    MODELS = "models"
+    RESPONSES = "responses"
+    BATCH = "batch"
+
+
+FIVE_PROMISES = (Area.RATE_LIMIT, Area.CONTEXT_WINDOW, Area.STOP, Area.MODERATION, Area.USAGE)
+
+
+class Level(StrEnum):
+    MUST = "MUST"
+    SHOULD = "SHOULD"
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    WARN = "warn"
+    UNSUPPORTED = "unsupported"
+    INCONCLUSIVE = "inconclusive"
+    ERROR = "error"
+
+
+class Stage(StrEnum):
+    GATEWAY = "gateway"
+    BALANCER = "balancer"
+    TOKENIZER = "tokenizer"
+    ROUTER = "router"
+    PREFILL = "prefill"
+    DECODE = "decode"
+    POSTPROCESS = "postprocess"
+    BILLING = "billing"

@@ -1,0 +1,1 @@
+"""Sending calls and recording exactly what came back. Nothing here judges."""

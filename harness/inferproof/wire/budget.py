@@ -1,0 +1,88 @@
+"""A hard limit on spend, kept at the wire so that retries and shrinking count too."""
+
+import math
+import threading
+
+from inferproof.wire.exchange import Ending, Exchange, Request
+from inferproof.wire.values import byte_length
+
+DEFAULT_TOKENS = 200_000
+DEFAULT_REQUESTS = 3_000
+UNCAPPED_TOKENS = 256  # set aside for a choice whose request names no cap
+
+
+class BudgetSpent(BaseException):
+    """Not an Exception, so that Hypothesis does not take it for a failure and shrink it."""
+
+
+class Budget:
+    """Each call reserves the most that it can cost, and is settled at what it did cost."""
+
+    def __init__(self, tokens: int = DEFAULT_TOKENS, requests: int = DEFAULT_REQUESTS) -> None:
+        self.max_tokens, self.max_requests = tokens, requests
+        self.tokens = self.requests = 0
+        self._reserved = 0
+        self._lock = threading.Lock()
+        self._tokens_per_byte: float | None = None  # the densest prompt seen
+        self._longest_overrun = 0  # the longest choice from an endpoint that ignored its cap
+
+    @property
+    def tokens_left(self) -> int:
+        return max(0, self.max_tokens - self.tokens - self._reserved)
+
+    @property
+    def requests_left(self) -> int:
+        return max(0, self.max_requests - self.requests)
+
+    def worst_case(self, request: Request) -> int:
+        # No tokenizer makes more than one token of a byte; a hidden system prompt shows up as a higher density.
+        prompt = math.ceil(len(request.body) * max(1.0, self._tokens_per_byte or 0))
+        return prompt + self._output_allowance(request)
+
+    def _output_allowance(self, request: Request) -> int:
+        if not request.generates:
+            return 0
+        return max(request.cap or UNCAPPED_TOKENS, self._longest_overrun) * request.choice_count
+
+    def reserve(self, tokens: int) -> None:
+        with self._lock:
+            if not self.requests_left:
+                raise BudgetSpent(f"The budget of {self.max_requests:,} requests is spent; raise --budget-requests.")
+            if tokens > self.tokens_left:
+                raise BudgetSpent(
+                    f"It needs more than the budget of {self.max_tokens:,} tokens; raise --budget-tokens."
+                )
+            self.requests += 1
+            self._reserved += tokens
+
+    def settle(self, exchange: Exchange | None, reserved: int) -> None:
+        """Without an exchange the call was interrupted, and all that it reserved counts as spent."""
+        with self._lock:
+            self._reserved -= reserved
+            self.tokens += reserved if exchange is None else self._cost(exchange, reserved)
+
+    def add(self, requests: int, tokens: int) -> None:
+        """Count what was spent through another transport."""
+        with self._lock:
+            self.requests += requests
+            self.tokens += tokens
+
+    def _cost(self, exchange: Exchange, reserved: int) -> int:
+        request, reply = exchange.request, exchange.reply
+        if not exchange.accepted:
+            unanswered = exchange.status is None and exchange.ending is not Ending.NO_CONNECTION
+            return reserved if unanswered else 0
+        if not (request.generates or request.path == "/embeddings"):
+            return 0
+        prompt, completion = (reply.usage.prompt, reply.usage.completion) if reply.usage else (None, None)
+        size = max(len(request.body), 1)
+        if prompt is not None and prompt > 0:
+            self._tokens_per_byte = max(self._tokens_per_byte or 0, min(prompt / size, 64))
+        else:
+            prompt = min(reserved, math.ceil(size * (self._tokens_per_byte or 1)))
+        if completion is None or completion <= 0:
+            visible = sum(byte_length(choice.generated) + 1 for choice in reply.choices)
+            completion = max(len(reply.token_times_s), min(visible, self._output_allowance(request)))
+        if request.cap and completion > request.cap * request.choice_count:
+            self._longest_overrun = max(self._longest_overrun, min(completion // request.choice_count, 8192))
+        return prompt + completion

@@ -1,0 +1,48 @@
+"""Trying again after a passing refusal or fault, as a well-behaved client does."""
+
+import time
+from collections.abc import Callable
+
+from inferproof.progress import Progress
+from inferproof.wire.exchange import Ending, Exchange
+from inferproof.wire.retry_after import retry_after_s
+
+LONGEST_WAIT_S = 120.0
+_BACKOFF_S = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # outlasts a one-minute window that states no wait
+_FAULT_RETRIES = 2
+
+
+def out_of_credit(exchange: Exchange) -> bool:
+    words = exchange.reply.error.words if exchange.reply.error else ""
+    spent = any(sign in words for sign in ("insufficient_quota", "billing_hard_limit", "budget_exceeded"))
+    return exchange.status == 402 or spent
+
+
+def patiently(attempt: Callable[[], Exchange], progress: Progress) -> Exchange:
+    """The first outcome that waiting would not change, or the last one tried."""
+    refusals = faults = 0
+    waited_s = 0.0
+    while True:
+        exchange = attempt()
+        stated = retry_after_s(exchange)
+        if exchange.status == 429 and not out_of_credit(exchange) and refusals < len(_BACKOFF_S):
+            # A stated wait that did not work is not trusted again.
+            wait_s = _BACKOFF_S[refusals] if stated is None else max(stated, _BACKOFF_S[refusals] if refusals else 0)
+            refusals += 1
+        elif _may_pass(exchange) and faults < _FAULT_RETRIES:
+            wait_s = stated if stated is not None else 0.05 * 4**faults
+            faults += 1
+        else:
+            return exchange
+        waited_s += wait_s
+        if waited_s > LONGEST_WAIT_S:
+            return exchange
+        if wait_s >= 1:
+            progress.status(f"HTTP {exchange.status}: waiting {wait_s:.0f} s")
+        time.sleep(max(wait_s, 0) + 0.01)
+
+
+def _may_pass(exchange: Exchange) -> bool:
+    if exchange.status is None:
+        return exchange.ending is not Ending.TIMEOUT
+    return exchange.status in (408, 409) or (exchange.status >= 500 and exchange.status != 501)

@@ -1,0 +1,133 @@
+"""First contact: settle the base URL and the model, or say in one message why the target cannot be tested."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from inferproof.errors import ConfigError, UnreachableError
+from inferproof.files import suggest
+from inferproof.progress import Progress
+from inferproof.wire.budget import BudgetSpent
+from inferproof.wire.client import Client
+from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
+from inferproof.wire.patience import out_of_credit, patiently
+from inferproof.wire.values import as_dict, as_list, as_str
+
+_LISTING_TIMEOUT_S = 10.0
+_FIRST_CALL_TIMEOUT_S = 30.0
+_NOT_FOR_CHAT = re.compile(r"embed|minilm|\bbge\b|\be5\b|rerank|moderation|whisper|tts|dall-e", re.I)
+
+
+@dataclass(frozen=True)
+class Contact:
+    """What first contact established, and the calls that did."""
+
+    cap_field: str  # max_tokens, or max_completion_tokens where that is refused
+    cards: list[dict[str, Any]]  # the entries of /models; empty where it is not offered
+    listing: Exchange
+    greeting: Exchange
+
+    @property
+    def embedding_models(self) -> list[str]:
+        names = [as_str(card.get("id")) for card in self.cards]
+        return [name for name in names if re.search(r"embed|minilm|\bbge\b|\be5\b", name, re.I)]
+
+
+def preflight(client: Client, progress: Progress) -> Contact:
+    """Fills in `client.target.base_url` and `.model`."""
+    progress.status(f"Contacting {client.target.base_url}")
+    try:
+        return _make_contact(client, progress)
+    except BudgetSpent as spent:
+        raise ConfigError("The budget is too small for even one call.", fix=str(spent)) from None
+
+
+def _make_contact(client: Client, progress: Progress) -> Contact:
+    target = client.target
+    given = target.base_url
+    other = given.removesuffix("/v1") if given.endswith("/v1") else given + "/v1"
+    # A bare host most often serves under /v1, and may serve another API at its root.
+    candidates = [other, given] if given.count("/") == 2 else [given, other]
+    failures = []
+    for target.base_url in candidates:
+        listing = _send(client, Request.get("/models"), _LISTING_TIMEOUT_S, progress)
+        if listing.ending is Ending.NO_CONNECTION:
+            raise _explain(client, listing, [])
+        listed = as_dict(listing.reply.json).get("data") or listing.reply.json
+        cards = [card for card in as_list(listed) if as_str(as_dict(card).get("id"))] if listing.ok else []
+        names = [card["id"] for card in cards]
+        target.model = target.model or _only_chat_model(names)
+        last = listing
+        if target.model:
+            cap_field, last = _greet(client, progress)
+            if last.reply.choices and last.accepted and last.ending is Ending.COMPLETE:
+                return Contact(cap_field, cards, listing, last)
+        failures.append(_explain(client, last, names))
+        if not _may_be_the_wrong_path(last) or (names and "model" in last.summary().lower()):
+            raise failures[-1]
+    target.base_url = given
+    raise failures[0]
+
+
+def _send(client: Client, request: Request, timeout_s: float, progress: Progress) -> Exchange:
+    return patiently(lambda: client.send(request, timeout_s=client.target.profile.timeout_s or timeout_s), progress)
+
+
+def _only_chat_model(names: list[str]) -> str:
+    chat = [name for name in names if not _NOT_FOR_CHAT.search(name)] or names
+    if len(chat) > 1:
+        listed = ", ".join(chat[:20]) + (", ..." if len(chat) > 20 else "")
+        raise ConfigError("The endpoint serves several models.", got=listed, fix="Choose one with --model.")
+    return chat[0] if chat else ""
+
+
+def _greet(client: Client, progress: Progress) -> tuple[str, Exchange]:
+    body = {"model": client.target.model, "messages": [{"role": "user", "content": "Say hello."}]}
+    for cap_field in ("max_tokens", "max_completion_tokens"):
+        request = Request.post(CHAT, client.target.profile.extra_body | body | {cap_field: 16})
+        greeting = _send(client, request, _FIRST_CALL_TIMEOUT_S, progress)
+        if greeting.status not in (400, 422, 501):
+            break
+    return cap_field, greeting
+
+
+def _may_be_the_wrong_path(exchange: Exchange) -> bool:
+    if exchange.status is None or exchange.ending is not Ending.COMPLETE:
+        return False
+    return exchange.status in (404, 405) or (exchange.status < 400 and exchange.reply.error is None)
+
+
+def _explain(client: Client, exchange: Exchange, names: list[str]) -> ConfigError | UnreachableError:
+    target, status, got = client.target, exchange.status or 0, exchange.summary()
+    where = target.base_url + exchange.request.path
+    if exchange.ending is Ending.NO_CONNECTION:
+        problem, got, fix = f"Cannot connect to {target.base_url}.", exchange.problem, "Check the host and port."
+        if "CERTIFICATE" in got.upper():
+            fix = "If the server uses a private CA, name its certificate in the profile's ca_bundle."
+        elif "SSL" in got:
+            fix = "The server may not speak TLS: try http://."
+    elif exchange.ending is Ending.TIMEOUT:
+        problem, fix = f"{where} did not finish a reply in time.", "If it is only slow, raise --timeout."
+    elif exchange.ending is Ending.OVERRUN:
+        problem, fix = f"{where} sends a reply without end.", "Check that this is the API's address."
+    elif exchange.ending is Ending.BROKEN:
+        problem, fix = f"{where} broke the connection.", "Check the port, and whether it needs https://."
+    elif 300 <= status < 400:
+        problem, got = f"{where} redirects, and keys are never sent on.", exchange.header("location") or got
+        fix = "Give the final address as the target."
+    elif exchange.body.lstrip()[:1] == b"<":
+        problem, got = f"{where} answers with a web page, not the API.", f"HTTP {status}, HTML"
+        fix = "Give the API's base URL, which usually ends in /v1, and check that the server behind it is up."
+    elif status in (401, 403):
+        problem = f"{where} refuses the key." if target.api_key() else f"{where} needs a key."
+        fix = "Check api_key_command." if target.profile.api_key_command else f"Set it in {target.key_variable}."
+    elif status == 429 or out_of_credit(exchange):
+        problem, fix = f"{where} has no quota left for this key.", "Add credit, wait, or use another key."
+    elif target.model and status in (400, 404, 422) and "model" in got.lower() and target.model not in names:
+        advice = suggest(target.model, names) if names else "Check --model."
+        return ConfigError(f"The endpoint does not serve the model {target.model!r}.", got=got, fix=advice)
+    elif not target.model and status < 500:
+        return ConfigError(f"{where} lists no model.", got=got, fix="Check the URL, or name a model with --model.")
+    else:
+        problem, fix = f"{where} does not answer a plain request.", "Check the URL, the model and the server's log."
+    return UnreachableError(problem, got=got, fix=fix)

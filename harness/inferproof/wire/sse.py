@@ -1,0 +1,81 @@
+"""Server-sent events, parsed from raw reads so that each event keeps its arrival time."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from inferproof.wire.values import parse_json
+
+_LINE_END = re.compile(rb"\r\n|\n|\r")
+BOM = b"\xef\xbb\xbf"
+
+
+@dataclass(frozen=True)
+class Event:
+    """The lines up to a blank line. `data` is None when none of them was a data line."""
+
+    at_s: float
+    data: str | None
+    name: str | None = None
+    other_fields: tuple[tuple[str, str], ...] = ()  # id, retry, and fields that SSE does not know
+
+    @property
+    def is_done(self) -> bool:
+        return self.data is not None and self.data.startswith("[DONE]")
+
+    @cached_property
+    def json(self) -> Any:
+        return None if self.data is None or self.is_done else parse_json(self.data)
+
+
+@dataclass(frozen=True)
+class EventStream:
+    events: tuple[Event, ...]
+    comments: tuple[tuple[float, str], ...]
+    unfinished: str  # what followed the last blank line, comments apart
+
+
+def parse_events(reads: Iterable[tuple[float, bytes]]) -> EventStream:
+    events: list[Event] = []
+    comments: list[tuple[float, str]] = []
+    lines: list[str] = []
+    pending = bytearray()
+    after_cr, first_line = False, True
+    for at_s, data in reads:
+        if not data:
+            continue
+        # A CRLF split across two reads is one line end.
+        *ended, rest = _LINE_END.split(data[1:] if after_cr and data.startswith(b"\n") else data)
+        after_cr = data.endswith(b"\r")
+        for piece in ended:
+            raw = bytes(pending) + piece
+            pending.clear()
+            line = (raw.removeprefix(BOM) if first_line else raw).decode(errors="replace")
+            first_line = False
+            if line.startswith(":"):
+                comments.append((at_s, line[1:].strip()))
+            elif line:
+                lines.append(line)
+            elif lines:
+                events.append(_event(at_s, lines))
+                lines = []
+        pending += rest
+    if pending and not pending.startswith(b":"):
+        lines.append(pending.decode(errors="replace"))
+    return EventStream(tuple(events), tuple(comments), "\n".join(lines))
+
+
+def _event(at_s: float, lines: list[str]) -> Event:
+    data, name, others = [], None, []
+    for line in lines:
+        field, _, value = line.partition(":")
+        value = value.removeprefix(" ")
+        if field == "data":
+            data.append(value)
+        elif field == "event":
+            name = value
+        else:
+            others.append((field, value))
+    return Event(at_s, "\n".join(data) if data else None, name, tuple(others))
