@@ -1,0 +1,118 @@
+"""The `vllm serve` command line and environment for this machine."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from inferproof.errors import ConfigError
+
+CPU_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPU_MODEL = "Qwen/Qwen2.5-1.5B-Instruct"
+CPU_WINDOW = 2048
+
+_PLUGIN = "inferproof_vllm_cpu"
+_OUR_FLAGS = ("--host", "--port", "--uds", "--api-key", "--ssl-certfile", "--ssl-keyfile", "--model")
+_FEATURES = (
+    "--enable-prefix-caching",
+    "--enable-prompt-tokens-details",
+    "--enable-per-request-metrics",
+    "--enable-auto-tool-choice",
+    "--tool-call-parser=hermes",
+    "--generation-config=vllm",  # OpenAI's sampling defaults, not the model's
+    "--disable-uvicorn-access-log",
+)
+_CPU_SETTINGS = (
+    "--enforce-eager",
+    f"--kv-cache-memory-bytes={1 << 30}",
+    "--max-num-seqs=32",
+    "--max-num-batched-tokens=256",  # a long prompt holds up other streams for one chunk at a time
+)
+
+
+@dataclass(frozen=True)
+class Options:
+    model: str | None = None
+    context_window: int | None = None
+    tensor_parallel: int = 1
+    arguments: tuple[str, ...] = ()  # for `vllm serve`; they come last, so they win
+    port: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.model and self.model.startswith("-"):
+            raise ConfigError("A model's name cannot start with a dash.", got=repr(self.model))
+        for name, value in (("context window", self.context_window), ("tensor-parallel size", self.tensor_parallel)):
+            if value is not None and value < 1:
+                raise ConfigError(f"The {name} must be at least 1.", got=str(value))
+        for argument in self.arguments:
+            flag = argument.partition("=")[0].replace("_", "-")
+            if flag in _OUR_FLAGS:
+                raise ConfigError(
+                    f"{flag} cannot be passed on to vLLM, which runs on a private port behind the gateway.",
+                    fix="Give the setting to inferproof itself, or start vLLM yourself and use --engine URL.",
+                )
+
+
+def program() -> list[str] | None:
+    """How to run vLLM: from this environment if it is here, else from PATH."""
+    if importlib.util.find_spec("vllm"):
+        return [sys.executable, "-P", "-m", "vllm.entrypoints.cli.main"]
+    found = shutil.which("vllm")
+    return [found] if found else None
+
+
+def has_gpu() -> bool:
+    if shutil.which("rocm-smi") and Path("/dev/kfd").exists():
+        return True
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return False
+    return "GPU " in listing.stdout
+
+
+def model_name(options: Options, *, gpu: bool) -> str:
+    return options.model or (GPU_MODEL if gpu else CPU_MODEL)
+
+
+def serve_arguments(options: Options, port: int, *, gpu: bool) -> list[str]:
+    model = model_name(options, gpu=gpu)
+    # "auto" is the model's own window, or as much of it as the KV cache holds.
+    window = options.context_window or (CPU_WINDOW if model == CPU_MODEL and not gpu else "auto")
+    return [
+        *("serve", model, "--host=127.0.0.1", f"--port={port}"),
+        f"--max-model-len={window}",
+        f"--tensor-parallel-size={options.tensor_parallel}",
+        *_FEATURES,
+        *(() if gpu else _CPU_SETTINGS),
+        *options.arguments,
+    ]
+
+
+def environment(workdir: Path, *, gpu: bool) -> dict[str, str]:
+    """What vLLM gets on top of our environment."""
+    fixed = {"VLLM_NO_USAGE_STATS": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "VLLM_API_KEY": "", "PYTHONUNBUFFERED": "1"}
+    defaults = {"VLLM_HOST_IP": "127.0.0.1"}
+    if not gpu:
+        search_path = [str(_expose_plugin(workdir)), os.environ.get("PYTHONPATH")]
+        fixed["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
+        defaults |= {
+            "VLLM_WORKER_MULTIPROC_METHOD": "fork",  # spares the engine process a second round of imports
+            "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+        }
+    return {name: value for name, value in defaults.items() if name not in os.environ} | fixed
+
+
+def _expose_plugin(workdir: Path) -> Path:
+    """Make the CPU plugin look installed, to this one vLLM alone: the user's own runs never see it."""
+    folder = workdir.resolve() / "vllm-plugin"
+    source = Path(__file__).with_name("cpu_plugin")
+    shutil.copytree(source, folder / _PLUGIN, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+    metadata = folder / f"{_PLUGIN}-1.dist-info"
+    metadata.mkdir(exist_ok=True)
+    (metadata / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {_PLUGIN}\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text(f"[vllm.platform_plugins]\n{_PLUGIN} = {_PLUGIN}:register\n")
+    return folder
