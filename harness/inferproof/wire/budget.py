@@ -49,9 +49,7 @@ class Budget:
             if not self.requests_left:
                 raise BudgetSpent(f"The budget of {self.max_requests:,} requests is spent; raise --budget-requests.")
             if tokens > self.tokens_left:
-                raise BudgetSpent(
-                    f"It needs more than the budget of {self.max_tokens:,} tokens; raise --budget-tokens."
-                )
+                raise BudgetSpent(f"The budget of {self.max_tokens:,} tokens is too small; raise --budget-tokens.")
             self.requests += 1
             self._reserved += tokens
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from inferproof.target import Key
 from inferproof.wire.reply import Reply
-from inferproof.wire.values import as_dict, as_int, as_list, parse_json
+from inferproof.wire.values import as_dict, as_int, as_list, as_str, parse_json
 
 CHAT, COMPLETIONS, RESPONSES = "/chat/completions", "/completions", "/responses"
 GENERATION_ROUTES = (CHAT, COMPLETIONS, RESPONSES)
@@ -75,9 +75,8 @@ class Request:
     @property
     def stops(self) -> list[str]:
         stop = self.json.get("stop")
-        return [
-            entry for entry in ([stop] if isinstance(stop, str) else as_list(stop)) if isinstance(entry, str) and entry
-        ]
+        entries = [stop] if isinstance(stop, str) else as_list(stop)
+        return [entry for entry in entries if as_str(entry)]
 
 
 class Ending(StrEnum):

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable
 from itertools import accumulate
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -58,10 +58,12 @@ class StoredRequest(BaseModel):
     @classmethod
     def of(cls, request: Request) -> Self:
         fields = {name: getattr(request, name) for name in cls.model_fields}
-        return cls(**fields | {"body": StoredBytes.of(request.body, pack=len(request.body) > _PACK_ABOVE_BYTES)})
+        fields["body"] = StoredBytes.of(request.body, pack=len(request.body) > _PACK_ABOVE_BYTES)
+        return cls(**fields)
 
     def restore(self) -> Request:
-        return Request(**dict(self) | {"body": self.body.data(), "headers": tuple(self.headers)})
+        fields: dict[str, Any] = dict(self) | {"body": self.body.data(), "headers": tuple(self.headers)}
+        return Request(**fields)
 
 
 class StoredExchange(BaseModel):
@@ -95,7 +97,8 @@ class StoredExchange(BaseModel):
         body = self.body.data()
         ends = accumulate(size for _, size in self.reads)
         reads = tuple((at_s, body[end - size : end]) for (at_s, size), end in zip(self.reads, ends, strict=True))
-        fields = dict(self) | {"request": self.request.restore(), "headers": tuple(self.headers), "reads": reads}
+        fields: dict[str, Any] = dict(self)
+        fields |= {"request": self.request.restore(), "headers": tuple(self.headers), "reads": reads}
         del fields["body"]
         return Exchange(**fields)
 

@@ -1,0 +1,5 @@
+import sys
+
+from inferproof.cli import main
+
+sys.exit(main())

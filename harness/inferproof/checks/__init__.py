@@ -1,0 +1,1 @@
+"""Checks make the exchanges that rules judge."""

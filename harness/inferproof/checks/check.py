@@ -1,0 +1,46 @@
+"""A check is a record: the rules that it gathers evidence for, and the function that does so."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+from inferproof.rules.rule import AnyRule
+
+if TYPE_CHECKING:
+    from inferproof.checks.probe import Probe
+
+
+class Phase(IntEnum):
+    """Cheap checks go first, so that a budget that runs out costs the fewest verdicts."""
+
+    BASICS = 1
+    FEATURES = 2
+    COSTLY = 3
+    EXHAUSTING = 4  # uses up a quota
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    name: str
+    description: str
+    body: Callable[["Probe"], None]
+    settles: tuple[AnyRule, ...]
+    phase: Phase
+
+
+class Unsupported(Exception):
+    """The endpoint clearly refuses the feature. Ends the check."""
+
+
+class Inconclusive(Exception):
+    """The check cannot get its evidence; the message says what would settle it. Ends the check."""
+
+
+def check(settles: Iterable[AnyRule], phase: Phase = Phase.FEATURES) -> Callable[[Callable[["Probe"], None]], Check]:
+    """The function's docstring is what `--dry-run` shows."""
+
+    def declare(body: Callable[["Probe"], None]) -> Check:
+        return Check(body.__name__.replace("_", " "), (body.__doc__ or "").split("\n")[0], body, tuple(settles), phase)
+
+    return declare

@@ -1,0 +1,47 @@
+"""Equivalent ways of asking for the same text. About half of all real bugs show in only one of them."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import Any, Literal
+
+from inferproof.wire.exchange import CHAT
+
+Delivery = Literal["whole", "stream", "stream+usage"]
+DELIVERIES: tuple[Delivery, ...] = ("whole", "stream", "stream+usage")
+
+
+@dataclass(frozen=True)
+class Mode:
+    route: str = CHAT
+    delivery: Delivery = "whole"
+    n: int = 1
+    parts: bool = False  # chat content as a list of parts, not a string
+
+    def fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {} if self.n == 1 else {"n": self.n}
+        if self.delivery != "whole":
+            fields["stream"] = True
+        if self.delivery == "stream+usage":
+            fields["stream_options"] = {"include_usage": True}
+        return fields
+
+
+WHOLE, STREAM, STREAM_WITH_USAGE = (Mode(delivery=delivery) for delivery in DELIVERIES)
+
+
+def pairwise(rng: random.Random, **dimensions: Sequence[Any]) -> list[dict[str, Any]]:
+    """Few rows in which every value of each dimension meets every value of each other one."""
+    rows = list(product(*(range(len(values)) for values in dimensions.values())))
+    rng.shuffle(rows)
+    pairs = {row: set(combinations(enumerate(row), min(2, len(row)))) for row in rows}
+    uncovered = set().union(*pairs.values())
+    chosen = []
+    while uncovered:
+        best = max(rows, key=lambda row: len(pairs[row] & uncovered))
+        uncovered -= pairs[best]
+        chosen.append(best)
+    # The plainest rows go first, so that a bug that shows everywhere is first met in its simplest form.
+    chosen.sort(key=lambda row: sum(map(bool, row)))
+    return [{name: values[at] for (name, values), at in zip(dimensions.items(), row, strict=True)} for row in chosen]

@@ -1,0 +1,158 @@
+"""What a check works with: building requests, sending them, and handing the evidence to rules."""
+
+import random
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from hypothesis.strategies import SearchStrategy
+
+from inferproof.checks.modes import WHOLE, Mode, pairwise
+from inferproof.checks.search import search
+from inferproof.checks.sender import Sender
+from inferproof.checks.traits import Traits
+from inferproof.job import Job
+from inferproof.results.checks import Reproduction
+from inferproof.results.tally import Case, Tally
+from inferproof.rules.rule import HELD, AnyRule, Broken, Evidence, Judgement, Repeat, Rule
+from inferproof.target import Key
+from inferproof.vocabulary import Verdict
+from inferproof.wire.exchange import CHAT, Exchange, Request
+
+Value = TypeVar("Value")
+Messages = list[dict[str, Any]]
+_CONFIRMATIONS = 3
+_THOROUGH_FACTOR = 5
+
+
+class Probe:
+    def __init__(self, job: Job, *, thorough: bool = False) -> None:
+        self.job, self.thorough = job, thorough
+        self.contact = job.contact
+        self.target, self.profile, self.budget = job.target, job.target.profile, job.budget
+        self.tally = Tally(job.target)
+        self.sender = Sender(job, self.tally)
+        self.traits = Traits(self)
+        self.rng = random.Random(job.seed)  # seeded anew for each check
+        self._shrunk: set[str] = set()
+        self.tally.observe(self.contact.greeting)
+
+    def request(
+        self,
+        prompt: str | Messages,
+        mode: Mode = WHOLE,
+        *,
+        cap: int | None = 16,
+        greedy: bool = True,
+        key: Key = "main",
+        legal: bool = True,
+        **fields: Any,
+    ) -> Request:
+        """A chat or legacy request for the target's model. Other keywords go into its body."""
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        body: dict[str, Any] = {"model": self.target.model}
+        if mode.route == CHAT:
+            body["messages"] = [_in_parts(message) for message in messages] if mode.parts else messages
+        else:
+            body["prompt"] = "\n".join(message["content"] for message in messages)
+        if cap is not None:
+            body[self.contact.cap_field if mode.route == CHAT else "max_tokens"] = cap
+        if greedy and self.traits.greedy:
+            # Some servers refuse several choices at temperature 0; a tiny top_p is greedy too.
+            body |= self.traits.greedy if mode.n == 1 else {"temperature": 0.1, "top_p": 0.001}
+        body |= self.profile.extra_body | mode.fields() | fields
+        return Request.post(mode.route, body, key=key, legal=legal)
+
+    def room_for(self, tokens: int) -> int:
+        """A cap under which about this much text appears, even if the model thinks first."""
+        return tokens + self.traits.thinking_tokens
+
+    def send(self, request: Request, *, reserve: int | None = None) -> Exchange:
+        """Waits out a 429 and retries a passing fault. Every attempt is judged by the universal rules.
+
+        `reserve` is the most tokens that the call can cost, where the check knows better than the budget.
+        """
+        return self.sender.patiently(request, reserve)
+
+    def send_once(self, request: Request, *, reserve: int | None = None) -> Exchange:
+        """One attempt, whatever comes of it. Safe to call from several threads."""
+        return self.sender.once(request, reserve)
+
+    def send_together(self, requests: Sequence[Request]) -> list[Exchange]:
+        """One attempt each, all at once."""
+        pool = ThreadPoolExecutor(max(len(requests), 1))
+        try:
+            return list(pool.map(self.send_once, requests))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def judge(self, rule: Rule[Evidence], *exchanges: Evidence.args, **facts: Evidence.kwargs) -> Judgement:
+        """Apply a rule and keep score. Judge a root cause before the rules that it explains."""
+        case = Case(tuple(one for one in exchanges if isinstance(one, Exchange)), facts)
+        judgement = self.tally.evaluate(rule, case)
+        confirming = isinstance(judgement, Broken) and rule.repeat is Repeat.CONFIRMS
+        if confirming and not self._worth_confirming(rule, case):
+            return None
+        if confirming and any(self.rejudge(rule, case)[1] != judgement for _ in range(_CONFIRMATIONS)):
+            self.inconclusive("What looked wrong did not recur, so the model's own randomness may explain it.", rule)
+            return None
+        judgement = self.tally.record(rule, case, judgement)
+        if isinstance(judgement, Broken):
+            self.sender.broken_ids.add(rule.id)
+            breach = self.tally.score(rule).smallest
+            if confirming and breach and breach.case is case:
+                breach.reproduced = Reproduction(broken=_CONFIRMATIONS, tries=_CONFIRMATIONS)
+        return judgement
+
+    def _worth_confirming(self, rule: AnyRule, case: Case) -> bool:
+        """Once a rule is known to be broken, only a smaller case is worth more calls."""
+        known = self.tally.score(rule).smallest
+        return known is None or known.tolerated or case.size < known.case.size
+
+    def rejudge(self, rule: AnyRule, case: Case) -> tuple[Case, Judgement]:
+        """Send the case's requests again, in order, and judge the new replies without keeping score."""
+        again = Case(tuple(self.send(exchange.request) for exchange in case.exchanges), case.facts)
+        return again, self.tally.evaluate(rule, again)
+
+    def held(self, rule: AnyRule, *exchanges: Exchange) -> None:
+        """Credit a universal rule that cannot tell by itself that these exchanges put it to the test."""
+        self.tally.record(rule, Case(exchanges), HELD)
+
+    def unsupported(self, reason: str, *rules: AnyRule) -> None:
+        for one in rules:
+            self.tally.excuse(one, Verdict.UNSUPPORTED, reason)
+
+    def inconclusive(self, reason: str, *rules: AnyRule) -> None:
+        """Say what would settle these rules, should they end without evidence."""
+        for one in rules:
+            self.tally.excuse(one, Verdict.INCONCLUSIVE, reason)
+
+    def crossed(self, **dimensions: Sequence[Any]) -> list[tuple[Mode, dict[str, Any]]]:
+        """Modes that the endpoint offers, crossed pairwise with each other and with the check's own dimensions.
+
+        Name `route`, `delivery`, `n` or `parts` to narrow that dimension.
+        """
+        offered = {"route": "routes", "delivery": "deliveries", "n": "choice_counts", "parts": "content_forms"}
+        modes = {name: dimensions.pop(name, None) or getattr(self.traits, trait) for name, trait in offered.items()}
+        rows = pairwise(self.rng, **modes, **dimensions)
+        return [(Mode(**{name: row.pop(name) for name in modes}), row) for row in rows]
+
+    def explore(self, strategy: SearchStrategy[Value], attempt: Callable[[Value], object], examples: int = 1) -> None:
+        """Call `attempt` on drawn values. When that breaks a rule for the first time, Hypothesis shrinks the value."""
+
+        def newly_broken(value: Value) -> set[str]:
+            self._shrunk |= self.sender.broken_ids - found
+            self.sender.broken_ids.clear()
+            attempt(value)
+            found.update(self.sender.broken_ids - self._shrunk)
+            return self.sender.broken_ids - self._shrunk
+
+        found: set[str] = set()
+        count = examples * (_THOROUGH_FACTOR if self.thorough else 1)
+        search(strategy, newly_broken, examples=count, seed=self.rng.getrandbits(32))
+        self._shrunk |= found
+
+
+def _in_parts(message: dict[str, Any]) -> dict[str, Any]:
+    content = message.get("content")
+    return message | {"content": [{"type": "text", "text": content}]} if isinstance(content, str) else message

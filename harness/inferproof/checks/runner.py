@@ -1,0 +1,77 @@
+"""Runs the checks that the chosen rules need, each once."""
+
+import contextlib
+import random
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from inferproof.checks.check import Check, Inconclusive, Unsupported
+from inferproof.checks.minimise import sharpen
+from inferproof.checks.probe import Probe
+from inferproof.discovery import defined_below
+from inferproof.errors import InferproofError
+from inferproof.job import Job
+from inferproof.results.checks import CheckResult
+from inferproof.rules.rule import AnyRule
+from inferproof.vocabulary import Verdict
+from inferproof.wire.budget import BudgetSpent
+
+
+@cache
+def all_checks() -> tuple[Check, ...]:
+    return tuple(sorted(defined_below(Check, "inferproof.checks"), key=lambda check: check.phase))
+
+
+def checks_for(rules: Sequence[AnyRule]) -> list[Check]:
+    return [check for check in all_checks() if any(rule in check.settles for rule in rules)]
+
+
+class CheckRunner:
+    def __init__(self, job: Job, rules: Sequence[AnyRule], *, thorough: bool = False) -> None:
+        self.job, self.rules = job, list(rules)
+        self.probe = Probe(job, thorough=thorough)
+        self._plan = checks_for(rules)
+        self._waiting = list(self._plan)
+
+    def settle(self, rule: AnyRule) -> CheckResult:
+        """The rule's final result. Any check's exchange can break a universal rule, so those wait for them all."""
+        while any(rule.universal or rule in check.settles for check in self._waiting):
+            self._run(self._waiting[0])
+            del self._waiting[0]
+        self.probe.sender.activity = f"Reducing the finding for {rule.id}"
+        with contextlib.suppress(BudgetSpent, Inconclusive):
+            sharpen(self.probe, rule)
+        return self.probe.tally.result(rule)
+
+    def settle_all(self) -> list[CheckResult]:
+        """Settle every chosen rule, and put the results in the job's report even if the run is cut short."""
+        with self.reporting():
+            for rule in self.rules:
+                self.settle(rule)
+        return self.job.report.checks or []
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            for check in self._waiting:
+                self.probe.inconclusive("The run ended before this was tested.", *check.settles)
+            self.job.report.checks = [self.probe.tally.result(rule) for rule in self.rules]
+            self.job.report.traits |= self.probe.traits.measured()
+
+    def _run(self, check: Check) -> None:
+        probe = self.probe
+        probe.rng = random.Random(f"{self.job.seed} {check.name}")  # the same draws whichever other checks run
+        probe.sender.activity = f"Check {self._plan.index(check) + 1} of {len(self._plan)}: {check.name}"
+        try:
+            check.body(probe)
+        except Unsupported as refusal:
+            probe.unsupported(str(refusal), *check.settles)
+        except (Inconclusive, BudgetSpent) as obstacle:
+            probe.inconclusive(str(obstacle), *check.settles)
+        except InferproofError:
+            raise
+        except Exception as error:
+            for rule in check.settles:
+                probe.tally.excuse(rule, Verdict.ERROR, f"A bug in inferproof: '{check.name}' raised {error!r}.")

@@ -1,0 +1,69 @@
+"""Hypothesis, bounded: every example costs real calls, so both searching and shrinking have a hard end."""
+
+import contextlib
+from collections.abc import Callable
+from typing import TypeVar
+
+import hypothesis
+from hypothesis import HealthCheck, Phase, Verbosity
+from hypothesis import strategies as st
+from hypothesis.errors import Flaky, Unsatisfiable
+
+Value = TypeVar("Value")
+_MOST_SHRINKS = 10
+
+
+class _Enough(BaseException):
+    """Not an Exception, so that Hypothesis lets it through at once."""
+
+
+class _Counterexample(Exception):
+    pass
+
+
+def search(
+    strategy: st.SearchStrategy[Value], broken_by: Callable[[Value], set[str]], *, examples: int, seed: int
+) -> None:
+    """Try values until one breaks something, then smaller ones that break the same thing."""
+    outcomes: dict[str, set[str]] = {}  # an endpoint need not be repeatable, so each value is tried once
+    hunted: set[str] = set()
+    tries_left = examples
+    escaped: list[Exception] = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=examples * 4 + 4,
+        phases=(Phase.generate, Phase.shrink),
+        database=None,
+        deadline=None,
+        derandomize=False,
+        print_blob=False,
+        report_multiple_bugs=False,
+        verbosity=Verbosity.quiet,
+        suppress_health_check=list(HealthCheck),
+    )
+    @hypothesis.given(st.integers(0, 1 << 30), strategy)
+    def attempt(salt: int, value: Value) -> None:
+        nonlocal tries_left
+        if salt == 0:
+            return  # Hypothesis opens with the simplest value, which would waste a search of one example
+        if repr(value) not in outcomes:
+            tries_left -= 1
+            try:
+                outcomes[repr(value)] = broken_by(value)
+            except Exception as error:
+                escaped.append(error)
+                raise _Enough from None
+        broken = outcomes[repr(value)]
+        if broken and not hunted:
+            hunted.update(broken)
+            tries_left = _MOST_SHRINKS
+        if tries_left <= 0:
+            raise _Enough
+        if broken & hunted:
+            raise _Counterexample
+
+    with contextlib.suppress(_Enough, _Counterexample, Flaky, Unsatisfiable):
+        attempt()
+    if escaped:
+        raise escaped[0]

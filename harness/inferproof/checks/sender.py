@@ -1,0 +1,71 @@
+"""Sends the checks' calls, has each one judged, and notices when the target is gone."""
+
+from inferproof.checks.check import Inconclusive
+from inferproof.errors import UnreachableError
+from inferproof.job import Job
+from inferproof.results.tally import Tally
+from inferproof.wire.client import DEFAULT_TIMEOUT_S
+from inferproof.wire.exchange import Ending, Exchange, Request
+from inferproof.wire.patience import out_of_credit, patiently
+
+_SHORTEST_DEADLINE_S = 15.0
+_MOST_RUNAWAYS = 5  # calls that hung or never ended
+_TROUBLE_BEFORE_ASKING = 3
+
+
+class Sender:
+    def __init__(self, job: Job, tally: Tally) -> None:
+        self._job, self._tally = job, tally
+        self._slowest_s = job.contact.greeting.ended_s
+        self._runaways = self._trouble = 0
+        self.activity = ""
+        self.broken_ids: set[str] = set()  # universal rules broken since this was last cleared
+
+    def once(self, request: Request, reserve: int | None = None) -> Exchange:
+        job = self._job
+        job.progress.status(f"{self.activity} ({job.budget.requests:,} calls, {job.budget.tokens:,} tokens)")
+        exchange = job.client.send(request, timeout_s=self._deadline_s(request), reserve=reserve)
+        if exchange.ending is Ending.COMPLETE:
+            self._slowest_s = max(self._slowest_s, exchange.ended_s)
+        self.broken_ids |= {rule.id for rule in self._tally.observe(exchange)}
+        return exchange
+
+    def patiently(self, request: Request, reserve: int | None = None) -> Exchange:
+        exchange = patiently(lambda: self.once(request, reserve), self._job.progress)
+        if out_of_credit(exchange) and request.key == "main":
+            raise UnreachableError("The key's credit ran out.", got=exchange.summary(), fix="Add credit and run again.")
+        if exchange.ending in (Ending.TIMEOUT, Ending.OVERRUN):
+            self._give_up_on(exchange)
+        troubled = exchange.status is None or exchange.status in (401, 429) or exchange.status >= 500
+        self._trouble = self._trouble + 1 if troubled and request.key == "main" else 0
+        if self._trouble >= _TROUBLE_BEFORE_ASKING or exchange.ending is Ending.NO_CONNECTION:
+            self._require_alive()
+        return exchange
+
+    def _deadline_s(self, request: Request) -> float:
+        """Scaled to the endpoint's own pace, so that a hang on a fast one is noticed soon."""
+        size_s = (len(request.body) / 100 + (request.cap or 0) * request.choice_count) / 10
+        scaled = min(_SHORTEST_DEADLINE_S + 20 * self._slowest_s + size_s, 2 * DEFAULT_TIMEOUT_S)
+        return self._job.target.profile.timeout_s or scaled
+
+    def _give_up_on(self, exchange: Exchange) -> None:
+        self._runaways += exchange.ending is Ending.TIMEOUT
+        if self._runaways >= _MOST_RUNAWAYS:
+            raise UnreachableError(
+                f"{self._runaways} calls never finished, so the run stopped.",
+                got=exchange.summary(),
+                fix="If the endpoint is only slow, raise --timeout.",
+            )
+        self._require_alive()
+        raise Inconclusive(f"A call did not end ({exchange.summary()}). If the endpoint is slow, raise --timeout.")
+
+    def _require_alive(self) -> None:
+        request = self._job.contact.greeting.request
+        again = patiently(lambda: self.once(request), self._job.progress)
+        if not (again.accepted and again.ending is Ending.COMPLETE):
+            raise UnreachableError(
+                "The target stopped answering the plain request that it had answered at the start.",
+                got=again.summary(),
+                fix="Look at the server's log, then run again.",
+            )
+        self._trouble = 0

@@ -1,0 +1,54 @@
+"""The `inferproof` command. A subcommand's module is imported only when chosen, which keeps `--help` quick."""
+
+import argparse
+import importlib
+import signal
+import sys
+from collections.abc import Sequence
+
+from inferproof import __version__
+from inferproof.errors import InferproofError
+from inferproof.printable import printable
+
+_COMMANDS = {
+    "run": "check, load, break and time the reference pipeline, or a target, into one report",
+    "check": "test whether a target keeps the API's promises",
+    "load": "put a target under load with Locust",
+    "chaos": "break the links with Toxiproxy, and judge what the client is told",
+    "stages": "show at which stage a target's latency arises",
+    "serve": "serve the reference pipeline",
+    "init": "probe an endpoint and write a profile for it",
+    "report": "render a report.json as HTML, Markdown and JUnit",
+    "compare": "put reports side by side, or find regressions",
+    "replay": "send a finding again, and say whether it is fixed",
+}
+_EXIT_STATUSES = "exit status: 0 nothing failed; 1 something failed; 2 bad usage; 3 could not run; 130 interrupted"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="inferproof",
+        description="Conformance, load and chaos harness for OpenAI-compatible endpoints.",
+        epilog=_EXIT_STATUSES,
+    )
+    parser.add_argument("--version", action="version", version=f"inferproof {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    try:
+        for name, summary in _COMMANDS.items():
+            # Without abbreviations, a later flag can never change what an existing command line means.
+            command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+            if words[:1] == [name]:
+                module = importlib.import_module(f"inferproof.cli.{name}")
+                module.add_arguments(command)
+                command.set_defaults(run=module.run)
+        args = parser.parse_args(words)
+        if argv is None:
+            signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job also keeps its results
+        return int(args.run(args))
+    except InferproofError as error:
+        print(f"inferproof: {printable(str(error))}", file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        print("inferproof: interrupted", file=sys.stderr)
+        return 130

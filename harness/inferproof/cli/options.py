@@ -1,0 +1,49 @@
+"""The arguments that several commands share."""
+
+import argparse
+import math
+from pathlib import Path
+
+
+def positive_int(text: str) -> int:
+    digits = text.replace(",", "").replace("_", "")
+    if not digits.isdecimal() or int(digits) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number of 1 or more, not {text!r}")
+    return int(digits)
+
+
+def positive_float(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise argparse.ArgumentTypeError(f"must be a number above 0, not {text!r}")
+    return number
+
+
+def comma_list(text: str) -> list[str]:
+    return [word.strip() for word in text.split(",") if word.strip()]
+
+
+def add_target_arguments(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
+    parser.add_argument(
+        "target", metavar="TARGET", nargs="?" if optional else None, help="a base URL, a profile's name or a TOML file"
+    )
+    parser.add_argument("--model", metavar="NAME", help="the model (default: the profile's, or the only one served)")
+    parser.add_argument("--timeout", type=positive_float, metavar="S", help="the longest that one call may take")
+
+
+def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, default=Path("reports/latest"), metavar="DIR", help="where the report goes (%(default)s)"
+    )
+    parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier run's choices (default: random)")
+    parser.add_argument("--budget-tokens", type=positive_int, metavar="N", help="hard limit on tokens (200,000)")
+    parser.add_argument("--budget-requests", type=positive_int, metavar="N", help="hard limit on requests (3,000)")
+    parser.add_argument(
+        "--fail-on",
+        choices=("fail", "warn", "inconclusive"),
+        default="fail",
+        help="the mildest verdict that fails the run (%(default)s)",
+    )

@@ -1,0 +1,60 @@
+"""What the parts of a run share."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Self
+
+from inferproof.errors import ConfigError, InferproofError
+from inferproof.progress import Progress
+from inferproof.results.report import Problem, Report, Spent, TargetInfo
+from inferproof.target import Target
+from inferproof.wire.budget import Budget, BudgetSpent
+from inferproof.wire.client import Client
+from inferproof.wire.preflight import Contact, preflight
+
+
+class Job:
+    """One target, one budget, one seed, and the report that each part adds its section to.
+
+    A part sets its section in a `finally`, so that an interrupted run keeps what it found.
+    """
+
+    def __init__(
+        self, target: Target, *, budget: Budget | None = None, seed: int = 0, progress: Progress | None = None
+    ) -> None:
+        self.target, self.seed = target, seed
+        self.budget, self.progress = budget or Budget(), progress or Progress()
+        self.client = Client(target, self.budget)
+        self.report = Report(target=TargetInfo.of(target), seed=seed, required=target.profile.require)
+        self._started_s = time.monotonic()
+
+    @cached_property
+    def contact(self) -> Contact:
+        """Made on first use, which settles the target's base URL and model."""
+        contact = preflight(self.client, self.progress)
+        self.report.target.base_url, self.report.target.model = self.target.base_url, self.target.model
+        return contact
+
+    @contextmanager
+    def part(self, name: str) -> Iterator[None]:
+        """Run a part. If it cannot go on, the report says why, and the next part may still run."""
+        try:
+            yield
+        except ConfigError:
+            raise
+        except (InferproofError, BudgetSpent) as error:
+            self.report.problems.append(Problem(part=name, message=str(error)))
+
+    def finished_report(self) -> Report:
+        """A copy with the spend filled in and every secret masked: the only form that may be shown or stored."""
+        self.report.spent = Spent(requests=self.budget.requests, tokens=self.budget.tokens)
+        self.report.duration_s = round(time.monotonic() - self._started_s, 2)
+        return Report.model_validate(self.target.redactor.data(self.report.model_dump(mode="python")))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.client.close()

@@ -1,0 +1,1 @@
+"""What a run found, as the versioned data that report.json holds."""

@@ -1,0 +1,42 @@
+"""From verdicts to the exit status."""
+
+from collections.abc import Collection
+
+from inferproof.results.checks import CheckResult
+from inferproof.results.report import Report
+from inferproof.vocabulary import Area, Verdict
+
+PASSED, FAILED, COULD_NOT_RUN, INTERRUPTED = 0, 1, 3, 130
+_FAILING = {
+    "fail": {Verdict.FAIL},
+    "warn": {Verdict.FAIL, Verdict.WARN},
+    "inconclusive": {Verdict.FAIL, Verdict.WARN, Verdict.INCONCLUSIVE},
+}
+
+
+def objection(result: CheckResult, fail_on: str = "fail", required: Collection[Area] = ()) -> str | None:
+    """Why this result fails the run, if it does."""
+    if result.known_failure is not None and result.verdict is Verdict.PASS:
+        return f"{result.id} is listed in known_failures but passes now. Remove it from the list."
+    if result.known_failure is not None and result.finding:
+        return None
+    if result.verdict in _FAILING[fail_on]:
+        return f"{result.id}: {result.verdict}"
+    return None if result.area not in required or not _untested(result) else f"{result.id} is required but untested."
+
+
+def _untested(result: CheckResult) -> bool:
+    return result.verdict in (Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE)
+
+
+def objections(report: Report, fail_on: str = "fail") -> list[str]:
+    """Everything that fails the run."""
+    return [text for result in report.checks or [] if (text := objection(result, fail_on, report.required))]
+
+
+def exit_status(report: Report, fail_on: str = "fail") -> int:
+    if report.interrupted:
+        return INTERRUPTED
+    if report.problems or any(result.verdict is Verdict.ERROR for result in report.checks or []):
+        return COULD_NOT_RUN
+    return FAILED if objections(report, fail_on) else PASSED

@@ -1,0 +1,72 @@
+"""report.json. A section is present when its part ran."""
+
+import os
+import platform
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from inferproof import __version__
+from inferproof.results.checks import CheckResult
+from inferproof.target import Target
+from inferproof.vocabulary import Area
+
+
+class TargetInfo(BaseModel):
+    name: str
+    base_url: str
+    model: str
+    engine: str | None = Field(default=None, description="What served the model, where inferproof started it.")
+    simulated: bool = Field(default=False, description="The figures come from the simulated engine, not a model.")
+    profile: dict[str, Any] = Field(default={}, description="The profile's settings that hold no secret.")
+
+    @classmethod
+    def of(cls, target: Target) -> Self:
+        private = {"base_url", "headers", "query", "proxy", "api_key_command", "metrics_url", "ca_bundle"}
+        profile = target.profile.model_dump(mode="json", exclude_defaults=True, exclude=private)
+        return cls(name=target.name, base_url=target.base_url, model=target.model, profile=profile)
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
+    return names[0].partition(":")[2].strip() if names else platform.machine()
+
+
+class Machine(BaseModel):
+    """Where inferproof ran."""
+
+    system: str = Field(default_factory=lambda: f"{platform.system()} {platform.machine()}")
+    processor: str = Field(default_factory=_processor)
+    cores: int = Field(default_factory=lambda: os.cpu_count() or 1)
+    python: str = Field(default_factory=platform.python_version)
+
+
+class Spent(BaseModel):
+    requests: int = 0
+    tokens: int = 0
+
+
+class Problem(BaseModel):
+    """A part that could not run, or not to its end."""
+
+    part: str
+    message: str
+
+
+class Report(BaseModel):
+    format_version: Literal[1] = 1
+    inferproof_version: str = __version__
+    started: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    duration_s: float = 0.0
+    target: TargetInfo
+    machine: Machine = Field(default_factory=Machine)
+    seed: int
+    spent: Spent = Spent()
+    interrupted: bool = False
+    problems: list[Problem] = []
+    required: list[Area] = Field(default=[], description="Areas in which unsupported or inconclusive fails the run.")
+    traits: dict[str, bool | int | str] = Field(default={}, description="What the checks measured about the model.")
+    checks: list[CheckResult] | None = None

@@ -1,0 +1,40 @@
+"""Every rule, and choosing among them."""
+
+from collections.abc import Iterable
+from functools import cache
+from graphlib import TopologicalSorter
+from types import ModuleType
+
+from inferproof.discovery import defined_below, defined_in
+from inferproof.errors import ConfigError
+from inferproof.files import suggest
+from inferproof.rules.rule import AnyRule, Rule
+from inferproof.vocabulary import Area
+
+
+@cache
+def all_rules() -> dict[str, AnyRule]:
+    rules = sorted(defined_below(Rule, "inferproof.rules"), key=lambda rule: list(Area).index(rule.area))
+    return {rule.id: rule for rule in rules}
+
+
+@cache
+def universal_rules() -> tuple[AnyRule, ...]:
+    """Root causes come before the rules that they explain."""
+    rules = {rule.id: rule for rule in all_rules().values() if rule.universal}
+    order = TopologicalSorter({rule.id: rule.explained_by for rule in rules.values()}).static_order()
+    return tuple(rules[rule_id] for rule_id in order if rule_id in rules)
+
+
+def rules_in(*modules: ModuleType) -> tuple[AnyRule, ...]:
+    return tuple(defined_in(Rule, *modules))
+
+
+def select_rules(names: Iterable[str]) -> list[AnyRule]:
+    """By area or id; all of them when there is no name."""
+    rules = all_rules()
+    wanted = {name.strip().lower().replace("_", "-") for name in names} - {""}
+    for name in sorted(wanted - {*rules, *Area}):
+        advice = suggest(name, list(rules) if "." in name else [area.value for area in Area])
+        raise ConfigError(f"{name!r} is neither an area nor a rule.", fix=advice)
+    return [rule for rule in rules.values() if not wanted or wanted & {rule.id, rule.area}]
