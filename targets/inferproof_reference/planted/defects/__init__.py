@@ -1,0 +1,1 @@
+"""Defects, one module for each area. Each names the rule that must catch it."""
