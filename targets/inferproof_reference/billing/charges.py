@@ -1,0 +1,53 @@
+"""The cost of a call, in exact decimals."""
+
+import decimal
+import time
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from inferproof_reference.call import Call, Usage
+from inferproof_reference.config import Prices
+
+Outcome = Literal["completed", "abandoned", "blocked", "failed"]
+
+# Wide enough for any price times any count; rounding would be an error.
+EXACT = decimal.Context(prec=60, traps=[decimal.Inexact])
+FREE_OUTCOMES = ("blocked", "failed")
+
+
+class Charge(NamedTuple):
+    """A row of the ledger."""
+
+    request_id: str
+    account: str
+    created_at: int
+    route: str
+    model: str
+    batch_id: str | None
+    outcome: Outcome
+    prompt_tokens: int
+    cached_tokens: int
+    completion_tokens: int
+    cost: str
+
+
+def cost_of(usage: Usage, prices: Prices, *, batch: bool) -> Decimal:
+    cached_price = prices.input if prices.cached_input is None else prices.cached_input
+    with decimal.localcontext(EXACT):
+        per_million = (
+            (usage.prompt - usage.cached) * prices.input
+            + usage.cached * cached_price
+            + usage.completion * prices.output
+        )
+        return per_million / (2_000_000 if batch else 1_000_000)
+
+
+def written(cost: Decimal) -> str:
+    """Without an exponent or trailing zeros."""
+    return f"{cost.normalize(EXACT):f}"
+
+
+def charge_for(call: Call, usage: Usage, prices: Prices, outcome: Outcome) -> Charge:
+    cost = Decimal(0) if outcome in FREE_OUTCOMES else cost_of(usage, prices, batch=call.batch_id is not None)
+    who = (call.id, call.account.name, int(time.time()), call.route, call.model, call.batch_id)
+    return Charge(*who, outcome, usage.prompt, usage.cached, usage.completion, written(cost))

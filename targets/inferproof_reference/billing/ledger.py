@@ -1,0 +1,67 @@
+"""The ledger. Charges gather in memory and are written together, so no call waits for the disk."""
+
+import asyncio
+import logging
+import sqlite3
+from decimal import Decimal
+
+from inferproof_reference.billing.charges import EXACT, Charge, written
+from inferproof_reference.billing.database import Database
+from inferproof_reference.call import Json
+
+log = logging.getLogger(__name__)
+
+COLUMNS = ", ".join(Charge._fields)
+COUNTS = ("prompt_tokens", "cached_tokens", "completion_tokens")
+
+
+def insert_charges(connection: sqlite3.Connection, charges: list[Charge]) -> None:
+    """A request id is charged once, however often it is written."""
+    marks = ", ".join("?" * len(Charge._fields))
+    connection.executemany(f"INSERT OR IGNORE INTO charges ({COLUMNS}) VALUES ({marks})", charges)
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.pending: list[Charge] = []
+
+    def record(self, charge: Charge) -> None:
+        self.pending.append(charge)
+
+    async def flush(self) -> None:
+        charges, self.pending = self.pending, []
+        if not charges:
+            return
+        try:
+            await self._database.write(lambda connection: insert_charges(connection, charges))
+        except sqlite3.Error as error:
+            self.pending[:0] = charges
+            log.error("%d charges wait in memory, since the ledger cannot be written: %s", len(self.pending), error)
+
+    async def flush_every(self, interval_s: float) -> None:
+        while True:
+            await asyncio.sleep(interval_s)
+            await self.flush()
+
+    async def statement(self, account: str, filters: dict[str, str], after: str | None, limit: int) -> Json:
+        """A page of an account's charges, oldest first, and the totals of all that match `filters` (by column)."""
+        await self.flush()
+        matching = "FROM charges WHERE account = ?" + "".join(f" AND {column} = ?" for column in filters)
+        values = [account, *filters.values()]
+
+        def query(connection: sqlite3.Connection) -> Json:
+            start = "coalesce((SELECT sequence FROM charges WHERE request_id = ?), 0)"
+            page = connection.execute(
+                f"SELECT {COLUMNS} {matching} AND sequence > {start} ORDER BY sequence LIMIT ?",
+                [*values, after, limit + 1],
+            ).fetchall()
+            sums = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in COUNTS)
+            totals = dict(connection.execute(f"SELECT count(*) AS requests, {sums} {matching}", values).fetchone())
+            cost = Decimal(0)
+            for amount, times in connection.execute(f"SELECT cost, count(*) {matching} GROUP BY cost", values):
+                cost = EXACT.fma(Decimal(amount), times, cost)
+            data = [dict(row) for row in page[:limit]]
+            return {"data": data, "has_more": len(page) > limit, "totals": totals | {"cost": written(cost)}}
+
+        return await self._database.read(query)

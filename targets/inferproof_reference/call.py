@@ -1,0 +1,134 @@
+"""What travels through the stages: the call, the work it asks for, and what comes back."""
+
+import asyncio
+import os
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from inferproof_reference.config import Key
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """The owner of a key."""
+
+    name: str
+    limits: Key
+
+
+class Clock:
+    """Splits a call's time among the stages, with no gap and no overlap."""
+
+    def __init__(self, delays_s: dict[str, float]) -> None:
+        self.seconds: dict[str, float] = {}
+        self._delays_s = delays_s
+        self._mark = time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        """Give the time since the last lap to `stage`."""
+        now = time.perf_counter()
+        self.seconds[stage] = self.seconds.get(stage, 0.0) + now - self._mark
+        self._mark = now
+
+    async def delay(self, stage: str) -> None:
+        """Wait out the stage's configured delay, if it has one."""
+        if seconds := self._delays_s.get(stage):
+            await asyncio.sleep(seconds)
+            self.lap(stage)
+
+    def server_timing(self) -> str:
+        return ", ".join([f"{stage};dur={seconds * 1000:.3f}" for stage, seconds in self.seconds.items()])
+
+
+class Call:
+    """One request, from the first stage to the last."""
+
+    account: Account  # set once the key is accepted
+    model: str  # the served version, set by the balancer
+
+    def __init__(self, route: str, delays_s: dict[str, float], batch_id: str | None = None) -> None:
+        self.clock = Clock(delays_s)
+        self.token = os.urandom(16).hex()
+        self.id = f"req_{self.token}"
+        self.created = int(time.time())
+        self.route, self.batch_id = route, batch_id
+        self.headers = {"x-request-id": self.id}
+
+
+@dataclass(slots=True)
+class Conversation:
+    messages: list[Json]
+    tools: list[Json] | None = None
+
+
+Prompt = Conversation | str | list[int]
+
+
+@dataclass(slots=True)
+class Job:
+    """A request for text, whichever route it came by."""
+
+    model: str
+    prompts: list[Prompt]
+    prompt_param: str  # the request field that errors about the prompt point to
+    options: Json  # passed to the engine as they are
+    cap: int | None
+    n: int = 1
+    stops: tuple[str, ...] = ()
+    stream: bool = False
+    echo: bool = False
+    truncate: bool = False
+
+
+@dataclass(slots=True)
+class Delta:
+    """A piece of one choice. The last piece carries `finish`."""
+
+    index: int
+    text: str = ""
+    finish: str | None = None
+    reasoning: str = ""
+    refusal: str = ""
+    tool_calls: list[Json] | None = None
+    logprobs: list[Json] | None = None
+
+
+@dataclass(slots=True)
+class Usage:
+    prompt: int = 0
+    completion: int = 0
+    cached: int = 0
+    reasoning: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.prompt + self.completion
+
+
+@dataclass(slots=True)
+class Answer:
+    """One whole choice, put together from its deltas."""
+
+    text: list[str] = field(default_factory=list)
+    reasoning: list[str] = field(default_factory=list)
+    refusal: list[str] = field(default_factory=list)
+    tool_calls: list[Json] = field(default_factory=list)
+    logprobs: list[Json] | None = None
+    finish: str | None = None
+
+    def add(self, delta: Delta) -> None:
+        self.text.append(delta.text)
+        self.reasoning.append(delta.reasoning)
+        self.refusal.append(delta.refusal)
+        self.finish = delta.finish
+        if delta.logprobs is not None:
+            self.logprobs = self.logprobs or []
+            self.logprobs += delta.logprobs
+        for fragment in delta.tool_calls or ():
+            if "id" in fragment:
+                self.tool_calls.append({"id": fragment["id"], "type": "function", "function": {**fragment["function"]}})
+            else:
+                self.tool_calls[fragment["index"]]["function"]["arguments"] += fragment["function"]["arguments"]

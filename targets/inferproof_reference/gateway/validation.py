@@ -1,0 +1,122 @@
+"""What a valid request looks like. Fields that are not named here pass through to the engine."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from inferproof_reference.call import Json
+from inferproof_reference.refusals import ApiError, invalid
+
+MAX_CHOICES = 128
+MAX_INPUTS = 2048
+
+Cap = Annotated[int, Field(ge=1, le=2**31)]
+Stop = Annotated[str, Field(min_length=1, max_length=4096)]
+NonEmpty = Annotated[str, Field(min_length=1)]
+TokenIds = Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(min_length=1, fail_fast=True)]
+Inputs = (
+    NonEmpty
+    | Annotated[list[NonEmpty], Field(min_length=1, max_length=MAX_INPUTS)]
+    | TokenIds
+    | Annotated[list[TokenIds], Field(min_length=1, max_length=MAX_INPUTS)]
+)
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(strict=True, extra="ignore", defer_build=True)
+
+
+class StreamOptions(Shape):
+    include_usage: bool | None = None
+
+
+class Sampling(Shape):
+    """The fields that every generating route shares."""
+
+    model: NonEmpty
+    stream: bool = False
+    stream_options: StreamOptions = Field(default_factory=StreamOptions)
+    temperature: float = Field(1, ge=0, le=2)
+    top_p: float = Field(1, ge=0, le=1)
+    top_k: int = Field(0, ge=-1)
+    user: str = ""
+
+
+class Choices(Sampling):
+    """The fields that chat and legacy completions share."""
+
+    n: int = Field(1, ge=1, le=MAX_CHOICES)
+    stop: Stop | Annotated[list[Stop], Field(max_length=4)] | None = None
+    seed: int = Field(0, ge=-(2**63), lt=2**63)
+    presence_penalty: float = Field(0, ge=-2, le=2)
+    frequency_penalty: float = Field(0, ge=-2, le=2)
+    logit_bias: dict[Annotated[str, Field(pattern=r"^[0-9]{1,9}$")], Annotated[float, Field(ge=-100, le=100)]] = Field(
+        default_factory=dict
+    )
+
+    @property
+    def stops(self) -> tuple[str, ...]:
+        return (self.stop,) if isinstance(self.stop, str) else tuple(self.stop or ())
+
+
+class Function(Shape):
+    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    description: str | None = None
+    parameters: Json | None = None
+    strict: bool | None = None
+
+
+class Tool(Shape):
+    type: Literal["function"]
+    function: Function
+
+
+ShapeT = TypeVar("ShapeT", bound=Shape)
+
+
+def without_nulls(body: Json) -> Json:
+    """Null and absent mean the same."""
+    return {name: value for name, value in body.items() if value is not None}
+
+
+def check(body: Json, shape: type[ShapeT]) -> ShapeT:
+    try:
+        return shape.model_validate(body)
+    except ValidationError as error:
+        raise _explain(error, body) from None
+
+
+def split_inputs(inputs: Any) -> list[Any]:
+    """A text, token ids, or a list of either, as a list."""
+    return [inputs] if isinstance(inputs, str) or isinstance(inputs[0], int) else list(inputs)
+
+
+def check_schema(schema: Json, param: str) -> None:
+    """Engines answer a broken schema with a 500, or ignore it, so it is refused here."""
+    import jsonschema  # slow to import, and most calls carry no schema
+
+    try:
+        validator = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+        validator.check_schema(schema, format_checker=None)
+    except jsonschema.SchemaError as error:
+        raise invalid(f"Invalid JSON Schema in {param!r}: {error.message[:300]}", param, "invalid_schema") from None
+    except (TypeError, AttributeError, ValueError, RecursionError):
+        raise invalid(f"Invalid JSON Schema in {param!r}.", param, "invalid_schema") from None
+
+
+def _explain(error: ValidationError, body: Json) -> ApiError:
+    # A union reports every alternative. The one that got furthest, with the right type, is what the caller meant.
+    details = error.errors(include_url=False, include_input=False)[:50]
+    first = [detail for detail in details if detail["loc"][:1] == details[0]["loc"][:1]]
+    detail = max(first, key=lambda item: (len(item["loc"]), not item["type"].endswith("_type")))
+    param, value = "", body
+    for part in detail["loc"]:
+        if (isinstance(value, dict) and part in value) or (isinstance(value, list) and isinstance(part, int)):
+            param += f"[{part}]" if isinstance(part, int) else f".{part[:64]}"
+            value = value[part]  # type: ignore[index]
+    if detail["type"] == "missing":
+        param = f"{param}.{detail['loc'][-1]}".lstrip(".")
+        return invalid(f"Missing required parameter: {param!r}.", param, "missing_required_parameter")
+    param = param.lstrip(".")
+    code = "invalid_type" if detail["type"].endswith("_type") else "invalid_value"
+    return invalid(f"Invalid {param!r}: {detail['msg']}.", param, code)

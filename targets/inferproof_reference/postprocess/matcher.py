@@ -1,0 +1,58 @@
+"""Finding any of several strings in text that arrives in pieces."""
+
+import re
+from collections.abc import Iterable
+
+
+def fold(text: str) -> str:
+    """Without letter case, and of the same length, so that a position means the same in both."""
+    folded = text.casefold()
+    return folded if len(folded) == len(text) else "".join(character.casefold()[0] for character in text)
+
+
+class Needles:
+    def __init__(self, needles: Iterable[str], *, ignore_case: bool = False) -> None:
+        self.ignore_case = ignore_case
+        self._needles = [fold(needle) if ignore_case else needle for needle in needles]
+        self._longest = max(map(len, self._needles))
+        openings = "".join(sorted({needle[0] for needle in self._needles}))
+        self.opening = re.compile(f"[{re.escape(openings)}]")
+
+    def first(self, text: str) -> tuple[int, int] | None:
+        """The end and start of the match that ends first: the only choice that needs no look ahead."""
+        matches = [(start + len(needle), start) for needle in self._needles if (start := text.find(needle)) >= 0]
+        return min(matches) if matches else None
+
+    def undecided_from(self, text: str) -> int:
+        """Where the longest tail begins that more text could turn into a match."""
+        position = max(0, len(text) - self._longest + 1)
+        while opening := self.opening.search(text, position):
+            position = opening.start()
+            tail = text[position:]
+            for needle in self._needles:
+                if needle.startswith(tail):
+                    return position
+            position += 1
+        return len(text)
+
+
+class Matcher:
+    """Lets text through up to the first match, holding back only what may yet become one."""
+
+    def __init__(self, needles: Needles) -> None:
+        self._needles = needles
+        self._held = ""
+        self.matched = False
+        self.beyond = ""  # the text that came with the match, after its end
+
+    def feed(self, text: str, last: bool) -> str:
+        text = self._held + text
+        searched = fold(text) if self._needles.ignore_case else text
+        if not self._needles.opening.search(searched):
+            return text
+        if match := self._needles.first(searched):
+            self.matched, self._held, self.beyond = True, "", text[match[0] :]
+            return text[: match[1]]
+        safe = len(text) if last else self._needles.undecided_from(searched)
+        self._held = text[safe:]
+        return text[:safe]

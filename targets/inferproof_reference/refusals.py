@@ -1,0 +1,49 @@
+"""The ways a call can fail, as OpenAI's error bodies."""
+
+import math
+from typing import Any
+
+
+class ApiError(Exception):
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        *,
+        code: str | None = None,
+        param: str | None = None,
+        kind: str | None = None,
+        retry_after_s: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status, self.message, self.code, self.param = status, message, code, param
+        self.kind = kind or ("server_error" if status >= 500 else "invalid_request_error")
+        self.retry_after_s = retry_after_s
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same request may succeed later, or elsewhere."""
+        return self.status == 429 or self.status >= 500
+
+    def body(self) -> dict[str, Any]:
+        return {"error": {"message": self.message, "type": self.kind, "param": self.param, "code": self.code}}
+
+    def headers(self) -> dict[str, str]:
+        if self.status == 401:
+            return {"WWW-Authenticate": "Bearer"}
+        if self.retry_after_s is None:
+            return {"x-should-retry": "false"} if self.status == 429 else {}
+        milliseconds = max(1, math.ceil(self.retry_after_s * 1000))
+        return {"Retry-After": str(math.ceil(milliseconds / 1000)), "retry-after-ms": str(milliseconds)}
+
+
+def invalid(message: str, param: str | None = None, code: str = "invalid_value") -> ApiError:
+    return ApiError(400, message, param=param, code=code)
+
+
+def not_found(what: str, name: str) -> ApiError:
+    return ApiError(404, f"No such {what}: {name[:200]!r}.", code=f"{what}_not_found")
+
+
+def unavailable(message: str, code: str, retry_after_s: float = 1.0) -> ApiError:
+    return ApiError(503, message, code=code, retry_after_s=retry_after_s)
