@@ -1,0 +1,32 @@
+import os
+
+import hypothesis
+import pytest
+
+from inferproof_reference.engines.simulated import start_simulated
+
+pytest_plugins = ["pytester", "tests.support.vllm"]
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_settings():
+    """A developer's own keys and a CI job's summary page stay out of the tests."""
+    for name in ("INFERPROOF_API_KEY", "OPENAI_API_KEY", "GITHUB_STEP_SUMMARY"):
+        os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def engine(tmp_path_factory):
+    with start_simulated(tmp_path_factory.mktemp("engine")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def pipeline(engine, tmp_path_factory):
+    from inferproof_reference.launch import start_pipeline
+
+    with start_pipeline(engine, tmp_path_factory.mktemp("pipeline")) as running:
+        yield running

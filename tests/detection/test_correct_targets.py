@@ -1,0 +1,54 @@
+"""No false alarm. scripts/sweep tries each dialect and trait alone against every check, over several seeds."""
+
+import importlib
+import pkgutil
+
+import pytest
+from inferproof_reference.launch import start_pipeline
+
+from inferproof.discovery import defined_in
+from inferproof.vocabulary import Area
+from inferproof_reference.engines.simulated import start_simulated
+from inferproof_reference.planted import Plant, dialects, start_planted
+from tests.support.checking import accusations, run_checks
+
+AWKWARD_MODEL = {
+    "obeys_instructions": False,
+    "repeatable": False,
+    "reasoning_tokens": 24,
+    "tokens_per_chunk": 3,
+    "context_window": 512,
+    "foreign_tokenizer": True,
+}
+FAMILIES = {
+    module.name.replace("_", "-"): defined_in(Plant, importlib.import_module(f"{dialects.__name__}.{module.name}"))
+    for module in pkgutil.iter_modules(dialects.__path__)
+}
+OF_ONE_AREA = [(area, plant) for area in Area for plant in FAMILIES.get(area, [])]
+GENERAL = [name for name in FAMILIES if name not in list(Area)]
+
+
+def test_the_reference_pipeline_passes_everything(pipeline):
+    results = run_checks(pipeline.profile, pipeline.env)
+    assert accusations(results, ("fail", "warn", "error", "unsupported")) == []
+    assert sum(one.verdict == "pass" for one in results.values()) >= 0.95 * len(results)
+
+
+def test_the_most_awkward_model_is_not_accused_and_mostly_gets_verdicts(tmp_path):
+    with start_simulated(tmp_path, **AWKWARD_MODEL) as engine, start_pipeline(engine, tmp_path) as pipeline:
+        results = run_checks(pipeline.profile, pipeline.env)
+    assert accusations(results) == []
+    applicable = [one for one in results.values() if one.verdict != "unsupported"]
+    assert sum(one.verdict == "pass" for one in applicable) >= 0.7 * len(applicable)
+
+
+@pytest.mark.parametrize(("area", "plant"), OF_ONE_AREA, ids=[f"{area}:{plant.name}" for area, plant in OF_ONE_AREA])
+def test_dialect_of_one_area(area, plant, pipeline):
+    with start_planted(pipeline.profile, pipeline.env, dialects=[plant]) as proxy:
+        assert accusations(run_checks(proxy.profile, pipeline.env, [area]), ("fail", "error")) == []
+
+
+@pytest.mark.parametrize("family", GENERAL)
+def test_general_dialects_combined(family, pipeline):
+    with start_planted(pipeline.profile, pipeline.env, dialects=FAMILIES[family]) as proxy:
+        assert accusations(run_checks(proxy.profile, pipeline.env), ("fail", "error")) == []

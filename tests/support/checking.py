@@ -1,0 +1,23 @@
+"""Running the checks in this process."""
+
+from inferproof.checks.runner import CheckRunner
+from inferproof.job import Job
+from inferproof.profile import Profile
+from inferproof.rules.catalogue import select_rules
+from inferproof.target import Target
+
+
+def run_checks(profile, env=None, only=(), *, seed=0, budget=None):
+    """The results by rule id."""
+    with Job(Target(Profile(**profile), env or {}), seed=seed, budget=budget) as job:
+        return {result.id: result for result in CheckRunner(job, select_rules(only)).settle_all()}
+
+
+def accusations(results, verdicts=("fail", "warn", "error")):
+    """One readable line for each result with such a verdict."""
+    return [
+        f"{one.verdict} {one.id}: "
+        + (f"expected {one.finding.expected}; got {one.finding.got}; {one.finding.curl}" if one.finding else one.reason)
+        for one in results.values()
+        if one.verdict in verdicts
+    ]
