@@ -7,9 +7,10 @@ from pathlib import Path
 
 from inferproof.errors import ConfigError
 from inferproof.progress import Progress
+from inferproof_reference.engines.embedding import start_embedding_engine
 from inferproof_reference.engines.running import RunningEngine
 
-__all__ = ["RunningEngine", "start_engine"]
+__all__ = ["RunningEngine", "start_embedding_engine", "start_engine"]
 
 
 @contextlib.contextmanager

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from inferproof_reference.engines.refusal import Refusal
 from inferproof_reference.engines.simulated.instances import check_schema
 from inferproof_reference.engines.simulated.parameters import Json, integer, objects, optional, required
-from inferproof_reference.engines.simulated.refusal import Refusal
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _FUNCTION_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 import orjson
 from aiohttp import web
 
+from inferproof_reference.engines.refusal import Refusal
+from inferproof_reference.engines.serving import check_fits, json_response, read_request
 from inferproof_reference.engines.simulated.answers import Author, Step
 from inferproof_reference.engines.simulated.chat_request import read_chat
-from inferproof_reference.engines.simulated.engine import Engine, json_response
+from inferproof_reference.engines.simulated.engine import Engine
 from inferproof_reference.engines.simulated.generation import Generation, Output
 from inferproof_reference.engines.simulated.parameters import (
     Json,
@@ -18,22 +20,21 @@ from inferproof_reference.engines.simulated.parameters import (
     integer,
     optional,
     read_options,
-    token_lists,
 )
-from inferproof_reference.engines.simulated.refusal import Refusal
 from inferproof_reference.engines.simulated.scheduler import Job
 from inferproof_reference.engines.simulated.shapes import ChatShape, LegacyShape, Shape
 from inferproof_reference.engines.simulated.template import render
+from inferproof_reference.engines.vectors import token_lists
 
 _LEGACY_DEFAULT_CAP = 16
 _MAX_CHOICES = 2048
 
 
 async def chat(engine: Engine, request: web.Request) -> web.StreamResponse:
-    body = await engine.read(request)
+    body = await read_request(request, engine.settings.model)
     options, asked = read_options(body, engine.encoding), read_chat(body)
     prompt = engine.encoding.encode_ordinary(render(asked.messages, asked.tools))
-    engine.check_fits(len(prompt), 1, "messages")
+    check_fits(engine.settings.context_window, len(prompt), 1, "messages")
     completion = Completion(
         engine, options, ChatShape(engine.encoding, engine.settings.reasoning_field, asked.top_logprobs)
     )
@@ -42,8 +43,9 @@ async def chat(engine: Engine, request: web.Request) -> web.StreamResponse:
 
 
 async def legacy(engine: Engine, request: web.Request) -> web.StreamResponse:
-    body = await engine.read(request)
-    options, prompts = read_options(body, engine.encoding), token_lists(body, "prompt", engine.encoding)
+    body = await read_request(request, engine.settings.model)
+    options = read_options(body, engine.encoding)
+    prompts = token_lists(body, "prompt", engine.encoding.encode_ordinary, engine.encoding.n_vocab)
     if len(prompts) * options.n > _MAX_CHOICES:
         raise Refusal(f"One request can ask for at most {_MAX_CHOICES} choices.", "prompt")
     if body.get("suffix"):
@@ -52,7 +54,7 @@ async def legacy(engine: Engine, request: web.Request) -> web.StreamResponse:
     echoes = [text for text in texts for _ in range(options.n)] if optional(body, "echo", bool) else []
     completion = Completion(engine, options, LegacyShape(engine.encoding, echoes, integer(body, "logprobs", 0, 5)))
     for prompt, text in zip(prompts, texts, strict=True):
-        engine.check_fits(len(prompt), options.cap or 1, "prompt")
+        check_fits(engine.settings.context_window, len(prompt), options.cap or 1, "prompt")
         completion.add(prompt, options.cap or _LEGACY_DEFAULT_CAP, _continuing(text))
     return await completion.respond(request)
 

@@ -1,46 +1,32 @@
 """The embeddings route. A text's vector is the sum of its tokens' vectors, so like texts lie close together."""
 
 import asyncio
-import base64
 import functools
 import math
 import random
-import struct
 from collections import Counter
 
 from aiohttp import web
 
-from inferproof_reference.engines.simulated.engine import Engine, json_response
-from inferproof_reference.engines.simulated.parameters import integer, optional, token_lists
-from inferproof_reference.engines.simulated.refusal import Refusal
+from inferproof_reference.engines.serving import check_fits, json_response, read_request
+from inferproof_reference.engines.simulated.engine import Engine
+from inferproof_reference.engines.simulated.parameters import integer
 from inferproof_reference.engines.simulated.scheduler import Job
+from inferproof_reference.engines.vectors import embedding_list, token_lists, wants_base64
 
 DIMENSIONS = 64
 
 
 async def embeddings(engine: Engine, request: web.Request) -> web.Response:
-    body = await engine.read(request)
-    inputs = token_lists(body, "input", engine.encoding)
+    body = await read_request(request, engine.settings.model)
+    inputs = token_lists(body, "input", engine.encoding.encode_ordinary, engine.encoding.n_vocab)
     dimensions = integer(body, "dimensions", 1, DIMENSIONS) or DIMENSIONS
-    encoding_format = optional(body, "encoding_format", str) or "float"
-    if encoding_format not in ("float", "base64"):
-        raise Refusal("'encoding_format' must be float or base64.", "encoding_format", code="invalid_value")
+    as_base64 = wants_base64(body)
     for tokens in inputs:
-        engine.check_fits(len(tokens), 0, "input")
+        check_fits(engine.settings.context_window, len(tokens), 0, "input")
     await _prefill(engine, inputs)
-
-    data = []
-    for index, tokens in enumerate(inputs):
-        packed = struct.pack(f"<{dimensions}f", *_unit_vector(tokens, dimensions))
-        vector = (
-            base64.b64encode(packed).decode()
-            if encoding_format == "base64"
-            else struct.unpack(f"<{dimensions}f", packed)
-        )
-        data.append({"object": "embedding", "index": index, "embedding": vector})
-    count = sum(map(len, inputs))
-    usage = {"prompt_tokens": count, "total_tokens": count}
-    return json_response({"object": "list", "data": data, "model": engine.settings.model, "usage": usage})
+    vectors = (_unit_vector(tokens, dimensions) for tokens in inputs)
+    return json_response(embedding_list(engine.settings.model, vectors, sum(map(len, inputs)), as_base64=as_base64))
 
 
 async def _prefill(engine: Engine, inputs: list[list[int]]) -> None:

@@ -34,7 +34,7 @@ class Output:
 
 
 class Generation:
-    """Hands over an Output every `tokens_per_output` tokens, and one with only the finish reason; with None, just one."""
+    """Hands over an Output every `tokens_per_output` tokens, then one with the finish reason; with None, just one."""
 
     def __init__(
         self,

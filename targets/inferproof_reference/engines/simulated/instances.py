@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from rstr.xeger import Xeger
 
-from inferproof_reference.engines.simulated.refusal import Refusal
+from inferproof_reference.engines.refusal import Refusal
 from inferproof_reference.engines.simulated.vocabulary import WIDE_WORDS, WORDS
 
 _ATTEMPTS = 20

@@ -5,14 +5,13 @@ from typing import Any, TypeVar
 
 import tiktoken
 
-from inferproof_reference.engines.simulated.refusal import Refusal
+from inferproof_reference.engines.refusal import Refusal
 from inferproof_reference.engines.simulated.sampling import Sampling
 
 Json = dict[str, Any]
 T = TypeVar("T")
 
 MAX_STOPS = 16
-MAX_INPUTS = 2048
 _KIND_NAMES = {bool: "a boolean", str: "a string", list: "an array", dict: "an object"}
 
 
@@ -85,22 +84,6 @@ def number(table: Json, name: str, least: float, most: float, *, default: float)
     if type(value) in (int, float) and least <= value <= most:
         return value
     raise Refusal(f"'{name}' must be a number from {least} to {most}.", name, code="invalid_value")
-
-
-def token_lists(body: Json, name: str, encoding: tiktoken.Encoding) -> list[list[int]]:
-    """A string, strings, tokens or lists of tokens, each as its tokens."""
-    value = body.get(name)
-    is_batch = isinstance(value, list) and value and isinstance(value[0], str | list)
-    items: list[Any] = value if is_batch and value else [value]
-    if len(items) > MAX_INPUTS:
-        raise Refusal(f"'{name}' can hold at most {MAX_INPUTS} items.", name, code="invalid_value")
-    lists = [encoding.encode_ordinary(item) if isinstance(item, str) else item for item in items]
-    for tokens in lists:
-        if not isinstance(tokens, list) or not tokens or not all(type(token) is int for token in tokens):
-            raise Refusal(f"'{name}' must be a string, strings, tokens or lists of tokens, none of them empty.", name)
-        if min(tokens) < 0 or max(tokens) >= encoding.n_vocab:
-            raise Refusal(f"Token ids run from 0 to {encoding.n_vocab - 1}.", name, code="invalid_value")
-    return lists
 
 
 def _stops(body: Json) -> list[str]:

@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from inferproof_reference.engines.refusal import Refusal
 from inferproof_reference.engines.simulated.prefix_cache import PrefixCache
-from inferproof_reference.engines.simulated.refusal import Refusal
 from inferproof_reference.engines.simulated.settings import EngineSettings
 
 # Timers fire late, so later steps make up the delay; a longer stall than this is not made up.

@@ -1,22 +1,17 @@
-"""The engine's HTTP application: routes, errors, models, health and metrics."""
+"""The engine's HTTP application: its routes and metrics."""
 
 import asyncio
 import functools
-import uuid
 from collections.abc import AsyncIterator
 
 import orjson
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
+from inferproof_reference.engines.serving import model_server
 from inferproof_reference.engines.simulated import completions
 from inferproof_reference.engines.simulated.embeddings import embeddings
-from inferproof_reference.engines.simulated.engine import Engine, json_response
-from inferproof_reference.engines.simulated.parameters import Json
-from inferproof_reference.engines.simulated.refusal import Refusal
+from inferproof_reference.engines.simulated.engine import Engine
 from inferproof_reference.engines.simulated.settings import EngineSettings
-
-MAX_BODY_BYTES = 64 << 20
 
 
 def application(settings: EngineSettings) -> web.Application:
@@ -27,62 +22,16 @@ def application(settings: EngineSettings) -> web.Application:
         yield
         task.cancel()
 
-    app = web.Application(middlewares=[_errors_as_json], client_max_size=MAX_BODY_BYTES)
+    app = model_server(settings.model, settings.context_window)
     app.cleanup_ctx.append(scheduling)
-    app.on_response_prepare.append(_add_request_id)
     for method, path, route in (
         ("POST", "/v1/chat/completions", completions.chat),
         ("POST", "/v1/completions", completions.legacy),
         ("POST", "/v1/embeddings", embeddings),
-        ("GET", "/v1/models", _models),
-        ("GET", "/v1/models/{name:.+}", _model),
-        ("GET", "/health", _health),
         ("GET", "/metrics", _metrics),
     ):
         app.router.add_route(method, path, functools.partial(route, engine))
     return app
-
-
-@web.middleware
-async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
-    try:
-        return await handler(request)
-    except Refusal as error:
-        refusal = error
-    except RecursionError:
-        refusal = Refusal("The request nests too deeply.")
-    except web.HTTPError as error:
-        refusal = Refusal(f"{error.reason}: {request.method} {request.raw_path[:200]!a}.", status=error.status)
-    except ConnectionResetError:
-        raise asyncio.CancelledError from None  # the client left in mid-stream
-    return json_response(refusal.body, refusal.status)
-
-
-async def _add_request_id(_: web.Request, response: web.StreamResponse) -> None:
-    response.headers["x-request-id"] = f"req_{uuid.uuid4().hex}"
-
-
-def _model_card(engine: Engine) -> Json:
-    return {
-        "id": engine.settings.model,
-        "object": "model",
-        "created": engine.started,
-        "owned_by": "inferproof",
-        "max_model_len": engine.settings.context_window,
-    }
-
-
-async def _models(engine: Engine, _: web.Request) -> web.Response:
-    return json_response({"object": "list", "data": [_model_card(engine)]})
-
-
-async def _model(engine: Engine, request: web.Request) -> web.Response:
-    engine.check_model(request.match_info["name"])
-    return json_response(_model_card(engine))
-
-
-async def _health(_: Engine, __: web.Request) -> web.Response:
-    return json_response({"status": "ok"})
 
 
 async def _metrics(engine: Engine, _: web.Request) -> web.Response:
