@@ -30,8 +30,8 @@ GENERAL = [name for name in FAMILIES if name not in list(Area)]
 
 def test_the_reference_pipeline_passes_everything(pipeline):
     results = run_checks(pipeline.profile, pipeline.env)
-    assert accusations(results, ("fail", "warn", "error", "unsupported")) == []
-    assert sum(one.verdict == "pass" for one in results.values()) >= 0.95 * len(results)
+    assert accusations(results) == []
+    assert [(one.id, one.reason) for one in results.values() if one.verdict != "pass" and not one.optional] == []
 
 
 def test_the_most_awkward_model_is_not_accused_and_mostly_gets_verdicts(tmp_path):

@@ -47,11 +47,11 @@ class Traits:
 
     @cached_property
     def repeatable(self) -> bool:
-        """The same greedy request gave the same text four times."""
-        request = self._probe.request(LONG_ANSWER, cap=self._probe.room_for(24))
-        first = self._probe.send(request)
-        again = (self._probe.send(request).reply.text for _ in range(3))
-        return bool(first.reply.text) and all(text == first.reply.text for text in again)
+        """Four greedy requests began with the same text. Their caps differ, so a reply cache cannot fake it."""
+        requests = (self._probe.request(LONG_ANSWER, cap=self._probe.room_for(cap)) for cap in (20, 22, 23, 24))
+        texts = (self._probe.send(request).reply.text for request in requests)
+        first = next(texts).rstrip("\ufffd")
+        return bool(first) and all(text.startswith(first) for text in texts)
 
     @cached_property
     def deliveries(self) -> tuple[Delivery, ...]:

@@ -35,6 +35,7 @@ class CheckResult(BaseModel):
     why: str
     source: str
     stage: Stage
+    optional: bool = Field(default=False, description="A required area can pass without a verdict on this rule.")
     held: int = Field(default=0, description="Cases that could have broken the rule and did not.")
     broken: int = 0
     reason: str | None = Field(default=None, description="Why there is no pass or failure, and what would settle it.")

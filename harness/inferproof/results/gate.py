@@ -26,7 +26,7 @@ def objection(result: CheckResult, fail_on: str = "fail", required: Collection[A
 
 
 def _untested(result: CheckResult) -> bool:
-    return result.verdict in (Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE)
+    return result.verdict in (Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE) and not result.optional
 
 
 def objections(report: Report, fail_on: str = "fail") -> list[str]:

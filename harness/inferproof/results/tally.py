@@ -126,6 +126,7 @@ class Tally:
         known = {entry.id: entry.reason for entry in self.target.profile.known_failures}
         return CheckResult(
             **{name: getattr(rule, name) for name in ("id", "area", "level", "statement", "why", "source", "stage")},
+            optional=rule.optional,
             verdict=verdict,
             held=score.held,
             broken=score.broken,

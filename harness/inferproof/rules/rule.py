@@ -54,6 +54,7 @@ class Rule(Generic[Evidence]):
     stage: Stage
     explained_by: tuple[str, ...] = ()  # rules whose breach by the same exchange is the root cause
     repeat: Repeat = Repeat.COUNTS
+    optional: bool = False  # an endpoint can offer the whole area and still give it nothing to judge
 
     @property
     def area(self) -> Area:
@@ -72,6 +73,7 @@ class _Required(TypedDict):
 class _Details(_Required, total=False):
     explained_by: tuple[str, ...]
     repeat: Repeat
+    optional: bool
 
 
 def universal_rule(
