@@ -5,6 +5,7 @@ Reading is lenient on purpose: a malformed field is one rule's finding and must 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from inferproof.wire.sse import BOM, Event, EventStream, parse_events
@@ -88,10 +89,16 @@ class Reply:
     def events(self) -> tuple[Event, ...]:
         return self.stream.events
 
-    @property
+    @cached_property
     def chunks(self) -> list[dict[str, Any]]:
         """The events that are JSON objects."""
         return [event.json for event in self.events if isinstance(event.json, dict)]
+
+    @cached_property
+    def entries(self) -> list[dict[str, Any]]:
+        """The objects in `choices` as they were sent, from the body or from each chunk in turn."""
+        bodies = self.chunks if self.streamed else [as_dict(self.json)]
+        return [entry for body in bodies for entry in as_list(body.get("choices")) if isinstance(entry, dict)]
 
     @property
     def done(self) -> bool:

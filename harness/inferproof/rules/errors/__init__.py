@@ -1,0 +1,1 @@
+"""Errors: their shape, their status, and which requests may get one."""

@@ -1,0 +1,186 @@
+"""Which requests are served and which are refused, and with what status."""
+
+from collections.abc import Sequence
+
+from inferproof.rules import sources
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
+from inferproof.tolerances import Tolerance
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Ending, Exchange
+
+FAILURES_IN_PROOF = 5  # a passing fault does not strike one request so often and spare those in between
+_RETRIES = sources.sdk("_base_client.py")
+_REQUEST_SCHEMA = sources.spec("CreateChatCompletionRequest", derived=True)
+
+
+def is_fault(exchange: Exchange) -> bool:
+    """The server failed at the call: a 5xx, a broken connection, or an error in mid-stream."""
+    if exchange.ending is Ending.BROKEN:
+        return not (exchange.refused or exchange.reply.done)
+    if exchange.accepted:
+        return exchange.reply.streamed and exchange.reply.error is not None
+    return (exchange.status or 0) >= 500
+
+
+def is_retried(exchange: Exchange) -> bool:
+    """The official client would send the request again."""
+    if exchange.status is None:
+        return exchange.ending is Ending.BROKEN
+    return (exchange.status in (408, 409, 429) or exchange.status >= 500) and not _forbids_retry(exchange)
+
+
+def _forbids_retry(exchange: Exchange) -> bool:
+    return exchange.header("x-should-retry") == "false"
+
+
+def _persists(exchanges: Sequence[Exchange], failed: Sequence[Exchange], expected: str) -> Judgement:
+    """`exchanges` are the attempts at one request, the first among them, and plain calls made in between."""
+    first = exchanges[0]
+    if first.status == 501:
+        return Broken(expected, first.summary(), Tolerance.UNSUPPORTED_IS_501)
+    attempts = [one for one in exchanges if one.request == first.request]
+    controls = [one for one in exchanges if one.request != first.request]
+    if len(attempts) < FAILURES_IN_PROOF or not controls or not all(one.accepted for one in controls):
+        return None
+    if not all(one in failed for one in attempts):
+        return None
+    return Broken(expected, f"{first.summary()} ({len(attempts)} times, while a plain request was served)")
+
+
+@rule(
+    "errors.legal-request",
+    MUST,
+    "A legal request is served or clearly refused. It does not keep getting a 5xx or a broken connection.",
+    why="Clients take it for an outage: they retry, fail over, and never learn what to change.",
+    source=_RETRIES,
+    stage=Stage.GATEWAY,
+    repeat=Repeat.NOTHING,
+)
+def legal_request(*exchanges: Exchange) -> Judgement:
+    first = exchanges[0]
+    if not is_fault(first):
+        return HELD if first.ok or first.refused else None
+    return _persists(
+        exchanges, list(filter(is_fault, exchanges)), "an answer, or a 4xx that says what is not supported"
+    )
+
+
+@rule(
+    "errors.not-retried",
+    MUST,
+    "A request that can never succeed gets no 408, 409, 429, 5xx or broken connection.",
+    why="Clients retry these, so one mistake costs three calls and reads as an outage.",
+    source=_RETRIES,
+    stage=Stage.GATEWAY,
+    repeat=Repeat.NOTHING,
+)
+def not_retried(*exchanges: Exchange) -> Judgement:
+    first = exchanges[0]
+    if not is_retried(first):
+        return HELD if (first.status or 0) >= 400 else None
+    return _persists(exchanges, list(filter(is_retried, exchanges)), "a 4xx that clients do not retry")
+
+
+def _gets_400(exchange: Exchange, flaw: str) -> Judgement:
+    if exchange.status is None or exchange.status in (401, 429) or exchange.status >= 500:
+        return None
+    if exchange.accepted and exchange.reply.error is not None:
+        return None  # refused, but in the wrong place: other rules say so
+    tolerance = Tolerance.VALIDATION_STATUS if exchange.status in (413, 422) else None
+    return expect(exchange.status == 400, f"HTTP 400 for {flaw}", exchange.summary(), tolerance)
+
+
+@rule(
+    "errors.malformed",
+    SHOULD,
+    "Broken JSON, a field of the wrong type, and missing or empty `messages` get 400.",
+    why="A mistake that is served in silence reaches production; one with another status is misread.",
+    source=_REQUEST_SCHEMA,
+    stage=Stage.GATEWAY,
+    explained_by=("errors.not-retried",),
+)
+def malformed(exchange: Exchange, *, flaw: str) -> Judgement:
+    return _gets_400(exchange, flaw)
+
+
+@rule(
+    "errors.out-of-range",
+    SHOULD,
+    "A value outside its documented range gets 400.",
+    why="The caller gets output from settings other than those it sent, and the request fails elsewhere.",
+    source=_REQUEST_SCHEMA,
+    stage=Stage.GATEWAY,
+    explained_by=("errors.not-retried",),
+)
+def out_of_range(exchange: Exchange, *, flaw: str) -> Judgement:
+    return _gets_400(exchange, flaw)
+
+
+@rule(
+    "errors.before-stream",
+    SHOULD,
+    "An invalid request with `stream: true` is refused with an error status, before any event.",
+    why="Inside a 200 the error has no status, so clients and dashboards cannot tell it from a server fault.",
+    source=sources.sdk("_streaming.py"),
+    stage=Stage.GATEWAY,
+)
+def before_stream(exchange: Exchange) -> Judgement:
+    if not exchange.request.streams or not (exchange.accepted or exchange.refused):
+        return None
+    if exchange.refused:
+        return HELD
+    reply = exchange.reply
+    failed_at_once = reply.streamed and not reply.token_times_s and (reply.error or not reply.finish_reason)
+    return (
+        Broken("an error status", exchange.summary()) if failed_at_once and exchange.ending is Ending.COMPLETE else None
+    )
+
+
+@rule(
+    "errors.unknown-route",
+    MUST,
+    "An unknown route, or a known one with the wrong method, does not succeed.",
+    why="With a mistyped URL the official client returns a bare string or an empty object, and raises nothing.",
+    source=sources.sdk("_response.py"),
+    stage=Stage.GATEWAY,
+    explained_by=("errors.status",),
+)
+def unknown_route(exchange: Exchange) -> Judgement:
+    if not (exchange.accepted or exchange.refused):
+        return None
+    request = exchange.request
+    return expect(exchange.refused, f"404 or 405 for {request.method} {request.path}", exchange.summary())
+
+
+def _served_alike(variant: Exchange, plain: Exchange | None, change: str) -> Judgement:
+    if variant.ok:
+        return HELD
+    if variant.refused and plain is not None and plain.ok:
+        return Broken(f"{change} is served like the plain request", variant.summary())
+    return None
+
+
+@rule(
+    "errors.spelling",
+    MUST,
+    "Where one legal way of writing a request is served, the equivalent ones are too.",
+    why="Client libraries differ in how they write the same request, so some of them cannot use the endpoint at all.",
+    source=_REQUEST_SCHEMA,
+    stage=Stage.GATEWAY,
+    repeat=Repeat.CONFIRMS,
+)
+def spelling(variant: Exchange, plain: Exchange | None = None, *, change: str) -> Judgement:
+    return _served_alike(variant, plain, change)
+
+
+@rule(
+    "errors.legal-values",
+    SHOULD,
+    "Every documented role, form of conversation and value of a supported parameter is served.",
+    why="An application that works elsewhere is refused here, often only on an unusual turn.",
+    source=_REQUEST_SCHEMA,
+    stage=Stage.GATEWAY,
+    repeat=Repeat.CONFIRMS,
+)
+def legal_values(variant: Exchange, plain: Exchange | None = None, *, change: str) -> Judgement:
+    return _served_alike(variant, plain, change)

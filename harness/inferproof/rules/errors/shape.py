@@ -1,0 +1,138 @@
+"""What any error looks like."""
+
+from inferproof.rules import sources
+from inferproof.rules.fields import NAME, TEXT_OR_NULL, misfit
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
+from inferproof.tolerances import Tolerance
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import CHAT, RESPONSES, Ending, Exchange
+from inferproof.wire.values import as_dict, as_int, as_str
+
+_REQUEST_IDS = sources.sdk("_exceptions.py")
+
+
+def _is_error(exchange: Exchange) -> bool:
+    return (exchange.status or 0) >= 400 and exchange.ending is Ending.COMPLETE and exchange.request.method != "HEAD"
+
+
+def _lacks_route(exchange: Exchange) -> bool:
+    """The answer of a web framework or proxy to a route that the endpoint does not offer."""
+    request = exchange.request
+    if exchange.status not in (404, 405, 501) or (request.method, request.path) == ("POST", CHAT):
+        return False
+    model = as_str(request.json.get("model"))
+    return not (len(model) > 3 and model.encode(errors="replace") in exchange.body)
+
+
+def _shape(exchange: Exchange) -> Judgement:
+    body = as_dict(exchange.reply.json)
+    error = body.get("error")
+    if not isinstance(error, dict):
+        flat = error is None and NAME.fits(body.get("message"))
+        got = f"HTTP {exchange.status}: {shown(exchange.body.decode(errors='replace'))}"
+        return Broken("JSON with an `error` object", got, Tolerance.FLAT_ERROR if flat else None)
+    if broken := misfit(error, {"message": NAME, "type": TEXT_OR_NULL}, "an error"):
+        return broken
+    return expect(bool(error.get("type")), "an error with a `type`", shown(error), Tolerance.UNTYPED_ERROR)
+
+
+@universal_rule(
+    "errors.status",
+    MUST,
+    "A failure has an error status; it is never the body of a 200.",
+    why="The official client raises nothing: `choices` is None, or the stream is empty, and nothing is retried.",
+    source=sources.sdk("_response.py"),
+    stage=Stage.GATEWAY,
+)
+def status(exchange: Exchange) -> Judgement:
+    if not exchange.accepted:
+        return HELD if _is_error(exchange) else None
+    reply = exchange.reply
+    body = as_dict(reply.json)
+    # A stored file, a batch and a response are records, which may tell of a failure.
+    is_record = exchange.request.path.startswith(("/files/", "/batches")) or body.get("object") == "response"
+    if reply.streamed or reply.error is None or is_record:
+        return None
+    return Broken("a status of 400 or more", exchange.summary())
+
+
+@universal_rule(
+    "errors.shape",
+    MUST,
+    "An error is JSON with an `error` object that has a `message` and a `type`.",
+    why="Clients show the message and branch on the type. In any other shape both are lost.",
+    source=sources.spec("ErrorResponse"),
+    stage=Stage.GATEWAY,
+)
+def shape(exchange: Exchange) -> Judgement:
+    if _is_error(exchange):
+        return None if _lacks_route(exchange) else _shape(exchange)
+    if exchange.reply.error is None or exchange.request.path == RESPONSES:
+        return None
+    error = next((chunk["error"] for chunk in exchange.reply.chunks if chunk.get("error")), None)
+    if error is None:
+        return None
+    return expect(NAME.fits(as_dict(error).get("message")), "an error event with `error.message`", shown(error))
+
+
+@universal_rule(
+    "errors.route-shape",
+    SHOULD,
+    "The refusal of an unknown route or method has the shape of any other error.",
+    why="A wrong base URL is the commonest mistake, and clients that parse every error fail on this one.",
+    source=sources.spec("ErrorResponse", derived=True),
+    stage=Stage.GATEWAY,
+)
+def route_shape(exchange: Exchange) -> Judgement:
+    return _shape(exchange) if _is_error(exchange) and _lacks_route(exchange) else None
+
+
+@universal_rule(
+    "errors.fields",
+    SHOULD,
+    "An error's `code` and `param` are each a string or null.",
+    why="Typed clients cannot decode the error, and code that compares `code` with a name never matches.",
+    source=sources.spec("Error"),
+    stage=Stage.GATEWAY,
+)
+def fields(exchange: Exchange) -> Judgement:
+    if not _is_error(exchange):
+        return None
+    body = as_dict(exchange.reply.json)
+    error = as_dict(body.get("error", body))
+    if "message" not in error:
+        return None
+    if broken := misfit(error, {"param": TEXT_OR_NULL}, "an error"):
+        return broken
+    if as_int(error.get("code")) is not None:
+        return Broken("a name or null in `code`", shown(error["code"]), Tolerance.NUMERIC_ERROR_CODE)
+    return misfit(error, {"code": TEXT_OR_NULL}, "an error") or HELD
+
+
+@universal_rule(
+    "errors.request-id",
+    SHOULD,
+    "Every reply, errors and streams included, has an `x-request-id` header.",
+    why="It is what a client logs and quotes, so that the operator can find the call.",
+    source=_REQUEST_IDS,
+    stage=Stage.GATEWAY,
+)
+def request_id(exchange: Exchange) -> Judgement:
+    if exchange.status is None or _lacks_route(exchange):
+        return None
+    if exchange.header("x-request-id"):
+        return HELD
+    return Broken("an x-request-id header", f"none on HTTP {exchange.status} from {exchange.request.path}")
+
+
+@rule(
+    "errors.unique-request-id",
+    SHOULD,
+    "No two replies have the same `x-request-id`.",
+    why="An id that several calls share finds none of them.",
+    source=_REQUEST_IDS,
+    stage=Stage.GATEWAY,
+)
+def unique_request_id(*exchanges: Exchange) -> Judgement:
+    ids = [found for one in exchanges if (found := one.header("x-request-id"))]
+    return expect(len(set(ids)) == len(ids), "a new id for each call", shown(ids)) if len(ids) > 1 else None

@@ -1,0 +1,1 @@
+"""Chat and legacy completions: their shape, and the effect of their parameters."""

@@ -1,0 +1,1 @@
+"""Streams: their framing, their chunks, their pace, and their agreement with unstreamed replies."""

@@ -1,0 +1,30 @@
+"""Which exchanges the rules on shapes and streams are about."""
+
+from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
+
+
+def is_stream(exchange: Exchange) -> bool:
+    """A stream that was asked for, on any route, however it ended."""
+    request = exchange.request
+    return exchange.accepted and request.legal and request.streams and exchange.reply.streamed
+
+
+def is_completion_stream(exchange: Exchange) -> bool:
+    return exchange.request.path in (CHAT, COMPLETIONS) and is_stream(exchange)
+
+
+def is_closed_stream(exchange: Exchange) -> bool:
+    """A chat or legacy stream that the server ended as if all were well."""
+    ended = exchange.ending is Ending.COMPLETE
+    return ended and is_completion_stream(exchange) and exchange.reply.error is None
+
+
+def is_whole_completion(exchange: Exchange) -> bool:
+    """An unstreamed chat or legacy success, received in full, that is a JSON object."""
+    request = exchange.request
+    asked = request.path in (CHAT, COMPLETIONS) and request.legal and not request.streams
+    return asked and exchange.ok and isinstance(exchange.reply.json, dict)
+
+
+def is_completion(exchange: Exchange) -> bool:
+    return is_closed_stream(exchange) or is_whole_completion(exchange)
