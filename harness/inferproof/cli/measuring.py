@@ -12,7 +12,7 @@ from inferproof.progress import Progress
 from inferproof.report.output import prepare_folder, publish
 from inferproof.results.gate import exit_status
 from inferproof.target import Target
-from inferproof.wire.budget import DEFAULT_REQUESTS, DEFAULT_TOKENS, Budget
+from inferproof.wire.budget import Budget
 
 
 def load_target(args: argparse.Namespace) -> Target:
@@ -20,7 +20,7 @@ def load_target(args: argparse.Namespace) -> Target:
 
 
 def new_job(args: argparse.Namespace, target: Target, progress: Progress) -> Job:
-    budget = Budget(args.budget_tokens or DEFAULT_TOKENS, args.budget_requests or DEFAULT_REQUESTS)
+    budget = Budget(args.budget_tokens, args.budget_requests)
     seed = secrets.randbelow(1_000_000) if args.seed is None else args.seed
     return Job(target, budget=budget, seed=seed, progress=progress)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from inferproof.results.checks import CheckResult
+from inferproof.results.load import LoadResult
 from inferproof.results.report import Report
 from inferproof.vocabulary import Area, Verdict
 
@@ -31,7 +32,17 @@ def _untested(result: CheckResult) -> bool:
 
 def objections(report: Report, fail_on: str = "fail") -> list[str]:
     """Everything that fails the run."""
-    return [text for result in report.checks or [] if (text := objection(result, fail_on, report.required))]
+    found = [text for result in report.checks or [] if (text := objection(result, fail_on, report.required))]
+    if report.load:
+        found += _load_objections(report.load, fail_on)
+    return found
+
+
+def _load_objections(load: LoadResult, fail_on: str) -> list[str]:
+    texts = [*load.misses, *filter(None, (objection(result, fail_on) for result in load.findings))]
+    if load.generator.saturated and fail_on == "inconclusive":
+        texts.append("the load generator was saturated, so the latencies are in doubt")
+    return [f"Under load: {text}" for text in texts]
 
 
 def exit_status(report: Report, fail_on: str = "fail") -> int:

@@ -10,6 +10,8 @@ from pydantic import BaseModel, Field
 
 from inferproof import __version__
 from inferproof.results.checks import CheckResult
+from inferproof.results.faults import FaultResult
+from inferproof.results.load import LoadResult
 from inferproof.results.stages import Latency, StageTime
 from inferproof.target import Target
 from inferproof.vocabulary import Area
@@ -71,5 +73,7 @@ class Report(BaseModel):
     required: list[Area] = Field(default=[], description="Areas in which unsupported or inconclusive fails the run.")
     traits: dict[str, bool | int | str] = Field(default={}, description="What the checks measured about the model.")
     checks: list[CheckResult] | None = None
+    load: LoadResult | None = None
     stages: list[StageTime] | None = None
     latency: Latency | None = Field(default=None, description="What explains `stages`; present whenever that is.")
+    faults: list[FaultResult] | None = None

@@ -18,8 +18,10 @@ class BudgetSpent(BaseException):
 class Budget:
     """Each call reserves the most that it can cost, and is settled at what it did cost."""
 
-    def __init__(self, tokens: int = DEFAULT_TOKENS, requests: int = DEFAULT_REQUESTS) -> None:
-        self.max_tokens, self.max_requests = tokens, requests
+    def __init__(self, tokens: int | None = None, requests: int | None = None) -> None:
+        self.tokens_stated, self.requests_stated = tokens is not None, requests is not None
+        self.max_tokens = DEFAULT_TOKENS if tokens is None else tokens
+        self.max_requests = DEFAULT_REQUESTS if requests is None else requests
         self.tokens = self.requests = 0
         self._reserved = 0
         self._lock = threading.Lock()

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any, Self
@@ -45,6 +46,7 @@ class Client:
 
     def __init__(self, target: Target, budget: Budget | None = None) -> None:
         self.target, self.budget = target, budget or Budget()
+        self.listeners: list[Callable[[Exchange], None]] = []
         try:
             self._http = httpx.Client(
                 verify=target.ssl_context if target.base_url.startswith("https") else False,
@@ -67,6 +69,8 @@ class Client:
         exchange = None
         try:
             exchange = self._call(request, timeout_s or self.target.profile.timeout_s or DEFAULT_TIMEOUT_S)
+            for listener in self.listeners:
+                listener(exchange)
             return exchange
         finally:
             self.budget.settle(exchange, reserved)
