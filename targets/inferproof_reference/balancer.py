@@ -79,7 +79,7 @@ class Balancer:
     def find(self, model: str) -> Deployment:
         if model not in self.deployments:
             message = f"The model {model[:200]!r} does not exist. GET /v1/models lists the models."
-            raise ApiError(404, message, code="model_not_found", param="model")
+            raise ApiError(404, message, code="model_not_found", param="model", stage="balancer")
         return self.deployments[model]
 
     def connect(self, deployment: Deployment) -> Cluster:

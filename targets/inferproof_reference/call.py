@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from inferproof_reference.config import Key
+from inferproof_reference.refusals import ApiError
 
 Json = dict[str, Any]
 
@@ -24,7 +25,7 @@ class Clock:
 
     def __init__(self, delays_s: dict[str, float]) -> None:
         self.seconds: dict[str, float] = {}
-        self._delays_s = delays_s
+        self._delays_s = dict(delays_s)
         self._mark = time.perf_counter()
 
     def lap(self, stage: str) -> None:
@@ -34,20 +35,23 @@ class Clock:
         self._mark = now
 
     async def delay(self, stage: str) -> None:
-        """Wait out the stage's configured delay, if it has one."""
-        if seconds := self._delays_s.get(stage):
+        """Wait out the stage's configured delay, if it has one. A call meets each delay once."""
+        if seconds := self._delays_s.pop(stage, 0):
             await asyncio.sleep(seconds)
             self.lap(stage)
 
-    def server_timing(self) -> str:
-        return ", ".join([f"{stage};dur={seconds * 1000:.3f}" for stage, seconds in self.seconds.items()])
+    def server_timing(self, failure: ApiError | None) -> str:
+        metrics = [f"{stage};dur={seconds * 1000:.3f}" for stage, seconds in self.seconds.items()]
+        return ", ".join([*metrics, f"error;desc={failure.stage or 'gateway'}"] if failure else metrics)
 
 
 class Call:
     """One request, from the first stage to the last."""
 
     account: Account  # set once the key is accepted
-    model: str  # the served version, set by the balancer
+    model = ""  # the served version, set by the balancer
+    failure: ApiError | None = None
+    usage: "Usage"  # set when the meter stops
 
     def __init__(self, route: str, delays_s: dict[str, float], batch_id: str | None = None) -> None:
         self.clock = Clock(delays_s)
@@ -55,7 +59,7 @@ class Call:
         self.id = f"req_{self.token}"
         self.created = int(time.time())
         self.route, self.batch_id = route, batch_id
-        self.headers = {"x-request-id": self.id}
+        self.headers = {"x-request-id": self.id, "Server": "inferproof"}
 
 
 @dataclass(slots=True)
@@ -76,6 +80,7 @@ class Job:
     prompt_param: str  # the request field that errors about the prompt point to
     options: Json  # passed to the engine as they are
     cap: int | None
+    cap_must_fit: bool = False  # else a cap beyond the window is lowered
     n: int = 1
     stops: tuple[str, ...] = ()
     stream: bool = False
@@ -95,6 +100,10 @@ class Delta:
     tool_calls: list[Json] | None = None
     logprobs: list[Json] | None = None
 
+    @property
+    def has_content(self) -> bool:
+        return bool(self.text or self.reasoning or self.refusal or self.tool_calls or self.logprobs)
+
 
 @dataclass(slots=True)
 class Usage:
@@ -112,17 +121,17 @@ class Usage:
 class Answer:
     """One whole choice, put together from its deltas."""
 
-    text: list[str] = field(default_factory=list)
-    reasoning: list[str] = field(default_factory=list)
-    refusal: list[str] = field(default_factory=list)
+    text: str = ""
+    reasoning: str = ""
+    refusal: str = ""
     tool_calls: list[Json] = field(default_factory=list)
     logprobs: list[Json] | None = None
     finish: str | None = None
 
     def add(self, delta: Delta) -> None:
-        self.text.append(delta.text)
-        self.reasoning.append(delta.reasoning)
-        self.refusal.append(delta.refusal)
+        self.text += delta.text
+        self.reasoning += delta.reasoning
+        self.refusal += delta.refusal
         self.finish = delta.finish
         if delta.logprobs is not None:
             self.logprobs = self.logprobs or []

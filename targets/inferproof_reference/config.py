@@ -41,6 +41,7 @@ class Server(Settings):
     max_nesting: int = Field(64, ge=8, le=200)
     client_timeout_s: Seconds = 60.0
     keep_alive_s: Seconds = 5.0
+    drain_s: Seconds = 5.0
     timing_headers: bool = True
 
 
@@ -146,7 +147,7 @@ class Moderation(Settings):
 
 
 class Billing(Settings):
-    ledger: Path | None = None
+    ledger: Path = Path("ledger.sqlite3")
     currency: Text = "USD"
     flush_interval_s: Seconds = 0.25
     max_file_bytes: Count = 50 << 20

@@ -1,7 +1,10 @@
 """The ways a call can fail, as OpenAI's error bodies."""
 
+import logging
 import math
 from typing import Any
+
+log = logging.getLogger(__name__)
 
 
 class ApiError(Exception):
@@ -14,11 +17,12 @@ class ApiError(Exception):
         param: str | None = None,
         kind: str | None = None,
         retry_after_s: float | None = None,
+        stage: str | None = None,
     ) -> None:
         super().__init__(message)
         self.status, self.message, self.code, self.param = status, message, code, param
         self.kind = kind or ("server_error" if status >= 500 else "invalid_request_error")
-        self.retry_after_s = retry_after_s
+        self.retry_after_s, self.stage = retry_after_s, stage
 
     @property
     def passing(self) -> bool:
@@ -37,13 +41,21 @@ class ApiError(Exception):
         return {"Retry-After": str(math.ceil(milliseconds / 1000)), "retry-after-ms": str(milliseconds)}
 
 
-def invalid(message: str, param: str | None = None, code: str = "invalid_value") -> ApiError:
-    return ApiError(400, message, param=param, code=code)
+def invalid(message: str, param: str | None = None, code: str = "invalid_value", stage: str | None = None) -> ApiError:
+    return ApiError(400, message, param=param, code=code, stage=stage)
 
 
 def not_found(what: str, name: str) -> ApiError:
     return ApiError(404, f"No such {what}: {name[:200]!r}.", code=f"{what}_not_found")
 
 
-def unavailable(message: str, code: str, retry_after_s: float = 1.0) -> ApiError:
-    return ApiError(503, message, code=code, retry_after_s=retry_after_s)
+def unavailable(message: str, code: str, stage: str) -> ApiError:
+    return ApiError(503, message, code=code, retry_after_s=1.0, stage=stage)
+
+
+def from_exception(error: Exception) -> ApiError:
+    """Anything but an ApiError is a bug: the log gets the traceback, and the client a plain 500."""
+    if isinstance(error, ApiError):
+        return error
+    log.error("A call failed unexpectedly.", exc_info=error)
+    return ApiError(500, "The gateway failed while handling the request.", code="internal_error")

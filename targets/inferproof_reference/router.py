@@ -20,13 +20,15 @@ class _Waiter:
 def check_pool(deployment: Deployment, *, embedding: bool) -> None:
     if (deployment.settings.pool == "embedding") != embedding:
         offers = "embeddings" if embedding else "text generation"
-        raise invalid(f"The model {deployment.name!r} does not support {offers}.", "model", "model_not_supported")
+        message = f"The model {deployment.name!r} does not support {offers}."
+        raise invalid(message, "model", "model_not_supported", "router")
 
 
 class Router:
     def __init__(self, settings: config.Router) -> None:
         self._settings = settings
         self.queues: defaultdict[str, list[_Waiter]] = defaultdict(list)
+        self.failovers = 0
         self._turn = 0
 
     async def acquire(self, deployment: Deployment, cluster: Cluster, tried: list[Replica]) -> Replica:
@@ -75,4 +77,6 @@ class Router:
 
 
 def _overloaded(deployment: Deployment) -> ApiError:
-    return unavailable(f"The {deployment.settings.pool} pool is at capacity. Try again shortly.", "overloaded")
+    return unavailable(
+        f"The {deployment.settings.pool} pool is at capacity. Try again shortly.", "overloaded", "router"
+    )

@@ -51,7 +51,8 @@ class RedisLimiter:
         except RedisDown:
             if self._settings.when_redis_is_down == "local":
                 return await self._fallback.reserve(account, call_id, tokens)
-            raise unavailable("The rate limiter cannot be reached. Try again shortly.", "limiter_unavailable") from None
+            message = "The rate limiter cannot be reached. Try again shortly."
+            raise unavailable(message, "limiter_unavailable", "gateway") from None
         if quota.refused_by is None and account.limits.concurrency:
             self._leases[call_id] = account
         return quota
@@ -59,8 +60,9 @@ class RedisLimiter:
     async def settle(self, account: Account, call_id: str, tokens: int | None) -> Quota | None:
         self._leases.pop(call_id, None)
         await self._fallback.settle(account, call_id, tokens)
+        step = self._step("refund" if tokens is None else "settle", account, call_id, tokens or 0)
         try:
-            return await self._step("refund" if tokens is None else "settle", account, call_id, tokens or 0)
+            return await asyncio.shield(step)  # a client that leaves now must still free its slot
         except RedisDown:
             return None  # the estimate stands until the window passes, and the slot until its lease ends
 

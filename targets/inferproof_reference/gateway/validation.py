@@ -1,4 +1,4 @@
-"""What a valid request looks like. Fields that are not named here pass through to the engine."""
+"""What a valid request looks like. Fields that no route names are ignored."""
 
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -9,6 +9,8 @@ from inferproof_reference.refusals import ApiError, invalid
 
 MAX_CHOICES = 128
 MAX_INPUTS = 2048
+SAMPLING_OPTIONS = {"temperature", "top_p", "top_k", "min_p", "repetition_penalty", "min_tokens", "ignore_eos"}
+CHOICE_OPTIONS = ("seed", "presence_penalty", "frequency_penalty", "logit_bias")
 
 Cap = Annotated[int, Field(ge=1, le=2**31)]
 Stop = Annotated[str, Field(min_length=1, max_length=4096)]
@@ -35,11 +37,16 @@ class Sampling(Shape):
 
     model: NonEmpty
     stream: bool = False
-    stream_options: StreamOptions = Field(default_factory=StreamOptions)
+    stream_options: StreamOptions | None = None
     temperature: float = Field(1, ge=0, le=2)
     top_p: float = Field(1, ge=0, le=1)
-    top_k: int = Field(0, ge=-1)
+    top_k: int = Field(0, ge=-1, lt=2**31)
     user: str = ""
+    # Extensions that the open engines share.
+    min_p: float = Field(0, ge=0, le=1)
+    repetition_penalty: float = Field(1, gt=0, le=10)
+    min_tokens: int = Field(0, ge=0, lt=2**31)
+    ignore_eos: bool = False
 
 
 class Choices(Sampling):
@@ -53,6 +60,10 @@ class Choices(Sampling):
     logit_bias: dict[Annotated[str, Field(pattern=r"^[0-9]{1,9}$")], Annotated[float, Field(ge=-100, le=100)]] = Field(
         default_factory=dict
     )
+
+    @property
+    def include_usage(self) -> bool:
+        return bool(self.stream_options and self.stream_options.include_usage)
 
     @property
     def stops(self) -> tuple[str, ...]:
@@ -86,6 +97,21 @@ def check(body: Json, shape: type[ShapeT]) -> ShapeT:
         raise _explain(error, body) from None
 
 
+def missing(param: str) -> ApiError:
+    return invalid(f"Missing required parameter: {param!r}.", param, "missing_required_parameter")
+
+
+def options_in(body: Json, *more: str) -> Json:
+    """What goes on to the engine. Its other fields could get round the count, the window or the filter."""
+    return {name: value for name, value in body.items() if name in SAMPLING_OPTIONS or name in more}
+
+
+def refuse_unsupported(body: Json, *names: str) -> None:
+    for name in names:
+        if body.get(name):
+            raise invalid(f"Unsupported parameter: {name!r} is not supported here.", name, "unsupported_parameter")
+
+
 def split_inputs(inputs: Any) -> list[Any]:
     """A text, token ids, or a list of either, as a list."""
     return [inputs] if isinstance(inputs, str) or isinstance(inputs[0], int) else list(inputs)
@@ -115,8 +141,7 @@ def _explain(error: ValidationError, body: Json) -> ApiError:
             param += f"[{part}]" if isinstance(part, int) else f".{part[:64]}"
             value = value[part]  # type: ignore[index]
     if detail["type"] == "missing":
-        param = f"{param}.{detail['loc'][-1]}".lstrip(".")
-        return invalid(f"Missing required parameter: {param!r}.", param, "missing_required_parameter")
+        return missing(f"{param}.{detail['loc'][-1]}".lstrip("."))
     param = param.lstrip(".")
     code = "invalid_type" if detail["type"].endswith("_type") else "invalid_value"
     return invalid(f"Invalid {param!r}: {detail['msg']}.", param, code)

@@ -2,6 +2,6 @@
 
 from inferproof_reference.tokenizer.counter import Counter
 from inferproof_reference.tokenizer.loading import load_counter
-from inferproof_reference.tokenizer.window import check_window, drop_oldest_turn
+from inferproof_reference.tokenizer.window import check_window, fit_prompt
 
-__all__ = ["Counter", "check_window", "drop_oldest_turn", "load_counter"]
+__all__ = ["Counter", "check_window", "fit_prompt", "load_counter"]

@@ -53,7 +53,8 @@ def jinja_template(source: str, tool_source: str | None, special_tokens: dict[st
         try:
             return (with_tools if tools else plain).render(messages=turns, tools=tools, add_generation_prompt=True)
         except (TemplateError, TypeError, ValueError) as error:
-            raise invalid(f"The model's chat template refuses these messages: {error}", "messages") from None
+            message = f"The model's chat template refuses these messages: {error}"
+            raise invalid(message, "messages", stage="tokenizer") from None
 
     return render
 

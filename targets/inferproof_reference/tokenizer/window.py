@@ -1,11 +1,29 @@
 """The context window's edge."""
 
-from inferproof_reference.call import Conversation
+from inferproof_reference.call import Conversation, Job, Prompt
 from inferproof_reference.refusals import invalid
+from inferproof_reference.tokenizer.counter import Counter
+
+# An estimate refuses only what is far too long. Nearer the edge, the engine decides.
+ESTIMATE_MARGIN = 2
 
 
-def check_window(window: int, prompt_tokens: int, output_tokens: int, param: str) -> None:
-    if prompt_tokens + output_tokens <= window:
+async def fit_prompt(counter: Counter, window: int | None, job: Job, prompt: Prompt) -> tuple[int, int | None]:
+    """The prompt's tokens, and the cap on output that fits beside them."""
+    tokens = await counter.measure(prompt, window)
+    if window is None:
+        return tokens, job.cap
+    if job.truncate and isinstance(prompt, Conversation):
+        tokens = await _truncate(counter, prompt, window, room=min(job.cap or 1, window // 2))
+    output = job.cap if job.cap is not None and job.cap_must_fit else 1
+    check_window(counter, window, tokens, output, job.prompt_param)
+    room = window - tokens if counter.has_tokenizer else window
+    return tokens, None if job.cap is None else min(job.cap, room)
+
+
+def check_window(counter: Counter, window: int | None, prompt_tokens: int, output_tokens: int, param: str) -> None:
+    certain = prompt_tokens if counter.has_tokenizer else prompt_tokens // ESTIMATE_MARGIN
+    if window is None or certain + output_tokens <= window:
         return
     split = f" ({prompt_tokens} in the {param}, {output_tokens} for the output)" if output_tokens else ""
     raise invalid(
@@ -13,17 +31,22 @@ def check_window(window: int, prompt_tokens: int, output_tokens: int, param: str
         f"{prompt_tokens + output_tokens} tokens{split}. Please reduce the length of the {param} or the output.",
         param,
         "context_length_exceeded",
+        "tokenizer",
     )
 
 
-def drop_oldest_turn(conversation: Conversation) -> bool:
-    """For a caller that asked for truncation. Instructions and the last turn stay; False when nothing can go."""
+async def _truncate(counter: Counter, conversation: Conversation, window: int, room: int) -> int:
+    """Drop the fewest old turns that leave `room`. Instructions and the last turn stay; a result goes with its call."""
     messages = conversation.messages
     turns = [index for index, message in enumerate(messages) if message["role"] not in ("system", "tool")]
-    if len(turns) < 2:
-        return False
-    # A tool's result goes with the turn that called it.
-    messages[turns[0] : turns[1]] = [
-        message for message in messages[turns[0] : turns[1]] if message["role"] == "system"
-    ]
-    return True
+
+    async def tokens_without(dropped: int) -> int:
+        start = turns[dropped] if dropped else 0
+        conversation.messages = [each for each in messages[:start] if each["role"] == "system"] + messages[start:]
+        return await counter.measure(conversation, window)
+
+    low, high = 0, max(0, len(turns) - 1)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if await tokens_without(middle) + room <= window else (middle + 1, high)
+    return await tokens_without(low)

@@ -44,7 +44,7 @@ class EngineCall:
         self._waiting_since: float | None = self._loop.time()
         self._timeout = asyncio.timeout(None)
         self._opened = self._ended = False
-        self.streamed = False
+        self.streamed, self.stage = False, "prefill"
 
     async def __aenter__(self) -> Self:
         await self._timeout.__aenter__()
@@ -62,10 +62,10 @@ class EngineCall:
         except TimeoutError:
             raise EngineDown(f"sent nothing for {self._patience_s:g} s", 504) from None
 
-    def wait_at_most(self, seconds: float) -> None:
-        self._patience_s = seconds
+    def first_token_came(self) -> None:
+        self.stage, self._patience_s = "decode", self._timeouts.idle_timeout_s
         self._timer.cancel()
-        self._timer = self._loop.call_later(seconds, self._check_patience)
+        self._timer = self._loop.call_later(self._patience_s, self._check_patience)
 
     def _check_patience(self) -> None:
         # One timer that looks at the clock now and then costs far less than a new timer for every token.

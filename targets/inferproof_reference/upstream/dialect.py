@@ -11,15 +11,17 @@ FINISHES = {"length": "length", "max_tokens": "length", "model_length": "length"
 FAILED_FINISHES = ("abort", "error")
 
 
-def request_for(job: Job, prompt: Prompt, sample: int, deployment: Deployment, replica: Replica) -> tuple[str, Json]:
+def request_for(
+    job: Job, prompt: Prompt, cap: int | None, sample: int, deployment: Deployment, replica: Replica
+) -> tuple[str, Json]:
     """The path and body that ask for one choice. Many engines ignore or refuse `n`, so it is never sent."""
     body = job.options | {"model": deployment.settings.engine_model or deployment.name}
     if isinstance(prompt, Conversation):
         path, cap_field, body["messages"] = "chat/completions", replica.settings.cap_field, prompt.messages
     else:
         path, cap_field, body["prompt"] = "completions", "max_tokens", prompt
-    if job.cap:
-        body[cap_field] = job.cap
+    if cap is not None:
+        body[cap_field] = cap
     if sample and "seed" in body:
         body["seed"] = (body["seed"] + sample) % 2**63
     # Streaming tells prefill from decode and shows what an abandoned call used. An unknown engine is asked
@@ -31,8 +33,17 @@ def request_for(job: Job, prompt: Prompt, sample: int, deployment: Deployment, r
         body["stop"] = job.stops
     if replica.settings.kind == "vllm":
         body["include_stop_str_in_output"] = bool(job.stops)
+        if body.get("top_p") == 0:  # legal, but vLLM refuses it
+            body["top_p"] = 1e-9
         body["stream_options"]["continuous_usage_stats"] = True
     return path, body
+
+
+def choices_in(event: Json) -> list[Json]:
+    choices = event.get("choices") or []
+    if not isinstance(choices, list):
+        raise EngineDown("sent a reply of the wrong shape")
+    return choices
 
 
 def usage_of(reported: Any) -> Usage | None:

@@ -1,0 +1,80 @@
+"""Putting the stages and the routes together."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any
+
+from aiohttp import web
+
+from inferproof_reference.balancer import Balancer
+from inferproof_reference.billing.charges import Charge
+from inferproof_reference.billing.database import Database
+from inferproof_reference.billing.ledger import Ledger
+from inferproof_reference.billing.meter import Meter
+from inferproof_reference.config import Config
+from inferproof_reference.gateway.front import Endpoint, Front, no_such_route
+from inferproof_reference.gateway.keys import KeyRing
+from inferproof_reference.gateway.limits import Limiter, LocalLimiter
+from inferproof_reference.metrics import Metrics, PipelineState
+from inferproof_reference.pipeline import Pipeline
+from inferproof_reference.postprocess.moderation import PhraseRules
+from inferproof_reference.routes.inference import OPERATIONS, infer
+from inferproof_reference.routes.models import Models
+from inferproof_reference.upstream.client import open_session
+
+
+@contextlib.asynccontextmanager
+async def open_application(config: Config) -> AsyncIterator[web.Application]:
+    keys, balancer, metrics = KeyRing(config.keys), Balancer(config), Metrics(config.server.timing_headers)
+    async with contextlib.AsyncExitStack() as stack:
+        database = stack.enter_context(contextlib.closing(Database(config.billing.ledger)))
+        ledger = Ledger(database)
+        stack.push_async_callback(ledger.flush)
+        limiter = _limiter(config)
+        stack.push_async_callback(limiter.close)
+        session = await stack.enter_async_context(open_session(config.upstream))
+
+        def record(charge: Charge) -> None:
+            ledger.record(charge)
+            metrics.count_tokens(charge)
+
+        pipeline = Pipeline(config, balancer, session, PhraseRules(config.moderation.phrases), Meter(limiter, record))
+        state, models = PipelineState(pipeline), Models(balancer)
+        metrics.registry.register(state)
+        for chore in (ledger.flush_every(config.billing.flush_interval_s), balancer.watch_health(session)):
+            await stack.enter_async_context(_in_background(chore))
+
+        routes: list[tuple[str, str, Endpoint]] = [
+            *(("POST", path, functools.partial(infer, pipeline)) for path in OPERATIONS),
+            ("GET", "/v1/models", models.listing),
+            ("GET", "/v1/models/{name:.+}", models.retrieve),
+            ("GET", "/health", state.health),
+            ("GET", "/metrics", metrics.serve),
+            ("*", "/{unknown:(?s:.*)}", no_such_route),
+        ]
+        front = Front(config, keys, [metrics.count_request])
+        application = web.Application(client_max_size=config.server.max_body_bytes + 1)
+        for method, path, endpoint in routes:
+            application.router.add_route(method, path, front.handler(path, endpoint, needs_key=path.startswith("/v1/")))
+        yield application
+
+
+def _limiter(config: Config) -> Limiter:
+    if config.limiter.redis_url is None:
+        return LocalLimiter()
+    from inferproof_reference.gateway.redis_limits import RedisLimiter  # redis is slow to import
+
+    return RedisLimiter(config.limiter.redis_url, config.limiter)
+
+
+@contextlib.asynccontextmanager
+async def _in_background(chore: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    task = asyncio.create_task(chore)
+    try:
+        yield
+    finally:
+        task.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await task

@@ -1,0 +1,76 @@
+"""What happens to every request: an id, a key check, an OpenAI error body on failure, and its timing."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+import orjson
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from inferproof_reference.call import Call, Json
+from inferproof_reference.config import Config
+from inferproof_reference.gateway.keys import KeyRing
+from inferproof_reference.refusals import ApiError, from_exception
+
+Endpoint = Callable[[web.Request, Call], Awaitable[Json | web.StreamResponse]]
+Observer = Callable[[web.Request, Call, int], None]
+
+CLIENT_LEFT = 499  # as nginx logs it
+
+
+class Front:
+    def __init__(self, config: Config, keys: KeyRing, observers: list[Observer]) -> None:
+        self._keys, self._observers, self._timed = keys, observers, config.server.timing_headers
+        self.delays_s = {stage: ms / 1000 for stage, ms in config.delays_ms if ms}
+
+    def handler(self, route: str, endpoint: Endpoint, *, needs_key: bool = True) -> Handler:
+        async def handle(request: web.Request) -> web.StreamResponse:
+            call, status = Call(route, self.delays_s), CLIENT_LEFT
+            try:
+                response = await self._respond(request, call, endpoint, needs_key)
+                status = call.failure.status if call.failure else response.status
+                return response
+            except ConnectionError:
+                raise asyncio.CancelledError from None  # a write found out first that the client has left
+            finally:
+                for observe in self._observers:
+                    observe(request, call, status)
+
+        return handle
+
+    async def _respond(
+        self, request: web.Request, call: Call, endpoint: Endpoint, needs_key: bool
+    ) -> web.StreamResponse:
+        try:
+            await call.clock.delay("gateway")
+            if needs_key:
+                call.account = self._keys.authenticate(request.headers.get("Authorization", ""))
+            result = await endpoint(request, call)
+            response = json_response(result) if isinstance(result, dict) else result
+        except ConnectionError:
+            raise
+        except Exception as error:
+            refusal = call.failure = from_exception(error)
+            response = json_response(refusal.body(), refusal.status)
+            response.headers.update(refusal.headers())
+        if not response.prepared:
+            response.headers.update(call.headers)
+            call.clock.lap("gateway")
+            if self._timed:
+                response.headers["Server-Timing"] = call.clock.server_timing(call.failure)
+        return response
+
+
+def json_response(body: Json, status: int = 200) -> web.Response:
+    return web.Response(body=orjson.dumps(body), status=status, headers={"Content-Type": "application/json"})
+
+
+async def no_such_route(request: web.Request, call: Call) -> Json:
+    """The route of last resort."""
+    allowed: set[str] = set()
+    for resource in list(request.app.router.resources())[:-1]:
+        allowed |= (await resource.resolve(request))[1]
+    if allowed:
+        call.headers["Allow"] = ", ".join(sorted(allowed))
+        raise ApiError(405, f"This route takes {call.headers['Allow']}.", code="method_not_allowed")
+    raise ApiError(404, f"Unknown request URL: {request.method} {request.path[:200]!a}.", code="unknown_url")

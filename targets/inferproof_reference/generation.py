@@ -1,0 +1,133 @@
+"""One choice, from the engine (stage 5) through post-processing (stage 6) to the client."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from inferproof_reference.balancer import Replica
+from inferproof_reference.call import Answer, Delta, Job, Json, Prompt, Usage
+from inferproof_reference.dispatch import Dispatch
+from inferproof_reference.postprocess.choice import ChoiceFilter
+from inferproof_reference.postprocess.matcher import Needles
+from inferproof_reference.postprocess.moderation import Classifier
+from inferproof_reference.upstream import errors
+from inferproof_reference.upstream.client import EngineCall
+from inferproof_reference.upstream.dialect import ChoiceReader, choices_in, request_for, usage_of
+from inferproof_reference.upstream.errors import EngineDown
+
+
+class Outlet(Protocol):
+    """Where a stream's deltas go."""
+
+    def keep_alive(self) -> None:
+        """An engine has taken the call, so a long silence may be filled from now on."""
+
+    async def send(self, deltas: list[Delta]) -> None:
+        """Returns once the client has room for more."""
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    """A prompt that fits the window."""
+
+    prompt: Prompt
+    tokens: int
+    cap: int | None
+    echoed_chars: int
+
+
+class Generation:
+    def __init__(
+        self,
+        dispatch: Dispatch,
+        job: Job,
+        measured: Measured,
+        index: int,
+        classifier: Classifier,
+        outlet: Outlet | None,
+    ) -> None:
+        self._dispatch, self._job, self._measured, self._index = dispatch, job, measured, index
+        self._classifier, self._outlet = classifier, outlet
+        self.reached_engine = self._shown = False
+        self._reset()
+
+    def _reset(self) -> None:
+        job = self._job
+        self.answer = Answer()
+        self._reader = ChoiceReader(self._index, job.options.get("parallel_tool_calls", True))
+        stops = Needles(job.stops) if job.stops else None
+        self._filter = ChoiceFilter(stops, self._classifier, self._measured.echoed_chars)
+        self._reported: Any = None
+        self._engine_finished = False
+
+    async def run(self) -> None:
+        await self._dispatch.run(self._attempt, lambda: not self._shown)
+
+    async def _attempt(self, replica: Replica, engine: EngineCall) -> None:
+        if self.reached_engine:
+            self._reset()
+        self.reached_engine = True
+        dispatch, measured = self._dispatch, self._measured
+        sample = self._index % self._job.n
+        path, body = request_for(self._job, measured.prompt, measured.cap, sample, dispatch.deployment, replica)
+        await engine.send(replica, path, body, dispatch.call.id)
+        if self._outlet:
+            self._outlet.keep_alive()
+        try:
+            await self._relay(engine)
+        except EngineDown:
+            if not self._filter.finished:  # else only the engine's usage is lost, and that can be counted here
+                raise
+        if not self._filter.finished:
+            raise EngineDown("ended its reply before the generation had finished")
+
+    async def _relay(self, engine: EngineCall) -> None:
+        clock = self._dispatch.call.clock
+        while events := await engine.receive():
+            clock.lap(engine.stage if engine.streamed else "prefill+decode")
+            deltas = await self._process(events)
+            clock.lap("postprocess")
+            if deltas and self._outlet:
+                self._shown = True
+                await self._outlet.send(deltas)
+            if deltas and engine.stage == "prefill":
+                engine.first_token_came()
+                await clock.delay("decode")
+            if self._filter.finished and not self._engine_finished:
+                return  # which closes the connection, and so stops the engine
+
+    async def _process(self, events: list[Json]) -> list[Delta]:
+        deltas = []
+        for event in events:
+            if event.get("error") or event.get("object") == "error":
+                if self._filter.finished:
+                    break
+                raise errors.from_body(event, self._job.prompt_param)
+            self._reported = event.get("usage") or self._reported
+            for choice in choices_in(event):
+                if self._filter.finished:
+                    break
+                delta = self._reader.read(choice)
+                if delta.finish or delta.has_content:
+                    self._engine_finished = delta.finish is not None
+                    await self._filter.feed(delta)
+                    self.answer.add(delta)
+                    deltas.append(delta)
+        return deltas
+
+    def usage(self) -> Usage:
+        """The engine's figures where they cover what the client got; else our own count of that."""
+        usage = usage_of(self._reported)
+        cut_here = self._filter.blocked or (self._filter.finished and not self._engine_finished)
+        if usage and not cut_here:
+            return usage
+        usage = usage or Usage(self._measured.tokens)
+        answer, count, cap = self.answer, self._dispatch.deployment.counter.count, self._measured.cap
+        calls = "".join(call["function"]["name"] + call["function"]["arguments"] for call in answer.tool_calls)
+        usage.reasoning = count(answer.reasoning)
+        # The text that was cut off took one token at least.
+        counted = (
+            usage.reasoning + count(answer.text[self._measured.echoed_chars :] + answer.refusal + calls) + cut_here
+        )
+        usage.completion = counted if cap is None else cap if answer.finish == "length" else min(counted, cap)
+        usage.reasoning = min(usage.reasoning, usage.completion)
+        return usage

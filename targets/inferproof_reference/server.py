@@ -1,0 +1,65 @@
+"""The gateway's process: listen, serve until SIGTERM or Ctrl-C, let open calls end, and write the ledger."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import resource
+import signal
+from collections.abc import Callable
+
+import uvloop
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from inferproof.errors import SetupError
+from inferproof_reference.application import open_application
+from inferproof_reference.config import Config
+from inferproof_reference.gateway.tls import server_context
+
+# Longer than the idle limit of common clients and load balancers, so that they close a connection first.
+IDLE_CONNECTION_S = 620.0
+OPEN_FILES = 65_536
+
+
+def serve(config: Config, on_ready: Callable[[], None] = lambda: None) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):  # every stream takes two sockets
+        wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    uvloop.run(_serve(config, on_ready))
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """Broken HTTP is the client's, and its traceback would quote the headers, key included."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
+async def _serve(config: Config, on_ready: Callable[[], None]) -> None:
+    host, port = config.server.host, config.server.port
+    tls = server_context(config.tls, host) if config.tls else None
+    async with open_application(config) as application:
+        runner = web.AppRunner(
+            application,
+            handler_cancellation=True,  # a client that leaves cancels its generation
+            access_log=None,
+            keepalive_timeout=IDLE_CONNECTION_S,
+            shutdown_timeout=config.server.drain_s / 2,  # aiohttp waits this long twice
+        )
+        await runner.setup()
+        try:
+            try:
+                await web.TCPSite(runner, host, port, ssl_context=tls, backlog=4096).start()
+            except (OSError, UnicodeError) as error:
+                problem = f"Cannot listen on {host}:{port}."
+                raise SetupError(problem, got=str(error), fix="Choose another --host or --port.") from None
+            stop = asyncio.Event()
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            gc.freeze()  # a full collection need not walk what lives as long as the process
+            on_ready()
+            await stop.wait()
+        finally:
+            await runner.cleanup()
