@@ -1,16 +1,21 @@
 """Sends the checks' calls, has each one judged, and notices when the target is gone."""
 
 from inferproof.checks.check import Inconclusive
+from inferproof.checks.persistence import insist
 from inferproof.errors import UnreachableError
 from inferproof.job import Job
-from inferproof.results.tally import Tally
+from inferproof.results.tally import Case, Tally
+from inferproof.rules.errors.requests import is_fault, legal_request
 from inferproof.wire.client import DEFAULT_TIMEOUT_S
 from inferproof.wire.exchange import Ending, Exchange, Request
+from inferproof.wire.failure import Cause, failure_cause
 from inferproof.wire.patience import out_of_credit, patiently
 
 _SHORTEST_DEADLINE_S = 15.0
 _MOST_RUNAWAYS = 5  # calls that hung or never ended
 _TROUBLE_BEFORE_ASKING = 3
+_DEAREST_REPEAT_BYTES = 20_000
+_OTHER_RULES_CAUSES = (Cause.CONTENT_FILTER, Cause.CONTEXT_WINDOW, Cause.RATE_LIMIT)
 
 
 class Sender:
@@ -31,7 +36,15 @@ class Sender:
         return exchange
 
     def patiently(self, request: Request, reserve: int | None = None) -> Exchange:
-        exchange = patiently(lambda: self.once(request, reserve), self._job.progress)
+        attempts: list[Exchange] = []
+
+        def attempt() -> Exchange:
+            attempts.append(self.once(request, reserve))
+            return attempts[-1]
+
+        exchange = patiently(attempt, self._job.progress)
+        if request.legal and request.key == "main" and is_fault(exchange):
+            exchange = self._pursue(list(filter(is_fault, attempts)), reserve)
         if out_of_credit(exchange) and request.key == "main":
             raise UnreachableError("The key's credit ran out.", got=exchange.summary(), fix="Add credit and run again.")
         if exchange.ending in (Ending.TIMEOUT, Ending.OVERRUN):
@@ -41,6 +54,18 @@ class Sender:
         if self._trouble >= _TROUBLE_BEFORE_ASKING or exchange.ending is Ending.NO_CONNECTION:
             self._require_alive()
         return exchange
+
+    def _pursue(self, attempts: list[Exchange], reserve: int | None) -> Exchange:
+        """Find out whether the fault belongs to this request, and return its last attempt."""
+        request, known = attempts[0].request, self._tally.score(legal_request).smallest
+        proven = known is not None and not known.tolerated
+        if proven or len(request.body) > _DEAREST_REPEAT_BYTES or failure_cause(attempts[-1]) in _OTHER_RULES_CAUSES:
+            return attempts[-1]
+        plain = self._job.contact.greeting.request
+        history = insist(lambda one: self.once(one, reserve if one == request else None), attempts, plain, is_fault)
+        case = Case(tuple(history))
+        self._tally.record(legal_request, case, self._tally.evaluate(legal_request, case))
+        return next(one for one in reversed(history) if one.request == request)
 
     def _deadline_s(self, request: Request) -> float:
         """Scaled to the endpoint's own pace, so that a hang on a fast one is noticed soon."""

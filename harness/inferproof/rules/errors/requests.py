@@ -153,10 +153,10 @@ def unknown_route(exchange: Exchange) -> Judgement:
 
 
 def _served_alike(variant: Exchange, plain: Exchange | None, change: str) -> Judgement:
-    if variant.ok:
-        return HELD
-    if variant.refused and plain is not None and plain.ok:
-        return Broken(f"{change} is served like the plain request", variant.summary())
+    if variant.accepted:
+        return HELD if variant.reply.error is None else None
+    if variant.refused and plain is not None and plain.accepted and plain.reply.error is None:
+        return Broken(f"a request with {change} is served, as its plain form is", variant.summary())
     return None
 
 
@@ -167,7 +167,6 @@ def _served_alike(variant: Exchange, plain: Exchange | None, change: str) -> Jud
     why="Client libraries differ in how they write the same request, so some of them cannot use the endpoint at all.",
     source=_REQUEST_SCHEMA,
     stage=Stage.GATEWAY,
-    repeat=Repeat.CONFIRMS,
 )
 def spelling(variant: Exchange, plain: Exchange | None = None, *, change: str) -> Judgement:
     return _served_alike(variant, plain, change)
@@ -180,7 +179,6 @@ def spelling(variant: Exchange, plain: Exchange | None = None, *, change: str) -
     why="An application that works elsewhere is refused here, often only on an unusual turn.",
     source=_REQUEST_SCHEMA,
     stage=Stage.GATEWAY,
-    repeat=Repeat.CONFIRMS,
 )
 def legal_values(variant: Exchange, plain: Exchange | None = None, *, change: str) -> Judgement:
     return _served_alike(variant, plain, change)

@@ -5,7 +5,7 @@ import re
 from inferproof.rules import sources
 from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, TEXT_OR_NULL, UNIX_TIME, exactly, misfit
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
-from inferproof.rules.subjects import is_completion, is_completion_stream, is_whole_completion
+from inferproof.rules.scope import is_completion, is_completion_stream, is_whole_completion
 from inferproof.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
@@ -103,6 +103,7 @@ def finish_reason(exchange: Exchange) -> Judgement:
     source=sources.spec("CreateChatCompletionRequest.n and CreateCompletionRequest.prompt"),
     stage=Stage.DECODE,
     explained_by=("sampling.shape", "streaming.chunk-shape", "streaming.event-data", "streaming.event-end"),
+    optional=True,
 )
 def choices(exchange: Exchange) -> Judgement:
     if not is_completion(exchange) or not exchange.reply.entries:
@@ -141,6 +142,7 @@ def created(exchange: Exchange) -> Judgement:
     why="Users see them, JSON stops parsing, and sent back as history they corrupt the next turn.",
     source=sources.spec("ChatCompletionResponseMessage.content", derived=True),
     stage=Stage.POSTPROCESS,
+    optional=True,
 )
 def control_tokens(exchange: Exchange) -> Judgement:
     if exchange.request.path != CHAT or not is_completion(exchange):

@@ -5,7 +5,7 @@ import re
 
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, Broken, Judgement, expect, shown, universal_rule
-from inferproof.rules.subjects import is_closed_stream, is_stream
+from inferproof.rules.scope import is_closed_stream, is_stream
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Ending, Exchange
 from inferproof.wire.sse import BOM, Event

@@ -1,4 +1,4 @@
-"""Which exchanges the rules on shapes and streams are about."""
+"""Which exchanges a rule over completions is about."""
 
 from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
 
@@ -28,3 +28,25 @@ def is_whole_completion(exchange: Exchange) -> bool:
 
 def is_completion(exchange: Exchange) -> bool:
     return is_closed_stream(exchange) or is_whole_completion(exchange)
+
+
+def is_finished_completion(exchange: Exchange) -> bool:
+    """A chat or legacy reply that arrived whole, with a finish for each choice."""
+    return (
+        exchange.request.path in (CHAT, COMPLETIONS)
+        and exchange.answered
+        and all(choice.finish_reason for choice in exchange.reply.choices)
+    )
+
+
+def reasons(exchange: Exchange) -> bool:
+    """The model thought before it answered, in sight or not."""
+    usage = exchange.reply.usage
+    return any(choice.reasoning for choice in exchange.reply.choices) or bool(usage and usage.reasoning)
+
+
+def only_the_cap_binds(exchange: Exchange) -> bool:
+    """So small a call that neither a context window nor a server's own output limit can have ended it."""
+    request, usage = exchange.request, exchange.reply.usage
+    prompt = max((usage and usage.prompt) or len(request.body), len(request.body) // 4)
+    return request.cap is not None and request.cap <= 128 and prompt + request.cap <= 480

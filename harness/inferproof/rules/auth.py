@@ -1,0 +1,96 @@
+"""Keys: the right one opens every route, and no other opens any."""
+
+import re
+
+from inferproof.rules import sources
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
+from inferproof.target import WRONG_KEY
+from inferproof.tolerances import Tolerance
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+
+_KEYS = sources.spec("ApiKeyAuth")
+_ABOUT_RIGHTS = re.compile(r"scope|permission|not allowed|access to", re.I)
+_BEARER_TOKEN = re.compile(r"Bearer\s+(?=[\w.~+/-]*\d)[\w.~+/-]{16,}")
+
+
+def _described(exchange: Exchange) -> str:
+    request = exchange.request
+    key = "a wrong key" if request.key == "wrong" else "an empty key" if request.headers else "no key"
+    return f"{request.method} {request.path}{' (streamed)' if request.streams else ''} with {key}"
+
+
+@rule(
+    "auth.accepted",
+    MUST,
+    "The key that opens chat completions is recognised on every route, streamed or not.",
+    why="Clients send one key in one way everywhere, and take a 401 for a key that has been revoked.",
+    source=_KEYS,
+    stage=Stage.GATEWAY,
+)
+def accepted(exchange: Exchange, plain: Exchange | None = None) -> Judgement:
+    if exchange.status != 401:
+        return HELD if exchange.accepted else None
+    limited_on_purpose = _ABOUT_RIGHTS.search(exchange.summary())
+    if plain is None or not plain.accepted or limited_on_purpose:
+        return None
+    return Broken(f"the key is recognised on {exchange.request.path}", exchange.summary())
+
+
+@rule(
+    "auth.enforced",
+    MUST,
+    "Where keys are enforced, no route or mode serves a call with a wrong key or none.",
+    why="Whoever finds the open door uses the model unmetered, at the operator's cost.",
+    source=_KEYS,
+    stage=Stage.GATEWAY,
+    explained_by=("errors.status",),
+)
+def enforced(*exchanges: Exchange) -> Judgement:
+    served = [one for one in exchanges if one.accepted and one.reply.error is None]
+    refused = [one for one in exchanges if one.status in (401, 403)]
+    if not served:
+        return HELD if refused else None
+    if not refused:
+        return Broken("HTTP 401", f"{_described(served[0])} is served", Tolerance.KEY_IGNORED)
+    # Some servers publish their list of models on purpose.
+    costly = [one for one in served if not one.request.path.startswith("/models")]
+    got = f"{_described((costly or served)[0])} is served, though {_described(refused[0])} is refused"
+    return Broken("HTTP 401", got, None if costly else Tolerance.KEY_IGNORED)
+
+
+@rule(
+    "auth.status",
+    MUST,
+    "A call that is refused for a wrong or missing key gets 401.",
+    why="Clients renew the key or ask for it on 401 only. They retry a 5xx, and blame the request for a 400.",
+    source=sources.sdk("_client.py"),
+    stage=Stage.GATEWAY,
+    explained_by=("errors.status",),
+)
+def status(keyless: Exchange, keyed: Exchange | None = None) -> Judgement:
+    if keyless.status == 401:
+        return HELD
+    served = keyless.accepted and keyless.reply.error is None
+    if served or keyless.status in (None, 429) or keyed is None or not keyed.ok:
+        return None
+    return Broken(f"HTTP 401 for {_described(keyless)}", keyless.summary())
+
+
+@universal_rule(
+    "auth.key-not-echoed",
+    SHOULD,
+    "An error does not quote the key in full.",
+    why="Errors are logged and shown, and a mistyped key, or one meant for another service, is still a secret.",
+    source=sources.observed("https://platform.openai.com/docs/guides/error-codes"),
+    stage=Stage.GATEWAY,
+)
+def key_not_echoed(exchange: Exchange) -> Judgement:
+    if exchange.status is None or exchange.status < 400:
+        return None
+    said = exchange.body[:65536].decode(errors="replace") + str(exchange.headers)
+    if exchange.request.key == "wrong":
+        return expect(WRONG_KEY not in said, "the key is masked or left out", f"it is quoted: {exchange.summary()}")
+    if found := _BEARER_TOKEN.search(said):
+        return Broken("no key in an error", f"a bearer token after {shown(said[: found.start()][-60:])}")
+    return None

@@ -1,0 +1,124 @@
+"""What becomes of a prompt: all of it is read, however it is written, and each one of a list is answered."""
+
+from inferproof.rules import sources
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
+from inferproof.rules.scope import is_completion
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Ending, Exchange
+from inferproof.wire.values import as_list, as_str
+
+_LEGACY_SCHEMA = sources.spec("CreateCompletionRequest")
+_LEGACY_DEFAULT_CAP = 16
+_TEMPLATE_SLACK = 3  # tokens that a chat template may put around a part
+
+
+def _prompt_tokens(exchange: Exchange) -> int:
+    return (exchange.reply.usage.prompt or 0) if exchange.answered and exchange.reply.usage else 0
+
+
+@rule(
+    "sampling.whole-prompt",
+    MUST,
+    "Every message and every part of a conversation reaches the model, as its token count shows.",
+    why="An instruction or an earlier turn that is dropped changes the answer, and no error shows it.",
+    source=sources.ACCEPTED,
+    stage=Stage.TOKENIZER,
+)
+def whole_prompt(short: Exchange, longer: Exchange, control: Exchange, *, place: str) -> Judgement:
+    """`longer` has a passage added in that place; `control` has it in the last user message."""
+    before, after, owed = map(_prompt_tokens, (short, longer, control))
+    if not (before and after) or owed - before < 4 * _TEMPLATE_SLACK:
+        return None
+    expected = f"about {owed} prompt tokens with a passage in {place}"
+    return expect(after - before >= (owed - before) / 2, expected, f"{after}, against {before} without it")
+
+
+@rule(
+    "sampling.same-prompt",
+    MUST,
+    "Equivalent ways of writing a prompt give the model the same prompt, as its token count shows.",
+    why="A list of parts that is read as a string, or text decoded wrongly, shows the model what nobody wrote.",
+    source=sources.ACCEPTED,
+    stage=Stage.TOKENIZER,
+    explained_by=("sampling.whole-prompt",),
+    repeat=Repeat.CONFIRMS,
+)
+def same_prompt(plain: Exchange, variant: Exchange, *, change: str) -> Judgement:
+    usual, found = _prompt_tokens(plain), _prompt_tokens(variant)
+    if not (usual and found):
+        return None
+    return expect(abs(found - usual) <= _TEMPLATE_SLACK, f"{usual} prompt tokens with {change} too", str(found))
+
+
+@rule(
+    "sampling.echo",
+    MUST,
+    "On the legacy route a choice starts with its own prompt when `echo` is true, and only then.",
+    why="Scoring harnesses cut the prompt off by its length, and so cut off the answer or keep the prompt.",
+    source=_LEGACY_SCHEMA,
+    stage=Stage.POSTPROCESS,
+    explained_by=("sampling.choices", "sampling.shape", "streaming.chunk-shape", "streaming.new-text"),
+    optional=True,
+)
+def echo(exchange: Exchange) -> Judgement:
+    """The prompts must be longer than the cap lets the model repeat."""
+    request = exchange.request
+    if not is_completion(exchange) or len(exchange.reply.choices) != request.choice_count:
+        return None
+    prompts = [as_str(one) for one in as_list(request.json["prompt"]) or [request.json["prompt"]]]
+    wanted = request.json.get("echo") is True
+    for position, choice in enumerate(exchange.reply.choices):
+        prompt = prompts[position * len(prompts) // request.choice_count]
+        # A tokenizer's start marker or leading space may come back with the prompt.
+        if wanted and not (0 <= choice.text.find(prompt) <= 24 and choice.text.count(prompt) == 1):
+            return Broken(f"choice {choice.index} starts with {shown(prompt, 60)}, once", shown(choice.text))
+        if not wanted and prompt in choice.text and len(prompt.split()) > 2 * (request.cap or len(prompt)):
+            return Broken("only the completion", shown(choice.text))
+    return HELD if wanted else None
+
+
+@rule(
+    "sampling.prompt-order",
+    MUST,
+    "Given a list of prompts, each choice answers the prompt at its index.",
+    why="Batch jobs match answers to prompts by index, and so file them under the wrong one.",
+    source=_LEGACY_SCHEMA,
+    stage=Stage.POSTPROCESS,
+    explained_by=("sampling.choices",),
+    repeat=Repeat.CONFIRMS,
+    optional=True,
+)
+def prompt_order(together: Exchange, *alone: Exchange) -> Judgement:
+    """Batching can change a text, so only one that is another prompt's answer is held against the endpoint."""
+    answers = [one.reply.text for one in alone if one.answered]
+    if not is_completion(together) or len(set(answers) - {""}) != len(alone):
+        return None
+    texts = [choice.text for choice in together.reply.choices]
+    if len(texts) != together.request.choice_count:
+        return None
+    owed = [answers[position * len(answers) // len(texts)] for position in range(len(texts))]
+    for position, text in enumerate(texts):
+        if text != owed[position] and text in answers:
+            return Broken(f"choice {position} answers its own prompt", f"it answers prompt {answers.index(text)}")
+    return HELD if texts == owed else None
+
+
+@rule(
+    "sampling.legacy-default-cap",
+    SHOULD,
+    "On the legacy route `max_tokens` defaults to 16.",
+    why="A caller that leaves it out expects a few tokens, and pays for up to a whole window.",
+    source=_LEGACY_SCHEMA,
+    stage=Stage.DECODE,
+    optional=True,
+)
+def legacy_default_cap(exchange: Exchange) -> Judgement:
+    reply = exchange.reply
+    if not exchange.accepted or exchange.ending not in (Ending.COMPLETE, Ending.LEFT):
+        return None
+    # Chunks can split a token, but a token does not hold several words.
+    words = len(reply.text.split())
+    if words > _LEGACY_DEFAULT_CAP + 4:
+        return Broken(f"at most {_LEGACY_DEFAULT_CAP} tokens", f"{words} words or more")
+    counted = reply.usage.completion if reply.usage else None
+    return HELD if reply.finish_reason == "length" and (counted or 0) <= _LEGACY_DEFAULT_CAP + 1 else None
