@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from inferproof.results.checks import CheckResult
+from inferproof.results.faults import FaultResult
 from inferproof.results.load import LoadResult
 from inferproof.results.report import Report
 from inferproof.vocabulary import Area, Verdict
@@ -35,7 +36,8 @@ def objections(report: Report, fail_on: str = "fail") -> list[str]:
     found = [text for result in report.checks or [] if (text := objection(result, fail_on, report.required))]
     if report.load:
         found += _load_objections(report.load, fail_on)
-    return found
+    failing = [fault for fault in report.faults or [] if fault.verdict in _FAILING[fail_on]]
+    return found + [f"Under the fault {fault.id}: {fault.verdict}" for fault in failing if not fault.known_failure]
 
 
 def _load_objections(load: LoadResult, fail_on: str) -> list[str]:
@@ -48,6 +50,7 @@ def _load_objections(load: LoadResult, fail_on: str) -> list[str]:
 def exit_status(report: Report, fail_on: str = "fail") -> int:
     if report.interrupted:
         return INTERRUPTED
-    if report.problems or any(result.verdict is Verdict.ERROR for result in report.checks or []):
+    judged: list[CheckResult | FaultResult] = [*(report.checks or []), *(report.faults or [])]
+    if report.problems or any(result.verdict is Verdict.ERROR for result in judged):
         return COULD_NOT_RUN
     return FAILED if objections(report, fail_on) else PASSED

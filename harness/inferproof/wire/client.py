@@ -44,13 +44,16 @@ class _Recording:
 class Client:
     """Safe to share between threads. It follows no redirect and keeps no cookie, so a key goes nowhere else."""
 
-    def __init__(self, target: Target, budget: Budget | None = None) -> None:
+    def __init__(
+        self, target: Target, budget: Budget | None = None, *, transport: httpx.BaseTransport | None = None
+    ) -> None:
         self.target, self.budget = target, budget or Budget()
         self.listeners: list[Callable[[Exchange], None]] = []
         try:
             self._http = httpx.Client(
                 verify=target.ssl_context if target.base_url.startswith("https") else False,
-                proxy=target.profile.proxy,
+                transport=transport,
+                proxy=None if transport else target.profile.proxy,
                 trust_env=not target.is_loopback,
                 cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
                 # Shorter than any server's own idle limit, so that a stale connection is never blamed on it.
