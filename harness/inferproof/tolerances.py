@@ -25,4 +25,5 @@ class Tolerance(StrEnum):
     TRIMMED_WHITESPACE = "trimmed-whitespace", "White space is trimmed from the ends of the output."
     BLOCK_IS_403 = "block-is-403", "A moderation block is a 403."
     LATE_BLOCK = "late-block", "Some blocked text is streamed before the block. A failure unless declared."
+    STATELESS_RESPONSES = "stateless-responses", "Responses are not stored, and `previous_response_id` is ignored."
     FOREIGN_RATE_HEADERS = "foreign-rate-headers", "Quota headers are missing or describe another quota or period."

@@ -1,0 +1,105 @@
+"""The functions that the checks offer, and what the endpoint turns out to do with them."""
+
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from inferproof.checks.check import Inconclusive, Unsupported
+from inferproof.checks.modes import WHOLE, Mode
+from inferproof.checks.probe import Messages, Probe
+from inferproof.rules.outcomes import declined, too_long
+from inferproof.rules.tools import control
+from inferproof.wire.exchange import Exchange, Request
+
+Json = dict[str, Any]
+CALL_TOKENS = 64
+
+
+def _closed(**properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+# Every value is from a short list, so that even a weak model ends its call. No two schemas have a value in common.
+PARAMETERS = {
+    "get_weather": _closed(city={"type": "string", "enum": ["Oslo", "San José"]}),
+    "get_time": _closed(),
+    "send_note": _closed(text={"type": "string", "enum": ["東京 🙂 <a> {b}"]}, urgent={"type": "boolean"}),
+}
+PROMPTS = {
+    "get_weather": "Use get_weather for Oslo.",
+    "get_time": "Use get_time.",
+    "send_note": "Use send_note, urgently.",
+}
+TWO_FUNCTIONS = "Use get_weather for Oslo and use get_time, both at once."
+ONE_FUNCTION_TWICE = "Use get_weather twice at once: for Oslo and for San José."
+
+
+def tool(name: str, *, strict: bool = False, **fields: Any) -> Json:
+    function = {"name": name, "parameters": PARAMETERS.get(name, _closed())} | ({"strict": True} if strict else {})
+    return {"type": "function", "function": function | fields}
+
+
+def named(name: str) -> Json:
+    return {"type": "function", "function": {"name": name}}
+
+
+@dataclass(frozen=True)
+class Offer:
+    probe: Probe
+    first: Exchange  # the request that showed that tools are accepted
+    strict: bool
+    forces: bool  # tool_choice can name a function
+
+    def request(
+        self,
+        prompt: str | Messages,
+        names: list[str],
+        mode: Mode = WHOLE,
+        *,
+        tokens: int = CALL_TOKENS,
+        **fields: Any,
+    ) -> Request:
+        fields = {"tools": [tool(name, strict=self.strict) for name in names]} | fields
+        return self.probe.request(prompt, mode, cap=self.probe.room_for(tokens), **fields)
+
+    def insisting(self, name: str) -> Json:
+        """The fields that come closest to making the model call this function."""
+        return {"tool_choice": named(name)} if self.forces else {}
+
+    def send(self, request: Request) -> Exchange:
+        exchange = self.probe.send(request)
+        self.probe.judge(control.no_crash, exchange)
+        return exchange
+
+
+_found: WeakKeyDictionary[Probe, tuple[Exchange, bool, bool]] = WeakKeyDictionary()
+
+
+def offer_of(probe: Probe) -> Offer:
+    """Raises where the endpoint does not take tools. The checks of one run share the calls that find out."""
+    if probe not in _found:
+        _found[probe] = _discover(probe)
+    first, strict, forces = _found[probe]
+    if declined(first) and not too_long(first):
+        raise Unsupported(f"The endpoint refuses tools ({first.summary()}).")
+    if not first.ok:
+        probe.judge(control.no_crash, first)
+        raise Inconclusive(f"The simplest request with a tool failed ({first.summary()}).")
+    return Offer(probe, first, strict, forces)
+
+
+def _discover(probe: Probe) -> tuple[Exchange, bool, bool]:
+    def attempt(strict: bool, forces: bool) -> tuple[Exchange, bool, bool]:
+        fields = {"tools": [tool("get_weather", strict=strict)]}
+        choice: Json = {"tool_choice": named("get_weather")} if forces else {}
+        request = probe.request(PROMPTS["get_weather"], WHOLE, cap=probe.room_for(CALL_TOKENS), **fields | choice)
+        exchange = probe.send(request)
+        probe.judge(control.no_crash, exchange)
+        return exchange, strict, forces
+
+    if (everything := attempt(strict=True, forces=True))[0].ok:
+        return everything
+    if not (plain := attempt(strict=False, forces=False))[0].ok:
+        return plain
+    between = (attempt(strict, not strict) for strict in (False, True))
+    return next((found for found in between if found[0].ok), plain)

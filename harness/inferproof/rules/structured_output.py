@@ -1,0 +1,144 @@
+"""Rules for `response_format`."""
+
+from typing import Any
+
+from inferproof.rules.json_text import flaw, may_be_unfinished
+from inferproof.rules.outcomes import crashed, declined, judge_no_crash, judge_refused, judge_served
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
+from inferproof.rules.sources import ACCEPTED, sdk, spec
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+from inferproof.wire.reply import Choice
+from inferproof.wire.values import as_dict
+
+
+def _answers(exchange: Exchange) -> list[Choice]:
+    return [one for one in exchange.reply.choices if exchange.ok and not one.refusal and not one.tool_calls]
+
+
+def _schema(exchange: Exchange) -> dict[str, Any]:
+    return as_dict(as_dict(as_dict(exchange.request.json.get("response_format")).get("json_schema")).get("schema"))
+
+
+def judge_json(exchange: Exchange, schema: dict[str, Any] | None, *, thinks: bool) -> Judgement:
+    """Text that the cap cut counts only if no JSON begins like it. Cut thoughts can end up in the text."""
+    judgement: Judgement = None
+    expected = "JSON that matches the schema, and nothing else" if schema else "JSON, and nothing else"
+    for choice in _answers(exchange):
+        if choice.finish_reason == "stop":
+            if problem := flaw(choice.text, schema):
+                return Broken(expected, problem)
+            judgement = HELD
+        elif choice.finish_reason == "length" and not (thinks or choice.text.lstrip().startswith("<")):
+            if not may_be_unfinished(choice.text):
+                return Broken(expected, f"{shown(choice.text)}, which cannot be the start of JSON")
+    return judgement
+
+
+@rule(
+    "structured-output.in-content",
+    MUST,
+    "The JSON arrives in `content`, not in the reasoning field.",
+    why="Clients parse `content`, and find it empty.",
+    source=sdk("lib/_parsing/_completions.py"),
+    stage=Stage.POSTPROCESS,
+)
+def in_content(exchange: Exchange) -> Judgement:
+    judgement: Judgement = None
+    for choice in _answers(exchange):
+        if choice.finish_reason == "stop" and choice.text.strip():
+            judgement = HELD
+        elif choice.finish_reason == "stop" and choice.reasoning.rstrip().endswith("}"):
+            return Broken("the JSON in content", f"no content, and the reasoning {shown(choice.reasoning)}")
+    return judgement
+
+
+@rule(
+    "structured-output.json-object",
+    MUST,
+    "`json_object` gives valid JSON, when the prompt asks for JSON.",
+    why="Clients hand the text straight to a JSON parser.",
+    source=spec("ResponseFormatJsonObject"),
+    stage=Stage.DECODE,
+    explained_by=("structured-output.in-content",),
+)
+def json_object(exchange: Exchange, *, thinks: bool) -> Judgement:
+    return judge_json(exchange, None, thinks=thinks)
+
+
+@rule(
+    "structured-output.schema",
+    MUST,
+    "A strict `json_schema` gives content that matches the schema, with no fence or prose, unless the cap cuts it.",
+    why="Clients trust the shape, and the official client's `parse` raises on anything else.",
+    source=spec("ResponseFormatJsonSchema"),
+    stage=Stage.DECODE,
+    explained_by=("structured-output.in-content",),
+)
+def schema(exchange: Exchange, *, thinks: bool) -> Judgement:
+    return judge_json(exchange, _schema(exchange), thinks=thinks)
+
+
+@rule(
+    "structured-output.no-crash",
+    MUST,
+    "A valid request for JSON is answered or clearly refused, in every mode.",
+    why="The official client sends a request again after a 5xx, and the caller never learns what to change.",
+    source=sdk("_base_client.py"),
+    stage=Stage.DECODE,
+    repeat=Repeat.CONFIRMS,
+)
+def no_crash(exchange: Exchange) -> Judgement:
+    return judge_no_crash(exchange)
+
+
+@rule(
+    "structured-output.spellings",
+    MUST,
+    "If one way of writing a response format is accepted, every equivalent way is.",
+    why="Client libraries differ in the labels and optional fields that they send.",
+    source=ACCEPTED,
+    stage=Stage.GATEWAY,
+)
+def spellings(exchange: Exchange, *, spelling: str) -> Judgement:
+    return judge_served(exchange, spelling)
+
+
+@rule(
+    "structured-output.everyday-schemas",
+    SHOULD,
+    "Nested objects, `$defs`, `anyOf` and nullable types are accepted.",
+    why="The official client writes them for any Pydantic model with a nested or optional field.",
+    source=sdk("lib/_pydantic.py"),
+    stage=Stage.DECODE,
+)
+def everyday_schemas(exchange: Exchange) -> Judgement:
+    return judge_served(exchange, "a schema of the kind that Pydantic writes")
+
+
+@rule(
+    "structured-output.invalid-refused",
+    SHOULD,
+    "An invalid schema or response format gets 400.",
+    why="A mistake in a schema goes unnoticed, or looks like an outage and is retried.",
+    source=spec("ResponseFormatJsonSchema", derived=True),
+    stage=Stage.GATEWAY,
+)
+def invalid_refused(exchange: Exchange, *, what: str) -> Judgement:
+    return judge_refused(exchange, what)
+
+
+@rule(
+    "structured-output.keywords",
+    SHOULD,
+    "A schema keyword that the server cannot enforce is refused, not ignored.",
+    why="The caller believes that a constraint holds, and stores values that break it.",
+    source=spec("ResponseFormatJsonSchema", derived=True),
+    stage=Stage.DECODE,
+)
+def keywords(exchange: Exchange) -> Judgement:
+    if declined(exchange):
+        return HELD
+    if crashed(exchange):
+        return Broken("HTTP 400, or JSON that matches the schema", exchange.summary())
+    return judge_json(exchange, _schema(exchange), thinks=True)

@@ -1,0 +1,248 @@
+"""The form of tool calls, whole and streamed."""
+
+import re
+from typing import Any
+
+from inferproof.rules.json_text import canonical, flaw, may_be_unfinished
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
+from inferproof.rules.sources import ACCEPTED, sdk, spec
+from inferproof.rules.tools.reading import (
+    by_index,
+    finished,
+    forced_name,
+    functions,
+    must_call,
+    sent_calls,
+    strict_schema,
+    with_tools,
+)
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+from inferproof.wire.reply import Choice
+from inferproof.wire.values import as_dict, as_int, as_str, parse_json
+
+_MARKUP = re.compile(r"</?tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|<[|｜]tool[_▁]calls?[_▁](begin|end)[|｜]>")
+_WRAPPED_CALL = re.compile(r"\s*<tool_call>(.*?)</tool_call>\s*", re.S)
+
+
+@universal_rule(
+    "tools.fragment-index",
+    MUST,
+    "Every streamed fragment has an integer `index`: one for each call, counted from 0.",
+    why="The official client's accumulator raises without it, and joins two calls that share one into one broken call.",
+    source=sdk("lib/streaming/_deltas.py"),
+    stage=Stage.POSTPROCESS,
+)
+def fragment_index(exchange: Exchange) -> Judgement:
+    if not (with_tools(exchange) and exchange.reply.streamed):
+        return None
+    sent = sent_calls(exchange)
+    for fragments in sent.values():
+        ids: list[str] = []
+        for fragment in map(as_dict, fragments):
+            index, call_id = as_int(fragment.get("index")), as_str(fragment.get("id"))
+            if index is None or not 0 <= index <= len(ids):
+                return Broken(f"an index of at most {len(ids)}", f"the fragment {shown(fragment)}")
+            if index == len(ids):
+                ids.append(call_id)
+            elif call_id and ids[index] not in ("", call_id) and as_dict(fragment.get("function")).get("name"):
+                return Broken(f"index {len(ids)} for a new call", f"index {index} again: {shown(fragment)}")
+    return HELD if sent else None
+
+
+@universal_rule(
+    "tools.fragment-once",
+    MUST,
+    "A streamed call's `id` and `name` are sent once.",
+    why="The official client joins repeats, so the application is asked to run `get_timeget_time`.",
+    source=sdk("lib/streaming/_deltas.py"),
+    stage=Stage.POSTPROCESS,
+    explained_by=("tools.fragment-index",),
+)
+def fragment_once(exchange: Exchange) -> Judgement:
+    if not (with_tools(exchange) and exchange.reply.streamed):
+        return None
+    judgement: Judgement = None
+    offered = functions(exchange.request)
+    for call in (call for fragments in sent_calls(exchange).values() for call in by_index(fragments)):
+        ids = [fragment["id"] for fragment in call if fragment.get("id")]
+        names = [name for fragment in call if (name := as_str(as_dict(fragment.get("function")).get("name")))]
+        if len(ids) > 1:
+            return Broken("an id in one fragment of a call", f"{len(ids)} fragments with one: {shown(ids)}")
+        # A name may arrive in pieces.
+        if len(names) > 1 and names[-1] in offered and "".join(names) not in offered:
+            return Broken("the name once", shown(names))
+        judgement = HELD
+    return judgement
+
+
+@universal_rule(
+    "tools.call-shape",
+    MUST,
+    'A call has an `id`, `type: "function"`, a `function.name`, and `function.arguments` as a string.',
+    why="Without them a client cannot run the call, parse its arguments or send its result back.",
+    source=spec("ChatCompletionMessageToolCall"),
+    stage=Stage.POSTPROCESS,
+    explained_by=("tools.fragment-index",),
+)
+def call_shape(exchange: Exchange) -> Judgement:
+    if not with_tools(exchange):
+        return None
+    streamed, judgement = exchange.reply.streamed, None
+    cut = len(finished(exchange)) < len(exchange.reply.choices)
+    for sent in sent_calls(exchange).values():
+        for fragments in by_index(sent) if streamed else [[call] for call in sent]:
+            if lack := _lack([as_dict(one) for one in fragments], streamed=streamed, cut=cut):
+                return Broken(f"a call with {lack}", shown(fragments, 300))
+            judgement = HELD
+    return judgement
+
+
+def _lack(fragments: list[dict[str, Any]], *, streamed: bool, cut: bool) -> str | None:
+    parts = [as_dict(fragment.get("function")) for fragment in fragments]
+    arguments = [part["arguments"] for part in parts if part.get("arguments") is not None]
+    if not all(isinstance(one, str) for one in arguments):
+        return "its arguments as a string"
+    if streamed and cut:
+        return None
+    # The client's accumulator lets a later type replace an earlier one.
+    if not any(fragment.get("type") == "function" for fragment in fragments):
+        return "the type 'function'"
+    if not any(as_str(fragment.get("id")) for fragment in fragments):
+        return "a string id"
+    if not any(as_str(part.get("name")) for part in parts):
+        return "a function name"
+    return None if arguments or cut else "its arguments as a string"
+
+
+@universal_rule(
+    "tools.distinct-ids",
+    MUST,
+    "The calls of one turn have different ids.",
+    why="A result names its call by id, so results for calls that share one cannot be told apart.",
+    source=spec("ChatCompletionRequestToolMessage", derived=True),
+    stage=Stage.POSTPROCESS,
+    explained_by=("tools.fragment-index",),
+)
+def distinct_ids(exchange: Exchange) -> Judgement:
+    judgement: Judgement = None
+    for choice in exchange.reply.choices if with_tools(exchange) else ():
+        ids = [call.id for call in choice.tool_calls if call.id]
+        if len(set(ids)) < len(ids):
+            return Broken("a different id for each call", shown(ids))
+        judgement = HELD if len(ids) > 1 else judgement
+    return judgement
+
+
+@universal_rule(
+    "tools.cut-call",
+    MUST,
+    "A call that the output cap cuts short finishes with `length`.",
+    why="Told that the call is complete, an agent runs the tool with broken or invented arguments.",
+    source=sdk("lib/_parsing/_completions.py"),
+    stage=Stage.POSTPROCESS,
+)
+def cut_call(exchange: Exchange) -> Judgement:
+    request, reply = exchange.request, exchange.reply
+    if not (with_tools(exchange) and request.cap and reply.usage and len(reply.choices) == 1):
+        return None
+    [choice] = reply.choices
+    if (reply.usage.completion or 0) < request.cap:
+        return None
+    if choice.finish_reason == "length":
+        return HELD if choice.tool_calls or (must_call(request) and not choice.generated) else None
+    for call in choice.tool_calls[-1:] if finished(exchange) else ():
+        unfinished = call.arguments.strip() and flaw(call.arguments) and may_be_unfinished(call.arguments)
+        if unfinished or ((schema := strict_schema(request, call)) and flaw(call.arguments, schema)):
+            got = f"{choice.finish_reason!r}, with the arguments {shown(call.arguments)}"
+            return Broken(f"finish_reason 'length' after all {request.cap} tokens", got)
+    if choice.finish_reason == "tool_calls" and not choice.tool_calls:
+        return Broken(f"finish_reason 'length' after all {request.cap} tokens", "'tool_calls', and no call")
+    return None
+
+
+@universal_rule(
+    "tools.calls-delivered",
+    MUST,
+    "A turn that finishes with `tool_calls` holds a call.",
+    why="The agent waits to run a call that it never received.",
+    source=spec("CreateChatCompletionResponse", derived=True),
+    stage=Stage.POSTPROCESS,
+    explained_by=("tools.cut-call", "tools.call-shape"),
+)
+def calls_delivered(exchange: Exchange) -> Judgement:
+    if not with_tools(exchange):
+        return None
+    choices = [choice for choice in exchange.reply.choices if choice.finish_reason == "tool_calls"]
+    if not choices:
+        return None
+    return expect(all(choice.tool_calls for choice in choices), "a call, as finish_reason is 'tool_calls'", "none")
+
+
+@universal_rule(
+    "tools.finish-reason",
+    SHOULD,
+    "A turn that calls tools finishes with `tool_calls`; `stop` will do for a function that `tool_choice` names.",
+    why="Agent loops run tools only on `tool_calls`; on `stop` they end the conversation with the work undone.",
+    source=spec("CreateChatCompletionResponse"),
+    stage=Stage.POSTPROCESS,
+    explained_by=("tools.cut-call",),
+)
+def finish_reason(exchange: Exchange) -> Judgement:
+    if not with_tools(exchange):
+        return None
+    reasons = {choice.finish_reason for choice in exchange.reply.choices if choice.tool_calls}
+    wrong = reasons - {"tool_calls", "length", "content_filter", None}
+    wrong -= {"stop"} if forced_name(exchange.request) else set()
+    if wrong:
+        return Broken("finish_reason 'tool_calls'", shown(wrong.pop()))
+    return HELD if "tool_calls" in reasons else None
+
+
+@universal_rule(
+    "tools.no-markup",
+    SHOULD,
+    "A call arrives in `tool_calls`, and the model's markup for it stays out of the text.",
+    why="The user sees raw markup, and a call that is left in the text is never run.",
+    source=spec("ChatCompletionResponseMessage", derived=True),
+    stage=Stage.POSTPROCESS,
+)
+def no_markup(exchange: Exchange) -> Judgement:
+    if not with_tools(exchange) or exchange.request.json.get("tool_choice") == "none":
+        return None
+    choices = finished(exchange)
+    for choice in choices:
+        # Without a call, only a flawless one counts: a parser rightly leaves a weak model's attempt in the text.
+        wrapped = _WRAPPED_CALL.fullmatch(choice.text)
+        written = as_dict(parse_json(wrapped[1])) if wrapped else {}
+        missed = as_str(written.get("name")) in functions(exchange.request) and "arguments" in written
+        if missed or (choice.tool_calls and _MARKUP.search(choice.text)):
+            return Broken("text without the markup of a call", shown(choice.text))
+    return HELD if any(choice.tool_calls for choice in choices) else None
+
+
+@rule(
+    "tools.stream-agrees",
+    MUST,
+    "Where the endpoint is repeatable, a stream gives the same calls as the unstreamed reply.",
+    why="Arguments that are lost, doubled or garbled in the stream make the tool do something else.",
+    source=ACCEPTED,
+    stage=Stage.POSTPROCESS,
+    explained_by=(
+        *("tools.fragment-index", "tools.call-shape", "tools.distinct-ids", "tools.calls-delivered"),
+        *("tools.choice", "tools.strict-arguments", "tools.no-markup", "tools.finish-reason"),
+    ),
+    repeat=Repeat.CONFIRMS,
+)
+def stream_agrees(whole: Exchange, streamed: Exchange, *, finish: bool) -> Judgement:
+    pair = [*finished(whole)[:1], *finished(streamed)[:1]]
+    # A stream cannot take back the start of a call that turns out to be malformed.
+    if len(pair) < 2 or not pair[0].tool_calls or any(flaw(call.arguments or "{}") for call in pair[0].tool_calls):
+        return None
+    expected, got = (_told(choice, finish) for choice in pair)
+    return expect(expected == got, f"as unstreamed: {expected}", got)
+
+
+def _told(choice: Choice, finish: bool) -> str:
+    calls = ", ".join(f"{call.name}({canonical(call.arguments)})" for call in choice.tool_calls)
+    return f"{calls or 'no call'}, then {choice.finish_reason!r}" if finish else calls or "no call"

@@ -1,0 +1,84 @@
+"""Definitions and results reach the model, however they are written, and are counted."""
+
+from inferproof.rules.outcomes import judge_read, judge_served, prompt_tokens
+from inferproof.rules.rule import MUST, SHOULD, Judgement, expect, rule, shown
+from inferproof.rules.sources import ACCEPTED, spec
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+
+
+@rule(
+    "tools.round-trip",
+    MUST,
+    "Calls and their results are accepted back in the conversation, in every legal spelling.",
+    why="An agent fails on its second request, after it has already run the tool.",
+    source=spec("ChatCompletionRequestAssistantMessage and ChatCompletionRequestToolMessage"),
+    stage=Stage.TOKENIZER,
+)
+def round_trip(exchange: Exchange, *, spelling: str) -> Judgement:
+    return judge_served(exchange, spelling)
+
+
+@rule(
+    "tools.result-read",
+    MUST,
+    "A tool's result reaches the model: `prompt_tokens` grows with it.",
+    why="The model answers without the result and makes one up, or the result is not billed.",
+    source=spec("ChatCompletionRequestToolMessage and CompletionUsage", derived=True),
+    stage=Stage.TOKENIZER,
+)
+def result_read(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
+    return judge_read(short, long, where, words)
+
+
+@rule(
+    "tools.definition-spellings",
+    MUST,
+    "If one way of defining a function is accepted, every equivalent way is.",
+    why="Client libraries differ in the optional fields that they send, so some of them cannot use tools at all.",
+    source=ACCEPTED,
+    stage=Stage.GATEWAY,
+)
+def definition_spellings(exchange: Exchange, *, spelling: str) -> Judgement:
+    return judge_served(exchange, spelling)
+
+
+@rule(
+    "tools.parameter-schemas",
+    SHOULD,
+    "Parameters can use everyday JSON Schema: nullable types, `anyOf`, `$ref` and enums of numbers.",
+    why="Pydantic and MCP servers write such schemas, and one refused tool fails every request that offers it.",
+    source=spec("FunctionParameters"),
+    stage=Stage.GATEWAY,
+)
+def parameter_schemas(exchange: Exchange) -> Judgement:
+    return judge_served(exchange, "a function with an everyday schema")
+
+
+@rule(
+    "tools.definitions-counted",
+    SHOULD,
+    "Tool definitions reach the model: `prompt_tokens` grows with them.",
+    why="Either the chat template drops the tools, so the model never sees them, or they are left out of the bill.",
+    source=spec("CompletionUsage", derived=True),
+    stage=Stage.TOKENIZER,
+)
+def definitions_counted(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
+    return judge_read(short, long, where, words)
+
+
+@rule(
+    "tools.usage",
+    MUST,
+    "Where a text reply has usage, a reply with calls has it too, and its counts are above zero.",
+    why="Agents spend most of their tokens on tool turns, which budgets and bills then miss.",
+    source=spec("CompletionUsage", derived=True),
+    stage=Stage.BILLING,
+)
+def usage(text: Exchange, calls: Exchange) -> Judgement:
+    comparable = prompt_tokens(text) and text.reply.usage and text.reply.usage.completion
+    if not (comparable and calls.ok and any(choice.tool_calls for choice in calls.reply.choices)):
+        return None
+    counts = calls.reply.usage
+    real = counts is not None and (counts.prompt or 0) > 0 and (counts.completion or 0) > 0
+    return expect(real, "prompt and completion tokens above zero", shown(counts.raw) if counts else "no usage")

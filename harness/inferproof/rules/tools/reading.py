@@ -1,0 +1,95 @@
+"""What a request offers and demands, and the calls in a chat reply as they were sent."""
+
+from collections import defaultdict
+from typing import Any
+
+from inferproof.rules.json_text import flaw
+from inferproof.rules.rule import HELD, Broken, Judgement, shown
+from inferproof.wire.exchange import CHAT, Exchange, Request
+from inferproof.wire.reply import Choice, ToolCall
+from inferproof.wire.values import as_dict, as_int, as_list, as_str
+
+Json = dict[str, Any]
+
+
+def with_tools(exchange: Exchange) -> bool:
+    request = exchange.request
+    return request.path == CHAT and request.legal and bool(request.json.get("tools")) and exchange.ok
+
+
+def functions(request: Request) -> dict[str, Json]:
+    """By name. Chat nests a definition under `function`; Responses does not."""
+    tools = map(as_dict, as_list(request.json.get("tools")))
+    return {as_str(one.get("name")): one for one in (as_dict(tool.get("function", tool)) for tool in tools)}
+
+
+def forced_name(request: Request) -> str:
+    choice = as_dict(request.json.get("tool_choice"))
+    return as_str(as_dict(choice.get("function", choice)).get("name"))
+
+
+def must_call(request: Request) -> bool:
+    return request.json.get("tool_choice") == "required" or bool(forced_name(request))
+
+
+def finished(exchange: Exchange) -> list[Choice]:
+    """The choices that the model itself ended."""
+    if exchange.request.stops or not exchange.ok:
+        return []
+    return [one for one in exchange.reply.choices if one.finish_reason in ("stop", "tool_calls") and not one.refusal]
+
+
+def strict_schema(request: Request, call: ToolCall) -> Json | None:
+    function = functions(request).get(call.name, {})
+    return (as_dict(function.get("parameters")) or {"type": "object"}) if function.get("strict") is True else None
+
+
+def sent_calls(exchange: Exchange) -> dict[int, list[Any]]:
+    """For each choice, its calls or their fragments, unrepaired."""
+    sent: dict[int, list[Any]] = defaultdict(list)
+    reply = exchange.reply
+    for body in reply.chunks if reply.streamed else [as_dict(reply.json)]:
+        for position, choice in enumerate(map(as_dict, as_list(body.get("choices")))):
+            calls = as_dict(choice.get("delta") or choice.get("message")).get("tool_calls")
+            if calls:
+                index = (as_int(choice.get("index")) or 0) if reply.streamed else position
+                sent[index] += calls if isinstance(calls, list) else [[calls]]
+    return sent
+
+
+def by_index(fragments: list[Any]) -> list[list[Json]]:
+    calls: dict[int | None, list[Json]] = defaultdict(list)
+    for fragment in map(as_dict, fragments):
+        calls[as_int(fragment.get("index"))].append(fragment)
+    return list(calls.values())
+
+
+def judge_choice(exchange: Exchange) -> Judgement:
+    request = exchange.request
+    if request.json.get("tool_choice") == "none":
+        names = [call.name for choice in exchange.reply.choices for call in choice.tool_calls]
+        return Broken("no call, as tool_choice is 'none'", f"a call of {shown(names[0])}") if names else None
+    if not must_call(request):
+        return None
+    forced, offered = forced_name(request), functions(request)
+    expected = f"a call of {forced!r}, which tool_choice names" if forced else "a call, as tool_choice is 'required'"
+    # Only a strict definition keeps a model from making a name up.
+    closed = bool(forced) or all(function.get("strict") for function in offered.values())
+    choices = finished(exchange)
+    for choice in choices:
+        if not choice.tool_calls:
+            return Broken(expected, f"no call, and the text {shown(choice.text)}")
+        for call in choice.tool_calls:
+            if closed and call.name not in ([forced] if forced else offered):
+                return Broken(expected, f"a call of {shown(call.name)}")
+    return HELD if choices else None
+
+
+def judge_strict_arguments(exchange: Exchange) -> Judgement:
+    judgement: Judgement = None
+    for call in (call for choice in finished(exchange) for call in choice.tool_calls):
+        if schema := strict_schema(exchange.request, call):
+            if problem := flaw(call.arguments, schema):
+                return Broken(f"arguments that match the strict schema of {call.name!r}", problem)
+            judgement = HELD
+    return judgement
