@@ -1,0 +1,1 @@
+"""Third-party servers to point the harness at: installing, running and reporting on them."""

@@ -1,0 +1,106 @@
+"""The command line of scripts/real-servers."""
+
+import argparse
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from inferproof.errors import InferproofError, SetupError
+from inferproof.target import Target
+from inferproof_reference.defaults import new_key
+from scripts.real_servers import install
+from scripts.real_servers.servers import KEYS, SERVERS
+
+REPORTED = ["reference", *SERVERS]
+
+
+def serve(name: str) -> int:
+    made_up = _make_missing_keys(name)
+    with SERVERS[name]() as child:
+        print(f"{name} is ready at {Target.load(name).base_url}. Its log is {child.log}. In another terminal:")
+        for variable in made_up:
+            print(f"  export {variable}={os.environ[variable]}")
+        print(f"  inferproof check {name}", flush=True)
+        child.process.wait()
+        raise SetupError(f"{name} exited with status {child.process.returncode}. Its log ends:\n{child.log_tail()}")
+
+
+def report(names: list[str], out: Path, run_arguments: list[str]) -> int:
+    """Findings are the point, so only a server or a run that breaks down makes this fail."""
+    reports, broken = [], []
+    for name in names:
+        path = out / name / "report.json"
+        try:
+            status = _run_against(name, ["--out", str(path.parent), *run_arguments])
+        except InferproofError as error:
+            print(error, file=sys.stderr)
+            status = error.exit_status
+        if status in (0, 1) and path.exists():
+            reports.append(str(path))
+        else:
+            broken.append(name)
+    compared = _inferproof("compare", *reports) if len(reports) > 1 else 0
+    if broken:
+        raise SetupError(f"No complete report on: {', '.join(broken)}.")
+    return 0 if compared in (0, 1) else compared
+
+
+def _run_against(name: str, arguments: list[str]) -> int:
+    if name == "reference":
+        install.vllm()
+        return _inferproof("run", "--engine", "vllm", *arguments)
+    _make_missing_keys(name)
+    with SERVERS[name]():
+        return _inferproof("run", name, *arguments)
+
+
+def _inferproof(*arguments: str) -> int:
+    print(f"$ inferproof {' '.join(arguments)}", flush=True)
+    with subprocess.Popen([Path(sys.executable).with_name("inferproof"), *arguments]) as process:
+        try:
+            return process.wait()
+        except KeyboardInterrupt:
+            process.wait()  # it got the same Ctrl-C, and is writing what it has found
+            raise
+        finally:
+            process.terminate()
+
+
+def _make_missing_keys(name: str) -> list[str]:
+    missing = [variable for variable in KEYS.get(name, []) if not os.environ.get(variable)]
+    os.environ.update({variable: new_key() for variable in missing})
+    return missing
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="scripts/real-servers", description="Run real servers, and report on them.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    serving = commands.add_parser("serve", help="install one server under .tools/ and run it until Ctrl-C")
+    serving.add_argument("name", choices=SERVERS)
+    reporting = commands.add_parser(
+        "report", help="report on each server, then compare", epilog="Whatever follows -- goes to `inferproof run`."
+    )
+    reporting.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(REPORTED)} (default: all)")
+    reporting.add_argument("--out", type=Path, default=Path("reports"), help="where each gets a folder (reports)")
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    args = parser.parse_args(arguments[:split])
+    for name in getattr(args, "names", []):
+        if name not in REPORTED:
+            reporting.error(f"there is no server {name!r} (choose from {', '.join(REPORTED)})")
+
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        if args.command == "serve":
+            return serve(args.name)
+        return report(args.names or REPORTED, args.out, arguments[split + 1 :])
+    except InferproofError as error:
+        print(error, file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,123 @@
+"""Each server on loopback, at its usual port, which is where its profile in targets/ looks for it."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import httpx
+
+from inferproof.errors import SetupError
+from inferproof.files import write_text
+from inferproof.processes import Child, free_port, port_is_open
+from inferproof.progress import Progress
+from inferproof_reference.defaults import KEY_ENV, LOW_QUOTA_KEY_ENV
+from inferproof_reference.engines.vllm import Options, start_vllm
+from inferproof_reference.engines.vllm.command import CPU_MODEL, CPU_WINDOW
+from scripts.real_servers import install
+
+PORTS = {"vllm": 8000, "llama-cpp": 8080, "ollama": 11434, "litellm": 4000}
+KEYS = {"llama-cpp": [KEY_ENV], "litellm": [KEY_ENV, LOW_QUOTA_KEY_ENV]}
+MODEL = "smollm2-135m"
+SLOTS = 4
+LOGS = install.TOOLS / "logs"
+
+
+class _Notes(Progress):
+    def note(self, text: str) -> None:
+        print(text, flush=True)
+
+
+@contextlib.contextmanager
+def vllm() -> Iterator[Child]:
+    install.vllm()
+    with start_vllm(Options(CPU_MODEL, CPU_WINDOW, port=PORTS["vllm"]), LOGS, _Notes()) as engine:
+        assert engine.child
+        yield engine.child
+
+
+def llama_cpp(port: int = PORTS["llama-cpp"]) -> contextlib.AbstractContextManager[Child]:
+    command = [
+        *(install.llama_server(), "--model", install.gguf_model(), "--alias", MODEL, "--jinja", "--metrics"),
+        *("--host", "127.0.0.1", "--port", port, "--offline"),
+        *("--parallel", SLOTS, "--ctx-size", SLOTS * CPU_WINDOW),  # the slots share the context
+        *("--threads", _threads()),
+    ]
+    return _running("llama-cpp", command, port, "/health", {"LLAMA_API_KEY": os.environ[KEY_ENV]})
+
+
+@contextlib.contextmanager
+def ollama() -> Iterator[Child]:
+    program, weights, port = install.ollama(), install.gguf_model(), PORTS["ollama"]
+    home = install.TOOLS / "ollama-home"  # a user's own models and keys stay untouched
+    env = {
+        "HOME": str(home),
+        "OLLAMA_MODELS": str(home / "models"),
+        "OLLAMA_HOST": f"127.0.0.1:{port}",
+        "OLLAMA_NO_CLOUD": "1",
+        "OLLAMA_CONTEXT_LENGTH": str(CPU_WINDOW),
+        "OLLAMA_NUM_PARALLEL": str(SLOTS),
+        "OLLAMA_KEEP_ALIVE": "-1",
+    }
+    write_text(home / "Modelfile", f'FROM "{weights}"\nPARAMETER num_thread {_threads()}\n')
+    with _running("ollama", [program, "serve"], port, "/api/version", env) as child:
+        create = [str(program), "create", MODEL, "--file", str(home / "Modelfile")]
+        with Child("ollama create", create, LOGS / "ollama-create.log", env) as importing:
+            if importing.process.wait():
+                raise SetupError(f"Ollama did not import the model. Its log ends:\n{importing.log_tail()}")
+        # With no prompt this only loads the weights, which the first measured call would otherwise pay for.
+        loaded = httpx.post(
+            f"http://127.0.0.1:{port}/api/generate", json={"model": MODEL}, timeout=300, trust_env=False
+        )
+        if not loaded.is_success:
+            raise SetupError("Ollama did not load the model.", got=loaded.text[:400], fix=f"Its log is {child.log}")
+        yield child
+
+
+@contextlib.contextmanager
+def litellm() -> Iterator[Child]:
+    """The proxy, in front of llama.cpp."""
+    port, upstream = PORTS["litellm"], free_port()
+    config = Path(__file__).with_name("litellm_config") / "config.yaml"
+    command = [install.litellm(), "--config", config, "--host", "127.0.0.1", "--port", port, "--telemetry", "False"]
+    # It would download each of these at every start.
+    bundled = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
+    env = {f"LITELLM_LOCAL_{name}": "True" for name in bundled} | {
+        "LITELLM_MODE": "PRODUCTION",  # reads no .env file
+        "LITELLM_RATE_LIMIT_WINDOW_SIZE": "20",
+        "UPSTREAM_URL": f"http://127.0.0.1:{upstream}/v1",
+    }
+    with llama_cpp(upstream), _running("litellm", command, port, "/health/liveliness", env) as child:
+        yield child
+
+
+@contextlib.contextmanager
+def _running(name: str, command: Sequence[object], port: int, health: str, env: Mapping[str, str]) -> Iterator[Child]:
+    if port_is_open(port):
+        raise SetupError(f"{name} cannot start: port {port} is taken.", fix="Stop what listens there.")
+
+    def healthy() -> bool:
+        try:
+            return httpx.get(f"http://127.0.0.1:{port}{health}", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    log = LOGS / f"{name}.log"
+    log.unlink(missing_ok=True)
+    print(f"Starting {name}", flush=True)
+    with Child(name, [str(part) for part in command], log, env) as child:
+        child.wait_until(healthy, timeout_s=600)
+        yield child
+
+
+def _threads() -> int:
+    """One core is left to the harness: llama.cpp's threads spin, and all stall when one of them loses its core."""
+    return min(8, max(1, (os.cpu_count() or 1) - 1))
+
+
+SERVERS: dict[str, Callable[[], contextlib.AbstractContextManager[Child]]] = {
+    "vllm": vllm,
+    "llama-cpp": llama_cpp,
+    "ollama": ollama,
+    "litellm": litellm,
+}
