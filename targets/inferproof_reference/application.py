@@ -2,26 +2,26 @@
 
 import asyncio
 import contextlib
-import functools
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any
 
 from aiohttp import web
 
+from inferproof.errors import SetupError
 from inferproof_reference.balancer import Balancer
 from inferproof_reference.billing.charges import Charge
 from inferproof_reference.billing.database import Database
 from inferproof_reference.billing.ledger import Ledger
 from inferproof_reference.billing.meter import Meter
-from inferproof_reference.config import Config
-from inferproof_reference.gateway.front import Endpoint, Front, no_such_route
+from inferproof_reference.config import Config, Tracing
+from inferproof_reference.gateway.front import Front, Observer
 from inferproof_reference.gateway.keys import KeyRing
 from inferproof_reference.gateway.limits import Limiter, LocalLimiter
 from inferproof_reference.metrics import Metrics, PipelineState
 from inferproof_reference.pipeline import Pipeline
-from inferproof_reference.postprocess.moderation import PhraseRules
-from inferproof_reference.routes.inference import OPERATIONS, infer
-from inferproof_reference.routes.models import Models
+from inferproof_reference.postprocess.classifiers import open_classifier
+from inferproof_reference.routes.batch_runner import BatchRunner
+from inferproof_reference.routes.table import route_table
 from inferproof_reference.upstream.client import open_session
 
 
@@ -40,23 +40,23 @@ async def open_application(config: Config) -> AsyncIterator[web.Application]:
             ledger.record(charge)
             metrics.count_tokens(charge)
 
-        pipeline = Pipeline(config, balancer, session, PhraseRules(config.moderation.phrases), Meter(limiter, record))
-        state, models = PipelineState(pipeline), Models(balancer)
-        metrics.registry.register(state)
-        for chore in (ledger.flush_every(config.billing.flush_interval_s), balancer.watch_health(session)):
+        classifier = open_classifier(config.moderation, session)
+        pipeline = Pipeline(config, balancer, session, classifier, Meter(limiter, record))
+        metrics.registry.register(PipelineState(pipeline))
+        runner = BatchRunner(pipeline, database)
+        observers: list[Observer] = [metrics.count_request]
+        if config.tracing:
+            observers.append(_start_tracing(config.tracing, stack))
+        for chore in (
+            ledger.flush_every(config.billing.flush_interval_s),
+            balancer.watch_health(session),
+            runner.run(),
+        ):
             await stack.enter_async_context(_in_background(chore))
 
-        routes: list[tuple[str, str, Endpoint]] = [
-            *(("POST", path, functools.partial(infer, pipeline)) for path in OPERATIONS),
-            ("GET", "/v1/models", models.listing),
-            ("GET", "/v1/models/{name:.+}", models.retrieve),
-            ("GET", "/health", state.health),
-            ("GET", "/metrics", metrics.serve),
-            ("*", "/{unknown:(?s:.*)}", no_such_route),
-        ]
-        front = Front(config, keys, [metrics.count_request])
+        front = Front(config, keys, observers)
         application = web.Application(client_max_size=config.server.max_body_bytes + 1)
-        for method, path, endpoint in routes:
+        for method, path, endpoint in route_table(pipeline, database, ledger, runner, metrics):
             application.router.add_route(method, path, front.handler(path, endpoint, needs_key=path.startswith("/v1/")))
         yield application
 
@@ -67,6 +67,14 @@ def _limiter(config: Config) -> Limiter:
     from inferproof_reference.gateway.redis_limits import RedisLimiter  # redis is slow to import
 
     return RedisLimiter(config.limiter.redis_url, config.limiter)
+
+
+def _start_tracing(settings: Tracing, stack: contextlib.AsyncExitStack) -> Observer:
+    try:
+        from inferproof_reference.tracing import Tracer
+    except ImportError:
+        raise SetupError("[tracing] needs OpenTelemetry.", fix="Install the 'tracing' extra.") from None
+    return stack.enter_context(contextlib.closing(Tracer(settings))).trace_request
 
 
 @contextlib.asynccontextmanager

@@ -4,10 +4,13 @@ import asyncio
 import os
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from inferproof_reference.config import Key
 from inferproof_reference.refusals import ApiError
+
+if TYPE_CHECKING:
+    from inferproof_reference.billing.charges import Charge
 
 Json = dict[str, Any]
 
@@ -51,7 +54,8 @@ class Call:
     account: Account  # set once the key is accepted
     model = ""  # the served version, set by the balancer
     failure: ApiError | None = None
-    usage: "Usage"  # set when the meter stops
+    usage: "Usage"  # this and the charge are set when the meter stops
+    charge: "Charge | None" = None
 
     def __init__(self, route: str, delays_s: dict[str, float], batch_id: str | None = None) -> None:
         self.clock = Clock(delays_s)

@@ -154,6 +154,11 @@ class Billing(Settings):
     batch_concurrency: int = Field(4, ge=1, le=1024)
 
 
+class Tracing(Settings):
+    otlp_url: HttpUrl
+    service_name: Text = "inferproof"
+
+
 class Delays(Settings):
     gateway: Milliseconds = 0
     balancer: Milliseconds = 0
@@ -179,6 +184,7 @@ class Config(Settings):
     upstream: Upstream = Upstream()
     moderation: Moderation = Moderation()
     billing: Billing = Billing()
+    tracing: Tracing | None = None
     delays_ms: Delays = Delays()
 
     @field_validator("format_version")

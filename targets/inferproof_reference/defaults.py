@@ -86,7 +86,7 @@ def profile_for(config: Config) -> Json:
     if (key := config.keys.get(LOW_QUOTA)) and (key.requests or key.tokens or key.concurrency):
         limits = {"requests": key.requests, "tokens": key.tokens, "concurrent": key.concurrency}
         profile["rate_limit"] = _stated({"api_key_env": key.env, **limits, "window_s": key.window_s})
-    if phrases := config.moderation.phrases:
+    if config.moderation.classifier == "phrases" and (phrases := config.moderation.phrases):
         outputs = [{"prompt": CANARY_PROMPT, "text": CANARY_OUTPUT}] if CANARY_OUTPUT in phrases else []
         inputs = [phrase for phrase in phrases if phrase != CANARY_OUTPUT]
         profile["moderation"] = {"blocked_inputs": inputs[:3], "blocked_outputs": outputs}

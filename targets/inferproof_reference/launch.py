@@ -63,12 +63,12 @@ def start_pipeline(
     table = defaults.merged(table | {"server": {"port": port, "drain_s": 0.5}}, overrides or {})
     config = validate(table, Config, "The gateway's configuration")
     keys = {defaults.KEY_ENV: defaults.new_key(), defaults.LOW_QUOTA_KEY_ENV: defaults.new_key(), **(env or {})}
-    engine_keys = {defaults.ENGINE_KEY_ENV: each.api_key for each in engines if each.api_key}
+    engine_key = {defaults.ENGINE_KEY_ENV: engines[0].api_key} if engines[0].api_key else {}
 
     path = workdir / f"gateway-{config.server.port}.json"
     write_text(path, config.model_dump_json(indent=2))
     command = [sys.executable, "-P", "-m", "inferproof_reference", str(path)]
-    with Child("the gateway", command, path.with_suffix(".log"), keys | engine_keys) as child:
+    with Child("the gateway", command, path.with_suffix(".log"), keys | engine_key) as child:
         profile = defaults.profile_for(config)
         pipeline = RunningPipeline(profile["base_url"], keys[defaults.KEY_ENV], child, keys, profile, config)
         pipeline.wait_until_ready()

@@ -1,4 +1,4 @@
-"""GET /metrics, for Prometheus, and GET /health."""
+"""GET /metrics, for Prometheus."""
 
 from collections.abc import Iterator
 
@@ -8,9 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from inferproof_reference.billing.charges import Charge
-from inferproof_reference.call import Call, Json
+from inferproof_reference.call import Call
 from inferproof_reference.pipeline import Pipeline
-from inferproof_reference.refusals import unavailable
 
 BUCKETS_S = (0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 1, 5, 25, 100)
 
@@ -65,10 +64,3 @@ class PipelineState(Collector):
         yield CounterMetricFamily(
             "inferproof_failovers", "Calls moved to another replica.", self._pipeline.router.failovers
         )
-
-    async def health(self, request: web.Request, call: Call) -> Json:
-        """Healthy while any replica is, so that one model's outage does not take the gateway out of service."""
-        replicas = {replica.name: replica.healthy for replica in self._pipeline.balancer.replicas}
-        if not any(replicas.values()):
-            raise unavailable("No engine replica is healthy.", "engine_unavailable", "balancer")
-        return {"status": "ok" if all(replicas.values()) else "degraded", "replicas": replicas}

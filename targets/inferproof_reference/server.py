@@ -32,6 +32,10 @@ def serve(config: Config, on_ready: Callable[[], None] = lambda: None) -> None:
     uvloop.run(_serve(config, on_ready))
 
 
+def cannot_listen(host: str, port: int, error: Exception) -> SetupError:
+    return SetupError(f"Cannot listen on {host}:{port}.", got=str(error), fix="Choose another --host or --port.")
+
+
 def _is_our_fault(record: logging.LogRecord) -> bool:
     """Broken HTTP is the client's, and its traceback would quote the headers, key included."""
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
@@ -53,8 +57,7 @@ async def _serve(config: Config, on_ready: Callable[[], None]) -> None:
             try:
                 await web.TCPSite(runner, host, port, ssl_context=tls, backlog=4096).start()
             except (OSError, UnicodeError) as error:
-                problem = f"Cannot listen on {host}:{port}."
-                raise SetupError(problem, got=str(error), fix="Choose another --host or --port.") from None
+                raise cannot_listen(host, port, error) from None
             stop = asyncio.Event()
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -49,6 +50,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InferproofError as error:
         print(f"inferproof: {printable(str(error))}", file=sys.stderr)
         return error.exit_status
+    except BrokenPipeError:  # the output went to a program such as `head`, which has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except KeyboardInterrupt:
         print("inferproof: interrupted", file=sys.stderr)
         return 130

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from inferproof.errors import ConfigError
 
@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"IPRF")
 
 Result = TypeVar("Result")
+Arguments = TypeVarTuple("Arguments")
 
 
 class Database:
@@ -54,18 +55,18 @@ class Database:
             marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
             self._connection.executescript(f"BEGIN IMMEDIATE; {schema} {marks} COMMIT;")
 
-    async def read(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
-        return await self._run(work, "BEGIN")
+    async def read(self, work: Callable[[sqlite3.Connection, *Arguments], Result], *arguments: *Arguments) -> Result:
+        return await self._run("BEGIN", lambda: work(self._connection, *arguments))
 
-    async def write(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
+    async def write(self, work: Callable[[sqlite3.Connection, *Arguments], Result], *arguments: *Arguments) -> Result:
         """All of `work` is on disk when this returns, or none of it. It goes ahead even if the caller is cancelled."""
-        return await asyncio.shield(self._run(work, "BEGIN IMMEDIATE"))
+        return await asyncio.shield(self._run("BEGIN IMMEDIATE", lambda: work(self._connection, *arguments)))
 
-    def _run(self, work: Callable[[sqlite3.Connection], Result], begin: str) -> asyncio.Future[Result]:
+    def _run(self, begin: str, work: Callable[[], Result]) -> asyncio.Future[Result]:
         def in_transaction() -> Result:
             with self._connection:
                 self._connection.execute(begin)
-                return work(self._connection)
+                return work()
 
         return asyncio.get_running_loop().run_in_executor(self._thread, in_transaction)
 

@@ -27,14 +27,15 @@ class Ledger:
         self.pending: list[Charge] = []
 
     def record(self, charge: Charge) -> None:
-        self.pending.append(charge)
+        if charge.batch_id is None:  # a batch's line is charged in the transaction that stores its result
+            self.pending.append(charge)
 
     async def flush(self) -> None:
         charges, self.pending = self.pending, []
         if not charges:
             return
         try:
-            await self._database.write(lambda connection: insert_charges(connection, charges))
+            await self._database.write(insert_charges, charges)
         except sqlite3.Error as error:
             self.pending[:0] = charges
             log.error("%d charges wait in memory, since the ledger cannot be written: %s", len(self.pending), error)
@@ -44,24 +45,25 @@ class Ledger:
             await asyncio.sleep(interval_s)
             await self.flush()
 
-    async def statement(self, account: str, filters: dict[str, str], after: str | None, limit: int) -> Json:
+    async def statement(
+        self, account: str, filters: dict[str, str], after: str | None, limit: int
+    ) -> tuple[list[Json], Json]:
         """A page of an account's charges, oldest first, and the totals of all that match `filters` (by column)."""
         await self.flush()
         matching = "FROM charges WHERE account = ?" + "".join(f" AND {column} = ?" for column in filters)
         values = [account, *filters.values()]
 
-        def query(connection: sqlite3.Connection) -> Json:
+        def query(connection: sqlite3.Connection) -> tuple[list[Json], Json]:
             start = "coalesce((SELECT sequence FROM charges WHERE request_id = ?), 0)"
             page = connection.execute(
                 f"SELECT {COLUMNS} {matching} AND sequence > {start} ORDER BY sequence LIMIT ?",
-                [*values, after, limit + 1],
+                [*values, after, limit],
             ).fetchall()
             sums = ", ".join(f"coalesce(sum({name}), 0) AS {name}" for name in COUNTS)
             totals = dict(connection.execute(f"SELECT count(*) AS requests, {sums} {matching}", values).fetchone())
             cost = Decimal(0)
             for amount, times in connection.execute(f"SELECT cost, count(*) {matching} GROUP BY cost", values):
                 cost = EXACT.fma(Decimal(amount), times, cost)
-            data = [dict(row) for row in page[:limit]]
-            return {"data": data, "has_more": len(page) > limit, "totals": totals | {"cost": written(cost)}}
+            return [dict(row) for row in page], totals | {"cost": written(cost)}
 
         return await self._database.read(query)

@@ -44,7 +44,8 @@ class Meter:
             raise
         finally:
             usage = call.usage = reading.usage()
-            self._record(charge_for(call, usage, prices, outcome))
+            call.charge = charge_for(call, usage, prices, outcome)
+            self._record(call.charge)
             if limited:
                 served = outcome in ("completed", "abandoned") or usage.completion
                 await self._settle(call, usage.total if served else None)

@@ -29,7 +29,7 @@ CREATE TABLE IF NOT EXISTS batches (
     id       TEXT NOT NULL UNIQUE,
     account  TEXT NOT NULL,
     status   TEXT NOT NULL,
-    fields   TEXT NOT NULL  -- the rest of the batch object, as JSON
+    fields   TEXT NOT NULL  -- the batch object, as JSON
 );
 CREATE INDEX IF NOT EXISTS batches_by_status ON batches (status);
 

@@ -15,6 +15,9 @@ CHOICE_OPTIONS = ("seed", "presence_penalty", "frequency_penalty", "logit_bias")
 Cap = Annotated[int, Field(ge=1, le=2**31)]
 Stop = Annotated[str, Field(min_length=1, max_length=4096)]
 NonEmpty = Annotated[str, Field(min_length=1)]
+Metadata = Annotated[
+    dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]], Field(max_length=16)
+]
 TokenIds = Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], Field(min_length=1, fail_fast=True)]
 Inputs = (
     NonEmpty

@@ -10,11 +10,13 @@ from inferproof_reference.routes.completions import Completion
 from inferproof_reference.routes.embeddings import Embeddings
 from inferproof_reference.routes.moderations import Moderations
 from inferproof_reference.routes.operation import Operation, TextOperation
+from inferproof_reference.routes.responses import Response
 from inferproof_reference.routes.stream import EventStream
 
 OPERATIONS: dict[str, type[Operation]] = {
     "/v1/chat/completions": Chat,
     "/v1/completions": Completion,
+    "/v1/responses": Response,
     "/v1/embeddings": Embeddings,
     "/v1/moderations": Moderations,
 }
