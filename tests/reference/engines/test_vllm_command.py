@@ -1,0 +1,52 @@
+"""The command line and environment that vLLM is started with."""
+
+import importlib.metadata
+
+import pytest
+
+from inferproof.errors import ConfigError
+from inferproof_reference.engines.vllm import Options, command
+
+
+def platform_plugins(**where):
+    points = [point for found in importlib.metadata.distributions(**where) for point in found.entry_points]
+    return [point.value for point in points if point.group == "vllm.platform_plugins"]
+
+
+def test_a_gpu_gets_tensor_parallelism_and_extra_arguments_last():
+    options = Options("big/model", 4096, 4, ("--dtype", "half", "--tool-call-parser=mistral"))
+    arguments = command.serve_arguments(options, 9000, gpu=True)
+    assert arguments[:4] == ["serve", "big/model", "--host=127.0.0.1", "--port=9000"]
+    assert {"--tensor-parallel-size=4", "--max-model-len=4096"} <= set(arguments)
+    assert tuple(arguments[-3:]) == options.arguments
+    assert "--enforce-eager" not in arguments
+
+
+def test_a_gpu_runs_without_the_plugin(tmp_path):
+    environment = command.environment(tmp_path, gpu=True)
+    assert "PYTHONPATH" not in environment and not list(tmp_path.iterdir())
+    assert environment["VLLM_NO_USAGE_STATS"] == "1"
+
+
+def test_only_our_own_cpu_run_sees_the_plugin(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", "theirs")
+    ours, theirs = command.environment(tmp_path, gpu=False)["PYTHONPATH"].split(":")
+    assert theirs == "theirs"
+    assert platform_plugins(path=[ours]) == ["inferproof_vllm_cpu:register"]
+    assert not [plugin for plugin in platform_plugins() if "inferproof" in plugin]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"arguments": ("--port=1",)},
+        {"arguments": ("--api_key", "secret")},
+        {"model": "--help"},
+        {"tensor_parallel": 0},
+        {"context_window": 0},
+    ],
+)
+def test_bad_options_are_refused_before_a_start(options):
+    with pytest.raises(ConfigError) as refused:
+        Options(**options)
+    assert "secret" not in str(refused.value)
