@@ -8,10 +8,17 @@ from inferproof.target import WRONG_KEY
 from inferproof.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
+from inferproof.wire.values import as_dict
 
 _KEYS = sources.spec("ApiKeyAuth")
 _ABOUT_RIGHTS = re.compile(r"scope|permission|not allowed|access to", re.I)
 _BEARER_TOKEN = re.compile(r"Bearer\s+(?=[\w.~+/-]*\d)[\w.~+/-]{16,}")
+
+
+def is_served(exchange: Exchange) -> bool:
+    """The reply holds what the route is for, unlike a page that a server sends for every path."""
+    reply = exchange.reply
+    return exchange.accepted and bool(reply.choices or as_dict(reply.json).keys() & {"data", "results"})
 
 
 def _described(exchange: Exchange) -> str:
@@ -47,7 +54,7 @@ def accepted(exchange: Exchange, plain: Exchange | None = None) -> Judgement:
     explained_by=("errors.status",),
 )
 def enforced(*exchanges: Exchange) -> Judgement:
-    served = [one for one in exchanges if one.accepted and one.reply.error is None]
+    served = list(filter(is_served, exchanges))
     refused = [one for one in exchanges if one.status in (401, 403)]
     if not served:
         return HELD if refused else None
@@ -71,8 +78,7 @@ def enforced(*exchanges: Exchange) -> Judgement:
 def status(keyless: Exchange, keyed: Exchange | None = None) -> Judgement:
     if keyless.status == 401:
         return HELD
-    served = keyless.accepted and keyless.reply.error is None
-    if served or keyless.status in (None, 429) or keyed is None or not keyed.ok:
+    if is_served(keyless) or keyless.status in (None, 429) or keyed is None or not keyed.ok:
         return None
     return Broken(f"HTTP 401 for {_described(keyless)}", keyless.summary())
 

@@ -1,7 +1,7 @@
 """A stream says what the unstreamed reply says."""
 
 import re
-from os.path import commonprefix
+from collections.abc import Sequence
 
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
@@ -11,6 +11,7 @@ from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.reply import Choice
 
+DEVIANTS_IN_PROOF = 6
 _DAMAGE = re.compile("[\ufffd\ud800-\udfff]")
 _STREAM_FAULTS = (
     *("streaming.content-type", "streaming.encoding", "streaming.event-end", "streaming.event-data"),
@@ -63,13 +64,41 @@ def whole_characters(whole: Exchange, streamed: Exchange) -> Judgement:
     source=sources.ACCEPTED,
     stage=Stage.POSTPROCESS,
     explained_by=_STREAM_FAULTS,
-    repeat=Repeat.CONFIRMS,
     optional=True,
 )
-def same_text(whole: Exchange, streamed: Exchange) -> Judgement:
+def same_text(whole: Exchange, *others: Exchange) -> Judgement:
+    """The others are its streams, and its unstreamed repeats, whose caps are larger so that no cache can serve them."""
+    repeats = [one for one in others if not one.request.streams]
+    judged = [compare_texts(whole, one) for one in others if one.request.streams]
+    deviant = [one for one in judged if isinstance(one, Broken)]
+    if not deviant:
+        return HELD if HELD in judged else None
+    if not is_steady(whole, repeats):
+        return None
+    if all(one.tolerance for one in deviant):
+        return deviant[0] if len(deviant) == len(judged) > 1 else None
+    proven = len(deviant) >= DEVIANTS_IN_PROOF and len(repeats) >= repeats_in_proof(len(judged))
+    return min(deviant, key=lambda one: bool(one.tolerance)) if proven else None
+
+
+def repeats_in_proof(streams: int) -> int:
+    """With so many, a model that is nearly repeatable is wrongly blamed about once in 10,000 tries, at worst."""
+    return 8 if streams <= DEVIANTS_IN_PROOF else 2 * streams
+
+
+def is_steady(whole: Exchange, repeats: Sequence[Exchange]) -> bool:
+    def continues(short: Choice, long: Choice) -> bool:
+        if short.finish_reason != "length":
+            return long.generated == short.generated
+        return long.generated.startswith(_whole_characters(short.generated).rstrip())
+
+    return all(one.answered and all(continues(*pair) for pair in _pairs(whole, one)) for one in repeats)
+
+
+def compare_texts(whole: Exchange, streamed: Exchange) -> Judgement:
     verdict: Judgement = None
     for plain, pieced in _pairs(whole, streamed):
-        # Thoughts are often trimmed where they meet the answer, and a server may keep them to itself in both modes.
+        # Thoughts are often trimmed where they meet the answer.
         if _whole_characters(plain.reasoning).strip() != _whole_characters(pieced.reasoning).strip():
             return _difference("reasoning", plain.reasoning, pieced.reasoning)
         one, other = _whole_characters(plain.text), _whole_characters(pieced.text)
@@ -83,9 +112,10 @@ def same_text(whole: Exchange, streamed: Exchange) -> Judgement:
 
 
 def _difference(part: str, plain: str, pieced: str, tolerance: Tolerance | None = None) -> Broken:
-    at = len(commonprefix([plain, pieced]))
+    shared = min(len(plain), len(pieced))
+    at = next((position for position in range(shared) if plain[position] != pieced[position]), shared)
     around = slice(max(at - 30, 0), at + 30)
-    expected = f"the unstreamed {part}, which at character {at} reads {shown(plain[around])}"
+    expected = f"the unstreamed {part}, which around character {at} reads {shown(plain[around])}"
     return Broken(expected, shown(pieced[around]), tolerance)
 
 

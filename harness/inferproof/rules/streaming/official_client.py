@@ -32,7 +32,7 @@ def official_client(exchange: Exchange) -> Judgement:
     if not is_completion(exchange) or not exchange.reply.choices or not _begin_in_order(exchange):
         return None
     read = _read_chat_stream if exchange.request.path == CHAT and exchange.request.streams else _read_plainly
-    client = _replaying(exchange)
+    client = replaying(exchange)
     try:
         with client, warnings.catch_warnings(action="ignore"):
             reading = read(client, exchange)
@@ -49,7 +49,7 @@ def _begin_in_order(exchange: Exchange) -> bool:
     return not exchange.reply.streamed or begun == sorted(begun)
 
 
-def _replaying(exchange: Exchange) -> Any:
+def replaying(exchange: Exchange) -> Any:
     import openai  # slow to import, and only this rule needs it
 
     def respond(_: httpx.Request) -> httpx.Response:

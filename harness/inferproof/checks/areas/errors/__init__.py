@@ -1,0 +1,1 @@
+"""Checks on what is refused and what is served."""

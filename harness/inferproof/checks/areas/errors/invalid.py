@@ -1,0 +1,70 @@
+"""Requests that must be refused."""
+
+from dataclasses import replace
+
+from inferproof.checks.areas.errors import flaws
+from inferproof.checks.areas.errors.flaws import Flaw
+from inferproof.checks.check import Phase, check
+from inferproof.checks.modes import Mode
+from inferproof.checks.probe import Probe
+from inferproof.checks.refusals import send_invalid
+from inferproof.checks.routes import lacks_route, one_call_for_each_route
+from inferproof.checks.traits import SHORT_ANSWER
+from inferproof.rules.errors import requests, shape
+from inferproof.wire.exchange import CHAT, Request
+
+
+@check(
+    [
+        *(shape.status, shape.shape, shape.fields, shape.request_id),
+        *(requests.not_retried, requests.malformed, requests.out_of_range, requests.before_stream),
+    ],
+    Phase.BASICS,
+)
+def invalid_requests(probe: Probe) -> None:
+    """Send broken JSON, wrong types and values out of range, on each route, streamed and not."""
+    for call in one_call_for_each_route(probe):
+        for flaw in (flaws.BROKEN_JSON, flaws.NOT_AN_OBJECT):
+            exchange = send_invalid(probe, flaw.spoil(call))
+            if not call.legal and lacks_route(exchange):
+                break
+            probe.judge(requests.malformed, exchange, flaw=flaw.description)
+
+    deliveries = probe.traits.deliveries[:2]
+    modes = [Mode(route, delivery) for route in probe.traits.routes for delivery in deliveries]
+    for mode in modes:
+        for flaw in flaws.COMMON_FLAWS:
+            _try(probe, mode, flaw)
+    for flaw in flaws.OTHER_FLAWS + (flaws.THOROUGH_FLAWS if probe.thorough else ()):
+        fitting = [mode for mode in modes if mode.route in flaw.routes]
+        # One mode each, most often chat, unless there is time for all.
+        likely = fitting + [mode for mode in fitting if mode.route == CHAT] * 2
+        for mode in fitting if probe.thorough or not fitting else [probe.rng.choice(likely)]:
+            _try(probe, mode, flaw)
+    probe.explore(flaws.WRONG_TYPES, lambda flaw: _try(probe, modes[0], flaw), examples=2)
+    if "stream" not in deliveries:
+        probe.unsupported("The endpoint refuses `stream: true`.", requests.before_stream)
+
+
+def _try(probe: Probe, mode: Mode, flaw: Flaw) -> None:
+    exchange = send_invalid(probe, flaw.spoil(probe.request(SHORT_ANSWER, mode, cap=2, greedy=False)))
+    if flaw.rule:
+        probe.judge(flaw.rule, exchange, flaw=flaw.description)
+
+
+@check([requests.unknown_route, shape.route_shape, shape.status, requests.not_retried], Phase.BASICS)
+def unknown_routes(probe: Probe) -> None:
+    """Call routes that do not exist, and chat completions with the wrong method."""
+    chat = probe.request(SHORT_ANSWER, cap=2, greedy=False)
+    strays = [Request.get("/no-such-route"), replace(chat, path="/no-such-route"), replace(chat, method="PUT")]
+    for request in strays:
+        probe.judge(requests.unknown_route, send_invalid(probe, request))
+
+
+@check([shape.request_id, shape.unique_request_id], Phase.BASICS)
+def request_ids(probe: Probe) -> None:
+    """Compare the ids of equal calls, served and refused."""
+    plain = probe.request(SHORT_ANSWER, cap=1, greedy=False)
+    calls = [plain, plain.with_fields(stream=True), replace(flaws.BROKEN_JSON.spoil(plain), legal=False)]
+    probe.judge(shape.unique_request_id, *(probe.send(call) for call in calls for _ in range(2)))
+    probe.unsupported("Replies carry no x-request-id.", shape.unique_request_id)

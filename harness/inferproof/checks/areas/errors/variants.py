@@ -1,0 +1,165 @@
+"""Legal ways of writing a request, in bundles whose members go together in one call."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from inferproof.checks.traits import SHORT_ANSWER
+from inferproof.rules.errors.requests import legal_values, spelling
+from inferproof.rules.rule import AnyRule
+from inferproof.wire.exchange import CAP_FIELDS, CHAT, COMPLETIONS, Request
+
+Edit = Callable[[Request], Request]
+_BOTH = (CHAT, COMPLETIONS)
+
+
+@dataclass(frozen=True)
+class Variant:
+    description: str
+    apply: Edit
+    plain: Edit = lambda request: request  # if this is refused too, the endpoint lacks the feature as a whole
+    rule: AnyRule = spelling
+    routes: tuple[str, ...] = _BOTH
+
+    def __repr__(self) -> str:
+        return self.description
+
+
+def _setting(**fields: Any) -> Edit:
+    return lambda request: request.with_fields(**fields)
+
+
+def _value(name: str, value: Any, usual: Any, rule: AnyRule = spelling, routes: tuple[str, ...] = _BOTH) -> Variant:
+    apply, plain = _setting(**{name: value}), _setting(**{name: usual})
+    return Variant(f"`{name}: {json.dumps(value)}`", apply, plain, rule, routes)
+
+
+def _unless_streamed(name: str, value: Any) -> Variant:
+    def apply(request: Request) -> Request:
+        return request if request.streams else request.with_fields(**{name: value})
+
+    plain = _setting(stream=True, **({} if name == "stream" else {name: {"include_usage": True}}))
+    return Variant(f"`{name}: {json.dumps(value)}`", apply, plain)
+
+
+def _messages(description: str, messages: list[dict[str, Any]], plain: list[dict[str, Any]] | None = None) -> Variant:
+    """With a plain form it is a spelling of that; without one it is a conversation of its own."""
+    if plain is None:
+        return Variant(description, _setting(messages=messages), rule=legal_values, routes=(CHAT,))
+    return Variant(description, _setting(messages=messages), _setting(messages=plain), routes=(CHAT,))
+
+
+def _header(name: str, value: str) -> Variant:
+    return Variant(f"`{name}: {value}`", lambda request: replace(request, headers=(*request.headers, (name, value))))
+
+
+def _written(description: str, write: Callable[[dict[str, Any]], str]) -> Variant:
+    return Variant(description, lambda request: replace(request, body=write(request.json).encode()))
+
+
+def _prompt(description: str, text: str) -> Variant:
+    def apply(request: Request) -> Request:
+        return request.with_fields(**({"messages": [_user(text)]} if request.path == CHAT else {"prompt": text}))
+
+    return Variant(description, apply, rule=legal_values)
+
+
+def _newer_cap(request: Request) -> Request:
+    return request.without(*CAP_FIELDS).with_fields(max_completion_tokens=request.cap)
+
+
+def _null_cap(request: Request) -> Request:
+    nulls = {name: None for name in CAP_FIELDS if name in request.json}
+    return replace(request.with_fields(**nulls, stream=True), leave_after_events=3)
+
+
+def _user(content: Any = SHORT_ANSWER, **fields: Any) -> dict[str, Any]:
+    return {"role": "user", "content": content, **fields}
+
+
+def _parts(*texts: str) -> list[dict[str, str]]:
+    return [{"type": "text", "text": text} for text in texts]
+
+
+_SYSTEM, _ASSISTANT = {"role": "system", "content": "Be brief."}, {"role": "assistant", "content": "Hello."}
+_HISTORY = [_user("Hi"), _ASSISTANT, _user()]
+_USUAL = {"temperature": 0.5, "top_p": 0.5, "n": 1, "stop": ["@@"], "seed": 7, "logit_bias": {"100": 1}}
+_USUAL |= {"presence_penalty": 0.5, "frequency_penalty": 0.5}
+_ESCAPED = _written("escaped characters", lambda body: json.dumps(body).replace("/", "\\/").replace("yes", "\\u0079es"))
+_INDENTED = _written("indented JSON, sorted", lambda body: f"\n{json.dumps(body, indent=2, sort_keys=True)}\r\n")
+
+# Those that rewrite the body's bytes stand last in their bundle.
+SPELLINGS = (
+    (
+        *(_value(name, None, usual) for name, usual in _USUAL.items()),
+        _value("logprobs", None, True, routes=(CHAT,)),
+        _value("logprobs", None, 1, routes=(COMPLETIONS,)),
+        _value("echo", None, True, routes=(COMPLETIONS,)),
+        _unless_streamed("stream", None),
+        _unless_streamed("stream_options", None),
+        _messages("null fields in an earlier answer", [_user("Hi"), _ASSISTANT | {"refusal": None}, _user()], _HISTORY),
+        _header("content-type", "application/json; charset=utf-8"),
+        _INDENTED,
+    ),
+    (
+        _value("temperature", 1, 0.5),
+        _value("n", 1, 2),
+        _value("presence_penalty", 0, 0.5),
+        _value("frequency_penalty", 0, 0.5),
+        _value("logit_bias", {}, _USUAL["logit_bias"]),
+        _value("logprobs", False, True, routes=(CHAT,)),
+        _value("echo", False, True, routes=(COMPLETIONS,)),
+        _value("prompt", [SHORT_ANSWER], SHORT_ANSWER, routes=(COMPLETIONS,)),
+        _unless_streamed("stream", False),
+        _messages("content as a list of parts", [_user(_parts(SHORT_ANSWER))], [_user()]),
+        _header("accept", "*/*"),
+        _ESCAPED,
+    ),
+)
+CHAT_SPELLINGS = (
+    Variant("`max_completion_tokens`", _newer_cap),
+    Variant("a null cap", _null_cap, _setting(stream=True)),
+    Variant(
+        "`include_usage: false` and `Accept: text/event-stream`",
+        lambda request: replace(
+            request.with_fields(stream=True, stream_options={"include_usage": False}),
+            headers=(("accept", "text/event-stream"),),
+        ),
+        _setting(stream=True, stream_options={"include_usage": True}),
+    ),
+    _messages(
+        "parts in system and assistant messages",
+        [one | {"content": _parts(one["content"])} for one in (_SYSTEM, *_HISTORY)],
+        [_SYSTEM, _user(_parts("Hi")), _ASSISTANT, _user()],
+    ),
+)
+
+VALUES = (
+    (
+        _value("temperature", 2, 0.5, legal_values),
+        _value("presence_penalty", -2, 0.5, legal_values),
+        _value("frequency_penalty", 2, 0.5, legal_values),
+        _value("seed", 0, 7, legal_values),
+        _value("user", "user-1", "user-1", legal_values),
+        _messages("a system message and a name", [_SYSTEM, _user(name="ada")]),
+    ),
+    (
+        _value("top_p", 1, 0.5, legal_values),
+        _value("seed", -(2**53), 7, legal_values),
+        _value("response_format", {"type": "text"}, {"type": "text"}, legal_values, (CHAT,)),
+        _messages("a developer message", [_SYSTEM | {"role": "developer"}, _user()]),
+    ),
+    (
+        _value("top_p", 0, 0.5, legal_values),
+        _value("seed", 2**53, 7, legal_values),
+        _messages(
+            "empty system and assistant messages",
+            [_SYSTEM | {"content": ""}, _user("Hi"), _ASSISTANT | {"content": ""}, _user()],
+        ),
+    ),
+    (_messages("two user messages in a row", [_user("Hi"), _user()]),),
+    (_messages("an empty user message", [_user("")]),),
+    (_prompt("control characters and template syntax", 'Is {{ a }} {% b %} {0} %s \\ \x00 \x1b \u2028 🙂 "text"?'),),
+    (_prompt("the name of a special token", "What does <|endoftext|> mean?"),),
+)

@@ -1,0 +1,134 @@
+"""Sampling parameters, each against a call that shows what it would be without."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+from inferproof.checks.check import Unsupported, check
+from inferproof.checks.modes import Mode
+from inferproof.checks.probe import Probe
+from inferproof.checks.traits import LONG_ANSWER
+from inferproof.rules.rule import AnyRule, Broken
+from inferproof.rules.sampling import effects
+from inferproof.rules.sampling.effects import PROMPTS_IN_PROOF, STEADY_IN_PROOF, VARIED_IN_PROOF, alike, differ
+from inferproof.wire.exchange import Exchange
+
+_OPEN_PROMPTS = (LONG_ANSWER, "Invent a long list of odd names for boats.", "Write a long poem on any subject.")
+_CAP = 14
+_BIASED_TOKENS = (88, 300, 1100)  # ordinary tokens in most vocabularies, though no one of them is in all
+_NOT_REPEATABLE = "No setting gave the same text every time while a high temperature varied it."
+
+
+def _plain_modes(probe: Probe) -> list[Mode]:
+    return [Mode(route, delivery) for route in probe.traits.routes for delivery in probe.traits.deliveries[:2]]
+
+
+def _heat(probe: Probe) -> float:
+    for heat in (1.5, 1.0):
+        exchange = probe.send(probe.request(LONG_ANSWER, cap=1, greedy=False, temperature=heat))
+        if exchange.accepted:
+            return heat
+    raise Unsupported(f"`temperature` is refused ({exchange.summary()}).")
+
+
+@check([effects.temperature, effects.zero_temperature, effects.top_p, effects.top_k, effects.independent_choices])
+def temperature_and_truncation(probe: Probe) -> None:
+    """Compare greedy settings with each other and with a high temperature."""
+    heat = _heat(probe)
+    routes = {route: _Settings(probe, route, heat) for route in probe.traits.routes}
+    for mode in _plain_modes(probe):
+        routes[mode.route].judge_temperature(mode)
+    for mode in _plain_modes(probe):
+        for rule in routes[mode.route].greedy:
+            routes[mode.route].judge_greedy(mode, rule)
+    probe.inconclusive(_NOT_REPEATABLE, effects.zero_temperature, effects.top_p, effects.top_k)
+    if 2 not in probe.traits.choice_counts:
+        probe.unsupported("`n` is refused, or has no effect.", effects.independent_choices)
+        return
+    for mode in _plain_modes(probe)[:: 1 if probe.thorough else 3]:
+        replies: list[Exchange] = []
+        while len(replies) < PROMPTS_IN_PROOF and not probe.judge(effects.independent_choices, *replies):
+            replies.append(routes[mode.route].ask(replace(mode, n=2), {"temperature": heat}))
+        if len(replies) == PROMPTS_IN_PROOF:
+            probe.judge(effects.independent_choices, *replies)
+
+
+class _Settings:
+    """The calls on one route. Each has a cap of its own, so that no cache can serve it."""
+
+    def __init__(self, probe: Probe, route: str, heat: float) -> None:
+        self._probe, self._whole, self._free = probe, Mode(route), {"temperature": heat}
+        self._extra_tokens = count()
+        self.greedy: dict[AnyRule, dict[str, Any]] = {
+            effects.zero_temperature: {"temperature": 0},
+            effects.top_p: self._free | {"top_p": 0.0001},
+            effects.top_k: self._free | {"top_k": 1},
+        }
+        self._reference = self.ask(self._whole, self.greedy[effects.zero_temperature])
+        self._sampled = self.ask(self._whole, self._free)
+
+    def ask(self, mode: Mode, fields: dict[str, Any], prompt: str = LONG_ANSWER) -> Exchange:
+        cap = self._probe.room_for(_CAP + next(self._extra_tokens) % 10)
+        return self._probe.send(self._probe.request(prompt, mode, cap=cap, greedy=False, **fields))
+
+    def judge_temperature(self, mode: Mode) -> None:
+        pairs = [self._reference, self._sampled if mode == self._whole else self.ask(mode, self._free)]
+        for prompt in _OPEN_PROMPTS[1:]:
+            if self._probe.judge(effects.temperature, *pairs):
+                return
+            pairs += [self.ask(mode, fields, prompt) for fields in ({"temperature": 0}, self._free)]
+        self._probe.judge(effects.temperature, *pairs)
+
+    def judge_greedy(self, mode: Mode, rule: AnyRule) -> None:
+        known = self._probe.tally.score(rule)
+        if known.smallest or vars(self).get("_steady") == []:
+            return
+        tried = [self.ask(mode, self.greedy[rule])]
+        if tried[0].refused or tried[0].status == 501:
+            self._probe.unsupported(f"The setting is refused ({tried[0].summary()}).", rule)
+            return
+        greedy = self._steady if differ(tried[0], self._reference) else [self._reference]
+        while greedy and len(tried) < VARIED_IN_PROOF and _all_differ(tried[-1], [greedy[0], *tried[:-1]]):
+            tried.append(self.ask(mode, self.greedy[rule]))
+        if greedy:
+            self._probe.judge(rule, *tried, self._sampled, *greedy, tries=len(tried))
+
+    @cached_property
+    def _steady(self) -> list[Exchange]:
+        """Calls with a greedy setting that always gives the same text, or none if the model is not repeatable."""
+        for fields in self.greedy.values():
+            calls = [self.ask(self._whole, fields)]
+            while alike(calls[0], calls[-1]):
+                if len(calls) == STEADY_IN_PROOF:
+                    return calls
+                calls.append(self.ask(self._whole, fields))
+        return []
+
+
+def _all_differ(exchange: Exchange, others: list[Exchange]) -> bool:
+    return all(differ(exchange, other) for other in others)
+
+
+@check([effects.logit_bias])
+def biased_tokens(probe: Probe) -> None:
+    """Give one token a bias of 100, and see whether the model still writes prose."""
+    cap = probe.room_for(20)
+    plain = probe.send(probe.request(LONG_ANSWER, cap=cap))
+    for mode in _plain_modes(probe):
+        biased: list[Exchange] = []
+        for exchange in _biased(probe, mode, cap):
+            if exchange.refused or exchange.status == 501:
+                probe.unsupported(f"`logit_bias` is refused ({exchange.summary()}).", effects.logit_bias)
+                break
+            biased.append(exchange)
+            if verdict := probe.judge(effects.logit_bias, plain, *biased):
+                if isinstance(verdict, Broken):
+                    return
+                break
+
+
+def _biased(probe: Probe, mode: Mode, cap: int) -> Iterator[Exchange]:
+    for token in _BIASED_TOKENS:
+        yield probe.send(probe.request(LONG_ANSWER, mode, cap=cap, logit_bias={str(token): 100}))

@@ -1,0 +1,85 @@
+"""The same request, streamed and not."""
+
+from dataclasses import replace
+
+from inferproof.checks.areas.streaming.texts import FIXED_SAMPLES, SAMPLES, Sample
+from inferproof.checks.check import Phase, Unsupported, check
+from inferproof.checks.modes import Mode
+from inferproof.checks.probe import Probe
+from inferproof.rules.catalogue import rules_in
+from inferproof.rules.rule import Broken
+from inferproof.rules.streaming import agreement, chunks, framing, official_client
+from inferproof.wire.exchange import CAP_FIELDS, Exchange, Request
+
+_MOST_STREAMS = 2 * agreement.DEVIANTS_IN_PROOF
+
+
+def streamed_deliveries(probe: Probe) -> list[str]:
+    deliveries: list[str] = [one for one in probe.traits.deliveries if one != "whole"]
+    if not deliveries:
+        raise Unsupported("The endpoint refuses `stream: true`.")
+    return deliveries
+
+
+@check(rules_in(framing, chunks, agreement), Phase.BASICS)
+def streams_against_whole_replies(probe: Probe) -> None:
+    """Ask for awkward text in every mode, streamed and not."""
+    rows = probe.crossed(delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
+    for mode, row in rows:
+        _compare(probe, mode, row["sample"])
+    mode = replace(probe.rng.choice(rows)[0], n=1)
+    probe.explore(SAMPLES, lambda sample: _compare(probe, mode, sample), examples=3)
+    unsteady = "The endpoint did not give the same text twice. A model that is repeatable would settle this."
+    probe.inconclusive(unsteady, agreement.same_text, agreement.same_finish)
+    probe.inconclusive("The model wrote no character beyond ASCII when asked to.", agreement.whole_characters)
+
+
+@check([official_client.official_client], Phase.BASICS)
+def replies_through_the_official_client(probe: Probe) -> None:
+    """Feed a recorded reply of each mode to the official client."""
+    sample = FIXED_SAMPLES[0]
+    for mode, _ in probe.crossed(parts=[False]):
+        exchange = probe.send(probe.request(sample.prompt, mode, cap=probe.room_for(8)))
+        probe.judge(official_client.official_client, exchange)
+
+
+def _compare(probe: Probe, mode: Mode, sample: Sample) -> None:
+    cap = probe.room_for(sample.cap)
+    whole = probe.send(probe.request(sample.prompt, replace(mode, delivery="whole"), cap=cap))
+    streamed = probe.send(probe.request(sample.prompt, mode, cap=cap))
+    probe.judge(agreement.whole_characters, whole, streamed)
+    probe.judge(agreement.same_finish, whole, streamed)
+    probe.judge(agreement.same_text, whole, streamed, *_further_evidence(probe, whole, streamed))
+
+
+def _further_evidence(probe: Probe, whole: Exchange, streamed: Exchange) -> list[Exchange]:
+    """Where the two differ: repeats of both, until the unstreamed text changes too or there is proof."""
+    first, known = agreement.compare_texts(whole, streamed), probe.tally.score(agreement.same_text).smallest
+    if not isinstance(first, Broken) or (known and (first.tolerance or not known.tolerated)):
+        return []
+    explained = set(agreement.same_text.explained_by) & (probe.tally.breached(whole) | probe.tally.breached(streamed))
+    repeats: list[Exchange] = []
+    streams, deviants = [streamed], 1
+
+    def stays_steady(count: int) -> bool:
+        while len(repeats) < count:
+            repeats.append(probe.send(_with_more_room(whole.request, len(repeats) + 1)))
+            if not agreement.is_steady(whole, repeats[-1:]):
+                return False
+        return True
+
+    if explained or not stays_steady(2):
+        return []
+    wanted = 2 if first.tolerance else agreement.DEVIANTS_IN_PROOF
+    while deviants < wanted:
+        if wanted - deviants > _MOST_STREAMS - len(streams) or (len(streams) >= 4 and deviants == 1):
+            return []
+        streams.append(probe.send(streamed.request))
+        deviants += isinstance(agreement.compare_texts(whole, streams[-1]), Broken)
+    if not first.tolerance:
+        stays_steady(agreement.repeats_in_proof(len(streams)))
+    return [*streams[1:], *repeats]
+
+
+def _with_more_room(request: Request, tokens: int) -> Request:
+    return request.with_fields(**{name: request.json[name] + tokens for name in CAP_FIELDS if name in request.json})

@@ -1,0 +1,23 @@
+"""A small call for each route that takes a JSON body, for checks that hold on all of them."""
+
+from inferproof.checks.modes import Mode
+from inferproof.checks.probe import Probe
+from inferproof.checks.traits import SHORT_ANSWER
+from inferproof.wire.exchange import RESPONSES, Exchange, Request
+
+
+def one_call_for_each_route(probe: Probe) -> list[Request]:
+    """Chat comes first. The endpoint may lack the last three, or a model for them, so those may not succeed."""
+    model = probe.target.model
+    embedding_model = probe.profile.embedding_model or next(iter(probe.contact.embedding_models), model)
+    others = {
+        "/embeddings": {"model": embedding_model, "input": "Hello"},
+        RESPONSES: {"model": model, "input": SHORT_ANSWER, "max_output_tokens": 16, "store": False},
+        "/moderations": {"input": "Hello"},
+    }
+    completions = [probe.request(SHORT_ANSWER, Mode(route), cap=2, greedy=False) for route in probe.traits.routes]
+    return completions + [Request.post(path, body, legal=False) for path, body in others.items()]
+
+
+def lacks_route(exchange: Exchange) -> bool:
+    return exchange.status in (404, 405, 501)
