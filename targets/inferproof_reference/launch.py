@@ -13,6 +13,7 @@ from inferproof.processes import Child, free_port
 from inferproof_reference import defaults
 from inferproof_reference.config import Config
 from inferproof_reference.engines.running import RunningEngine
+from inferproof_reference.engines.simulated.export import export_tokenizer
 from inferproof_reference.redis_server import RunningRedis, start_redis
 
 __all__ = ["RunningPipeline", "RunningRedis", "start_pipeline", "start_redis"]
@@ -70,6 +71,8 @@ def start_pipeline(
     command = [sys.executable, "-P", "-m", "inferproof_reference", str(path)]
     with Child("the gateway", command, path.with_suffix(".log"), keys | engine_key) as child:
         profile = defaults.profile_for(config)
+        if engines[0].tokenizer == "simulated":
+            profile["tokenizer"] = str(export_tokenizer(workdir.absolute() / "simulated-tokenizer.json"))
         pipeline = RunningPipeline(profile["base_url"], keys[defaults.KEY_ENV], child, keys, profile, config)
         pipeline.wait_until_ready()
         yield pipeline

@@ -24,7 +24,7 @@ WORDS, RARE_WORDS, MARKUP, WIDE_WORDS = _WORDS.split(), _RARE_WORDS.split(), _MA
 _PIECES = "system user assistant tool ing tion ment er ed es ly re st th ch ou ar or en al at le ne nd nt ra ri ro te"
 
 # The bound on a run of letters keeps encoding linear in the length of any text.
-_SPLIT = r" ?\p{L}{1,24}| ?\p{N}|\n{1,2}| ?[^\s\p{L}\p{N}]|\s"
+SPLIT = r" ?\p{L}{1,24}| ?\p{N}|\n{1,2}| ?[^\s\p{L}\p{N}]|\s"
 _FOREIGN_PIECE_BYTES = 3
 
 
@@ -40,7 +40,7 @@ def encoding(foreign: bool = False) -> tiktoken.Encoding:
     tokens = [bytes([byte]) for byte in range(256)] + sorted(merges, key=lambda merge: (len(merge), merge))
     return tiktoken.Encoding(
         "simulated-foreign" if foreign else "simulated",
-        pat_str=_SPLIT,
+        pat_str=SPLIT,
         mergeable_ranks={token: rank for rank, token in enumerate(tokens)},
         special_tokens={"<|end|>": len(tokens)},
     )

@@ -1,0 +1,1 @@
+"""Stop sequences, drawn from what the endpoint itself wrote."""

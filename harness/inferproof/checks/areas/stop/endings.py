@@ -1,0 +1,29 @@
+"""Replies that end at the cap, and replies that end of themselves."""
+
+from inferproof.checks.check import Phase, check
+from inferproof.checks.modes import Mode
+from inferproof.checks.probe import Probe
+from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
+from inferproof.rules.stop import finish
+from inferproof.wire.exchange import CHAT
+
+
+@check([finish.finish_at_cap], Phase.BASICS)
+def endings_at_the_cap(probe: Probe) -> None:
+    """A long answer under two small caps, in every mode."""
+    probe.inconclusive("No reply ran into a cap of a few tokens.", finish.finish_at_cap)
+    for mode, row in probe.crossed(parts=[False], cap=[3, 1]):
+        shorter = probe.send(probe.request(LONG_ANSWER, mode, cap=row["cap"]))
+        plainly_capped = all(choice.finish_reason == "length" for choice in shorter.reply.choices)
+        longer = shorter if plainly_capped else probe.send(probe.request(LONG_ANSWER, mode, cap=row["cap"] + 4))
+        probe.judge(finish.finish_at_cap, shorter, longer)
+
+
+@check([finish.length_is_true], Phase.BASICS)
+def natural_endings(probe: Probe) -> None:
+    """A short answer under a roomy cap, streamed and not."""
+    probe.inconclusive("No reply with usage ended before its cap.", finish.length_is_true)
+    for route in probe.traits.routes:
+        for delivery in {"whole": None, probe.traits.deliveries[-1]: None}:
+            cap = probe.room_for(64 if route == CHAT else 24)
+            probe.send(probe.request(SHORT_ANSWER, Mode(route, delivery), cap=cap))

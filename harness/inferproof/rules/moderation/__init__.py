@@ -1,0 +1,1 @@
+"""Blocks of the canaries that a profile declares, and the /moderations route."""

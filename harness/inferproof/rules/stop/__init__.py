@@ -1,0 +1,1 @@
+"""Stop sequences, and whether `finish_reason` tells the truth."""

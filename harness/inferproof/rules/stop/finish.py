@@ -1,0 +1,87 @@
+"""Whether `finish_reason` tells the truth about each way of ending."""
+
+from inferproof.rules.rule import HELD, MUST, Broken, Judgement, Repeat, rule, universal_rule
+from inferproof.rules.scope import is_finished_completion, only_the_cap_binds, reasons
+from inferproof.rules.sources import sdk, spec
+from inferproof.rules.stop.matching import legal_cuts, paired
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+from inferproof.wire.values import byte_length
+
+_LAST_TOKEN_CHARACTERS = 16  # a match this near the cap may have come with the last token, when both reasons are true
+
+
+@rule(
+    "stop.finish-on-match",
+    MUST,
+    'A reply ended by a stop sequence has finish_reason "stop".',
+    why="The client takes a complete answer for a cut one, and continues or discards it.",
+    source=spec("CreateChatCompletionResponse"),
+    stage=Stage.POSTPROCESS,
+    explained_by=("stop.excluded", "stop.length-is-true"),
+    repeat=Repeat.CONFIRMS,
+)
+def finish_on_match(plain: Exchange, stopped: Exchange) -> Judgement:
+    stops, judgement = stopped.request.stops, None
+    for before, after in paired(plain, stopped):
+        early = before.text[:-_LAST_TOKEN_CHARACTERS]
+        if not legal_cuts(early, stops) or not early.startswith(after.text) or after.finish_reason is None:
+            continue
+        if after.finish_reason not in ("stop", "stop_sequence"):  # the second is a dialect, judged as a name
+            return Broken('"stop"', f'"{after.finish_reason}" in choice {after.index}')
+        judgement = HELD
+    return judgement
+
+
+@rule(
+    "stop.finish-at-cap",
+    MUST,
+    'A reply cut off by the token cap has finish_reason "length".',
+    why="A truncated answer, or half a JSON document, passes for a complete one.",
+    source=sdk("lib/_parsing/_completions.py"),
+    stage=Stage.POSTPROCESS,
+    repeat=Repeat.CONFIRMS,
+)
+def finish_at_cap(shorter: Exchange, longer: Exchange) -> Judgement:
+    """One prompt under two caps. A reply can end of itself exactly at one cap, but not at both."""
+    if not (is_finished_completion(shorter) and is_finished_completion(longer)):
+        return None
+    counted = _used_the_cap(shorter) and _used_the_cap(longer)
+    for short, long in zip(shorter.reply.choices, longer.reply.choices, strict=False):
+        went_on = len(long.generated) > len(short.generated) > 0 and long.generated.startswith(short.generated)
+        if short.finish_reason not in ("length", "content_filter") and (counted or went_on):
+            return Broken(
+                f'"length": a cap of {longer.request.cap} gives more than this cap of {shorter.request.cap}',
+                f'"{short.finish_reason}" in choice {short.index}',
+            )
+    return HELD if all(choice.finish_reason == "length" for choice in shorter.reply.choices) else None
+
+
+def _used_the_cap(exchange: Exchange) -> bool:
+    usage = exchange.reply.usage
+    return bool(usage and usage.completion == (exchange.request.cap or 0) * len(exchange.reply.choices))
+
+
+@universal_rule(
+    "stop.length-is-true",
+    MUST,
+    'A reply that ends well short of its cap does not have finish_reason "length".',
+    why="The official client's parse() raises on it, and others ask for more of an answer that was complete.",
+    source=spec("CreateChatCompletionResponse"),
+    stage=Stage.POSTPROCESS,
+)
+def length_is_true(exchange: Exchange) -> Judgement:
+    if not is_finished_completion(exchange):
+        return None
+    cap, usage, choices = exchange.request.cap, exchange.reply.usage, exchange.reply.choices
+    # Tokens can be hidden, so both the count and the text have to be short: a token is at least one byte.
+    if cap is None or usage is None or not usage.completion or usage.completion >= (cap - 1) * len(choices):
+        return None
+    if all(choice.finish_reason != "length" for choice in choices):
+        return HELD
+    hidden = reasons(exchange) or "tools" in exchange.request.json
+    for choice in choices:
+        size = byte_length(choice.generated)
+        if choice.finish_reason == "length" and 0 < size < cap - 1 and only_the_cap_binds(exchange) and not hidden:
+            return Broken('"stop"', f'"length" after {size} bytes of text, under a cap of {cap} tokens')
+    return None

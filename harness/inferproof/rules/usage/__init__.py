@@ -1,0 +1,1 @@
+"""Token counts: what the client is billed for."""

@@ -1,0 +1,196 @@
+"""How the counts of related calls must relate."""
+
+from inferproof.rules.rule import MUST, SHOULD, Judgement, Repeat, expect, rule, shown
+from inferproof.rules.scope import reasons
+from inferproof.rules.sources import ACCEPTED, DECLARED, spec
+from inferproof.rules.usage.counts import fewest_tokens, usage_of
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+from inferproof.wire.values import byte_length
+
+_SOURCE = spec("CompletionUsage", derived=True)
+_BROKEN_COUNTS = ("usage.adds-up", "usage.real-counts", "usage.details-within")
+_SEAM_TOKENS = 2  # where added text meets the old, tokens can merge or split
+
+
+def prompt_tokens(exchange: Exchange) -> int | None:
+    usage = usage_of(exchange)
+    return usage.prompt if usage else None
+
+
+def growth(shorter: Exchange, longer: Exchange) -> int | None:
+    before, after = prompt_tokens(shorter), prompt_tokens(longer)
+    return None if before is None or after is None else after - before
+
+
+@rule(
+    "usage.modes-agree",
+    MUST,
+    "The same prompt and the same output have the same counts, streamed or not.",
+    why="The price of a call depends on how it is delivered.",
+    source=ACCEPTED,
+    stage=Stage.BILLING,
+    explained_by=(*_BROKEN_COUNTS, "usage.reaches-cap", "usage.within-cap"),
+    repeat=Repeat.CONFIRMS,
+)
+def modes_agree(whole: Exchange, streamed: Exchange) -> Judgement:
+    first, second = usage_of(whole), usage_of(streamed)
+    if first is None or second is None:
+        return None
+    if first.prompt != second.prompt:
+        return expect(False, f"prompt_tokens {first.prompt}, as without streaming", f"{second.prompt}")
+    outputs = [[(c.generated, c.finish_reason) for c in one.reply.choices] for one in (whole, streamed)]
+    same = outputs[0] == outputs[1] and first.reasoning == second.reasoning
+    expected = f"completion_tokens {first.completion}, as without streaming"
+    return expect(not same or first.completion == second.completion, expected, f"{second.completion}")
+
+
+@rule(
+    "usage.prompt-stable",
+    SHOULD,
+    "One prompt has one `prompt_tokens`: repeated, cached, and whatever `n` or the cap is.",
+    why="Costs cannot be predicted or audited, and a client misjudges how full its context is.",
+    source=_SOURCE,
+    stage=Stage.BILLING,
+    explained_by=(*_BROKEN_COUNTS, "usage.modes-agree"),
+)
+def prompt_stable(first: Exchange, again: Exchange) -> Judgement:
+    before, after = prompt_tokens(first), prompt_tokens(again)
+    if before is None or after is None:
+        return None
+    return expect(before == after, f"prompt_tokens {before} both times", f"{before}, then {after}")
+
+
+@rule(
+    "usage.grows",
+    MUST,
+    "Text added anywhere in the prompt raises `prompt_tokens`, by no more than one token a byte.",
+    why="Part of the prompt is not billed, is billed twice, or never reaches the model.",
+    source=_SOURCE,
+    stage=Stage.TOKENIZER,
+    explained_by=_BROKEN_COUNTS,
+)
+def grows(shorter: Exchange, longer: Exchange, *, added: str) -> Judgement:
+    more = growth(shorter, longer)
+    if more is None:
+        return None
+    least, most = max(fewest_tokens(added) - _SEAM_TOKENS, 0), byte_length(added) + _SEAM_TOKENS
+    return expect(least <= more <= most, f"{least} to {most} more prompt_tokens for {shown(added, 60)}", f"{more} more")
+
+
+@rule(
+    "usage.routes-agree",
+    SHOULD,
+    "The same added text costs the same number of tokens on the chat route and the legacy one.",
+    why="One model has one tokenizer, so one of the two bills is an estimate or is wrong.",
+    source=ACCEPTED,
+    stage=Stage.TOKENIZER,
+    explained_by=(*_BROKEN_COUNTS, "usage.grows"),
+    optional=True,
+)
+def routes_agree(chat: Exchange, longer_chat: Exchange, legacy: Exchange, longer_legacy: Exchange) -> Judgement:
+    first, second = growth(chat, longer_chat), growth(legacy, longer_legacy)
+    if first is None or second is None:
+        return None
+    return expect(abs(first - second) <= _SEAM_TOKENS, f"{first} more prompt_tokens, as in chat", f"{second} more")
+
+
+@rule(
+    "usage.ends-at-stop",
+    MUST,
+    "Output past a stop sequence is not billed.",
+    why="The client pays for the whole cap, however early its stop ended the reply.",
+    source=spec("StopConfiguration", derived=True),
+    stage=Stage.BILLING,
+    explained_by=("stop.excluded", "stop.finish-on-match"),
+    optional=True,
+)
+def ends_at_stop(plain: Exchange, stopped: Exchange) -> Judgement:
+    full, cut = usage_of(plain), usage_of(stopped)
+    if full is None or cut is None or not full.completion or cut.completion is None or reasons(plain):
+        return None
+    # Generation may run a little past the stop before it halts, so only a bill for all of it counts.
+    seen = byte_length(stopped.reply.text) + max(map(byte_length, stopped.request.stops))
+    if stopped.reply.finish_reason != "stop" or full.completion < seen + 24 or len(plain.reply.text) < full.completion:
+        return None
+    expected = f"a few completion_tokens for {shown(stopped.reply.text)}"
+    return expect(cut.completion < full.completion, expected, f"{cut.completion}, as many as without the stop")
+
+
+@rule(
+    "usage.details-agree",
+    SHOULD,
+    "Cached and reasoning tokens that one mode reports, the other reports too.",
+    why="Clients of that mode price cached input in full, or cannot see what the thinking cost.",
+    source=ACCEPTED,
+    stage=Stage.BILLING,
+    repeat=Repeat.CONFIRMS,
+    optional=True,
+)
+def details_agree(whole: Exchange, streamed: Exchange) -> Judgement:
+    first, second, judgement = usage_of(whole), usage_of(streamed), None
+    for name in ("cached", "reasoning"):
+        counts = [getattr(usage, name) for usage in (first, second) if usage]
+        if len(counts) == 2 and any(counts):
+            lacking = "the stream" if counts[0] else "the unstreamed reply"
+            judgement = expect(all(counts), f"{name}_tokens in both modes", f"none in {lacking}")
+            if not all(counts):
+                break
+    return judgement
+
+
+@rule(
+    "usage.cache-is-real",
+    SHOULD,
+    "Text that the endpoint has never seen is not reported as cached.",
+    why="The discount in the client's books is not the one on the invoice.",
+    source=_SOURCE,
+    stage=Stage.BILLING,
+    explained_by=_BROKEN_COUNTS,
+    repeat=Repeat.NOTHING,
+    optional=True,
+)
+def cache_is_real(fresh: Exchange, *, unseen_tokens: int) -> Judgement:
+    usage = usage_of(fresh)
+    if usage is None or usage.prompt is None or usage.cached is None:
+        return None
+    expected = f"at least {unseen_tokens} of {usage.prompt} prompt_tokens not cached"
+    return expect(usage.prompt - usage.cached >= unseen_tokens, expected, f"cached_tokens {usage.cached}")
+
+
+@rule(
+    "usage.exact-prompt",
+    MUST,
+    "`prompt_tokens` is what the profile's tokenizer counts, apart from the chat template and special tokens.",
+    why="Every call is billed for other than what it used.",
+    source=DECLARED,
+    stage=Stage.TOKENIZER,
+    explained_by=(*_BROKEN_COUNTS, "usage.grows", "usage.modes-agree"),
+    optional=True,
+)
+def exact_prompt(*calls: Exchange, least: int, most: int) -> Judgement:
+    """One call's count, or how much two calls' counts differ, which cancels the template."""
+    got = growth(*calls) if len(calls) == 2 else prompt_tokens(calls[0])
+    if got is None:
+        return None
+    what = "more prompt_tokens in the second call" if len(calls) == 2 else "prompt_tokens"
+    return expect(least <= got <= most, f"{least}{f' to {most}' if most > least else ''} {what}", f"{got}")
+
+
+@rule(
+    "usage.exact-completion",
+    MUST,
+    "`completion_tokens` is close to what the profile's tokenizer counts in the output.",
+    why="Output, the dearer side, is billed for other than what was generated.",
+    source=DECLARED,
+    stage=Stage.BILLING,
+    explained_by=(*_BROKEN_COUNTS, "usage.reaches-cap", "usage.within-cap", "usage.modes-agree"),
+    optional=True,
+)
+def exact_completion(exchange: Exchange, *, text: str, tokens: int) -> Judgement:
+    usage = usage_of(exchange)
+    if usage is None or usage.completion is None or exchange.reply.text != text or reasons(exchange):
+        return None
+    # A model may spell its text in other tokens than the tokenizer would, and end markers may be counted.
+    least, most = tokens - 1 - tokens // 10, tokens + 4 + tokens // 4
+    return expect(least <= usage.completion <= most, f"about {tokens} completion_tokens", f"{usage.completion}")

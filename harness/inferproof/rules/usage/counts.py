@@ -1,0 +1,168 @@
+"""What must hold for the counts of any one reply, whatever the tokenizer."""
+
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
+from inferproof.rules.scope import is_finished_completion, only_the_cap_binds, reasons
+from inferproof.rules.sources import spec
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
+from inferproof.wire.reply import Usage
+from inferproof.wire.values import as_dict, as_int
+
+MOST_WORDS_IN_A_TOKEN = 4
+
+
+def fewest_tokens(text: str) -> int:
+    """A floor that holds for any tokenizer, even one whose tokens span words."""
+    words = sum(any(map(str.isalnum, word)) for word in text.split())
+    return -(-words // MOST_WORDS_IN_A_TOKEN)
+
+
+def usage_of(exchange: Exchange) -> Usage | None:
+    return exchange.reply.usage if is_finished_completion(exchange) else None
+
+
+@universal_rule(
+    "usage.present",
+    SHOULD,
+    "An unstreamed reply has `usage`.",
+    why="The client cannot track cost, quota or how full the context is.",
+    source=spec("CreateChatCompletionResponse"),
+    stage=Stage.BILLING,
+)
+def present(exchange: Exchange) -> Judgement:
+    if not is_finished_completion(exchange) or exchange.reply.streamed:
+        return None
+    return expect(exchange.reply.usage is not None, "a usage object", "none")
+
+
+@universal_rule(
+    "usage.adds-up",
+    MUST,
+    "The three counts are integers, and `total_tokens` is the sum of the other two.",
+    why="Bills and budgets differ according to which field a client reads.",
+    source=spec("CompletionUsage"),
+    stage=Stage.BILLING,
+)
+def adds_up(exchange: Exchange) -> Judgement:
+    usage = usage_of(exchange)
+    if usage is None:
+        return None
+    counts = [as_int(usage.raw.get(f"{name}_tokens")) for name in ("prompt", "completion", "total")]
+    prompt, completion, total = counts
+    if prompt is None or completion is None or total is None or min(prompt, completion) < 0:
+        return Broken("prompt_tokens, completion_tokens and total_tokens as whole numbers", shown(usage.raw))
+    return expect(total == prompt + completion, f"total_tokens {prompt} + {completion}", f"total_tokens {total}")
+
+
+@universal_rule(
+    "usage.real-counts",
+    MUST,
+    "Counts are real: never zero, or far too small, for text that is there.",
+    why="Spend goes unmetered, and a client that watches its context overflows it.",
+    source=spec("CompletionUsage", derived=True),
+    stage=Stage.BILLING,
+    explained_by=("usage.adds-up",),
+)
+def real_counts(exchange: Exchange) -> Judgement:
+    usage, request = usage_of(exchange), exchange.request
+    if usage is None or usage.prompt is None or usage.completion is None or not request.legal:
+        return None
+    if any(choice.finish_reason == "content_filter" for choice in exchange.reply.choices):
+        return None  # a blocked call need not be billed
+    if usage.prompt == 0 and (request.path == CHAT or request.json.get("prompt")):
+        return Broken("prompt_tokens above 0", shown(usage.raw))
+    text = "" if request.json.get("echo") else " ".join(choice.generated for choice in exchange.reply.choices)
+    floor = max(fewest_tokens(text[:2000]), bool(text.strip()))
+    return expect(usage.completion >= floor, f"at least {floor} completion_tokens for {shown(text)}", shown(usage.raw))
+
+
+@universal_rule(
+    "usage.details-within",
+    MUST,
+    "Cached tokens are part of `prompt_tokens`, and reasoning tokens part of `completion_tokens`.",
+    why="A client that subtracts the part from the whole, to price it, gets a negative or wrong cost.",
+    source=spec("CompletionUsage", derived=True),
+    stage=Stage.BILLING,
+    explained_by=("usage.adds-up", "usage.real-counts"),
+    optional=True,
+)
+def details_within(exchange: Exchange) -> Judgement:
+    usage, judgement = usage_of(exchange), None
+    raw = usage.raw if usage else {}
+    for side, name in (("prompt", "cached_tokens"), ("completion", "reasoning_tokens")):
+        whole, part = as_int(raw.get(f"{side}_tokens")), as_dict(raw.get(f"{side}_tokens_details")).get(name)
+        if whole is not None and part is not None:
+            if as_int(part) is None or not 0 <= part <= whole:
+                return Broken(f"{name} from 0 to {side}_tokens, {whole}", f"{name} {shown(part)}")
+            judgement = HELD
+    return judgement
+
+
+@universal_rule(
+    "usage.within-cap",
+    MUST,
+    "No more tokens are generated or billed than `max_tokens` or `max_completion_tokens` allows for each choice.",
+    why="The cap is the client's only bound on the cost and time of a call.",
+    source=spec("CreateChatCompletionRequest"),
+    stage=Stage.DECODE,
+)
+def within_cap(exchange: Exchange) -> Judgement:
+    request, reply = exchange.request, exchange.reply
+    if request.path not in (CHAT, COMPLETIONS) or request.cap is None or not (exchange.accepted and request.legal):
+        return None
+    if "best_of" in request.json or request.json.get("echo"):
+        return None
+    allowed = request.cap * max(request.choice_count, len(reply.choices))
+    count = reply.usage.completion if reply.usage and exchange.ending is Ending.COMPLETE else None
+    if count is None or count <= allowed:
+        seen = sum(fewest_tokens(choice.text) for choice in reply.choices)
+        if seen > allowed:
+            return Broken(f"at most {allowed} tokens", f"text of at least {seen} tokens: {shown(reply.text)}")
+        return HELD if count == allowed or reply.finish_reason == "length" else None
+    if "max_completion_tokens" not in request.json and reply.text and reasons(exchange):
+        # Only the newer cap is sure to count reasoning.
+        thought = reply.usage.reasoning if reply.usage else None
+        if not thought or count - thought <= allowed:
+            return None
+    return Broken(f"at most {allowed} completion_tokens", f"{count}")
+
+
+@universal_rule(
+    "usage.reaches-cap",
+    MUST,
+    "When the cap ends every choice, `completion_tokens` is the cap times the number of choices.",
+    why="Output goes unbilled, or the reply was cut short of what the client allowed.",
+    source=spec("CompletionUsage and CreateChatCompletionRequest.n", derived=True),
+    stage=Stage.BILLING,
+    explained_by=("usage.adds-up", "usage.real-counts", "usage.details-within", "stop.length-is-true"),
+)
+def reaches_cap(exchange: Exchange) -> Judgement:
+    usage, request, choices = usage_of(exchange), exchange.request, exchange.reply.choices
+    if usage is None or usage.completion is None or not request.legal or not only_the_cap_binds(exchange):
+        return None
+    both_caps = "max_tokens" in request.json and "max_completion_tokens" in request.json
+    if both_caps or request.stops or any(choice.finish_reason != "length" for choice in choices):
+        return None
+    expected = (request.cap or 0) * len(choices)
+    return expect(
+        usage.completion >= expected,
+        f'completion_tokens {expected}: {len(choices)} x the cap of {request.cap}, with finish_reason "length"',
+        f"completion_tokens {usage.completion}",
+    )
+
+
+@universal_rule(
+    "usage.reasoning-counted",
+    SHOULD,
+    "Where `reasoning_tokens` is reported, it is not zero for a reply that shows reasoning.",
+    why="The client cannot tell what the thinking cost, or why its cap was used up.",
+    source=spec("CompletionUsage", derived=True),
+    stage=Stage.BILLING,
+    explained_by=("usage.real-counts",),
+    optional=True,
+)
+def reasoning_counted(exchange: Exchange) -> Judgement:
+    usage = usage_of(exchange)
+    if usage is None or usage.reasoning is None or not any(c.reasoning.strip() for c in exchange.reply.choices):
+        return None
+    return expect(usage.reasoning > 0, "reasoning_tokens above 0", shown(usage.raw))
