@@ -144,3 +144,8 @@ def test_thoughts_and_the_end_token_are_counted(engine, tmp_path):
 def test_a_bad_setting_is_explained(tmp_path, settings, message):
     with pytest.raises(ConfigError, match=message), start_simulated(tmp_path, **settings):
         pass
+
+
+@pytest.mark.parametrize("prompt", ["Repeat: UP and DOWN, joined by a dash", 'Repeat: "UP-" followed by "DOWN"'])
+def test_the_model_writes_a_word_that_is_not_in_its_prompt(engine, prompt):
+    assert text(engine, prompt) == "UP-DOWN"

@@ -19,6 +19,7 @@ _BARE = re.compile(
     re.I,
 )
 _JOINED = re.compile(r"(?P<words>.{1,400}?),? joined (?:by|with) (?:an? )?(?P<joint>\w+?)(?:e?s)?\b", re.I)
+_FOLLOWED = re.compile(r'"([^"]{1,400})" followed by "([^"]{1,400})"', re.I)
 _JOINTS = {"dash": "-", "hyphen": "-", "underscore": "_", "space": " ", "comma": ",", "dot": ".", "slash": "/"}
 _TIMES = re.compile(r"\b(?:(\d{1,6}) times|forever)\b", re.I)
 _COUNT = re.compile(r"\bcount\b(?:[^.\n]{0,30}?\bfrom (\d{1,9}))?(?:[^.\n]{0,30}?\bto (\d[\d,]{0,11}))?", re.I)
@@ -73,7 +74,9 @@ def _attended(prompt: str) -> str:
 
 
 def _joined(text: str) -> str:
-    """'A and B, joined by a dash' as 'A-B'; any other text as it is."""
+    """'A and B, joined by a dash' or '"A-" followed by "B"' as 'A-B'; any other text as it is."""
+    if parts := _FOLLOWED.match(text):
+        return parts[1] + parts[2] + text[parts.end() :].rstrip(".")
     match = _JOINED.match(text)
     if match is None or match["joint"].lower() not in _JOINTS:
         return text
