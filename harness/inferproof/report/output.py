@@ -5,9 +5,12 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from rich.console import Console
+
 from inferproof.errors import ConfigError
 from inferproof.files import write_text
 from inferproof.printable import printable
+from inferproof.report.waterfall import waterfall
 from inferproof.results.report import Report
 
 
@@ -29,6 +32,8 @@ def publish(report: Report, folder: Path, fail_on: str) -> None:
             print(printable("\n    ".join([f"{result.verdict} {result.id}", *lines])))
         elif result.reason:
             print(printable(f"{result.verdict} {result.id}: {result.reason}"))
+    if report.stages and report.latency:
+        Console().print(waterfall(report.stages, report.latency))
     for problem in report.problems:
         print(printable(problem.message))
     print(dict(Counter(str(result.verdict) for result in report.checks or [])), report.spent, report.duration_s)

@@ -7,6 +7,7 @@ from inferproof.wire.exchange import RESPONSES, Ending, Exchange
 from inferproof.wire.patience import out_of_credit
 from inferproof.wire.timing import NETWORK, joined, server_timing, stages_in
 from inferproof.wire.values import as_dict, as_str
+from inferproof.wire.window import speaks_of_overflow
 
 UNKNOWN = "unknown"
 
@@ -29,10 +30,6 @@ class Cause(StrEnum):
     MALFORMED = "malformed"  # a reply that is not the API's: a redirect, no choices, no end
 
 
-_OVERFLOW = re.compile(
-    r"context[ _-]?(length|size|window|limit)|max(imum)?[ _](model|sequence|seq|input|prompt)[ _]len"
-    r"|(prompt|input)( is)? too (long|large)|too many (input |prompt )?tokens|`inputs` (tokens|must have less)"
-)
 _FILTERED = re.compile(r"content[ _](filter|policy|management)|invalid_prompt|responsibleai|moderation|flagged")
 _NO_MODEL = re.compile(
     r"model_?not_?found|deploymentnotfound|(unknown|invalid|no such|not a valid) model"
@@ -88,7 +85,7 @@ def _stated_cause(exchange: Exchange, words: str, code: str) -> Cause:
         return Cause.RATE_LIMIT
     if status == 401:
         return Cause.AUTH
-    if _OVERFLOW.search(words):
+    if speaks_of_overflow(exchange.reply.error):
         return Cause.CONTEXT_WINDOW
     if status < 500 and _FILTERED.search(words):
         return Cause.CONTENT_FILTER

@@ -36,7 +36,7 @@ _BODY_FIELDS = {
     "metrics": ({"queue_time_ms": "router", "time_to_first_token_ms": "prefill", "generation_time_ms": "decode"}, 1),
     "timings": ({"prompt_ms": "prefill", "predicted_ms": "decode"}, 1),
     "usage": ({"queue_time": "router", "prompt_time": "prefill", "completion_time": "decode"}, 1000),
-    "stats": ({"time_in_queue_in_ms": "router", "generation_time_in_ms": "prefill+decode"}, 1),
+    "stats": ({"time_in_queue_in_ms": "router"}, 1),
 }
 
 

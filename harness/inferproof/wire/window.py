@@ -24,7 +24,10 @@ _QUOTES = [
         r"input tokens exceed the configured limit of N",
     )
 ]
-_OVERFLOW = re.compile(r"context[ _](length|window|size)|max_model_len|(prompt|input) is too long")
+_OVERFLOW = re.compile(
+    r"context[ _](length|window|size)|max_model_len|(prompt|input) is too long"
+    r"|maximum (model|sequence) length|`inputs` (tokens|must have less)"
+)
 _MOST_CHARACTERS = 4000
 
 

@@ -1,0 +1,26 @@
+"""inferproof stages"""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from inferproof.cli.options import add_measuring_arguments, add_target_arguments, positive_float
+
+if TYPE_CHECKING:
+    from inferproof.job import Job
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_target_arguments(parser)
+    parser.add_argument("--duration", type=positive_float, metavar="S", help="the longest that it may take (120)")
+    add_measuring_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from inferproof.cli.measuring import measure
+    from inferproof.stages import DEFAULT_DURATION_S, run_stages
+
+    def work(job: "Job") -> None:
+        with job.part("stages"):
+            run_stages(job, duration_s=args.duration or DEFAULT_DURATION_S)
+
+    return measure(args, work)

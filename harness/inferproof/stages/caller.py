@@ -1,0 +1,50 @@
+"""Sends the probes, inside a limit on time."""
+
+import time
+
+from inferproof.job import Job
+from inferproof.wire.client import DEFAULT_TIMEOUT_S
+from inferproof.wire.exchange import Exchange, Request
+from inferproof.wire.failure import Cause, failure_cause
+from inferproof.wire.patience import patiently
+from inferproof.wire.retry_after import retry_after_s
+
+_LEAST_TIMEOUT_S = 5.0
+
+
+class TimeSpent(Exception):
+    pass
+
+
+class Caller:
+    def __init__(self, job: Job, duration_s: float) -> None:
+        self.job, self.duration_s = job, duration_s
+        self.throttled: list[Exchange] = []  # every 429 of a plain request
+        self._started_s = time.monotonic()
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._started_s
+
+    @property
+    def left_s(self) -> float:
+        return self.duration_s - self.elapsed_s
+
+    def once(self, request: Request, *, timeout_s: float | None = None, reserve: int | None = None) -> Exchange:
+        if self.left_s <= 0:
+            raise TimeSpent(f"The limit of {self.duration_s:g} s was reached; raise --duration.")
+        usual_s = timeout_s or self.job.target.profile.timeout_s or DEFAULT_TIMEOUT_S
+        limit_s = min(usual_s, max(self.left_s, _LEAST_TIMEOUT_S))
+        exchange = self.job.client.send(request, timeout_s=limit_s, reserve=reserve)
+        if request.legal and exchange.status == 429 and failure_cause(exchange) is Cause.RATE_LIMIT:
+            self.throttled.append(exchange)
+        return exchange
+
+    def patiently(self, request: Request) -> Exchange:
+        def attempt() -> Exchange:
+            exchange = self.once(request)
+            if not exchange.accepted and (wait_s := retry_after_s(exchange) or 0) > self.left_s:
+                raise TimeSpent(f"HTTP {exchange.status} asks for a wait of {wait_s:,.0f} s; raise --duration.")
+            return exchange
+
+        return patiently(attempt, self.job.progress)

@@ -1,0 +1,87 @@
+"""Which requests this server refuses early, and in what order it makes those checks."""
+
+from dataclasses import replace
+
+from inferproof.stages.caller import Caller
+from inferproof.stages.plan import Plan
+from inferproof.stages.rung import Flaw, Rung
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange, Request
+
+BAD_KEY_CALLS = 5  # more could get the client's address blocked
+
+
+def _unknown_route(good: Request) -> Request:
+    return replace(good, path="/inferproof-no-such-route")
+
+
+def _model_list(_: Request) -> Request:
+    return Request.get("/models")
+
+
+def _bad_key(good: Request) -> Request:
+    return replace(good, key="wrong")
+
+
+def _wrong_type(good: Request) -> Request:
+    return good.with_fields(messages=7)
+
+
+def _broken_json(good: Request) -> Request:
+    return replace(good, body=good.body[:-1])
+
+
+def _unknown_model(good: Request) -> Request:
+    return good.with_fields(model="inferproof-no-such-model")
+
+
+def find_ladder(caller: Caller, plan: Plan, overflow: Rung | None) -> list[Rung]:
+    """The shallowest first. A request with two flaws is refused for the one that is checked sooner."""
+    search = _Search(caller, plan)
+    model = search.rung("unknown model", Stage.ROUTER, _unknown_model)
+    deep = [rung for rung in (model, overflow) if rung]
+    if model and overflow and search.comes_first(overflow, model):
+        deep.reverse()
+    body = search.rung("invalid body", Stage.GATEWAY, _wrong_type)
+    # Some gateways leave validation to the engine. None can find the model without parsing the body.
+    if body is None or (model and search.comes_first(model, body)):
+        body = search.rung("broken JSON", Stage.GATEWAY, _broken_json)
+    ladder = [body, *deep] if body else deep
+    if caller.job.target.api_key() and (key := search.rung("bad key", Stage.GATEWAY, _bad_key)):
+        place = 0
+        while place < len(ladder) and search.comes_first(ladder[place], key):
+            place += 1
+        key.most_samples = BAD_KEY_CALLS - search.bad_key_calls
+        ladder.insert(place, key)
+    if route := search.rung("unknown route", Stage.GATEWAY, _unknown_route):
+        return [route, *ladder]
+    if not any(rung.stage is Stage.GATEWAY for rung in ladder) and caller.job.contact.listing.ok:
+        return [Rung("model list", Stage.GATEWAY, _model_list, caller.job.contact.listing), *ladder]
+    return ladder
+
+
+class _Search:
+    def __init__(self, caller: Caller, plan: Plan) -> None:
+        self._caller, self._plan = caller, plan
+        self.bad_key_calls = 0
+
+    def _send(self, *flaws: Flaw) -> Exchange:
+        request = replace(self._plan.shortest_answer(self._plan.usual_words), legal=False)
+        for flaw in flaws:
+            request = flaw(request)
+        if request.key == "wrong":
+            self.bad_key_calls += 1
+            return self._caller.once(request, reserve=0 if len(flaws) > 1 else None)
+        if len(flaws) > 1:  # each flaw alone is refused, so this costs nothing
+            return self._caller.once(request, reserve=0)
+        exchange = self._caller.once(request)
+        return self._caller.patiently(request) if exchange.status == 429 else exchange
+
+    def rung(self, probe: str, stage: Stage, flaw: Flaw) -> Rung | None:
+        exchange = self._send(flaw)
+        return Rung(probe, stage, flaw, exchange) if exchange.refused else None
+
+    def comes_first(self, rung: Rung, other: Rung) -> bool:
+        """False also where the refusal does not tell."""
+        exchange = self._send(rung.flaw, other.flaw)
+        return rung.gave(exchange) and not other.gave(exchange)

@@ -1,0 +1,86 @@
+"""The tokenizer's rung: a request that can be refused only once its tokens have been counted."""
+
+from dataclasses import replace
+
+from inferproof.stages.caller import Caller
+from inferproof.stages.plan import Plan
+from inferproof.stages.prompts import ONE_WORD, filler
+from inferproof.stages.rung import Flaw, Rung
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange, Request
+from inferproof.wire.failure import Cause, failure_cause
+from inferproof.wire.window import quoted_window
+
+_PROBE = "over the window"
+_GUESSES = (5_000, 10_000, 36_000)  # past the common small windows
+_LARGE_TOKENS = 20_000  # from here on, probes weigh on the link and on a token quota, and are few
+_FEW_SAMPLES = 10
+_PATIENCE_S = 5.0
+_COUNT_MARGIN = 1.15
+
+
+def find_overflow(caller: Caller, plan: Plan) -> list[Rung]:
+    """The probe at up to two prompt sizes, the smaller first. Empty if no overflow that we can afford is refused."""
+    guessed = None
+    if plan.window is None:
+        guessed = _guess(caller, plan)
+        plan.window = quoted_window(guessed.refusal.reply.error) if guessed else None
+    if plan.window is None:
+        smaller = guessed
+    elif smaller := _by_cap(caller, plan, plan.window, plan.usual_words):
+        return [smaller, *filter(None, [_by_cap(caller, plan, plan.window, plan.long_words)])]
+    else:
+        smaller = _by_prompt(caller, plan, plan.window * (1.05 if plan.counted else 1.3) + 8) or guessed
+    if smaller is None:
+        return []
+    return [smaller, *filter(None, [_by_prompt(caller, plan, 1.8 * (smaller.prompt_tokens or 0))])]
+
+
+def _guess(caller: Caller, plan: Plan) -> Rung | None:
+    for tokens in _GUESSES:
+        started_s = caller.elapsed_s
+        if rung := _by_prompt(caller, plan, tokens):
+            return rung
+        if caller.elapsed_s - started_s > _PATIENCE_S / 4:
+            break
+    return None
+
+
+def _by_cap(caller: Caller, plan: Plan, window: int, words: int) -> Rung | None:
+    """The prompt fits and so does the cap, but not both. It is as small as the timed calls, whatever the window."""
+    cap = window - plan.tokens(words) // 2
+    # If it is accepted, only hanging up on a stream keeps it from running to the cap.
+    if not plan.stream_fields or cap + 5 * plan.tokens(words) > caller.job.budget.tokens_left * 0.8:
+        return None
+    rung = _try(caller, plan, _overflowing(words, **{plan.cap_field: cap}), words, cap + plan.tokens(words))
+    return rung if rung and failure_cause(rung.refusal) is Cause.CONTEXT_WINDOW else None
+
+
+def _by_prompt(caller: Caller, plan: Plan, tokens: float) -> Rung | None:
+    cost = round(tokens * _COUNT_MARGIN)
+    if cost > caller.job.budget.tokens_left / 3:
+        return None
+    return _try(caller, plan, _overflowing(plan.words(tokens)), plan.words(tokens), cost)
+
+
+def _overflowing(words: int, **fields: int) -> Flaw:
+    def flaw(good: Request) -> Request:
+        request = good.with_fields(messages=[{"role": "user", "content": filler(words) + ONE_WORD}], **fields)
+        return replace(request, leave_after_events=2 if fields else None)
+
+    return flaw
+
+
+def _try(caller: Caller, plan: Plan, flaw: Flaw, words: int, cost: int) -> Rung | None:
+    request = replace(flaw(plan.shortest_answer(plan.usual_words)), legal=False)
+    exchange = caller.once(request, timeout_s=_PATIENCE_S, reserve=cost)
+    if not _is_overflow(exchange):
+        return None
+    # Having been refused, the probe is known to cost nothing.
+    rung = Rung(_PROBE, Stage.TOKENIZER, flaw, exchange, reserve=0, prompt_tokens=plan.tokens(words))
+    return replace(rung, most_samples=_FEW_SAMPLES) if cost > _LARGE_TOKENS else rung
+
+
+def _is_overflow(exchange: Exchange) -> bool:
+    """A 413 that says nothing of tokens is a limit on bytes, which the gateway keeps."""
+    return failure_cause(exchange) is Cause.CONTEXT_WINDOW or exchange.status in (400, 422)

@@ -1,0 +1,110 @@
+"""The calls to time, fitted to what this endpoint takes, how fast it is and what the budget allows."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from inferproof.errors import UnreachableError
+from inferproof.job import Job
+from inferproof.stages.caller import Caller
+from inferproof.stages.prompts import STORY, filler
+from inferproof.wire.exchange import CHAT, Exchange, Request
+from inferproof.wire.timing import ready_s
+from inferproof.wire.values import as_int
+from inferproof.wire.window import quoted_window, stated_window
+
+USUAL_TOKENS = 200
+LONG_TOKENS = 1600  # past the 1,024 from which hosted caches work
+FEW_WORDS, _SOME_WORDS = 16, 64
+_SLOW_PREFILL_S = 0.5
+
+
+@dataclass
+class Plan:
+    fields: dict[str, Any]
+    cap_field: str
+    window: int | None
+    stream_fields: dict[str, Any] = field(default_factory=dict)  # none where the endpoint does not stream
+    least_cap: int = 1
+    counted: bool = False  # the endpoint's usage follows the prompt
+    tokens_per_word: float = 1.0
+    template_tokens: float = 20.0
+    usual_words: int = _SOME_WORDS
+    long_words: int = _SOME_WORDS
+
+    @property
+    def usual_cap(self) -> int:
+        return 32 if self.least_cap == 1 else 64
+
+    def request(self, prompt: str, cap: int, *, stream: bool = True) -> Request:
+        body = self.fields | {"messages": [{"role": "user", "content": prompt}], self.cap_field: cap}
+        return Request.post(CHAT, body | (self.stream_fields if stream else {}))
+
+    def shortest_answer(self, words: int, *, stream: bool = True) -> Request:
+        return self.request(filler(words) + STORY, self.least_cap, stream=stream)
+
+    def tokens(self, words: int) -> int:
+        return round(self.template_tokens + words * self.tokens_per_word)
+
+    def words(self, tokens: float) -> int:
+        return max(FEW_WORDS, round((tokens - self.template_tokens) / self.tokens_per_word))
+
+
+def make_plan(caller: Caller) -> Plan:
+    job = caller.job
+    cap_field = job.contact.cap_field
+    extra = {name: value for name, value in job.target.profile.extra_body.items() if name != "stream"}
+    plan = Plan(extra | {"model": job.target.model}, cap_field, _known_window(job))
+    _count_tokens(caller, plan)
+    for fields in ({"stream": True, "stream_options": {"include_usage": True}}, {"stream": True}):
+        exchange = caller.patiently(plan.shortest_answer(FEW_WORDS).with_fields(**fields))
+        if exchange.ok and exchange.reply.streamed:
+            plan.stream_fields = fields
+            break
+    _choose_lengths(caller, plan)
+    return plan
+
+
+def _known_window(job: Job) -> int | None:
+    stated = stated_window(job.target, job.contact)
+    return as_int(job.report.traits.get("context_window")) or (stated.tokens if stated else None)
+
+
+def _count_tokens(caller: Caller, plan: Plan) -> None:
+    few = caller.patiently(plan.shortest_answer(FEW_WORDS))
+    if not few.answered:  # some reasoning models refuse a cap of 1
+        plan.least_cap = 16
+        few = caller.patiently(plan.shortest_answer(FEW_WORDS))
+    if not few.answered:
+        raise UnreachableError("The target does not answer a short prompt.", got=few.summary())
+    some = caller.patiently(plan.shortest_answer(_SOME_WORDS))
+    _calibrate(plan, FEW_WORDS, _prompt_tokens(few), _SOME_WORDS, _prompt_tokens(some))
+
+
+def _prompt_tokens(exchange: Exchange) -> int:
+    return (exchange.reply.usage and exchange.reply.usage.prompt) or 0
+
+
+def _calibrate(plan: Plan, words: int, tokens: int, more_words: int, more_tokens: int) -> None:
+    if 0 < tokens < more_tokens and words < more_words:
+        plan.counted, plan.tokens_per_word = True, (more_tokens - tokens) / (more_words - words)
+        plan.template_tokens = tokens - words * plan.tokens_per_word
+
+
+def _choose_lengths(caller: Caller, plan: Plan) -> None:
+    tokens_left = caller.job.budget.tokens_left
+    most = min(LONG_TOKENS, tokens_left / 25, 0.8 * plan.window if plan.window else LONG_TOKENS)
+    # Upwards in steps, which finds a window that nobody declared and a prefill that is too slow for the full length.
+    plan.long_words, quickest_s = _SOME_WORDS, None
+    for tokens in (most / 4, most / 2, most):
+        exchange = caller.patiently(plan.shortest_answer(plan.words(tokens)))
+        if not exchange.answered:
+            plan.window = quoted_window(exchange.reply.error) or plan.window
+            most = plan.tokens(plan.long_words)
+            break
+        plan.long_words, took_s = plan.words(tokens), exchange.ended_s - ready_s(exchange)
+        if plan.counted:
+            _calibrate(plan, _SOME_WORDS, plan.tokens(_SOME_WORDS), plan.long_words, _prompt_tokens(exchange))
+        quickest_s = min(quickest_s or took_s, took_s)
+        if tokens >= 2 * USUAL_TOKENS and took_s - quickest_s > _SLOW_PREFILL_S:
+            break
+    plan.usual_words = plan.words(min(USUAL_TOKENS, most / 3))

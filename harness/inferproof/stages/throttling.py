@@ -1,0 +1,28 @@
+"""Draws a few 429s, where the profile allows its quota to be used up."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from inferproof.errors import ConfigError
+from inferproof.stages.caller import Caller, TimeSpent
+from inferproof.stages.observations import LEAST_SAMPLES
+from inferproof.stages.plan import FEW_WORDS, Plan
+from inferproof.wire.budget import BudgetSpent
+
+_MOST_CALLS = 150
+_LONGEST_S = 4.0
+
+
+def draw_refusals(caller: Caller, plan: Plan) -> None:
+    """They end up in `caller.throttled`."""
+    limit = caller.job.target.profile.rate_limit
+    if limit is None or limit.requests is None or limit.requests > _MOST_CALLS:
+        return
+    caller.job.progress.status("Timing a 429")
+    until_s = caller.elapsed_s + _LONGEST_S
+    # A low-quota key that is not set costs one claim, not the waterfall.
+    with suppress(BudgetSpent, TimeSpent, ConfigError):
+        for _ in range(2 * limit.requests + 2 * LEAST_SAMPLES):
+            if len(caller.throttled) >= 2 * LEAST_SAMPLES or caller.elapsed_s > until_s:
+                return
+            caller.once(replace(plan.shortest_answer(FEW_WORDS), key="rate-limit"))
