@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from inferproof.errors import InferproofError, SetupError
@@ -31,13 +32,13 @@ def report(names: list[str], out: Path, run_arguments: list[str]) -> int:
     """Findings are the point, so only a server or a run that breaks down makes this fail."""
     reports, broken = [], []
     for name in names:
-        path = out / name / "report.json"
+        path, started = out / name / "report.json", time.time()
         try:
             status = _run_against(name, ["--out", str(path.parent), *run_arguments])
         except InferproofError as error:
             print(error, file=sys.stderr)
             status = error.exit_status
-        if status in (0, 1) and path.exists():
+        if status in (0, 1) and path.exists() and path.stat().st_mtime >= started:
             reports.append(str(path))
         else:
             broken.append(name)

@@ -36,14 +36,14 @@ def vllm() -> Iterator[Child]:
         yield engine.child
 
 
-def llama_cpp(port: int = PORTS["llama-cpp"]) -> contextlib.AbstractContextManager[Child]:
+def llama_cpp(name: str = "llama-cpp", port: int = PORTS["llama-cpp"]) -> contextlib.AbstractContextManager[Child]:
     command = [
         *(install.llama_server(), "--model", install.gguf_model(), "--alias", MODEL, "--jinja", "--metrics"),
         *("--host", "127.0.0.1", "--port", port, "--offline"),
         *("--parallel", SLOTS, "--ctx-size", SLOTS * CPU_WINDOW),  # the slots share the context
         *("--threads", _threads()),
     ]
-    return _running("llama-cpp", command, port, "/health", {"LLAMA_API_KEY": os.environ[KEY_ENV]})
+    return _running(name, command, port, "/health", {"LLAMA_API_KEY": os.environ[KEY_ENV]})
 
 
 @contextlib.contextmanager
@@ -87,7 +87,10 @@ def litellm() -> Iterator[Child]:
         "LITELLM_RATE_LIMIT_WINDOW_SIZE": "20",
         "UPSTREAM_URL": f"http://127.0.0.1:{upstream}/v1",
     }
-    with llama_cpp(upstream), _running("litellm", command, port, "/health/liveliness", env) as child:
+    with (
+        llama_cpp("litellm-upstream", upstream),
+        _running("litellm", command, port, "/health/liveliness", env) as child,
+    ):
         yield child
 
 

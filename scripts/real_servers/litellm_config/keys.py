@@ -6,7 +6,7 @@ import secrets
 from fastapi import Request
 from litellm.proxy._types import ProxyException, UserAPIKeyAuth
 
-LIMITS = {"INFERPROOF_API_KEY": {}, "INFERPROOF_LOW_QUOTA_KEY": {"rpm_limit": 12, "tpm_limit": 2000}}
+LIMITS = {"INFERPROOF_API_KEY": {}, "INFERPROOF_LOW_QUOTA_KEY": {"rpm_limit": 8, "tpm_limit": 900}}
 
 
 async def look_up(request: Request, api_key: str) -> UserAPIKeyAuth:

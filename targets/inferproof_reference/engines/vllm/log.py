@@ -66,7 +66,7 @@ _CAUSES: tuple[tuple[str, type[InferproofError], str, str], ...] = (
         r"divisible by tensor parallel size|larger than the number of available GPUs|plugin runs one worker",
         ConfigError,
         "it cannot split the model that way",
-        "--tensor-parallel must divide the model's attention heads, and be at most the number of GPUs.",
+        "--tensor-parallel must divide the model's attention heads, and be at most the number of GPUs (1 on a CPU).",
     ),
     (
         r"The CPU plugin has no|are not supported for now",
