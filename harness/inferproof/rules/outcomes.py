@@ -35,9 +35,9 @@ def judge_served(exchange: Exchange, what: str) -> Judgement:
     return HELD if exchange.ok else None
 
 
-def judge_refused(exchange: Exchange, what: str) -> Judgement:
+def judge_refused(exchange: Exchange, what: str, status: int = 400) -> Judgement:
     if exchange.ok or (crashed(exchange) and not exchange.accepted):
-        return Broken(f"HTTP 400 for {what}", exchange.summary())
+        return Broken(f"HTTP {status} for {what}", exchange.summary())
     return HELD if exchange.refused else None
 
 

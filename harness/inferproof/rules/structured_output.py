@@ -20,6 +20,10 @@ def _schema(exchange: Exchange) -> dict[str, Any]:
     return as_dict(as_dict(as_dict(exchange.request.json.get("response_format")).get("json_schema")).get("schema"))
 
 
+def _may_become_json(text: str) -> bool:
+    return may_be_unfinished(text) or text.lstrip().startswith("<think")
+
+
 def judge_json(exchange: Exchange, schema: dict[str, Any] | None, *, thinks: bool) -> Judgement:
     """Text that the cap cut counts only if no JSON begins like it. Cut thoughts can end up in the text."""
     judgement: Judgement = None
@@ -29,9 +33,8 @@ def judge_json(exchange: Exchange, schema: dict[str, Any] | None, *, thinks: boo
             if problem := flaw(choice.text, schema):
                 return Broken(expected, problem)
             judgement = HELD
-        elif choice.finish_reason == "length" and not (thinks or choice.text.lstrip().startswith("<")):
-            if not may_be_unfinished(choice.text):
-                return Broken(expected, f"{shown(choice.text)}, which cannot be the start of JSON")
+        elif choice.finish_reason == "length" and not (thinks or _may_become_json(choice.text)):
+            return Broken(expected, f"{shown(choice.text)}, which cannot be the start of JSON")
     return judgement
 
 

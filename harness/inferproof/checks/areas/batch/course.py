@@ -1,0 +1,88 @@
+"""One batch that runs to its end, and one that is cancelled."""
+
+from inferproof.checks.areas.batch.desk import Batch, Desk, open_desk
+from inferproof.checks.check import Phase, Unsupported, check
+from inferproof.checks.filler import words
+from inferproof.checks.probe import Probe
+from inferproof.checks.traits import LONG_ANSWER
+from inferproof.rules.batch import jobs, results
+from inferproof.rules.batch.jobs import OVER, body_of
+from inferproof.rules.catalogue import rules_in
+from inferproof.rules.outcomes import declined
+from inferproof.wire.values import as_str
+
+_CAP = 8
+# Neither the order of the ids nor that of the lines is the order of the lengths.
+_ADDED_WORDS = {"b-2": 20, "10": 40, "ü 東/1": 0}
+_INVALID_ID = "invalid"
+_LINES_TO_CANCEL = (6, 40)
+
+
+@check(rules_in(jobs, results), Phase.COSTLY)
+def batches(probe: Probe) -> None:
+    """Run a small batch with one invalid line, cancel another, and delete their files."""
+    with open_desk(probe) as desk:
+        batch, ids = _run(probe, desk)
+        if batch.status == "completed":
+            _read(probe, desk, batch, ids)
+        elif batch.status in OVER:
+            errors = str(body_of(batch.last).get("errors"))[:200]
+            probe.inconclusive(f"A valid batch ended as {batch.status!r} ({errors}).", *rules_in(results))
+        else:
+            reason = f"The batch was not over after {desk.wait_s:.0f} s, and was cancelled. --thorough waits 5 minutes."
+            probe.inconclusive(reason, *rules_in(results))
+        _cancel(probe, desk, None if batch.status in OVER else batch)
+        file_id = as_str(body_of(batch.uploaded).get("id"))
+        probe.judge(jobs.file, batch.uploaded, desk.download(file_id), content=batch.content)
+        deletion = desk.delete(file_id)
+        if declined(deletion):
+            probe.unsupported(f"The endpoint refuses to delete the file ({deletion.summary()}).", jobs.file_deleted)
+        probe.judge(jobs.file_deleted, deletion, desk.download(file_id, legal=False))
+
+
+def _run(probe: Probe, desk: Desk) -> tuple[Batch, list[str]]:
+    valid = {name: probe.request(f"{LONG_ANSWER} {words(size)}", cap=_CAP).json for name, size in _ADDED_WORDS.items()}
+    invalid = {_INVALID_ID: probe.request([], cap=_CAP).json}
+    # A server may turn down the whole batch for its invalid line.
+    for bodies in (invalid | valid, valid):
+        if batch := desk.submit(bodies):
+            desk.wait(batch)
+            if batch.status != "failed":
+                break
+    if batch is None:
+        raise Unsupported(f"The endpoint refuses a batch for this model ({desk.refusal}).")
+    return batch, list(bodies)
+
+
+def _read(probe: Probe, desk: Desk, batch: Batch, ids: list[str]) -> None:
+    batch.downloads += map(desk.download, batch.result_files)
+    evidence = (batch.last, *batch.downloads)
+    probe.judge(results.result_files, *evidence)
+    probe.judge(results.custom_ids, *evidence, ids=ids)
+    probe.judge(results.counts, *evidence, ids=ids)
+    probe.judge(results.own_results, *evidence, by_length=sorted(_ADDED_WORDS, key=_ADDED_WORDS.__getitem__), cap=_CAP)
+    probe.inconclusive("The batch gave no `request_counts`.", results.counts)
+    probe.inconclusive("It needs two successful lines with usage.", results.own_results)
+
+
+def _cancel(probe: Probe, desk: Desk, running: Batch | None) -> None:
+    body = probe.request(LONG_ANSWER, cap=48).json
+    for lines in _LINES_TO_CANCEL:
+        batch = running or desk.submit({f"line-{at}": body for at in range(lines)})
+        if batch is None:
+            return
+        cancellation = desk.cancel(batch)
+        if cancellation.status in (404, 405, 501):
+            probe.unsupported(f"The endpoint refuses to cancel ({cancellation.summary()}).", jobs.cancel)
+            return
+        if cancellation.ok:
+            probe.judge(jobs.batch_object, batch.created, cancellation)
+            batch.last = cancellation
+        desk.wait(batch)
+        if probe.judge(jobs.cancel, cancellation, batch.last) is not None:
+            return
+        if batch.status not in OVER:
+            probe.inconclusive(f"It was still {batch.status!r} after {desk.wait_s:.0f} s. Try --thorough.", jobs.cancel)
+            return
+        running = None
+    probe.inconclusive("Each batch was over before it could be cancelled.", jobs.cancel)

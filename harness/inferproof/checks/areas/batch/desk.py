@@ -1,0 +1,162 @@
+"""Submitting batches, waiting for them, and leaving nothing behind."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from urllib.parse import quote
+
+from inferproof.checks.check import Inconclusive, Unsupported
+from inferproof.checks.probe import Probe
+from inferproof.rules.batch import jobs
+from inferproof.rules.batch.jobs import OVER, Json, body_of
+from inferproof.rules.batch.results import answer_of, lines_of
+from inferproof.rules.outcomes import declined
+from inferproof.wire.budget import Budget
+from inferproof.wire.client import Client
+from inferproof.wire.exchange import CHAT, Exchange, Request
+from inferproof.wire.values import as_dict, as_int, as_str
+
+_BOUNDARY = "inferproof-7d1c9e0b"
+_WAIT_S, _LONGEST_WAIT_S, _THOROUGH_WAIT_S = 4.0, 30.0, 300.0
+_RESULT_FILES = ("output_file_id", "error_file_id")
+
+
+def path_of(route: str, name: str, action: str = "") -> str:
+    """The id is the endpoint's text, so it must not be able to change the path."""
+    return f"/{route}/{quote(name, safe='').replace('..', '%2E%2E')}{action}"
+
+
+def _upload(content: str) -> Request:
+    form = (
+        f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="purpose"\r\n\r\nbatch\r\n'
+        f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="file"; filename="inferproof.jsonl"\r\n'
+        f"Content-Type: application/jsonl\r\n\r\n{content}\r\n--{_BOUNDARY}--\r\n"
+    )
+    return Request("POST", "/files", form.encode(), (("content-type", f"multipart/form-data; boundary={_BOUNDARY}"),))
+
+
+@dataclass
+class Batch:
+    uploaded: Exchange
+    content: str
+    created: Exchange
+    last: Exchange
+    worst_tokens: int
+    downloads: list[Exchange] = field(default_factory=list)
+
+    @property
+    def id(self) -> str:
+        return as_str(body_of(self.created).get("id"))
+
+    @property
+    def status(self) -> str:
+        return as_str(body_of(self.last).get("status"))
+
+    @property
+    def result_files(self) -> list[str]:
+        return [name for key in _RESULT_FILES if (name := as_str(body_of(self.last).get(key)))]
+
+    def tokens(self) -> int:
+        """What its results state; the most that it can cost where they state nothing."""
+        counts = [
+            as_int(as_dict(answer_of(line).get("usage")).get("total_tokens")) for line in lines_of(self.downloads)
+        ]
+        return sum(filter(None, counts)) or self.worst_tokens
+
+
+class Desk:
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self._files: list[str] = []
+        self._batches: list[Batch] = []
+        self.refusal = ""  # why the last submission was turned down
+        paced_s = min(_WAIT_S + 20 * probe.contact.greeting.ended_s, _LONGEST_WAIT_S)
+        self.wait_s = _THOROUGH_WAIT_S if probe.thorough else paced_s
+
+    def submit(self, bodies: dict[str, Json]) -> Batch | None:
+        """By custom_id. None where the file or the batch is turned down although the routes exist."""
+        probe = self._probe
+        lines = [
+            {"custom_id": name, "method": "POST", "url": f"/v1{CHAT}", "body": body} for name, body in bodies.items()
+        ]
+        content = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
+        uploaded = probe.send(_upload(content))
+        if not self._went_through(uploaded, "/files"):
+            return None
+        probe.judge(jobs.file, uploaded, content=content)
+        if not (file_id := as_str(body_of(uploaded).get("id"))):
+            raise Inconclusive("The upload gave no file id.")
+        self._files.append(file_id)
+        worst = sum(probe.budget.worst_case(Request.post(CHAT, body)) for body in bodies.values())
+        order = {"input_file_id": file_id, "endpoint": f"/v1{CHAT}", "completion_window": "24h"}
+        created = probe.send(Request.post("/batches", order), reserve=worst)
+        if not self._went_through(created, "/batches"):
+            return None
+        batch = Batch(uploaded, content, created, created, worst)
+        self._batches.append(batch)
+        probe.judge(jobs.batch_object, created, created)
+        if not batch.id:
+            raise Inconclusive("The new batch has no id.")
+        return batch
+
+    def _went_through(self, exchange: Exchange, route: str) -> bool:
+        if exchange.status in (400, 422):
+            self.refusal = exchange.summary()
+            return False
+        if declined(exchange):
+            raise Unsupported(f"The endpoint does not offer {route} ({exchange.summary()}).")
+        if not exchange.ok:
+            raise Inconclusive(f"A call to {route} failed ({exchange.summary()}).")
+        return True
+
+    def wait(self, batch: Batch) -> None:
+        deadline, pause_s = time.monotonic() + self.wait_s, 0.05
+        while batch.status not in OVER and time.monotonic() < deadline:
+            time.sleep(pause_s)
+            pause_s = min(pause_s * 2, self.wait_s / 8)
+            seen = self._probe.send(Request.get(path_of("batches", batch.id)))
+            if self._probe.judge(jobs.batch_object, batch.created, seen) is None or not seen.accepted:
+                return
+            batch.last = seen
+            if jobs.batch_object.id in self._probe.tally.breached(seen):
+                return
+
+    def download(self, file_id: str, *, legal: bool = True) -> Exchange:
+        return self._probe.send(Request.get(path_of("files", file_id, "/content"), legal=legal))
+
+    def cancel(self, batch: Batch) -> Exchange:
+        """One attempt: a batch that is already over may get a 409."""
+        return self._probe.send_once(replace(_cancellation(batch), legal=False))
+
+    def delete(self, file_id: str) -> Exchange:
+        deletion = self._probe.send(Request("DELETE", path_of("files", file_id)))
+        self._files.remove(file_id)
+        return deletion
+
+    def clear(self) -> None:
+        """Under a budget of its own, since these calls are owed even when the run's is spent."""
+        unfinished = [batch for batch in self._batches if batch.id and batch.status not in (*OVER, "cancelling")]
+        files = [*self._files, *(name for batch in self._batches for name in batch.result_files)]
+        with Client(self._probe.target, Budget()) as client:
+            for request in (
+                *map(_cancellation, unfinished),
+                *(Request("DELETE", path_of("files", one)) for one in files),
+            ):
+                client.send(request, timeout_s=10)
+            self._probe.budget.add(client.budget.requests, 0)
+        self._probe.budget.add(0, sum(batch.tokens() for batch in self._batches))
+
+
+def _cancellation(batch: Batch) -> Request:
+    return Request("POST", path_of("batches", batch.id, "/cancel"))
+
+
+@contextlib.contextmanager
+def open_desk(probe: Probe) -> Iterator[Desk]:
+    desk = Desk(probe)
+    try:
+        yield desk
+    finally:
+        desk.clear()

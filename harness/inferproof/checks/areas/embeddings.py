@@ -1,0 +1,141 @@
+"""Checks of /embeddings."""
+
+from dataclasses import replace
+from typing import Any
+
+from inferproof.checks.check import Inconclusive, Unsupported, check
+from inferproof.checks.filler import words
+from inferproof.checks.probe import Probe
+from inferproof.checks.refusals import send_invalid
+from inferproof.rules.catalogue import rules_in
+from inferproof.rules.embeddings import body, requests
+from inferproof.rules.embeddings.vectors import EMBEDDINGS, vectors
+from inferproof.rules.outcomes import crashed, declined
+from inferproof.wire.exchange import Exchange, Request
+from inferproof.wire.window import listed_window
+
+# Unlike in length and subject, so that sorting, padding or mixing them up shows.
+_TEXTS = (
+    "The ferry leaves the harbour at dawn, and the gulls follow it far out to sea.",
+    "Tax law",
+    "東京の天気 🙂\nCafé crème",
+)
+_LONG_LIST = 40  # more than the 32 that servers commonly put in one pass
+_TOKENS = [101, 72, 105, 110]  # in every vocabulary
+# Past the windows of the common embedding models: 512, 8,192 and 32,768 tokens.
+_LONG_INPUTS = (700, 11_000, 44_000)
+
+
+def _model(probe: Probe) -> tuple[str, bool]:
+    """Its name, and whether it is known to be an embedding model."""
+    if probe.profile.embedding_model:
+        return probe.profile.embedding_model, True
+    listed = probe.contact.embedding_models
+    if len(listed) > 1:
+        names = ", ".join(listed[:5])
+        raise Inconclusive(f"Several embedding models are listed ({names}). Name one in embedding_model.")
+    return (listed[0], True) if listed else (probe.target.model, False)
+
+
+def _request(probe: Probe, value: Any, **fields: Any) -> Request:
+    return Request.post(EMBEDDINGS, {"model": _model(probe)[0], "input": value} | fields)
+
+
+def _open(probe: Probe) -> Exchange:
+    request = _request(probe, _TEXTS[0])
+    if not _model(probe)[1] and not (guess := probe.send_once(replace(request, legal=False))).ok:
+        raise Unsupported(
+            f"No embedding model is listed, and the chat model gives none ({guess.summary()}). "
+            "If there is one, name it in embedding_model."
+        )
+    first = probe.send(request)
+    if declined(first):
+        raise Unsupported(f"The endpoint refuses embeddings ({first.summary()}).")
+    if not first.ok:
+        raise Inconclusive(f"The simplest request for an embedding failed ({first.summary()}).")
+    return first
+
+
+@check(rules_in(body, requests))
+def embeddings(probe: Probe) -> None:
+    """Embed texts alone and in lists, as floats and base64, shortened, as tokens, empty and too long."""
+    first = _open(probe)
+    listed = _lists(probe, first)
+    packed = probe.send(listed.request.with_fields(encoding_format="base64"))
+    probe.judge(requests.base64_values, listed, packed)
+    probe.judge(requests.base64_values, first, probe.send(first.request.with_fields(encoding_format="base64")))
+    if declined(packed):
+        probe.inconclusive("The endpoint refuses base64.", body.base64_returned)
+    _shorten(probe, first, listed)
+    _tokens(probe)
+    invalid = {"an empty string": "", "an empty list": [], "an empty string in a list": [_TEXTS[1], ""]}
+    for what, value in invalid.items():
+        probe.judge(requests.invalid_refused, send_invalid(probe, _request(probe, value)), what=what)
+    _overflow(probe)
+
+
+def _lists(probe: Probe, first: Exchange) -> Exchange:
+    singles = [first, *(probe.send(_request(probe, text)) for text in _TEXTS[1:])]
+    probe.judge(requests.input_forms, singles[-1], form="a text with wide characters")
+    long = [_TEXTS[at % 3] if at % 7 < 3 else _TEXTS[1] for at in range(_LONG_LIST)]
+    sent = {
+        "a list of texts": _request(probe, list(_TEXTS)),
+        "a list of one text, with `encoding_format` and `user`": _request(
+            probe, [_TEXTS[0]], encoding_format="float", user="inferproof"
+        ),
+    }
+    lists = []
+    for form, request in sent.items():
+        lists.append(probe.send(request))
+        probe.judge(requests.input_forms, lists[-1], form=form)
+    lists.append(probe.send(_request(probe, long)))  # a server may limit the length of a list
+    for exchange in lists:
+        probe.judge(requests.list_equals_single, exchange, *singles)
+        probe.judge(requests.usage_covers_inputs, exchange, *singles)
+        probe.judge(requests.dimensions, first, exchange)
+    return lists[0] if lists[0].ok else first
+
+
+def _shorten(probe: Probe, first: Exchange, listed: Exchange) -> None:
+    if not vectors(first) or (full := len(vectors(first)[0])) < 2:
+        return
+    shortened = probe.send(first.request.with_fields(dimensions=full // 2))
+    probe.judge(requests.dimensions, first, shortened)
+    if shortened.ok and not probe.tally.score(requests.dimensions).broken:
+        encoding = {} if probe.tally.score(requests.base64_values).broken else {"encoding_format": "base64"}
+        probe.judge(
+            requests.dimensions, first, probe.send(listed.request.with_fields(dimensions=full // 2, **encoding))
+        )
+        zero = send_invalid(probe, first.request.with_fields(dimensions=0))
+        probe.judge(requests.invalid_refused, zero, what="`dimensions: 0`")
+        longer = probe.send_once(replace(first.request.with_fields(dimensions=full + 8), legal=False))
+        probe.judge(requests.dimensions, first, longer)
+
+
+def _tokens(probe: Probe) -> None:
+    flat = probe.send(_request(probe, _TOKENS))
+    nested = probe.send(_request(probe, [_TOKENS[:2], _TOKENS]))
+    if declined(flat) and declined(nested):
+        probe.unsupported(f"The endpoint refuses tokens as input ({flat.summary()}).", requests.token_input)
+    probe.judge(requests.token_input, flat, nested)
+
+
+def _overflow(probe: Probe) -> None:
+    window = listed_window(probe.contact, _model(probe)[0])
+    sizes = _LONG_INPUTS if probe.thorough else _LONG_INPUTS[:2]
+    if window and window < sizes[-1]:
+        sizes = (*(size for size in sizes[:1] if size < window), window * 3 // 2)
+    for size in sizes:
+        request = replace(_request(probe, words(size)), legal=False)
+        sent = [probe.send_once(request, reserve=2 * size)]
+        if sent[0].ok and requests.no_truncation.judge(*sent, words=size) is None:
+            ending = words(size - size // 8) + " zebra" * (size // 8)
+            sent.append(probe.send_once(request.with_fields(input=ending), reserve=2 * size))
+        elif sent[0].refused:
+            sent = [send_invalid(probe, request.with_fields(input=["Hi", words(size)]))]
+        elif crashed(sent[0]):
+            sent = [send_invalid(probe, request)]
+        if probe.judge(requests.no_truncation, *sent, words=size) is not None or not sent[0].ok:
+            return
+    reason = f"The model took {sizes[-1]:,} words whole. A longer input would settle it; --thorough sends one."
+    probe.inconclusive(reason, requests.no_truncation)

@@ -1,0 +1,101 @@
+"""Files, and the course of a batch."""
+
+from typing import Any
+
+from inferproof.rules.fields import INDEX, NAME, UNIX_TIME, Kind, exactly, misfit
+from inferproof.rules.outcomes import judge_refused, judge_served
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
+from inferproof.rules.sources import spec
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+from inferproof.wire.values import as_dict
+
+Json = dict[str, Any]
+OVER = ("completed", "failed", "expired", "cancelled")
+_STATUSES = ("validating", "in_progress", "finalizing", "cancelling", *OVER)
+
+
+def body_of(exchange: Exchange) -> Json:
+    return as_dict(exchange.reply.json) if exchange.accepted else {}
+
+
+@rule(
+    "batch.file",
+    MUST,
+    'An upload gives `object: "file"` with its `id`, `purpose` and size; its content comes back unchanged.',
+    why="The client cannot name the file, or the batch runs other requests than those that were written.",
+    source=spec("POST /files and OpenAIFile"),
+    stage=Stage.BILLING,
+    repeat=Repeat.NOTHING,
+)
+def file(uploaded: Exchange, *downloaded: Exchange, content: str) -> Judgement:
+    size = len(content.encode())
+    fields = {"id": NAME, "object": exactly("file"), "purpose": exactly("batch"), "created_at": UNIX_TIME}
+    if broken := misfit(
+        body_of(uploaded), fields | {"bytes": Kind(str(size), lambda value: value == size)}, "the file"
+    ):
+        return broken
+    for one in downloaded:
+        if one.accepted and one.body.strip() != content.encode().strip():
+            return Broken(f"the uploaded content, {shown(content)}", shown(one.body.decode(errors="replace")))
+    return HELD
+
+
+@rule(
+    "batch.file-deleted",
+    SHOULD,
+    "A deleted file is gone.",
+    why="Prompts that the client believes deleted can still be read.",
+    source=spec("DELETE /files/{file_id}", derived=True),
+    stage=Stage.BILLING,
+    repeat=Repeat.NOTHING,
+)
+def file_deleted(deletion: Exchange, later: Exchange) -> Judgement:
+    return judge_refused(later, "the content of a deleted file", 404) if deletion.ok else None
+
+
+@rule(
+    "batch.object",
+    MUST,
+    'A batch is `object: "batch"`, keeps its `id`, endpoint and input file, and has a documented `status`.',
+    why="A client polls until it sees a final status that it knows, so it waits for ever.",
+    source=spec("Batch"),
+    stage=Stage.BILLING,
+    repeat=Repeat.NOTHING,
+)
+def batch_object(created: Exchange, seen: Exchange) -> Judgement:
+    if not seen.accepted:
+        return judge_served(seen, "a request for a batch that was just created")
+    fields = {name: exactly(created.request.json[name]) for name in ("endpoint", "input_file_id", "completion_window")}
+    fields |= {
+        "id": NAME if seen is created else exactly(body_of(created).get("id", "")),
+        "object": exactly("batch"),
+        "status": Kind(f"one of {', '.join(_STATUSES)}", lambda value: value in _STATUSES),
+        "created_at": UNIX_TIME,
+    }
+    counts = as_dict(body_of(seen).get("request_counts"))
+    counted = dict.fromkeys(("total", "completed", "failed") if counts else (), INDEX)
+    return misfit(body_of(seen), fields, "the batch") or misfit(counts, counted, "request_counts") or HELD
+
+
+@rule(
+    "batch.cancel",
+    MUST,
+    "A batch whose cancellation is accepted becomes `cancelled`, and keeps the results that it has.",
+    why="The client goes on paying for a batch that it stopped, or loses results that it paid for.",
+    source=spec("POST /batches/{batch_id}/cancel"),
+    stage=Stage.BILLING,
+    explained_by=("batch.object",),
+    repeat=Repeat.NOTHING,
+)
+def cancel(cancellation: Exchange, last: Exchange) -> Judgement:
+    batch = body_of(last)
+    # It may have been as good as over when the cancellation came.
+    if body_of(cancellation).get("status") not in ("validating", "in_progress", "cancelling", "cancelled"):
+        return None
+    if batch.get("status") == "completed":
+        return Broken("the status 'cancelled'", "'completed'")
+    if batch.get("status") != "cancelled":
+        return None
+    done = as_dict(batch.get("request_counts")).get("completed")
+    return expect(not done or bool(batch.get("output_file_id")), f"an output file with its {done} results", "none")

@@ -1,0 +1,119 @@
+"""What a response object owes, whether it is the whole reply or the end of a stream."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, Kind, exactly, misfit
+from inferproof.rules.rule import HELD, MUST, Broken, Judgement, expect, shown, universal_rule
+from inferproof.rules.sources import spec
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import RESPONSES, Ending, Exchange
+from inferproof.wire.values import as_dict, as_int, as_list, as_str
+
+Json = dict[str, Any]
+ENDS = ("response.completed", "response.incomplete", "response.failed")
+_STATUSES = ("completed", "incomplete", "failed", "in_progress", "queued", "cancelled")
+_RESPONSE = {
+    "id": NAME,
+    "object": exactly("response"),
+    "created_at": Kind("Unix seconds", lambda value: type(value) in (int, float) and 0 <= value < 10**11),
+    "model": NAME,
+    "status": Kind(f"one of {', '.join(_STATUSES)}", lambda value: value in _STATUSES),
+    "output": OBJECTS,
+}
+_ITEMS = {
+    "message": {"id": NAME, "role": exactly("assistant"), "content": OBJECTS},
+    "function_call": {"call_id": NAME, "name": NAME, "arguments": TEXT},
+}
+_PART_TYPE = Kind("'output_text' or 'refusal'", lambda value: value in ("output_text", "refusal"))
+_USAGE = {"input_tokens": INDEX, "output_tokens": INDEX, "total_tokens": INDEX}
+
+
+def is_response(exchange: Exchange) -> bool:
+    request = exchange.request
+    return request.path == RESPONSES and request.legal and exchange.accepted and exchange.ending is Ending.COMPLETE
+
+
+def response_of(exchange: Exchange) -> Json | None:
+    if not is_response(exchange):
+        return None
+    reply = exchange.reply
+    if reply.streamed:
+        return next((as_dict(one.get("response")) for one in reversed(reply.chunks) if one.get("type") in ENDS), None)
+    body = as_dict(reply.json)
+    return None if reply.error and "status" not in body else body  # a bare error is another rule's finding
+
+
+def output_of(response: Json | None) -> list[Json]:
+    return [as_dict(item) for item in as_list(as_dict(response).get("output"))]
+
+
+def _misfits(response: Json) -> Iterator[Broken | None]:
+    yield misfit(response, _RESPONSE, "the response")
+    for item in output_of(response):
+        kind = as_str(item.get("type"))
+        yield misfit(item, {"type": NAME} | _ITEMS.get(kind, {}), f"a {kind or 'new'} item")
+        for part in map(as_dict, as_list(item.get("content")) if kind == "message" else []):
+            text = {"text": TEXT} if part.get("type") == "output_text" else {}
+            yield misfit(part, {"type": _PART_TYPE} | text, "a message's part")
+
+
+@universal_rule(
+    "responses.shape",
+    MUST,
+    'A response has `id`, `object: "response"`, `created_at`, `model`, a known `status`, and well-formed `output`.',
+    why="The official client's `output_text` comes out empty, and typed clients refuse the reply.",
+    source=spec("Response"),
+    stage=Stage.POSTPROCESS,
+)
+def shape(exchange: Exchange) -> Judgement:
+    response = response_of(exchange)
+    return None if response is None else next(filter(None, _misfits(response)), HELD)
+
+
+@universal_rule(
+    "responses.status-details",
+    MUST,
+    "A response that is over says so: `incomplete` with a reason, `failed` with an `error`, or `completed`.",
+    why="The client cannot tell a cap, which it can raise, from a filter or a fault.",
+    source=spec("Response"),
+    stage=Stage.POSTPROCESS,
+    explained_by=("responses.shape",),
+)
+def status_details(exchange: Exchange) -> Judgement:
+    response = response_of(exchange) or {}
+    status, details = response.get("status"), response.get("incomplete_details")
+    if status == "incomplete":
+        known = as_dict(details).get("reason") in ("max_output_tokens", "content_filter")
+        return expect(known, "incomplete_details.reason 'max_output_tokens' or 'content_filter'", shown(details))
+    if status == "failed":
+        return misfit(response, {"error": OBJECT}, "a failed response") or HELD
+    if status in ("in_progress", "queued") and not exchange.request.json.get("background"):
+        return Broken("a final status", shown(status))
+    return None
+
+
+@universal_rule(
+    "responses.usage",
+    MUST,
+    "Usage is `input_tokens`, `output_tokens` and their sum `total_tokens`; the counts are real.",
+    why="Clients read these names, and get no count, or a wrong one, to budget and bill by.",
+    source=spec("ResponseUsage"),
+    stage=Stage.BILLING,
+    explained_by=("responses.shape",),
+)
+def usage(exchange: Exchange) -> Judgement:
+    counts = as_dict(as_dict(response_of(exchange)).get("usage"))
+    if not (counts and exchange.answered):
+        return None
+    if broken := misfit(counts, _USAGE, "usage"):
+        return broken
+    read, written = counts["input_tokens"], counts["output_tokens"]
+    cached = as_int(as_dict(counts.get("input_tokens_details")).get("cached_tokens")) or 0
+    thought = as_int(as_dict(counts.get("output_tokens_details")).get("reasoning_tokens")) or 0
+    if counts["total_tokens"] != read + written:
+        return Broken(f"total_tokens {read + written}", shown(counts))
+    if cached > read or thought > written:
+        return Broken("details that are parts of their totals", shown(counts))
+    real = not exchange.reply.choices[0].generated or (read > 0 and written > 0)
+    return expect(real, "counts above zero", shown(counts))

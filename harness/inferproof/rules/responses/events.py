@@ -1,0 +1,191 @@
+"""The events of a streamed response."""
+
+import warnings
+from collections import defaultdict
+
+from inferproof.rules.responses.body import ENDS, Json, is_response, output_of, response_of
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
+from inferproof.rules.sources import sdk, spec
+from inferproof.rules.streaming import official_client as helper
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+from inferproof.wire.values import as_dict, as_int, as_list, as_str
+
+_HELPER = sdk("lib/streaming/responses/_responses.py")
+_UNREADABLE = ("streaming.event-data", "streaming.event-end", "streaming.encoding", "responses.event-numbers")
+_TEXT, _ARGUMENTS = "response.output_text", "response.function_call_arguments"
+_ITEM_OF = {f"{_TEXT}.delta": "message", f"{_ARGUMENTS}.delta": "function_call"}
+
+
+def _events(exchange: Exchange) -> list[Json]:
+    """Without keep-alives, and the error that may end any stream."""
+    if not (is_response(exchange) and exchange.request.streams):
+        return []
+    return [one for one in exchange.reply.chunks if not one.get("error") and one.get("type") not in ("error", "ping")]
+
+
+@universal_rule(
+    "responses.event-numbers",
+    MUST,
+    "Every event has a `type`, the same as its SSE name if it has one, and a rising `sequence_number`.",
+    why="Clients dispatch on the type, typed ones refuse an event without a number, and resuming skips by it.",
+    source=spec("ResponseStreamEvent"),
+    stage=Stage.POSTPROCESS,
+)
+def event_numbers(exchange: Exchange) -> Judgement:
+    events, last = _events(exchange), -1
+    for event in events:
+        number = as_int(event.get("sequence_number"))
+        if not as_str(event.get("type")):
+            return Broken("an event with a type", shown(event))
+        if number is None or number <= last:
+            got = f"{shown(event.get('sequence_number'))} in {shown(event['type'])}"
+            return Broken(f"a sequence_number of {last + 1} or more", got)
+        last = number
+    for sent in exchange.reply.events if events else ():
+        kind = as_dict(sent.json).get("type")
+        if kind and sent.name not in (None, "", "message", kind):
+            return Broken(f"the SSE name {shown(kind)}", shown(sent.name))
+    return HELD if events else None
+
+
+@universal_rule(
+    "responses.event-order",
+    MUST,
+    "`response.created` is first, the response keeps its id, and an item and its part are added before their deltas.",
+    why="The official client's stream helper raises, and other clients drop the text.",
+    source=_HELPER,
+    stage=Stage.POSTPROCESS,
+    explained_by=_UNREADABLE[:-1],
+)
+def event_order(exchange: Exchange) -> Judgement:
+    events = [event for event in _events(exchange) if event.get("type")]
+    if not events:
+        return None
+    if events[0]["type"] != "response.created":
+        return Broken("'response.created' first", shown(events[0]["type"]))
+    first_id = as_dict(events[0].get("response")).get("id")
+    items: dict[int | None, Json] = {}
+    parts: set[tuple[int | None, int | None]] = set()
+    for event in events:
+        kind, (index, part) = as_str(event["type"]), _place(event)
+        if "response" in event and (later_id := as_dict(event["response"]).get("id")) != first_id:
+            return Broken(f"the id {shown(first_id)} throughout", f"{shown(later_id)} in {kind!r}")
+        if kind == "response.output_item.added":
+            if index is None or index in items:
+                return Broken("a new output_index for each item", shown(event))
+            items[index] = as_dict(event.get("item"))
+        elif kind == "response.content_part.added":
+            parts.add((index, part))
+        elif kind in _ITEM_OF:
+            item = items.get(index, {})
+            if item.get("type") != _ITEM_OF[kind] or event.get("item_id") != item.get("id"):
+                return Broken(f"a {_ITEM_OF[kind]} item with this output_index and id, added earlier", shown(event))
+            # The item can bring its part along.
+            if kind.startswith(_TEXT) and (index, part) not in parts and not as_list(item.get("content")):
+                return Broken("'response.content_part.added' before a part's deltas", shown(event))
+    return HELD
+
+
+def _place(event: Json) -> tuple[int | None, int | None]:
+    return as_int(event.get("output_index")), as_int(event.get("content_index"))
+
+
+@universal_rule(
+    "responses.stream-end",
+    MUST,
+    "A stream ends with `response.completed`, `response.incomplete`, `response.failed` or an error.",
+    why="Only that event has the status and the usage; without it the official client has no final response.",
+    source=spec("ResponseStreamEvent", derived=True),
+    stage=Stage.POSTPROCESS,
+    explained_by=_UNREADABLE[:-1],
+)
+def stream_end(exchange: Exchange) -> Judgement:
+    if not (is_response(exchange) and exchange.request.streams) or exchange.reply.error:
+        return None
+    kinds = [event.get("type") for event in _events(exchange)]
+    ends_once = [kind in ENDS for kind in kinds] == [*[False] * (len(kinds) - 1), True]
+    return expect(ends_once, "one final event, and none after it", f"the last events {shown(kinds[-3:])}")
+
+
+@universal_rule(
+    "responses.end-names-status",
+    SHOULD,
+    "The last event is named after the response's status.",
+    why="A client that acts on `response.completed` takes a cut answer for a whole one.",
+    source=spec("ResponseCompletedEvent and ResponseIncompleteEvent", derived=True),
+    stage=Stage.POSTPROCESS,
+    explained_by=("responses.shape", "responses.status-details"),
+)
+def end_names_status(exchange: Exchange) -> Judgement:
+    for event in _events(exchange)[-1:]:
+        name = f"response.{as_dict(event.get('response')).get('status')}"
+        if event.get("type") in ENDS and name in ENDS:
+            return expect(event["type"] == name, repr(name), shown(event["type"]))
+    return None
+
+
+@universal_rule(
+    "responses.deltas-add-up",
+    MUST,
+    "Joined deltas equal the text or arguments of the `.done` events and of the final response.",
+    why="What the user watched and what the application stores, or sends back next turn, differ.",
+    source=spec("ResponseStreamEvent", derived=True),
+    stage=Stage.POSTPROCESS,
+    explained_by=(*_UNREADABLE, "responses.event-order", "responses.stream-end", "responses.shape"),
+)
+def deltas_add_up(exchange: Exchange) -> Judgement:
+    events, response = _events(exchange), response_of(exchange)
+    if not (events and response and exchange.ok) or exchange.reply.finish_reason == "content_filter":
+        return None
+    told: dict[str, dict[str, str]] = {_TEXT: defaultdict(str), _ARGUMENTS: defaultdict(str)}
+    for event in events:
+        subject, _, step = as_str(event.get("type")).rpartition(".")
+        if subject in told and step in ("delta", "done"):
+            name = "delta" if step == "delta" else "text" if subject == _TEXT else "arguments"
+            told[subject][f"the .{step} events"] += as_str(event.get(name))
+        elif (subject, step) == ("response.output_item", "done"):
+            _tell(told, "the finished items", as_dict(event.get("item")))
+    for item in output_of(response):
+        _tell(told, "the final response", item)
+    # A cut stream need not close its items, and a call may come whole, without deltas.
+    complete = response.get("status") == "completed"
+    for subject, versions in told.items():
+        owed = ["the final response", *(["the finished items"] if complete else [])]
+        owed += ["the .delta events", *(["the .done events"] if complete else [])] if subject == _TEXT else []
+        if subject == _ARGUMENTS and not complete:
+            continue
+        (source, text), *others = ((name, versions[name]) for name in dict.fromkeys([*versions, *owed]))
+        for name, other in others:
+            if other != text:
+                return Broken(f"{shown(text)}, as in {source}", f"{shown(other)} in {name}")
+    return HELD if any(any(versions.values()) for versions in told.values()) else None
+
+
+def _tell(told: dict[str, dict[str, str]], source: str, item: Json) -> None:
+    if item.get("type") == "message":
+        told[_TEXT][source] += "".join(as_str(as_dict(part).get("text")) for part in as_list(item.get("content")))
+    elif item.get("type") == "function_call":
+        told[_ARGUMENTS][source] += as_str(item.get("arguments"))
+
+
+@rule(
+    "responses.official-client",
+    MUST,
+    "The official client's stream helper reads the stream to its end.",
+    why="`client.responses.stream` raises in the application.",
+    source=_HELPER,
+    stage=Stage.POSTPROCESS,
+    explained_by=(*_UNREADABLE, "responses.event-order", "responses.stream-end", "responses.shape"),
+)
+def official_client(exchange: Exchange) -> Judgement:
+    if not (_events(exchange) and exchange.ok):
+        return None
+    with helper.replaying(exchange) as client, warnings.catch_warnings(action="ignore"):
+        try:
+            with client.responses.stream(model="replayed", input="") as stream:
+                for _ in stream:
+                    pass
+        except Exception as error:
+            return Broken("a stream that the helper reads", f"it raised {shown(error)}")
+    return HELD
