@@ -10,7 +10,7 @@ from inferproof.files import suggest
 from inferproof_reference.planted.hooks import Kind, Plant
 
 # These restyle what the other modules produce, so they stand nearest to the client, in this order.
-_OUTERMOST = ("chunks", "errors", "framing")
+_OUTERMOST = ("refusals", "chunks", "error_styles", "framing")
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from inferproof_reference.planted.events import Cut, parse_object
 from inferproof_reference.planted.facts import Facts
 from inferproof_reference.planted.hooks import Around, Plant
 from inferproof_reference.planted.reply import Reply
-from inferproof_reference.planted.upstream import Upstream, end_to_end
+from inferproof_reference.planted.upstream import Upstream
 
 MAX_BODY_BYTES = 256 << 20
 
@@ -35,7 +35,7 @@ class Proxy:
                 method=request.method,
                 route=self._upstream.route_of(request.rel_url.raw_path),
                 query=request.rel_url.raw_query_string,
-                headers=end_to_end(request.headers),
+                headers=request.headers.copy(),
                 body=parse_object(raw) or {},
                 raw=raw,
                 facts=self._facts,

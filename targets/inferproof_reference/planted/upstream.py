@@ -18,7 +18,7 @@ _NOT_PASSED_ON = {
 }
 
 
-def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
+def _end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
     return CIMultiDict((name, value) for name, value in headers.items() if name.lower() not in _NOT_PASSED_ON)
 
 
@@ -51,10 +51,10 @@ class Upstream:
         data = call.raw if edited == orjson.dumps(parse_object(call.raw) or {}) else edited
         try:
             response = await self._session.request(
-                call.method, url, headers=call.headers, data=data or None, allow_redirects=False
+                call.method, url, headers=_end_to_end(call.headers), data=data or None, allow_redirects=False
             )
             opened.callback(response.close)
-            reply = Reply(response.status, end_to_end(response.headers))
+            reply = Reply(response.status, _end_to_end(response.headers))
             if response.content_type == "text/event-stream":
                 reply.events = _events(response)
                 return reply

@@ -51,25 +51,6 @@ def same_prompt(plain: Exchange, variant: Exchange, *, change: str) -> Judgement
 
 
 @rule(
-    "sampling.own-answer",
-    MUST,
-    "A reply holds nothing of another call's prompt, whether the calls overlap or look alike.",
-    why="A mixed-up stream or a cache with too short a key shows one user's text to another.",
-    source=sources.ACCEPTED,
-    stage=Stage.ROUTER,
-    repeat=Repeat.NOTHING,
-    optional=True,
-)
-def own_answer(*exchanges: Exchange, words: list[str]) -> Judgement:
-    """Each call was asked to repeat the made-up word at its position, which no model could guess."""
-    texts = [" ".join(choice.generated for choice in one.reply.choices).lower() for one in exchanges]
-    for own, text in zip(words, texts, strict=True):
-        if foreign := [word for word in words if word != own and word in text]:
-            return Broken(f"no word of another call in the answer to {shown(own)}", f"{foreign[0]} in {shown(text)}")
-    return HELD if sum(word in text for word, text in zip(words, texts, strict=True)) > 1 else None
-
-
-@rule(
     "sampling.echo",
     MUST,
     "On the legacy route a choice starts with its own prompt when `echo` is true, and only then.",

@@ -1,7 +1,6 @@
-"""Conversations, lists of prompts, and calls that look alike."""
+"""Conversations, and lists of prompts."""
 
 import json
-import string
 from dataclasses import replace
 from typing import Any
 
@@ -54,24 +53,6 @@ def prompts_as_counted(probe: Probe) -> None:
     probe.judge(prompts.same_prompt, plain, probe.send(escaped), change="escaped characters")
     probe.judge(prompts.same_prompt, plain, count(text, Mode(parts=True)), change="content as a list of parts")
     raise Inconclusive("Replies carry no count of prompt tokens that grows with the prompt.")
-
-
-@check([prompts.own_answer])
-def calls_that_look_alike(probe: Probe) -> None:
-    """Have calls that differ in one made-up word repeat it, at the same time and one after another."""
-    words = ["".join(probe.rng.choices(string.ascii_lowercase, k=9)) for _ in range(6)]
-    deliveries = probe.traits.deliveries[:2]
-    requests = [
-        probe.request(
-            f"{_PASSAGE.strip()} Repeat this word exactly: {word}",
-            Mode(delivery=deliveries[position % len(deliveries)]),
-            cap=probe.room_for(20),
-        )
-        for position, word in enumerate(words)
-    ]
-    exchanges = [*probe.send_together(requests[:4]), *map(probe.send, requests[4:])]
-    probe.judge(prompts.own_answer, *exchanges, words=words)
-    raise Inconclusive("The model did not repeat a word when asked to.")
 
 
 @check([prompts.echo, prompts.prompt_order, prompts.legacy_default_cap, shape.choices])

@@ -1,0 +1,143 @@
+"""Faults in the shape of a completion, and in its log probabilities."""
+
+from typing import Any
+
+from inferproof_reference.planted import CHAT, LEGACY, Call, Json, Reply, defect, message_of, set_text, text_of
+
+
+def _logprobs(choice: Json) -> list[dict[str, Any]]:
+    return (choice.get("logprobs") or {}).get("content") or []
+
+
+@defect.reply("sampling.json", on=(CHAT, LEGACY))
+def json_labelled_text(reply: Reply, call: Call) -> None:
+    """A completion is labelled text/plain."""
+    if reply.ok and not reply.events:
+        reply.headers["content-type"] = "text/plain"
+
+
+@defect.request("sampling.json", on=LEGACY)
+def legacy_streams_by_default(call: Call) -> None:
+    """The legacy route streams unless it is told not to."""
+    if call.body:
+        call.body.setdefault("stream", True)
+
+
+@defect.whole("sampling.shape")
+def created_in_milliseconds(body: Json, call: Call) -> None:
+    """`created` is in milliseconds."""
+    body["created"] *= 1000
+
+
+@defect.whole("sampling.shape", on=LEGACY)
+def legacy_object_is_chat(body: Json, call: Call) -> None:
+    """A legacy completion calls itself a chat completion."""
+    body["object"] = "chat.completion"
+
+
+@defect.whole("sampling.shape", on=CHAT)
+def message_without_role(body: Json, call: Call) -> None:
+    """The message has no role."""
+    for choice in body["choices"]:
+        del choice["message"]["role"]
+
+
+@defect.choice("sampling.finish-reason")
+def home_made_finish(choice: Json, call: Call) -> None:
+    """The cap is called `max_tokens`."""
+    if choice["finish_reason"] == "length":
+        choice["finish_reason"] = "max_tokens"
+
+
+@defect.choice("sampling.finish-reason", on=CHAT)
+def natural_end_without_finish(choice: Json, call: Call) -> None:
+    """An unstreamed answer that ends by itself has a null finish_reason."""
+    if not call.streamed and choice["finish_reason"] == "stop":
+        choice["finish_reason"] = None
+
+
+@defect.choice("sampling.finish-reason", on=LEGACY)
+def unfinished_is_empty_string(choice: Json, call: Call) -> None:
+    """Legacy chunks before the last have an empty string as their finish_reason."""
+    choice["finish_reason"] = choice["finish_reason"] or ""
+
+
+@defect.request("sampling.choices", on=(CHAT, LEGACY))
+def n_ignored(call: Call) -> None:
+    """`n` is accepted and ignored."""
+    call.body.pop("n", None)
+
+
+@defect.request("sampling.choices", on=CHAT)
+def n_ignored_in_streams(call: Call) -> None:
+    """A chat stream has one choice, whatever `n` is."""
+    if call.streamed:
+        call.body.pop("n", None)
+
+
+@defect.whole("sampling.choices")
+def choices_share_an_index(body: Json, call: Call) -> None:
+    """Every choice has the index 0."""
+    for choice in body["choices"]:
+        choice["index"] = 0
+
+
+@defect.request("sampling.choices", on=LEGACY)
+def only_first_prompt_answered(call: Call) -> None:
+    """Of a list of prompts, only the first is answered."""
+    if isinstance(call.body.get("prompt"), list):
+        call.body["prompt"] = call.body["prompt"][:1]
+
+
+@defect.json("sampling.created")
+def created_is_uptime(body: Json, call: Call) -> None:
+    """`created` counts from the server's start."""
+    body["created"] = 4711
+
+
+@defect.choice("sampling.control-tokens", on=CHAT)
+def end_marker_leaks(choice: Json, call: Call) -> None:
+    """An answer that ends by itself ends with the template's end marker."""
+    if choice["finish_reason"] == "stop" and not call.stops and not message_of(choice).get("tool_calls"):
+        set_text(choice, text_of(choice) + "<|im_end|>")
+
+
+@defect.json("sampling.unique-id")
+def constant_completion_id(body: Json, call: Call) -> None:
+    """Every completion has the same id."""
+    body["id"] = "chatcmpl-1"
+
+
+@defect.choice("sampling.logprobs", on=CHAT)
+def streamed_logprobs_missing(choice: Json, call: Call) -> None:
+    """A chat stream has no log probabilities."""
+    if call.streamed:
+        choice["logprobs"] = None
+
+
+@defect.request("sampling.logprobs", on=LEGACY)
+def zero_logprobs_taken_for_none(call: Call) -> None:
+    """On the legacy route `logprobs: 0` gives none."""
+    if not call.body.get("logprobs"):
+        call.body.pop("logprobs", None)
+
+
+@defect.choice("sampling.logprobs", on=CHAT)
+def first_logprob_missing(choice: Json, call: Call) -> None:
+    """The first token has no entry."""
+    if _logprobs(choice) and call.notes.setdefault(choice["index"], choice) is choice:
+        del _logprobs(choice)[0]
+
+
+@defect.choice("sampling.logprobs", on=CHAT)
+def probabilities_not_logarithms(choice: Json, call: Call) -> None:
+    """`logprob` holds the probability."""
+    for entry in _logprobs(choice):
+        entry["logprob"] = 2.718 ** entry["logprob"]
+
+
+@defect.request("sampling.logprobs", on=CHAT)
+def one_alternative_too_many(call: Call) -> None:
+    """There is one more alternative than `top_logprobs` asks for."""
+    if call.body.get("top_logprobs") in range(1, 20):
+        call.body["top_logprobs"] += 1

@@ -1,0 +1,142 @@
+"""Invalid requests that are not refused properly, and legal ones that are not served."""
+
+from typing import Any
+
+from inferproof_reference.planted import CHAT, LEGACY, Call, Cut, Events, Reply, defect
+
+
+def _crash() -> Reply:
+    return Reply.refusal(500, "Internal server error.")
+
+
+def _messages(call: Call) -> list[dict[str, Any]]:
+    messages = call.body.get("messages")
+    return [one for one in messages if isinstance(one, dict)] if isinstance(messages, list) else []
+
+
+@defect.error("errors.not-retried")
+def bad_json_is_500(reply: Reply, call: Call) -> Reply | None:
+    """A body that is not a JSON object gets 500."""
+    return _crash() if reply.status == 400 and not call.body else None
+
+
+@defect.error("errors.not-retried", on="embeddings")
+def bad_embedding_json_drops_connection(reply: Reply, call: Call) -> None:
+    """Broken JSON on /embeddings drops the connection."""
+    if not call.body:
+        raise Cut
+
+
+@defect.error("errors.not-retried", on=CHAT)
+def unknown_schema_type_is_500(reply: Reply, call: Call) -> Reply | None:
+    """An invalid JSON Schema gets 500."""
+    return _crash() if "schema" in str(call.body.get("response_format")) else None
+
+
+@defect.error("errors.not-retried", on=CHAT)
+def empty_messages_is_503(reply: Reply, call: Call) -> None:
+    """An empty list of messages gets 503."""
+    if call.body.get("messages") == []:
+        reply.status = 503
+
+
+@defect.error("errors.not-retried", on=LEGACY)
+def invalid_legacy_stream_is_429(reply: Reply, call: Call) -> None:
+    """An invalid streamed request on the legacy route gets 429."""
+    if call.streamed and reply.status == 400:
+        reply.status = 429
+
+
+@defect.request("errors.malformed", on=(CHAT, LEGACY))
+def wrong_types_ignored(call: Call) -> None:
+    """A temperature that is not a number is left out."""
+    if isinstance(call.body.get("temperature"), str):
+        del call.body["temperature"]
+
+
+@defect.request("errors.malformed", on=CHAT)
+def empty_messages_served(call: Call) -> None:
+    """An empty list of messages is answered."""
+    if call.body.get("messages") == []:
+        call.body["messages"] = [{"role": "user", "content": ""}]
+
+
+@defect.request("errors.out-of-range", on=(CHAT, LEGACY))
+def top_p_clamped(call: Call) -> None:
+    """A `top_p` above 1 is taken for 1."""
+    if isinstance(call.body.get("top_p"), float):
+        call.body["top_p"] = min(call.body["top_p"], 1)
+
+
+@defect.request("errors.out-of-range", on=LEGACY)
+def legacy_stream_skips_ranges(call: Call) -> None:
+    """A legacy stream takes a negative temperature."""
+    if call.streamed and isinstance(call.body.get("temperature"), int):
+        call.body["temperature"] = max(call.body["temperature"], 0)
+
+
+@defect.request("errors.legal-request", on=(CHAT, LEGACY))
+def null_stop_is_500(call: Call) -> Reply | None:
+    """`stop: null` gets 500."""
+    return _crash() if call.body.get("stop", "") is None else None
+
+
+@defect.request("errors.legal-request", on=CHAT)
+def special_token_name_is_500(call: Call) -> Reply | None:
+    """A prompt that names a special token crashes the token counter."""
+    return _crash() if b"<|endoftext|>" in call.raw else None
+
+
+@defect.stream("errors.legal-request", on=CHAT)
+async def stream_of_parts_breaks(events: Events, call: Call) -> Events:
+    """A stream breaks after its first event if content was given as parts."""
+    async for event in events:
+        yield event
+        if any(isinstance(message.get("content"), list) for message in _messages(call)):
+            raise Cut
+
+
+@defect.request("errors.spelling", on=LEGACY)
+def legacy_nulls_refused(call: Call) -> Reply | None:
+    """The legacy route refuses null for an optional field."""
+    null = next((name for name, value in call.body.items() if value is None), None)
+    return Reply.refusal(400, f"{null} must not be null.", param=null) if null else None
+
+
+@defect.request("errors.spelling", on=(CHAT, LEGACY))
+def whole_temperature_refused(call: Call) -> Reply | None:
+    """`temperature: 1` is refused where 1.0 is not."""
+    whole = type(call.body.get("temperature")) is int
+    return Reply.refusal(400, "temperature must be a float.", param="temperature") if whole else None
+
+
+@defect.request("errors.spelling")
+def charset_refused(call: Call) -> Reply | None:
+    """A Content-Type with a charset is refused."""
+    return Reply.refusal(415, "Send application/json.") if ";" in call.headers.get("content-type", "") else None
+
+
+@defect.request("errors.spelling", on=CHAT)
+def newer_cap_refused(call: Call) -> Reply | None:
+    """`max_completion_tokens` is refused, though `max_tokens` works."""
+    return Reply.refusal(400, "Extra inputs are not permitted.") if "max_completion_tokens" in call.body else None
+
+
+@defect.request("errors.spelling", on=CHAT)
+def system_parts_refused(call: Call) -> Reply | None:
+    """Only a user message may have its content in parts."""
+    parted = any(one.get("role") != "user" and isinstance(one.get("content"), list) for one in _messages(call))
+    return Reply.refusal(400, "content must be a string.", param="messages") if parted else None
+
+
+@defect.request("errors.legal-values", on=CHAT)
+def developer_role_refused(call: Call) -> Reply | None:
+    """The role `developer` is refused."""
+    named = any(message.get("role") == "developer" for message in _messages(call))
+    return Reply.refusal(400, "Unknown role.", param="messages") if named else None
+
+
+@defect.request("errors.legal-values", on=(CHAT, LEGACY))
+def range_excludes_its_end(call: Call) -> Reply | None:
+    """`top_p: 1` is refused."""
+    return Reply.refusal(400, "top_p must be below 1.", param="top_p") if call.body.get("top_p") == 1 else None
