@@ -1,0 +1,90 @@
+"""Locust as a child process. It patches whatever imports it, so it never runs in ours."""
+
+import contextlib
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from inferproof.errors import SetupError
+from inferproof.files import bundled, write_text
+from inferproof.job import Job
+from inferproof.load.handover import FOLDER_VARIABLE, PROFILE_VARIABLE, Ending, Handover
+from inferproof.load.workload.plan import Plan
+from inferproof.processes import Child, free_port
+from inferproof.target import Target
+
+INTERRUPT_GRACE_S = 2.0
+_POLL_S = 0.05
+
+
+def start_locust(
+    target: Target, arguments: Sequence[str], processes: int, log: Path, env: Mapping[str, str] | None = None
+) -> Child:
+    command = [sys.executable, "-P", "-m", "locust", "-f", str(bundled("locustfile.py")), *arguments]
+    if processes > 1:
+        port = str(free_port())
+        command += ["--processes", str(processes), "--master-bind-port", port, "--master-port", port]
+        command += ["--master-host", "127.0.0.1", "--master-bind-host", "127.0.0.1"]
+    profile = {PROFILE_VARIABLE: target.profile.model_dump_json(exclude_unset=True)}
+    return Child("Locust", command, log, {target.key_variable: ""} | dict(target.env) | profile | dict(env or {}))
+
+
+class HeadlessRun:
+    def __init__(self, job: Job, child: Child, handover: Handover) -> None:
+        self._job, self.child, self.handover = job, child, handover
+        self.ending: Ending | None = None
+
+    def stop(self, grace_s: float) -> None:
+        write_text(self.handover.stop, str(grace_s))
+
+    def wait(self, timeout_s: float = float("inf")) -> Ending:
+        given_up_s, handover = time.monotonic() + timeout_s, self.handover
+        while self.child.running and not handover.ending.exists() and time.monotonic() < given_up_s:
+            if handover.status.exists():
+                self._job.progress.status(handover.status.read_text())
+            time.sleep(_POLL_S)
+        if not handover.ending.exists():
+            raise SetupError(f"Locust gave no result. Its log ends:\n{self.child.log_tail()}")
+        self.ending = Ending.model_validate_json(handover.ending.read_bytes())
+        return self.ending
+
+
+@contextlib.contextmanager
+def headless_run(job: Job, plan: Plan, processes: int = 1, *, keep_outcomes: bool = False) -> Iterator[HeadlessRun]:
+    users = plan.scenario.users or processes
+    arguments = [
+        "--headless",
+        "--only-summary",
+        "--loglevel",
+        "ERROR",
+        "--host",
+        "",
+        "-u",
+        str(users),
+        "-r",
+        str(users),
+    ]
+    with tempfile.TemporaryDirectory(prefix="inferproof-load-") as folder:
+        handover = Handover(Path(folder))
+        write_text(handover.plan, plan.model_dump_json())
+        if keep_outcomes:
+            handover.outcomes.touch()
+        job.progress.status("Starting Locust")
+        log = handover.folder / "locust.log"
+        child = start_locust(job.target, arguments, min(processes, users), log, {FOLDER_VARIABLE: folder})
+        run = HeadlessRun(job, child, handover)
+        try:
+            yield run
+        finally:
+            child.stop(grace_s=0)  # it has handed over all that it had
+            if run.ending:
+                _charge(job, plan, run.ending)
+
+
+def _charge(job: Job, plan: Plan, ending: Ending) -> None:
+    """What was spent without a limit takes nothing from the default budget of the parts that follow."""
+    job.budget.add(ending.spent_requests, ending.spent_tokens)
+    job.budget.max_requests += ending.spent_requests if plan.max_requests is None else 0
+    job.budget.max_tokens += ending.spent_tokens if plan.max_tokens is None else 0

@@ -1,0 +1,144 @@
+"""What is kept of a call: its times, its tokens and how it ended."""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from inferproof.wire.exchange import Ending, Exchange
+from inferproof.wire.failure import Cause, failure_cause, failure_stage
+from inferproof.wire.reply import Reply
+from inferproof.wire.timing import stage_times
+from inferproof.wire.values import as_list
+
+_PIECE = re.compile(r"[A-Za-z]{1,10}|\d{1,3}|[^\sA-Za-z\d]")  # roughly one token
+
+
+class Outcome(NamedTuple):
+    """Plain values only, since workers send these to the master."""
+
+    kind: int  # which of the scenario's calls
+    started_s: float  # in an open loop: when it was due
+    ended_s: float
+    status: int | None = None
+    cause: str | None = None  # a wire.failure.Cause, where it failed
+    stage: str | None = None
+    example: str = ""
+    unfinished: bool = False
+    ttft_s: float | None = None
+    decode_s: float = 0.0  # from the first token to the last
+    itl_s: float | None = None
+    steady_itl_s: float | None = None
+    stall_s: float | None = None
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    chunks: int = 0
+    estimated: bool = False
+    stage_ms: dict[str, float] = {}
+    request_id: str | None = None
+    judged: bool = False
+    broken: list[str] = []  # rule ids
+
+    @property
+    def ok(self) -> bool:
+        return self.cause is None and not self.unfinished
+
+    def latencies_ms(self) -> dict[str, float]:
+        seconds = {
+            "ttft_ms": self.ttft_s,
+            "itl_ms": self.itl_s,
+            "steady_itl_ms": self.steady_itl_s,
+            "stall_ms": self.stall_s,
+            "e2e_ms": self.ended_s - self.started_s,
+        }
+        return {name: value * 1000 for name, value in seconds.items() if value is not None}
+
+
+def outcome_of(
+    exchange: Exchange, kind: int, origin_s: float, *, states_finish: bool, count: Callable[[str], int] | None = None
+) -> Outcome:
+    """`count` is the profile's tokenizer, for replies without usage."""
+    reply, usage, times = exchange.reply, exchange.reply.usage, exchange.reply.token_times_s
+    cause, stage = _failure(exchange, states_finish)
+    counted = max(usage.completion or 0, 0) if usage else 0
+    output = counted or _estimated_output(exchange, count)
+    hidden = usage and usage.reasoning and not any(choice.reasoning for choice in reply.choices)
+    streamed = max(output - (usage.reasoning or 0), len(times)) if usage and hidden else output
+    decode_s = times[-1] - times[0] if times else 0.0
+    paced = len(times) > 1 and streamed > 1
+    prompt = max(usage.prompt or 0, 0) if usage else 0
+    if not prompt and (output or cause is None):
+        prompt = len(_PIECE.findall(str(exchange.request.json.get("messages") or exchange.request.json)))
+    started_s = exchange.started_s - origin_s
+    return Outcome(
+        kind=kind,
+        started_s=started_s,
+        ended_s=started_s + exchange.ended_s,
+        status=exchange.status,
+        cause=cause and cause.value,
+        stage=stage,
+        example=_example(exchange, cause) if cause else "",
+        unfinished=exchange.ending is Ending.LEFT and cause is None,
+        ttft_s=times[0] if times else None,
+        decode_s=decode_s,
+        itl_s=decode_s / (streamed - 1) if paced else None,
+        steady_itl_s=_steady_itl_s(exchange, streamed) if paced and streamed > 1.25 * len(times) else None,
+        stall_s=max(map(operator.sub, times[1:], times)) if len(times) > 1 else None,
+        input_tokens=prompt,
+        cached_tokens=min(max(usage.cached or 0, 0), prompt) if usage else 0,
+        output_tokens=output,
+        chunks=len(times),
+        estimated=not counted and output > 0,
+        stage_ms={} if cause else {str(name): ms for name, ms in stage_times(exchange).items()},
+        request_id=exchange.request_id and exchange.request_id[:200],
+    )
+
+
+def _failure(exchange: Exchange, states_finish: bool) -> tuple[Cause | None, str | None]:
+    reply = exchange.reply
+    if cause := failure_cause(exchange):
+        return cause, failure_stage(exchange)
+    if exchange.ending is Ending.LEFT:
+        return None, None
+    if not exchange.request.generates:
+        has_vectors = isinstance(reply.json, dict) and as_list(reply.json.get("data"))
+        return (None, None) if has_vectors else (Cause.MALFORMED, "unknown")
+    # [DONE] alone proves nothing from a server that gives finish reasons: a gateway adds it when its upstream dies.
+    if reply.finish_reason in ("error", "abort") or (reply.streamed and states_finish and not reply.finish_reason):
+        return Cause.CUT_SHORT, "decode" if reply.token_times_s else "router+prefill"
+    return None, None
+
+
+def _example(exchange: Exchange, cause: Cause) -> str:
+    reply = exchange.reply
+    if not reply.streamed or reply.error:
+        return exchange.summary()
+    ending = f"ended with finish_reason {reply.finish_reason or 'missing'}"[:80]
+    return f"HTTP {exchange.status}: after {len(reply.token_times_s)} chunks, {exchange.problem or ending}"
+
+
+def _estimated_output(exchange: Exchange, count: Callable[[str], int] | None) -> int:
+    reply, cap = exchange.reply, exchange.request.cap
+    text, chunks = "".join(choice.generated for choice in reply.choices), len(reply.token_times_s)
+    pieces = count(text) if count else len(_PIECE.findall(text))
+    # A chunk is one token where the chunks are about as many as the words. It is never less.
+    one_each = not count and pieces <= 1.3 * chunks
+    estimate = chunks if one_each else max(pieces, chunks)
+    if (
+        reply.finish_reason == "length"
+        and cap
+        and len(reply.choices) == 1
+        and cap <= estimate * (1.2 if one_each else 1.9)
+    ):
+        return max(cap, chunks)
+    return estimate
+
+
+def _steady_itl_s(exchange: Exchange, tokens: int) -> float:
+    """The first chunk's tokens, found from its share of the text, took no part of the time after it."""
+    reply, times = exchange.reply, exchange.reply.token_times_s
+    opening = Reply([read for read in exchange.reads[:64] if read[0] <= times[0]], "text/event-stream", None)
+    first, whole = (len(_PIECE.findall("".join(one.generated for one in part.choices))) for part in (opening, reply))
+    in_first = min(max(1, round(tokens * first / max(whole, 1))), tokens - 1)
+    return (times[-1] - times[0]) / (tokens - in_first)

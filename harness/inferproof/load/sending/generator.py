@@ -1,0 +1,235 @@
+"""One worker's share of the load: its users or arrivals, within its share of the limits."""
+
+import itertools
+import math
+import random
+import sys
+import time
+from collections.abc import Iterable
+
+import gevent
+from gevent.event import Event
+from gevent.pool import Group
+from gevent.queue import JoinableQueue
+
+from inferproof.errors import InferproofError
+from inferproof.load.outcome import Outcome
+from inferproof.load.pulse import Phase, Pulse, Reason
+from inferproof.load.sending.reader import Reader
+from inferproof.load.sending.transport import OutOfSockets, Transport
+from inferproof.load.workload.arrivals import arrival_times
+from inferproof.load.workload.calls import Call, CallSource
+from inferproof.load.workload.plan import Plan
+from inferproof.target import Target
+from inferproof.wire.budget import Budget, BudgetSpent
+from inferproof.wire.exchange import Ending, Exchange
+from inferproof.wire.retry_after import retry_after_s
+
+_TIMER_GRAIN_S = 0.001
+_LAG_TICK_S = 0.02
+_LATEST_S = 5.0  # an arrival that is later than this is given up
+_MOST_UNREAD = 1024
+_PAUSE_AFTER_FAILURE_S, _LONGEST_PAUSE_S = 0.05, 1.0
+
+
+class Generator:
+    def __init__(self, plan: Plan, target: Target, index: int, count: int) -> None:
+        self._plan, self._index, self._count = plan, index, count
+        self._source = CallSource(plan, target.profile.extra_body, index, count)
+        self._transport = Transport(target, plan.timeout_s)
+        self._budget = Budget(self._share(plan.max_tokens), self._share(plan.max_requests))
+        self._calls_left = self._share(plan.scenario.requests)
+        self._reader = Reader(plan, target)
+        self._rng = random.Random(f"{plan.seed} users {index}")
+        self._origin_s = self._first_cpu_s = 0.0
+        self._calls, self._chores = Group(), Group()
+        self._unread = JoinableQueue(_MOST_UNREAD)
+        self._flying: dict[int, float] = {}  # when each call began
+        self._outcomes: list[Outcome] = []
+        self._lags_ms: list[float] = []
+        self._users = self._unsent = self._finished = self._reported_findings = 0
+        self._deadline_s = math.inf
+        self._begun, self._closed = Event(), Event()
+        self._closed_s: float | None = None
+        self._reason: Reason | None = None
+        self._problem: str | None = None
+        self.news = Event()  # set when a pulse should not wait
+
+    def _share(self, total: int | None) -> int:
+        return sys.maxsize if total is None else len(range(self._index, total, self._count))
+
+    def run(self, phase: Phase) -> None:
+        began_s, duration_s = time.monotonic(), phase["duration_s"]
+        if not self._begun.is_set():
+            self._origin_s, self._first_cpu_s = began_s, time.process_time()
+            self._chores.spawn(self._read_replies)
+            self._chores.spawn(self._measure_lag)
+        if self._reason in (None, "duration"):
+            self._closed.clear()
+            self._closed_s = self._reason = None
+        self._deadline_s = began_s + (duration_s or math.inf)
+        self._begun.set()
+        if self._plan.replays_trace:
+            self._arrive(began_s, itertools.takewhile(lambda at_s: at_s < (duration_s or math.inf), self._trace()))
+            if self._trace()[-1] < (duration_s or math.inf):
+                self._close("requests")
+        elif phase["rate"]:
+            rng = random.Random(f"{self._plan.seed} arrivals {phase['number']}")
+            self._arrive(began_s, arrival_times(self._plan.scenario, phase["rate"], duration_s, rng))
+        self._closed.wait(duration_s and max(self._deadline_s - time.monotonic(), 0))
+        self._close("duration")
+        self._calls.join()
+        self._unread.join()
+        self._finished = phase["number"]
+        self.news.set()
+
+    def _trace(self) -> list[float]:
+        return [row.at_s or 0.0 for row in self._plan.rows]
+
+    def stop(self, grace_s: float) -> None:
+        """Send no more, and abandon what is still in flight after the grace."""
+        self._close("stop")
+        self._calls.join(grace_s)
+        self._calls.kill()
+
+    def _close(self, reason: Reason) -> None:
+        if not self._closed.is_set():
+            self._reason, self._closed_s = reason, time.monotonic() - self._origin_s
+            self._closed.set()
+
+    def _fail(self, error: Exception) -> None:
+        known = isinstance(error, InferproofError)
+        self._problem = self._problem or (str(error) if known else f"A bug in inferproof: {error!r}.")
+        self._close("stop")
+
+    def _arrive(self, began_s: float, times: Iterable[float]) -> None:
+        for at_s in itertools.islice(times, self._index, None, self._count):
+            due_s = began_s + at_s
+            # Timers fire up to a grain late. A call that leaves early is timed from when it left.
+            self._closed.wait(max(due_s - _TIMER_GRAIN_S - time.monotonic(), 1e-6))
+            late_s = time.monotonic() - due_s
+            if self._closed.is_set():
+                return
+            self._lags_ms += [late_s * 1000] if late_s > _LAG_TICK_S else []
+            if late_s > _LATEST_S:
+                self._unsent += 1
+            else:
+                self._begin_call(due_s)
+
+    def be_a_user(self) -> None:
+        """One closed-loop user, until the load ends. Killing it leaves its call to finish."""
+        self._begun.wait()
+        users, think_s = self._plan.scenario.users, self._plan.scenario.think_s
+        if not users:
+            return
+        place, self._users = self._users * self._count + self._index, self._users + 1
+        self._closed.wait(place % users / users * self._plan.stagger_s)
+        while not self._closed.is_set() and time.monotonic() < self._deadline_s:
+            call = self._begin_call(None)
+            pause_s = call.get() if call else None
+            if not isinstance(pause_s, float):
+                pause_s = _PAUSE_AFTER_FAILURE_S
+            if pause_s or think_s:
+                self._closed.wait(pause_s or think_s * self._rng.uniform(0.5, 1.5))
+
+    def _begin_call(self, due_s: float | None) -> gevent.Greenlet | None:
+        if self._calls_left <= 0:
+            self._close("requests")
+            return None
+        call = self._source.next()
+        reserved = self._budget.worst_case(call.request)
+        try:
+            self._budget.reserve(reserved)
+        except BudgetSpent:
+            # Calls in flight give back what they did not use. A user can wait for that; an arrival cannot.
+            if (
+                due_s is not None
+                or not self._budget.requests_left
+                or not (self._calls or self._unread.unfinished_tasks)
+            ):
+                self._close("budget")
+            return None
+        self._calls_left -= 1
+        greenlet = self._calls.spawn(self._send, call, reserved, due_s)
+        if not self._calls_left:
+            self._close("requests")
+        return greenlet
+
+    def _send(self, call: Call, reserved: int, due_s: float | None) -> float:
+        """Gives the time that a user should wait before its next call."""
+        self._flying[id(call)] = time.monotonic() - self._origin_s
+        try:
+            exchange = self._transport.send(call.request, due_s)
+        except OutOfSockets:
+            self._unsent += 1
+            self._budget.settle(None, reserved)
+            self._budget.add(-1, -reserved)
+            return _PAUSE_AFTER_FAILURE_S
+        except Exception as error:
+            self._fail(error)
+            return 0.0
+        finally:
+            del self._flying[id(call)]
+        read = Event() if call.turns_left else None
+        self._unread.put((call, reserved, exchange, read))
+        if read:
+            read.wait()
+        if exchange.accepted and exchange.ending is Ending.COMPLETE:
+            return 0.0
+        return min(max(retry_after_s(exchange) or 0, _PAUSE_AFTER_FAILURE_S), _LONGEST_PAUSE_S)
+
+    def _read_replies(self) -> None:
+        for call, reserved, exchange, read in self._unread:
+            try:
+                self._read(call, reserved, exchange)
+            except Exception as error:
+                self._fail(error)
+            finally:
+                self._unread.task_done()
+                if read:
+                    read.set()
+
+    def _read(self, call: Call, reserved: int, raw: Exchange) -> None:
+        exchange, outcome = self._reader.read(raw, call.kind, self._origin_s)
+        self._budget.settle(exchange, reserved)
+        if not outcome.unfinished or exchange.sent_s is not None:
+            self._outcomes.append(outcome)
+        if call.turns_left and outcome.ok:
+            self._source.answered(call, exchange.reply.text)
+
+    def _measure_lag(self) -> None:
+        while True:
+            due_s = time.monotonic() + _LAG_TICK_S
+            gevent.sleep(_LAG_TICK_S)
+            late_s = max(time.monotonic() - due_s, 0)
+            # A stall counts once for each tick that it swallowed.
+            self._lags_ms += [(late_s - tick * _LAG_TICK_S) * 1000 for tick in range(int(late_s / _LAG_TICK_S) + 1)]
+
+    def pulse(self) -> Pulse:
+        pulse = Pulse(
+            outcomes=self._outcomes,
+            lags_ms=self._lags_ms,
+            at_s=time.monotonic() - self._origin_s,
+            origin_s=self._origin_s,
+            in_flight=len(self._flying),
+            oldest_s=next(iter(self._flying.values()), None),
+            users=self._users,
+            cpu_s=time.process_time() - self._first_cpu_s,
+            spent_requests=self._budget.requests,
+            spent_tokens=self._budget.tokens,
+            unsent=self._unsent,
+            closed_s=self._closed_s,
+            reason=self._reason,
+            finished=self._finished,
+            problem=self._problem,
+        )
+        self._outcomes, self._lags_ms = [], []
+        findings = sum(bool(score.broken) for score in self._reader.tally.scores.values())
+        if self.news.is_set() or findings > self._reported_findings:
+            self.news.clear()
+            self._reported_findings, pulse["checks"] = findings, self._reader.checks()
+        return pulse
+
+    def close(self) -> None:
+        self._chores.kill()
+        self._transport.close()

@@ -1,0 +1,119 @@
+"""Reading and judging finished calls, off the timing path: in slices, between which the sockets are served."""
+
+import time
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import gevent
+
+from inferproof.load.outcome import Outcome, outcome_of
+from inferproof.load.workload.plan import Plan
+from inferproof.results.tally import Case, Tally
+from inferproof.rules.catalogue import universal_rules
+from inferproof.rules.cross_talk import no_cross_talk
+from inferproof.rules.rule import Broken
+from inferproof.target import Target
+from inferproof.tokenizer import load_tokenizer
+from inferproof.wire.exchange import Exchange
+
+_SLICE_S = 0.0005
+_READS_IN_A_SLICE = 64
+_JUDGING_SHARE = 0.05  # of one core
+_MOST_SAVED_S = 0.5
+_ALWAYS_JUDGED = 25  # of each shape of reply
+_MOST_SHAPES = 500
+
+
+def _give_way() -> None:
+    gevent.sleep(1e-6)  # unlike sleep(0), this polls the sockets
+
+
+class _PacedReads(tuple[tuple[float, bytes], ...]):
+    """The reads of a long reply, which give way to the sockets while they are parsed."""
+
+    def __iter__(self) -> Iterator[tuple[float, bytes]]:
+        resumed_s = time.monotonic()
+        for start in range(0, len(self), _READS_IN_A_SLICE):
+            if time.monotonic() - resumed_s > _SLICE_S:
+                _give_way()
+                resumed_s = time.monotonic()
+            yield from self[start : start + _READS_IN_A_SLICE]
+
+
+class Reader:
+    """Every reply is counted and searched for cross-talk. All the rules judge as many as a share of the processor
+    allows, and always the first replies of each shape, so that a rare fault is not sampled away."""
+
+    def __init__(self, plan: Plan, target: Target) -> None:
+        self._plan, self._target = plan, target
+        self.tally = Tally(target)
+        self._rules = (no_cross_talk, *universal_rules())
+        self._shapes: Counter[Hashable] = Counter()
+        self._saved_s, self._saved_at_s = _MOST_SAVED_S, time.monotonic()
+        self._resumed_s = time.monotonic()
+
+    def read(self, exchange: Exchange, kind: int, origin_s: float) -> tuple[Exchange, Outcome]:
+        """The exchange that comes back has its reply parsed."""
+        self._breathe()
+        if len(exchange.reads) > _READS_IN_A_SLICE:
+            exchange = replace(exchange, reads=_PacedReads(exchange.reads))
+        count = self._count if self._target.profile.tokenizer else None
+        states_finish = self._plan.manners[kind].states_finish
+        outcome = outcome_of(exchange, kind, origin_s, states_finish=states_finish, count=count)
+        judged = self._worth_judging(exchange, outcome)
+        broken = self._judge(exchange, len(self._rules) if judged else 1)
+        example = self._target.redactor.text(outcome.example) if outcome.example else ""
+        return exchange, outcome._replace(judged=judged, broken=broken, example=example)
+
+    def _count(self, text: str) -> int:
+        return load_tokenizer(self._target.profile.tokenizer).count(text)
+
+    def _breathe(self) -> None:
+        if time.monotonic() - self._resumed_s > _SLICE_S:
+            _give_way()
+            self._resumed_s = time.monotonic()
+
+    def _worth_judging(self, exchange: Exchange, outcome: Outcome) -> bool:
+        now = time.monotonic()
+        self._saved_s = min(_MOST_SAVED_S, self._saved_s + (now - self._saved_at_s) * _JUDGING_SHARE)
+        self._saved_at_s = now
+        shape = _shape(exchange, outcome)
+        if shape in self._shapes or len(self._shapes) < _MOST_SHAPES:
+            self._shapes[shape] += 1
+        return self._saved_s > 0 or 0 < self._shapes[shape] <= _ALWAYS_JUDGED
+
+    def _judge(self, exchange: Exchange, how_many: int) -> list[str]:
+        case, broken = Case((exchange,)), []
+        for rule in self._rules[:how_many]:
+            self._breathe()
+            began_s = time.monotonic()
+            if isinstance(self.tally.record(rule, case, self.tally.evaluate(rule, case)), Broken):
+                broken.append(rule.id)
+            self._saved_s -= time.monotonic() - began_s if how_many > 1 else 0
+        return broken
+
+    def checks(self) -> list[dict[str, Any]]:
+        """The results so far, as JSON data without secrets."""
+        tested = [rule for rule, score in list(self.tally.scores.items()) if score.held or score.broken or score.excuse]
+        return [self._target.redactor.data(self.tally.result(rule).model_dump(mode="json")) for rule in tested]
+
+
+def _shape(exchange: Exchange, outcome: Outcome) -> Hashable:
+    """What is cheap to see, and differs when a reply is wrong."""
+    reply, usage, cap = exchange.reply, exchange.reply.usage, exchange.request.cap or 0
+    counts = usage and (
+        (usage.prompt or 0) + (usage.completion or 0) == usage.total,
+        bool(usage.prompt),
+        bool(usage.completion),
+        (usage.cached or 0) > (usage.prompt or 0),
+        outcome.output_tokens < outcome.chunks,
+    )
+    chunks = reply.chunks
+    return (
+        *(outcome.kind, exchange.status, exchange.ending, exchange.header("content-type"), outcome.cause),
+        *(reply.finish_reason, len(reply.choices), counts, outcome.output_tokens > cap, outcome.output_tokens < cap),
+        *(len(reply.events) - len(chunks), min(len(chunks) - outcome.chunks, 8), bool(reply.stream.unfinished)),
+        min(len({str(chunk.get("id")) for chunk in chunks}), 3),
+    )

@@ -1,0 +1,103 @@
+"""One HTTP response as it comes in. This is the timing path: it takes the framing off and keeps the bytes."""
+
+import time
+import zlib
+
+import httptools
+from gevent.event import Event
+
+from inferproof.wire.budget import UNCAPPED_TOKENS
+from inferproof.wire.client import MAX_REPLY_BYTES
+from inferproof.wire.exchange import Ending, Exchange, Request
+
+_MOST_HEADER_BYTES = 1 << 18
+_BYTES_PER_TOKEN = 1024  # an event's envelope and more
+
+
+class Response:
+    """Its `on_` methods are the parser's callbacks. Times are seconds after `started_s`."""
+
+    def __init__(self, request: Request, due_s: float | None) -> None:
+        unix_now, now = time.time(), time.monotonic()
+        self.started_s = now if due_s is None else min(now, due_s)
+        self.unix_time = unix_now - (now - self.started_s)
+        self.request = request
+        self.at_s = 0.0  # of the latest read
+        self.moments: dict[str, float] = {}
+        self.ending: Ending | None = None
+        self.reusable = False
+        self.finished = Event()
+        self._problem = ""
+        self._status: int | None = None
+        self._headers: list[tuple[str, str]] = []
+        self._reads: list[tuple[float, bytes]] = []
+        self._inflater: zlib._Decompress | None = None
+        self._runs_until_close = False
+        tokens = (request.cap or UNCAPPED_TOKENS) * request.choice_count
+        self._most_bytes = max(MAX_REPLY_BYTES, tokens * _BYTES_PER_TOKEN, len(request.body) * _BYTES_PER_TOKEN)
+        self._bytes_left = _MOST_HEADER_BYTES
+        self._events_left = tokens * 4 + 1024 if request.streams else self._most_bytes
+        self._parser = httptools.HttpResponseParser(self)
+
+    def now(self) -> float:
+        return time.monotonic() - self.started_s
+
+    def feed(self, data: bytes) -> None:
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            self.end(Ending.BROKEN, f"not valid HTTP: {error.__context__ or error}")
+        self._bytes_left -= len(data)
+        if self._bytes_left < 0 or self._events_left < 0:
+            self.end(Ending.OVERRUN)
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.append((name.decode("latin-1").lower(), value.decode("latin-1").strip()))
+
+    def on_headers_complete(self) -> None:
+        status, headers = self._parser.get_status_code(), dict(self._headers)
+        if status < 200:
+            self._headers.clear()
+            return
+        self._status, self.moments["headers_s"], self._bytes_left = status, self.at_s, self._most_bytes
+        self._runs_until_close = "content-length" not in headers and "transfer-encoding" not in headers
+        if headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate"):
+            self._inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)
+
+    def on_body(self, data: bytes) -> None:
+        if self._inflater:
+            data = self._inflater.decompress(data, max(self._bytes_left, 0) + 1)
+            self._bytes_left -= len(data)
+        self._events_left -= data.count(b"data:")
+        self._reads.append((self.at_s, data))
+
+    def on_message_complete(self) -> None:
+        if self._status is not None and self.ending is None:
+            self.reusable = self._parser.should_keep_alive()
+            self.end(Ending.COMPLETE if self._bytes_left >= 0 else Ending.OVERRUN)
+
+    def closed(self) -> None:
+        if self._runs_until_close:
+            self.end(Ending.COMPLETE)
+        else:
+            self.end(Ending.BROKEN, f"the connection closed {'in mid-reply' if self._status else 'without a reply'}")
+
+    def end(self, ending: Ending, problem: str = "") -> None:
+        if self.ending is None:
+            self.ending, self._problem = ending, problem
+            self.moments["ended_s"] = self.at_s if ending is Ending.COMPLETE else self.now()
+            self.finished.set()
+
+    def exchange(self) -> Exchange:
+        del self._parser  # it refers back to us, and the cycle would keep the reads until the next collection
+        return Exchange(
+            self.request,
+            self.started_s,
+            ending=self.ending or Ending.LEFT,
+            status=self._status,
+            headers=tuple(self._headers),
+            reads=tuple(self._reads),
+            problem=self._problem,
+            unix_time=self.unix_time,
+            **self.moments,  # type: ignore[arg-type]
+        )

@@ -1,0 +1,109 @@
+"""Sends a Request and records the same Exchange as wire.client, for a fraction of the processor time."""
+
+import errno
+import time
+from collections import deque
+
+import gevent
+import httpx
+
+from inferproof import __version__
+from inferproof.load.sending.connection import Connection
+from inferproof.load.sending.dialing import Dialer
+from inferproof.load.sending.response import Response
+from inferproof.target import Target
+from inferproof.wire.client import CONNECT_TIMEOUT_S, DEFAULT_TIMEOUT_S
+from inferproof.wire.exchange import Ending, Exchange, Request
+
+_IDLE_S = 1.5  # shorter than any server's own limit, so that a stale connection is never blamed on it
+_HEAD_LIFETIME_S = 5.0  # a key from api_key_command changes
+_SLOWEST_TOKEN_S = 0.1
+_OUR_OWN_LIMITS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL)
+
+
+class OutOfSockets(Exception):
+    """This machine could not open one more connection. That is no fault of the target's."""
+
+
+class Transport:
+    """It opens a connection whenever none is idle: there is no pool to queue behind. It never retries."""
+
+    def __init__(self, target: Target, timeout_s: float | None = None) -> None:
+        self._target, self._timeout_s, self._dialer = target, timeout_s, Dialer(target)
+        self._idle: deque[Connection] = deque()
+        self._heads: dict[str, tuple[float, bytes]] = {}
+
+    def send(self, request: Request, due_s: float | None = None) -> Exchange:
+        """Timed from `due_s`, if that has passed. Killing the greenlet abandons the call, which then ends as `left`."""
+        message = b"%s%d\r\n\r\n%s" % (self._head(request.path), len(request.body), request.body)
+        timeout_s = self._timeout_s or DEFAULT_TIMEOUT_S + (request.cap or 0) * _SLOWEST_TOKEN_S
+        connection = self._reuse()
+        response = Response(request, due_s)
+        try:
+            with gevent.Timeout(timeout_s):
+                connection = connection or self._open(response)
+                if connection:
+                    connection.call(message, response)
+        except gevent.Timeout:
+            ending = Ending.TIMEOUT if connection else Ending.NO_CONNECTION
+            response.end(ending, f"not finished after {timeout_s:g} s")
+        except gevent.GreenletExit:
+            response.end(Ending.LEFT)
+        if connection and connection.open and response.reusable and "sent_s" in response.moments:
+            self._idle.append(connection)
+        elif connection:
+            connection.close()
+        return response.exchange()
+
+    def _reuse(self) -> Connection | None:
+        stale_s = time.monotonic() - _IDLE_S
+        while self._idle and self._idle[0].idle_since_s < stale_s:
+            self._idle.popleft().close()
+        while self._idle:
+            if (connection := self._idle.pop()).still_open():
+                return connection
+        return None
+
+    def _open(self, response: Response) -> Connection | None:
+        connection = None
+        try:
+            with gevent.Timeout(CONNECT_TIMEOUT_S, TimeoutError(f"no connection after {CONNECT_TIMEOUT_S:g} s")):
+                connection = Connection(self._dialer.connect())
+                response.moments["connected_s"] = response.now()
+                if self._dialer.tls:
+                    connection.secure(self._dialer.tls, self._dialer.host)
+                    response.moments["secured_s"] = response.now()
+                return connection
+        except BaseException as error:
+            if connection:
+                connection.close()
+            if not isinstance(error, OSError):
+                raise
+            if error.errno in _OUR_OWN_LIMITS:
+                raise OutOfSockets from error
+            response.end(Ending.NO_CONNECTION, str(error))
+            return None
+
+    def _head(self, path: str) -> bytes:
+        """The request line and the headers, up to the value of content-length."""
+        made_s, head = self._heads.get(path, (0.0, b""))
+        if not head or time.monotonic() - made_s > _HEAD_LIFETIME_S:
+            url, dialer = httpx.URL(self._target.url(path)), self._dialer
+            headers = {
+                "host": url.netloc.decode(),
+                "user-agent": f"inferproof/{__version__}",
+                "accept": "application/json",
+                "accept-encoding": "gzip, deflate",
+                "content-type": "application/json",
+            }
+            headers |= {name.lower(): value for name, value in self._target.headers().items()}
+            headers |= dialer.proxy_headers if dialer.forwards else {}
+            lines = [f"POST {url if dialer.forwards else url.raw_path.decode()} HTTP/1.1"]
+            lines += [f"{name}: {value}" for name, value in headers.items()]
+            head = "\r\n".join([*lines, "content-length: "]).encode()
+            self._heads[path] = time.monotonic(), head
+        return head
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()

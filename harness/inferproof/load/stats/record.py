@@ -1,0 +1,163 @@
+"""The master's record of a run: every worker's outcomes go in, and the report's section comes out."""
+
+import math
+from collections.abc import Iterable
+from statistics import median
+
+from inferproof.load.outcome import Outcome
+from inferproof.load.pulse import Pulse
+from inferproof.load.stats.cost import costs
+from inferproof.load.stats.saturation import Saturation
+from inferproof.load.stats.timeline import Timeline
+from inferproof.load.stats.totals import Totals
+from inferproof.load.workload.plan import Plan
+from inferproof.load.workload.planning import describe
+from inferproof.profile import Prices
+from inferproof.results.checks import CheckResult
+from inferproof.results.growth import grown_stage
+from inferproof.results.load import CallKind, FailureClass, LoadResult, Moment, StageLoad
+from inferproof.vocabulary import Verdict
+from inferproof.wire.failure import Cause
+
+_WORST_FIRST = (Verdict.FAIL, Verdict.WARN, Verdict.ERROR, Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.UNSUPPORTED)
+_REASONS = ("stop", "budget", "requests", "duration")
+
+
+class Record:
+    def __init__(self, plan: Plan, prices: Prices | None) -> None:
+        self._plan, self._prices = plan, prices
+        scenario = plan.scenario
+        self._until_s = math.inf if scenario.capacity else scenario.duration_s or math.inf
+        self.totals = Totals(scenario.objectives, scenario.warmup_s, self._until_s)
+        mix = scenario.calls if len(scenario.calls) > 1 else []
+        self._kinds = [Totals(scenario.objectives, scenario.warmup_s, self._until_s) for _ in mix]
+        self.timeline = Timeline(0.5 if self._until_s <= 10 else 1.0)
+        self.pulses: dict[str, Pulse] = {}  # each worker's latest
+        self._saturation = Saturation()
+        self._failures: dict[tuple[str, str, int | None], FailureClass] = {}
+        self._checks: dict[str, list[CheckResult]] = {}
+        self._last_end_s = 0.0
+        for outcome in plan.setup:
+            self.totals.count(outcome)
+            self._class_failure(outcome)
+
+    def add(self, worker: str, pulse: Pulse, outcomes: Iterable[Outcome]) -> None:
+        for outcome in outcomes:
+            self.totals.add(outcome)
+            self.timeline.add(outcome)
+            self._class_failure(outcome)
+            self._last_end_s = max(self._last_end_s, outcome.ended_s)
+            if self._kinds:
+                self._kinds[outcome.kind].add(outcome)
+        if "checks" in pulse:
+            self._checks[worker] = [CheckResult.model_validate(result) for result in pulse["checks"]]
+        self.pulses[worker] = pulse
+        self._saturation.add(worker, pulse)
+        self.timeline.sample(pulse["at_s"], {"in_flight": self.in_flight})
+
+    @property
+    def in_flight(self) -> int:
+        return sum(pulse["in_flight"] for pulse in self.pulses.values())
+
+    @property
+    def now_s(self) -> float:
+        return max((pulse["at_s"] for pulse in self.pulses.values()), default=0.0)
+
+    def _class_failure(self, outcome: Outcome) -> None:
+        if outcome.cause is not None:
+            key = outcome.cause, outcome.stage or "unknown", outcome.status
+            if key not in self._failures:
+                self._failures[key] = FailureClass(
+                    cause=Cause(key[0]),
+                    stage=key[1],
+                    status=outcome.status,
+                    count=0,
+                    first_s=round(max(outcome.ended_s, 0), 3),
+                    example=outcome.example,
+                )
+            self._failures[key].count += 1
+
+    def result(self, *, final: bool = True) -> LoadResult:
+        plan, scenario, counts = self._plan, self._plan.scenario, self.totals.counts
+        reasons = {pulse["reason"] for pulse in self.pulses.values()}
+        reason = next((reason for reason in _REASONS if reason in reasons), "stop")
+        closed_s = max((pulse["closed_s"] or self.now_s for pulse in self.pulses.values()), default=0.0)
+        duration_s = max(self._last_end_s, closed_s)
+        window_s = min(duration_s, self._until_s)
+        sent_rate = counts["sent"] / max(closed_s, 1e-6)
+        if reason == "requests":  # it closed as the last call left
+            sent_rate = (
+                counts["sent"] / max(duration_s, 1e-6) if scenario.users else sent_rate - 1 / max(closed_s, 1e-6)
+            )
+        timeline = self.timeline.moments(duration_s)
+        calm, busy = _calm_and_busy([moment for moment in timeline if moment.at_s <= closed_s])
+        return LoadResult(
+            **self.totals.figures(window_s, with_histograms=final),
+            scenario=scenario.name or "",
+            workload=describe(plan),
+            settings=scenario.model_dump(mode="json", exclude_defaults=True, exclude={"prompts"}),
+            users=scenario.users,
+            asked_rate=plan.asked_rate,
+            sent_rate=round(max(sent_rate, 0), 3),
+            duration_s=round(duration_s, 3),
+            warmup_s=0 if self.totals.only_warm_up else scenario.warmup_s,
+            ended_by="search" if scenario.capacity and reason == "duration" else reason,  # type: ignore[arg-type]
+            setup_requests=len(plan.setup),
+            unfinished=counts["unfinished"],
+            estimated=counts["estimated"],
+            tokens_per_chunk=round(counts["chunked_tokens"] / counts["chunks"], 2) if counts["chunks"] else None,
+            judged=counts["judged"],
+            failures=sorted(self._failures.values(), key=lambda failure: -failure.count),
+            objectives=[] if scenario.capacity else self.totals.objectives(window_s),
+            checks=_merged(self._checks.values()),
+            cost=costs(self._prices, counts, duration_s),
+            generator=self._saturation.verdict(self.totals.latencies),
+            kinds=[
+                CallKind(name=name, **totals.figures(window_s))
+                for name, totals in zip(plan.kind_names, self._kinds, strict=False)
+            ],
+            stages=[
+                StageLoad(name=name, ms=ms, calm_ms=_median_of(calm, name), busy_ms=_median_of(busy, name))
+                for name, values in self.totals.stages.items()
+                if (ms := values.percentiles())
+            ],
+            growth=grown_stage(calm, busy),
+            timeline=timeline,
+            notes=[*plan.notes, *self._notes(reason)],
+        )
+
+    def _notes(self, reason: str) -> Iterable[str]:
+        plan, counts = self._plan, self.totals.counts
+        if reason == "budget":
+            yield "The budget ended the load early. Raise --budget-tokens or --budget-requests for a longer run."
+        if counts["estimated"]:
+            yield f"{counts['estimated']:,} replies had no usage, so their tokens were estimated from their text."
+        if self.totals.only_warm_up:
+            yield "No call that began after the warm-up succeeded, so the percentiles are those of the warm-up."
+        if plan.rows and plan.rows[0].messages and counts["sent"] > len(plan.rows) and not plan.scenario.canary:
+            yield f"The {len(plan.rows):,} prompts were sent more than once, so a prefix cache may have answered."
+
+
+def _calm_and_busy(timeline: list[Moment]) -> tuple[list[dict[str, float]], list[dict[str, float]]]:
+    """The stage times in the intervals with the fewest and the most calls in flight, if the two really differ."""
+    ranked = sorted((moment for moment in timeline if moment.stage_ms), key=lambda moment: moment.in_flight)
+    size = max(len(ranked) // 5, 1)
+    calm, busy = ranked[:size], ranked[-size:]
+    if not ranked or busy[0].in_flight < max(1.5 * calm[-1].in_flight, 2):
+        return [], []
+    return [moment.stage_ms for moment in calm], [moment.stage_ms for moment in busy]
+
+
+def _median_of(intervals: list[dict[str, float]], stage: str) -> float | None:
+    values = [stage_ms[stage] for stage_ms in intervals if stage in stage_ms]
+    return round(median(values), 3) if values else None
+
+
+def _merged(by_worker: Iterable[list[CheckResult]]) -> list[CheckResult]:
+    merged: dict[str, CheckResult] = {}
+    for result in (result for results in by_worker for result in results):
+        if known := merged.get(result.id):
+            worse = min(known, result, key=lambda one: _WORST_FIRST.index(one.verdict))
+            result = worse.model_copy(update={"held": known.held + result.held, "broken": known.broken + result.broken})
+        merged[result.id] = result
+    return sorted(merged.values(), key=lambda result: result.id)

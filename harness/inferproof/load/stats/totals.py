@@ -1,0 +1,122 @@
+"""The sums and distributions of a set of calls, and how they stand against the objectives."""
+
+import math
+from collections import Counter, defaultdict
+from typing import Any
+
+from inferproof.load.outcome import Outcome
+from inferproof.load.stats.distribution import Distribution
+from inferproof.load.workload.scenario import Objectives
+from inferproof.results.load import Goodput, Objective
+
+_MOST_STAGE_NAMES = 24
+
+
+def share_before(start_s: float, length_s: float, moment_s: float) -> float:
+    """How much of a stretch of time lies before a moment."""
+    return float(start_s < moment_s) if length_s <= 0 else min(max((moment_s - start_s) / length_s, 0.0), 1.0)
+
+
+def token_span(outcome: Outcome) -> tuple[float, float]:
+    """When a call's tokens began to come, and for how long. A whole reply's count as made throughout the call."""
+    if outcome.ttft_s is None:
+        return outcome.started_s, outcome.ended_s - outcome.started_s
+    return outcome.started_s + outcome.ttft_s, outcome.decode_s
+
+
+class Totals:
+    """Rates count the work done before `until_s`, so that the wait for the last calls does not dilute them."""
+
+    def __init__(self, objectives: Objectives, warm_until_s: float = 0.0, until_s: float = math.inf) -> None:
+        self._objectives, self._limits = objectives, objectives.latencies
+        self._warm_until_s, self._until_s = warm_until_s, until_s
+        self.counts: Counter[str] = Counter()
+        self._work: defaultdict[str, float] = defaultdict(float)
+        self._warm: defaultdict[str, Distribution] = defaultdict(Distribution)
+        self._measured: defaultdict[str, Distribution] = defaultdict(Distribution)
+        self.stages: defaultdict[str, Distribution] = defaultdict(Distribution)
+
+    def count(self, outcome: Outcome) -> None:
+        """Count a call that is no part of the load itself."""
+        counts = self.counts
+        counts["requests"] += 1
+        counts["errors"] += outcome.cause is not None
+        counts["rate_limited"] += outcome.status == 429 or outcome.cause == "rate-limit"
+        counts["input_tokens"] += outcome.input_tokens
+        counts["cached_tokens"] += outcome.cached_tokens
+        counts["output_tokens"] += outcome.output_tokens
+
+    def add(self, outcome: Outcome) -> None:
+        self.count(outcome)
+        counts, work = self.counts, self._work
+        counts["sent"] += 1
+        counts["failed"] += outcome.cause is not None
+        counts["unfinished"] += outcome.unfinished
+        counts["estimated"] += outcome.estimated
+        counts["judged"] += outcome.judged
+        tokens = outcome.output_tokens * share_before(*token_span(outcome), self._until_s)
+        work["tokens"] += tokens
+        if not outcome.ok:
+            return
+        done = share_before(outcome.started_s, outcome.ended_s - outcome.started_s, self._until_s)
+        latencies = outcome.latencies_ms()
+        counts["succeeded"] += 1
+        counts["chunks"] += outcome.chunks
+        counts["chunked_tokens"] += outcome.output_tokens if outcome.chunks else 0
+        work["requests"] += done
+        if all(latencies.get(name, 0) <= limit for name, limit in self._limits.items()):
+            counts["good"] += 1
+            work["good_requests"] += done
+            work["good_tokens"] += tokens
+        warming = outcome.started_s < self._warm_until_s and self._warm_until_s > 0
+        for name, ms in latencies.items():
+            (self._warm if warming else self._measured)[name].add(ms)
+        for name, ms in () if warming else outcome.stage_ms.items():
+            if name in self.stages or len(self.stages) < _MOST_STAGE_NAMES:
+                self.stages[name].add(ms)
+
+    @property
+    def only_warm_up(self) -> bool:
+        return bool(self._warm) and not self._measured
+
+    @property
+    def latencies(self) -> dict[str, Distribution]:
+        return dict(self._measured or self._warm)
+
+    def figures(self, window_s: float, *, with_histograms: bool = False) -> dict[str, Any]:
+        """The fields of results.load.Figures."""
+        counts = self.counts
+        per_s = defaultdict(float, {name: round(work / max(window_s, 1e-6), 3) for name, work in self._work.items()})
+        counted = ("requests", "errors", "rate_limited", "input_tokens", "cached_tokens", "output_tokens")
+        ended = counts["sent"] - counts["unfinished"]
+        goodput = Goodput(
+            share=round(counts["good"] / max(ended, 1), 5),
+            requests_per_s=per_s["good_requests"],
+            output_tokens_per_s=per_s["good_tokens"],
+        )
+        return {
+            **{name: counts[name] for name in counted},
+            **{name: values.percentiles(with_histogram=with_histograms) for name, values in self.latencies.items()},
+            "requests_per_s": per_s["requests"],
+            "output_tokens_per_s": per_s["tokens"],
+            "goodput": goodput if self._limits else None,
+        }
+
+    def objectives(self, window_s: float) -> list[Objective]:
+        stated, latencies, results = self._objectives, self.latencies, []
+        for name, limit in self._limits.items():
+            measured = latencies[name].at([stated.percentile])[0] if name in latencies else None
+            met = measured is not None and measured <= limit
+            results.append(Objective(name=name, percentile=stated.percentile, limit=limit, measured=measured, met=met))
+        ended = self.counts["sent"] - self.counts["unfinished"]
+        share = self.counts["failed"] / ended if ended else None
+        met = share is not None and share <= stated.error_rate
+        results.append(
+            Objective(name="error_rate", limit=stated.error_rate, measured=share and round(share, 6), met=met)
+        )
+        if least := stated.output_tokens_per_s:
+            pace = round(self._work["tokens"] / max(window_s, 1e-6), 3)
+            results.append(
+                Objective(name="output_tokens_per_s", bound="at least", limit=least, measured=pace, met=pace >= least)
+            )
+        return results

@@ -1,0 +1,184 @@
+"""The master's side of one run: it hands out the plan, leads the phases, and records what the workers report."""
+
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import gevent
+from gevent.event import Event
+from locust.runners import STATE_MISSING, LocalRunner, MasterRunner
+
+from inferproof.errors import SetupError
+from inferproof.load.outcome import Outcome
+from inferproof.load.pulse import Phase, Pulse
+from inferproof.load.stats.capacity import Search, Step, first_rate
+from inferproof.load.stats.engine_metrics import EngineMetrics
+from inferproof.load.stats.record import Record
+from inferproof.load.workload.plan import Plan
+from inferproof.results.load import LoadResult
+from inferproof.target import Target
+
+_READY_TIMEOUT_S = 60.0
+_ASK_AGAIN_S = 3.0
+_SCRAPE_S = 0.5
+
+
+class Director:
+    def __init__(self, runner: LocalRunner | MasterRunner, plan: Plan, target: Target) -> None:
+        self._runner, self.plan, self.target = runner, plan, target
+        self.id = uuid.uuid4().hex
+        self.record = Record(plan, target.profile.prices)
+        self.listeners: list[Callable[[list[Outcome], Pulse], None]] = []
+        self.problems: list[str] = []
+        self._workers = self._connected()
+        self._ready: dict[str, str | None] = {}
+        self._news = Event()
+        self._stopping = False
+        self._phase = Phase(number=0, rate=None, duration_s=None)
+        self._step: Step | None = None
+        scenario, url = plan.scenario, target.profile.metrics_url
+        self._search = scenario.capacity and Search(scenario.capacity, scenario.rate or first_rate(plan.call_s))
+        self._metrics = EngineMetrics(target, url) if url else None
+        self._kind_names = plan.kind_names
+
+    def _connected(self) -> list[str]:
+        if isinstance(self._runner, LocalRunner):
+            return ["local"]
+        return sorted(worker.id for worker in self._runner.clients.all if worker.state != STATE_MISSING)
+
+    @property
+    def has_workers(self) -> bool:
+        return bool(self._connected())
+
+    def hand_out(self, target_name: str) -> None:
+        """Each worker finds the target and its key by itself: no secret crosses the network."""
+        order = {"run": self.id, "plan": self.plan.model_dump_json(), "target": target_name}
+        given_up_s, asked_s = time.monotonic() + _READY_TIMEOUT_S, -_ASK_AGAIN_S
+        while len(self._ready) < len(self._workers):
+            if time.monotonic() > given_up_s:
+                raise SetupError("A worker did not answer.", fix="Start each with the same inferproof and locustfile.")
+            if time.monotonic() - asked_s > _ASK_AGAIN_S:
+                asked_s = time.monotonic()
+                for index, worker in enumerate(self._workers):
+                    if worker not in self._ready:
+                        share = {"index": index, "count": len(self._workers)}
+                        self._runner.send_message("inferproof-plan", order | share, worker)
+            else:
+                self._await_news()
+        if problem := next(filter(None, self._ready.values()), None):
+            raise SetupError(f"A worker cannot run the load. {problem}")
+
+    def on_ready(self, worker: str, data: dict[str, Any]) -> None:
+        self._ready[worker] = data["problem"]
+        self._news.set()
+
+    def on_pulse(self, worker: str, data: dict[str, Any]) -> None:
+        pulse: Pulse = data["pulse"]
+        outcomes = [Outcome(*fields) for fields in pulse["outcomes"]]
+        self.record.add(worker, pulse, outcomes)
+        if self._step:
+            self._step.saturation.add(worker, pulse)
+        for outcome in outcomes:
+            self._tell_locust(outcome)
+            if self._step:
+                self._step.add(outcome)
+        for listener in self.listeners:
+            listener(outcomes, pulse)
+        if pulse["problem"] and pulse["problem"] not in self.problems:
+            self.problems.append(pulse["problem"])
+            self.stop(0)
+        self._news.set()
+
+    def _tell_locust(self, outcome: Outcome) -> None:
+        """One call is one request, timed to its last byte. The master logs it, so that none is lost with a worker."""
+        if not outcome.unfinished:
+            self._runner.environment.events.request.fire(
+                request_type="POST",
+                name=self._kind_names[outcome.kind],
+                response_time=(outcome.ended_s - outcome.started_s) * 1000,
+                response_length=0,
+                exception=outcome.cause and f"{outcome.cause} at {outcome.stage}",
+                context={},
+            )
+
+    def run(self) -> None:
+        """Until the load has ended and every call is accounted for."""
+        scraper = self._metrics and gevent.spawn(self._scrape, self._metrics)
+        try:
+            if self._search:
+                self._find_capacity(self._search)
+            else:
+                self._lead(self.plan.scenario.rate, self.plan.scenario.duration_s)
+        finally:
+            if scraper and self._metrics:
+                scraper.kill()
+                self._metrics.close()
+
+    def _find_capacity(self, search: Search) -> None:
+        scenario = self.plan.scenario
+        step_s = scenario.capacity.step_s if scenario.capacity else 0.0
+        while (rate := search.next_rate()) and not self._stopping:
+            if search.steps and scenario.duration_s and (len(search.steps) + 1) * step_s > scenario.duration_s * 1.001:
+                return
+            self._step = Step(rate, step_s, scenario.objectives, self.record.now_s)
+            self._lead(rate, step_s)
+            if any(pulse["reason"] != "duration" for pulse in self.record.pulses.values()):
+                return  # a step that was cut short proves nothing
+            search.record(self._step)
+
+    def _lead(self, rate: float | None, duration_s: float | None) -> None:
+        self._phase = Phase(number=self._phase["number"] + 1, rate=rate, duration_s=duration_s)
+        self._runner.send_message("inferproof-go", dict(self._phase))
+        while waiting := [worker for worker in self._workers if not self._has_finished(worker)]:
+            for worker in set(waiting) - set(self._connected()):
+                self._workers.remove(worker)
+                self.problems.append("A worker was lost, and its last calls with it: the counts are too low.")
+            pulses = self.record.pulses
+            idle = self.plan.scenario.users and all(not pulses.get(one, {"users": 1})["users"] for one in waiting)
+            if idle and len(waiting) < len(self._workers) and not duration_s:  # more workers than users
+                self.stop(0)
+            self._await_news()
+
+    def _has_finished(self, worker: str) -> bool:
+        return worker in self.record.pulses and self.record.pulses[worker]["finished"] == self._phase["number"]
+
+    def _await_news(self) -> None:
+        self._news.wait(0.5)
+        self._news.clear()
+
+    def stop(self, grace_s: float) -> None:
+        self._stopping = True
+        self._runner.send_message("inferproof-stop", grace_s)
+
+    def _scrape(self, metrics: EngineMetrics) -> None:
+        while True:
+            gauges = metrics.scrape()
+            self.record.timeline.sample(self.record.now_s, gauges)
+            gevent.sleep(_SCRAPE_S)
+
+    def status(self) -> str:
+        record, counts, phase = self.record, self.record.totals.counts, self._phase
+        where = f"{record.now_s:.0f} s" + (f" of {phase['duration_s']:g}" if phase["duration_s"] else "")
+        if self._search:
+            where = f"step {phase['number']}, {phase['rate'] or 0:g} a second"
+        elif record.pulses and all(pulse["reason"] for pulse in record.pulses.values()):
+            where = "waiting for the last calls"
+        text = f"Load, {where}: {counts['sent']:,} calls, {counts['failed']:,} failed, {record.in_flight:,} in flight"
+        if ttft := record.totals.latencies.get("ttft_ms"):
+            text += f"; first token {ttft.at([50])[0]:,.0f} ms, {counts['output_tokens']:,} tokens"
+        return text
+
+    def result(self, *, final: bool = True) -> LoadResult:
+        result = self.record.result(final=final)
+        result.capacity = self._search.result() if self._search else None
+        if self._metrics:
+            result.engine = self._metrics.result()
+            if result.engine is None:
+                result.notes.append(f"The engine's metrics could not be read: {self._metrics.problem}.")
+        return result
+
+    @property
+    def spent(self) -> tuple[int, int]:
+        pulses = self.record.pulses.values()
+        return sum(pulse["spent_requests"] for pulse in pulses), sum(pulse["spent_tokens"] for pulse in pulses)

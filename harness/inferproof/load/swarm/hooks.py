@@ -1,0 +1,90 @@
+"""What locustfile.py installs: the user, the command line's options, and the master's and worker's parts."""
+
+import contextlib
+import os
+import resource
+import signal
+from pathlib import Path
+from typing import Any, ClassVar
+
+import gevent
+from locust import User, events, task
+from locust.env import Environment
+from locust.runners import LocalRunner, MasterRunner, WorkerRunner
+
+from inferproof.errors import InferproofError
+from inferproof.load.flags import WORKLOAD_FLAGS
+from inferproof.load.handover import FOLDER_VARIABLE, Handover
+from inferproof.load.swarm.hosts import Inferproof, Person, find_target
+from inferproof.load.swarm.master import Master
+from inferproof.load.swarm.web import extend_web_ui
+from inferproof.load.swarm.worker import Worker
+from inferproof.load.workload.choosing import DEFAULT_SCENARIO, choose_scenario
+from inferproof.load.workload.planning import DEFAULT_USERS
+
+_MOST_FILES = 1 << 20
+
+
+class LlmUser(User):
+    """In a closed loop, one caller. In an open loop the arrivals come on their own schedule, and users only wait."""
+
+    worker: ClassVar[Worker | None] = None
+
+    @task
+    def call(self) -> None:
+        if LlmUser.worker and LlmUser.worker.generator:
+            LlmUser.worker.generator.be_a_user()
+        gevent.sleep(3600)
+
+
+def install() -> None:
+    events.init_command_line_parser.add_listener(_add_options)
+    events.init.add_listener(_on_init)
+
+
+def _add_options(parser: Any) -> None:
+    parser.set_defaults(web_host="127.0.0.1", master_bind_host="127.0.0.1")
+    for flag in WORKLOAD_FLAGS:
+        default = DEFAULT_SCENARIO if flag.name == "scenario" else ""
+        parser.add_argument(
+            flag.option, metavar=flag.metavar, default=default, help=flag.help, include_in_web_ui=flag.in_form
+        )
+    parser.add_argument("--model", metavar="NAME", default="", help="the model (default: the only one served)")
+    hidden = {"include_in_web_ui": False}
+    parser.add_argument("--out", metavar="DIR", default="reports/latest", help="where the report goes", **hidden)
+    parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier run's choices", **hidden)
+    parser.add_argument("--budget-tokens", type=int, metavar="N", help="hard limit on tokens in each run", **hidden)
+    parser.add_argument("--budget-requests", type=int, metavar="N", help="hard limit on requests in each run", **hidden)
+    parser.add_argument("--fail-on", choices=("fail", "warn", "inconclusive"), default="fail", **hidden)
+
+
+def _on_init(environment: Environment, runner: Any, web_ui: Any = None, **_: Any) -> None:
+    _raise_file_limit()
+    # A KeyboardInterrupt would end whichever greenlet it hit, and its calls would go uncounted.
+    gevent.signal_handler(signal.SIGINT, os.kill, os.getpid(), signal.SIGTERM)
+    if isinstance(runner, LocalRunner | WorkerRunner):
+        worker = LlmUser.worker = Worker(runner, find_target)
+        environment.events.quitting.add_listener(lambda **_: worker.quit())
+    if isinstance(runner, LocalRunner | MasterRunner):
+        folder = os.environ.get(FOLDER_VARIABLE)
+        master = Master(environment, runner, Inferproof(Handover(Path(folder))) if folder else Person())
+        environment.events.quitting.add_listener(lambda **_: master.quit())
+        _default_users(environment.parsed_options)
+        if web_ui:
+            extend_web_ui(web_ui, master)
+
+
+def _raise_file_limit() -> None:
+    """An open loop holds a connection for each call that a stalled target has not answered."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, hard if 0 < hard < _MOST_FILES else _MOST_FILES), hard))
+
+
+def _default_users(options: Any) -> None:
+    if options.num_users is None:
+        options.num_users = 1
+        with contextlib.suppress(InferproofError):  # the run itself reports it
+            scenario = choose_scenario({"scenario": options.scenario, "prompts": options.prompts})
+            options.num_users = scenario.users or (1 if scenario.prompts else DEFAULT_USERS)
+    options.spawn_rate = options.spawn_rate or max(options.num_users, 100)

@@ -1,0 +1,134 @@
+"""Who started Locust decides where a run's plan comes from and where its result goes."""
+
+import argparse
+import json
+import logging
+import os
+import secrets
+from pathlib import Path
+from typing import Protocol
+
+import gevent
+
+from inferproof.errors import ConfigError, InferproofError
+from inferproof.files import write_text
+from inferproof.job import Job
+from inferproof.load.flags import WORKLOAD_FLAGS
+from inferproof.load.handover import PROFILE_VARIABLE, Ending, Handover
+from inferproof.load.outcome import Outcome
+from inferproof.load.pulse import Pulse
+from inferproof.load.swarm.director import Director
+from inferproof.load.workload.choosing import amend_profile, choose_scenario, states_an_end
+from inferproof.load.workload.plan import Plan
+from inferproof.load.workload.planning import announce, make_plan, require_an_end
+from inferproof.printable import printable
+from inferproof.profile import Profile
+from inferproof.progress import Progress
+from inferproof.results.gate import exit_status
+from inferproof.results.report import Problem
+from inferproof.target import Target
+from inferproof.wire.budget import Budget
+
+
+def find_target(name: str) -> Target:
+    """What Locust's Host names: the target that inferproof was given, or any URL, profile or file."""
+    if profile := os.environ.get(PROFILE_VARIABLE):
+        given = Target(Profile.model_validate_json(profile))
+        if name in ("", given.base_url):
+            return given
+    if not name:
+        raise ConfigError("No target is named.", fix="Give --host, or Host in the form: a URL, a profile or its file.")
+    return Target.load(name)
+
+
+class Host(Protocol):
+    def prepare(self, options: argparse.Namespace) -> tuple[Plan, Target]: ...
+
+    def follow(self, director: Director) -> None:
+        """Runs beside the load."""
+
+    def conclude(self, ending: Ending, *, interrupted: bool) -> int:
+        """Gives the exit status."""
+
+
+class Inferproof:
+    """A headless run for `inferproof load` or `run`, which made the plan and writes the report."""
+
+    def __init__(self, handover: Handover) -> None:
+        self._handover = handover
+
+    def prepare(self, options: argparse.Namespace) -> tuple[Plan, Target]:
+        return Plan.model_validate_json(self._handover.plan.read_bytes()), find_target("")
+
+    def follow(self, director: Director) -> None:
+        handover, stop = self._handover, None
+        if handover.outcomes.exists():
+            director.listeners.append(self._pass_on)
+        while True:
+            write_text(handover.status, director.status())
+            for _ in range(5):
+                if handover.stop.exists() and stop != (stop := handover.stop.read_text()):
+                    director.stop(float(stop))
+                gevent.sleep(0.1)
+
+    def _pass_on(self, outcomes: list[Outcome], pulse: Pulse) -> None:
+        with self._handover.outcomes.open("a") as file:
+            for one in outcomes:
+                times = {"started_s": one.started_s + pulse["origin_s"], "ended_s": one.ended_s + pulse["origin_s"]}
+                file.write(json.dumps(one._replace(**times)) + "\n")  # type: ignore[arg-type]
+
+    def conclude(self, ending: Ending, *, interrupted: bool) -> int:
+        write_text(self._handover.ending, ending.model_dump_json())
+        return 0
+
+
+class _Logged(Progress):
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def note(self, text: str) -> None:
+        logging.info("%s", printable(self._target.redactor.text(text)))
+
+
+class Person:
+    """Locust was started by hand, or for its web UI: each run is planned from its options, and reported to --out."""
+
+    def __init__(self) -> None:
+        self._job: Job | None = None
+        self._out, self._fail_on = Path(), "fail"
+
+    def prepare(self, options: argparse.Namespace) -> tuple[Plan, Target]:
+        from inferproof.report.output import prepare_folder  # workers and headless runs do without the renderers
+
+        self._job, self._out, self._fail_on = None, Path(options.out), options.fail_on
+        flags = {flag.name: getattr(options, flag.name) for flag in WORKLOAD_FLAGS} | {"duration": options.run_time}
+        scenario = choose_scenario(flags)
+        if not (scenario.rate or scenario.capacity or (scenario.prompts and options.num_users == 1)):
+            scenario = scenario.model_copy(update={"users": options.num_users or 1, "ramp_s": None})
+        target = amend_profile(find_target(options.host or ""), flags | {"model": options.model})
+        budget = Budget(options.budget_tokens, options.budget_requests)
+        seed = secrets.randbelow(1_000_000) if options.seed is None else options.seed
+        prepare_folder(self._out)
+        with Job(target, budget=budget, seed=seed, progress=_Logged(target)) as job:
+            require_an_end(job, states_an_end(flags, scenario))
+            try:
+                plan = make_plan(job, scenario, endless=True)
+            except InferproofError as error:
+                raise type(error)(target.redactor.text(str(error))) from None
+        announce(plan, job)
+        self._job = job
+        return plan, target
+
+    def follow(self, director: Director) -> None:
+        """Locust shows the progress itself."""
+
+    def conclude(self, ending: Ending, *, interrupted: bool) -> int:
+        from inferproof.report.output import publish
+
+        assert self._job is not None
+        self._job.budget.add(ending.spent_requests, ending.spent_tokens)
+        self._job.report.load, self._job.report.interrupted = ending.result, interrupted
+        self._job.report.problems += [Problem(part="load", message=problem) for problem in ending.problems]
+        report = self._job.finished_report()
+        publish(report, self._out, self._fail_on)
+        return exit_status(report, self._fail_on)

@@ -1,0 +1,95 @@
+"""From a scenario's name or file, and the flags that amend it, to the scenario that runs."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from inferproof.errors import ConfigError
+from inferproof.files import bundled, load_toml, suggest, validate
+from inferproof.load.workload.scenario import Scenario
+from inferproof.profile import Profile
+from inferproof.target import Target
+
+DEFAULT_SCENARIO = "chat"
+_PREFIX = "load-"
+_ORIGIN = "The command line"
+_KEYS = {"duration": "duration_s", "warmup": "warmup_s"} | {
+    name: name for name in ("users", "rate", "arrivals", "requests", "prompts")
+}
+_OPEN_LOOP = ("rate", "ramp_from", "spike", "capacity")
+
+
+def shipped_scenarios() -> dict[str, Path]:
+    return {path.stem.removeprefix(_PREFIX): path for path in sorted(bundled("scenarios").glob(f"{_PREFIX}*.toml"))}
+
+
+def choose_scenario(flags: Mapping[str, Any]) -> Scenario:
+    """`flags` are the command line's, by name; None or an empty text is a flag not given."""
+    given = {name: value for name, value in flags.items() if value not in (None, "")}
+    table = _read(given.get("scenario", DEFAULT_SCENARIO))
+    if "users" in given:
+        table = {key: value for key, value in table.items() if key not in _OPEN_LOOP}
+    elif "rate" in given:
+        table.pop("users", None)
+    table |= {key: given[name] for name, key in _KEYS.items() if name in given}
+    if "objectives" in given:
+        stated = table.get("objectives", {})
+        if _is_shipped(given):  # a user's limits replace the example's
+            stated = {key: value for key, value in stated.items() if key == "percentile"}
+        table["objectives"] = stated | _pairs(given["objectives"], "--objectives")
+    for name, key in (("prompt_tokens", "prompt_tokens"), ("max_tokens", "output_tokens")):
+        if name in given:
+            table["calls"] = [calls | {key: given[name]} for calls in table.get("calls", [{}])]
+    if _is_shipped(given) and "requests" in given and "duration" not in given and not _has_a_shape(table):
+        table.pop("duration_s", None)
+    return validate(table, Scenario, _ORIGIN)
+
+
+def amend_profile(target: Target, flags: Mapping[str, Any]) -> Target:
+    """The target with the flags that stand for keys of its profile."""
+    table = target.profile.model_dump(exclude_unset=True)
+    table |= {name: flags[name] for name in ("model", "metrics_url") if flags.get(name)}
+    if flags.get("prices"):
+        table["prices"] = (table.get("prices") or {}) | _pairs(flags["prices"], "--prices")
+    return Target(validate(table, Profile, _ORIGIN), target.env)
+
+
+def states_an_end(flags: Mapping[str, Any], scenario: Scenario) -> bool:
+    """The user, not a shipped file, has said how long the load lasts."""
+    in_own_file = not _is_shipped(flags) and bool(scenario.duration_s or scenario.requests)
+    return in_own_file or bool(flags.get("duration") or flags.get("requests"))
+
+
+def _pairs(text: str, flag: str) -> dict[str, str]:
+    entries = [entry.partition("=") for entry in text.split(",") if entry.strip()]
+    if not all(sign for _, sign, _ in entries):
+        raise ConfigError(f"{flag} takes NAME=NUMBER pairs with commas between them.", got=repr(text))
+    return {name.strip().lower().replace("-", "_"): value.strip() for name, _, value in entries}
+
+
+def _has_a_shape(table: dict[str, Any]) -> bool:
+    return "spike" in table or "ramp_from" in table
+
+
+def _is_shipped(flags: Mapping[str, Any]) -> bool:
+    return not os.path.isfile(os.path.expanduser(flags.get("scenario") or ""))
+
+
+def _read(spec: str) -> dict[str, Any]:
+    path, shipped = Path(os.path.expanduser(spec)), shipped_scenarios()
+    name = spec.strip().lower().removeprefix(_PREFIX)
+    if not os.path.isfile(path):
+        if name in shipped:
+            path = shipped[name]
+        elif name in (other.stem for other in bundled("scenarios").glob("*.toml")):
+            raise ConfigError(f"{name!r} is a fault scenario.", fix=f"Run: inferproof chaos --scenario {name}")
+        elif not name.endswith(".toml"):
+            raise ConfigError(
+                "The scenario is neither a shipped one nor a file.", got=repr(spec), fix=suggest(name, list(shipped))
+            )
+    scenario = load_toml(path, Scenario)
+    table = scenario.model_dump(exclude_unset=True) | {"name": scenario.name or path.stem.removeprefix(_PREFIX)}
+    if scenario.prompts:  # it lies beside the scenario, wherever the command is run
+        table["prompts"] = str(path.parent / os.path.expanduser(scenario.prompts))
+    return table

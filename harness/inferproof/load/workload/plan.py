@@ -1,0 +1,92 @@
+"""A scenario with all that the workers need to know about the target. It crosses the network, and holds no secret."""
+
+from pydantic import BaseModel
+
+from inferproof.load.outcome import Outcome
+from inferproof.load.workload.arrivals import mean_rate
+from inferproof.load.workload.prompt_file import Row
+from inferproof.load.workload.scenario import Calls, Scenario
+
+
+class Manner(BaseModel):
+    """How the target takes one kind of call, as the set-up calls found."""
+
+    model: str
+    cap_field: str = "max_tokens"
+    include_usage: bool = True
+    ignore_eos: bool = False
+    states_finish: bool = False
+    context_window: int | None = None
+    frame_tokens: float = 45  # a prompt without filler: the template, the canary and the instruction
+    tokens_per_word: float = 1.0
+    ttft_s: float = 0.0
+    itl_s: float = 0.0
+
+
+class Plan(BaseModel):
+    scenario: Scenario
+    manners: list[Manner]  # one for each of the scenario's calls
+    rows: list[Row] = []
+    base_url: str
+    seed: int
+    max_requests: int | None = None  # what the budget leaves
+    max_tokens: int | None = None
+    timeout_s: float | None = None  # for each call
+    setup: list[Outcome] = []  # the calls that making it took
+    notes: list[str] = []
+
+    @property
+    def replays_trace(self) -> bool:
+        scenario = self.scenario
+        timed = bool(self.rows) and self.rows[0].at_s is not None
+        return timed and not (scenario.users or scenario.rate or scenario.capacity)
+
+    @property
+    def asked_rate(self) -> float | None:
+        scenario = self.scenario
+        return mean_rate(scenario, scenario.rate) if scenario.rate and not scenario.capacity else None
+
+    @property
+    def kind_names(self) -> list[str]:
+        names = [
+            calls.name or f"{calls.route} {manner.model}"
+            for calls, manner in zip(self.scenario.calls, self.manners, strict=True)
+        ]
+        return [name if names.count(name) == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
+
+    @property
+    def call_s(self) -> float:
+        """How long a typical call takes while the target is idle."""
+        times = [
+            manner.ttft_s + manner.itl_s * calls.output_tokens.typical
+            for calls, manner in zip(self.scenario.calls, self.manners, strict=True)
+        ]
+        return max(self._weighted(times), 1e-3)
+
+    @property
+    def call_tokens(self) -> tuple[float, float]:
+        """A typical call's input and output."""
+        mix = self.scenario.calls
+        output = self._weighted([0 if calls.route == "embeddings" else calls.output_tokens.typical for calls in mix])
+        if not self.rows:
+            return self._weighted([_input_tokens(calls) for calls in mix]), output
+        rows = self.rows[:: len(self.rows) // 1000 + 1]
+        inputs = sum(row.prompt_tokens or len(str(row.messages)) / 4 for row in rows)
+        return inputs / len(rows), sum(row.max_tokens or output for row in rows) / len(rows)
+
+    @property
+    def stagger_s(self) -> float:
+        """Users that start together stay in step, and would arrive in bursts for the whole run."""
+        scenario = self.scenario
+        if scenario.ramp_s is not None:
+            return min(scenario.ramp_s, (scenario.duration_s or 2 * scenario.ramp_s) / 2)
+        return min(self.call_s + scenario.think_s, 2.0, (scenario.duration_s or 10) / 5)
+
+    def _weighted(self, values: list[float]) -> float:
+        weights = [calls.weight for calls in self.scenario.calls]
+        return sum(weight * value for weight, value in zip(weights, values, strict=True)) / sum(weights)
+
+
+def _input_tokens(calls: Calls) -> float:
+    history = (calls.prompt_tokens.typical + calls.output_tokens.typical) * (calls.turns - 1) / 2
+    return (calls.shared_prefix_tokens + calls.prompt_tokens.typical + history) * calls.inputs
