@@ -30,7 +30,7 @@ class Script:
 
 @dataclass
 class StagedServer:
-    order: tuple[str, ...] = TABLE_ORDER  # stages take their delay; key, body, model and window are checks
+    order: tuple[str, ...] = TABLE_ORDER  # stages take their delay; the rest are checks
     delays_ms: dict[str, float] = field(default_factory=dict)
     tokenizer_ms: float = 0.0  # these three for each token
     prefill_ms: float = 0.02
@@ -62,7 +62,7 @@ class StagedServer:
         except ValueError:
             body = None
         for step in self.order:
-            if step not in ("key", "body", "model", "window"):
+            if step not in ("key", "json", "body", "model", "window"):
                 self._spend(spent, step, self.tokenizer_ms * _prompt_tokens(body) if step == "tokenizer" else 0)
             if step == "gateway" and path == "/v1/models":
                 card = {"id": MODEL, "max_model_len": self.window if self.lists_window else None}
@@ -84,7 +84,7 @@ class StagedServer:
             return 429, "Rate limit reached."
         if step == "key" and authorization != f"Bearer {KEY}":
             return 401, "Incorrect API key."
-        if step in ("body", "model", "window") and body is None:
+        if step in ("json", "body", "model", "window") and body is None:
             return 400, "The body is not JSON."
         if step == "body" and not (isinstance(body["messages"], list) and body["max_tokens"] >= self.least_cap):
             return 400, "The body is not valid."

@@ -22,7 +22,7 @@ def run_stages(job: Job, *, duration_s: float = DEFAULT_DURATION_S) -> None:
     """Sets `job.report.stages` and `.latency`. It ends sooner than `duration_s` once the intervals are tight."""
     caller, seen = Caller(job, duration_s), Observations()
     try:
-        _observe(caller, seen)
+        observe(caller, seen)
     except (BudgetSpent, TimeSpent, UnreachableError) as stop:
         if seen.enough:
             seen.notes.append(f"Sampling ended early. {stop}")
@@ -36,7 +36,8 @@ def run_stages(job: Job, *, duration_s: float = DEFAULT_DURATION_S) -> None:
             job.report.stages, job.report.latency = analyse(seen, job.target.profile.prices)
 
 
-def _observe(caller: Caller, seen: Observations) -> None:
+def observe(caller: Caller, seen: Observations) -> None:
+    """Sends every probe. `seen` keeps what was found, however this ends."""
     caller.job.progress.status("Finding the server's checks and their order")
     plan = make_plan(caller)
     seen.tokens_counted, seen.streamed = plan.counted, bool(plan.stream_fields)

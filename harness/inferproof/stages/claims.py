@@ -70,7 +70,9 @@ def _inference_share(evidence: Evidence) -> Answer:
 
 def _overhead(evidence: Evidence) -> Answer:
     least, most = evidence.engine
-    low, high = (evidence.total - most).at_least(0).low, (evidence.total - least).at_least(0).high
+    others = sum((part.time for part in evidence.parts if not part.stages & _ENGINE), ZERO)
+    unexplained_ms = max(evidence.total.value - most.value - others.value, 0)
+    low, high = others.low, (others + most - least).high + unexplained_ms
     return _within(low, high, 10, 40), f"All else takes {number(low)} to {ms(high)}; 10 to 40 ms would count."
 
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from inferproof.stages.estimate import ZERO, Estimate, median, shift, slope
-from inferproof.stages.observations import Observations
+from inferproof.stages.estimate import ZERO, Estimate, median, shift
+from inferproof.stages.observations import LEAST_SAMPLES, Observations
 from inferproof.stages.rung import Rung
 from inferproof.vocabulary import Stage
 
 _CLEARLY_MS = 2.0
-_LEAST_SAMPLES = 2
+_FEWEST_FOR_A_MARK = 2
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,13 @@ class Mark:
 
 def refusal_slope(seen: Observations) -> Estimate:
     """What each prompt token costs up to the window check; zero unless that is clear."""
-    rungs = [*(rung for rung in seen.ladder if rung.stage is Stage.TOKENIZER), seen.larger_overflow]
-    points = [[(rung.prompt_tokens or 0, ms) for ms in rung.times_ms] for rung in rungs if rung]
-    found = slope(points[0], points[1]) if len(points) == 2 else None
-    return found if found and found.low > 0 else ZERO
+    smaller = next((rung for rung in seen.ladder if rung.stage is Stage.TOKENIZER), None)
+    larger = seen.larger_overflow
+    if not smaller or not larger or min(len(smaller.times_ms), len(larger.times_ms)) < LEAST_SAMPLES:
+        return ZERO
+    more_tokens = (larger.prompt_tokens or 0) - (smaller.prompt_tokens or 0)
+    longer = shift(smaller.times_ms, larger.times_ms)
+    return longer * (1 / more_tokens) if more_tokens > 0 and longer.low > 0 else ZERO
 
 
 def usable_marks(
@@ -42,7 +45,7 @@ def usable_marks(
     marks, slow = [first_token], []
     for rung in reversed(ladder):
         deeper = marks[0].rung
-        if len(rung.times_ms) < _LEAST_SAMPLES or (deeper and deeper.stage is rung.stage):
+        if len(rung.times_ms) < _FEWEST_FOR_A_MARK or (deeper and deeper.stage is rung.stage):
             continue
         mark = Mark(rung, rung.times_ms, per_token * (prompt_tokens - (rung.prompt_tokens or prompt_tokens)))
         if marks[0].after(mark).high < -_CLEARLY_MS:

@@ -17,6 +17,7 @@ _LARGE_TOKENS = 20_000  # from here on, probes weigh on the link and on a token 
 _FEW_SAMPLES = 10
 _PATIENCE_S = 5.0
 _COUNT_MARGIN = 1.15
+_LARGER = 2.5
 
 
 def find_overflow(caller: Caller, plan: Plan) -> list[Rung]:
@@ -33,7 +34,7 @@ def find_overflow(caller: Caller, plan: Plan) -> list[Rung]:
         smaller = _by_prompt(caller, plan, plan.window * (1.05 if plan.counted else 1.3) + 8) or guessed
     if smaller is None:
         return []
-    return [smaller, *filter(None, [_by_prompt(caller, plan, 1.8 * (smaller.prompt_tokens or 0))])]
+    return [smaller, *filter(None, [_by_prompt(caller, plan, _LARGER * (smaller.prompt_tokens or 0))])]
 
 
 def _guess(caller: Caller, plan: Plan) -> Rung | None:

@@ -16,7 +16,7 @@ from inferproof.wire.failure import failure_cause
 _LEAST_ROUNDS = 6
 _LONG_ROUNDS, _CACHE_ROUNDS = 14, 6  # long prompts are most of the cost
 _TAIL_SAMPLES, _TAIL_S = 100, 10.0
-_PATIENCE_S, _PATIENCE_ROUNDS = 16.0, 16
+_PATIENCE_S, _PATIENCE_ROUNDS = 16.0, 12
 _SHARE_OF_TIME = 0.75  # the rest is for the concurrency steps
 _MOST_TOKENS, _MOST_REQUESTS = 70_000, 900
 _SHARE_OF_BUDGET = 0.8

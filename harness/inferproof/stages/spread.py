@@ -16,7 +16,7 @@ from inferproof.wire.timing import NETWORK, joined, stages_in
 _P99_SAMPLES = 100
 _LEAST_IN_A_MODE, _LEAST_SHARE = 4, 0.15
 _APART_IN_WIDTHS, _APART_MS = 2.0, 5.0
-_LEAST_SWITCHES = 4
+_LEAST_SWITCHES = 3
 _LEAST_EXPECTED = 2  # slow samples that a rung should have had, for it to matter that it had none
 _BEFORE = "before the first token"
 

@@ -1,0 +1,40 @@
+import json
+
+from inferproof.cli import main
+from inferproof.profile import Profile
+from inferproof.stages.connection import time_connections
+from inferproof.target import Target
+from inferproof.vocabulary import Stage
+from inferproof_reference.launch import start_pipeline
+
+
+def test_the_command_draws_and_stores_the_pipelines_waterfall(pipeline, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("INFERPROOF_API_KEY", pipeline.api_key)
+    arguments = ["--model", pipeline.profile["model"], "--budget-requests", "150", "--out", str(tmp_path)]
+
+    status = main(["stages", pipeline.base_url, *arguments])
+
+    report, shown = json.loads((tmp_path / "report.json").read_text()), capsys.readouterr().out
+    names = [entry["name"] for entry in report["stages"]]
+    assert status == 0
+    assert names[:3] == ["dns", "connect", "network"]
+    assert sorted(stage for name in names[3:] for stage in name.split("+")) == sorted(Stage)
+    assert all(entry["low_ms"] <= entry["ms"] <= entry["high_ms"] for entry in report["stages"])
+    assert [row["name"] for row in report["latency"]["cross_check"]["reported"]] == list(Stage)
+    assert "over the window" in [rung["probe"] for rung in report["latency"]["ladder"]]
+    assert " ".join(report["latency"]["summary"].split()[:6]) in shown
+    assert "█" in shown
+
+
+def test_a_limit_too_short_for_any_figure_is_a_problem_not_a_guess(engine, tmp_path, capsys):
+    assert main(["stages", engine.base_url, "--duration", "0.001", "--out", str(tmp_path)]) == 3
+    assert "--duration" in capsys.readouterr().out
+
+
+def test_tls_is_timed_over_https_and_nothing_is_through_a_proxy(engine, tmp_path):
+    with start_pipeline(engine, tmp_path, {"tls": {"local_ca": str(tmp_path / "ca")}}) as secure:
+        direct = time_connections(Target(Profile(**secure.profile), secure.env))
+        proxied = time_connections(Target(Profile(**secure.profile, proxy=secure.base_url), secure.env))
+
+    assert list(direct) == ["dns", "connect", "tls"]
+    assert proxied == {}

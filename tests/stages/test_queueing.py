@@ -1,0 +1,22 @@
+from inferproof.job import Job
+from inferproof.profile import Profile
+from inferproof.stages.caller import Caller
+from inferproof.stages.plan import make_plan
+from inferproof.stages.queueing import measure_queueing
+from inferproof.target import Target
+from inferproof.wire.budget import Budget
+from inferproof_reference.engines.simulated import start_simulated
+
+
+def test_calls_beyond_the_engines_batch_are_seen_to_queue(tmp_path):
+    with (
+        start_simulated(tmp_path, max_batch=2, decode_ms=20.0) as engine,
+        Job(Target(Profile(base_url=engine.base_url), {}), budget=Budget()) as job,
+    ):
+        caller = Caller(job, duration_s=120)
+        plan = make_plan(caller)
+        job.budget.max_requests = job.budget.requests + 15  # no more than the steps up to 4
+        queueing = measure_queueing(caller, plan)
+
+    assert queueing.queues_from == 4
+    assert queueing.steps[2].wait.ms > queueing.steps[1].wait.ms
