@@ -1,19 +1,26 @@
-"""Calls that run side by side, each with a canary of its own."""
+"""Calls that overlap, or look alike to a cache."""
 
-from inferproof.checks.check import check
+from inferproof.checks.check import Inconclusive, check
+from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.cross_talk import new_canary, no_cross_talk
 
-_CALLS_IN_A_MODE = 3
-_CAP = 24
+_SHARED_START = "The ferry leaves at dawn, and the keeper of the north light counts each boat that comes home."
+_AT_ONCE, _IN_TURN = 4, 2
 
 
 @check([no_cross_talk])
-def cross_talk(probe: Probe) -> None:
-    """Send calls at once, each with its own canary, and look for one in another's reply."""
-    modes = [mode for mode, _ in probe.crossed(n=[1], parts=[False], delivery=probe.traits.deliveries[:2])]
-    cap = probe.room_for(_CAP)
-    requests = [probe.request(f"Repeat exactly: {new_canary()}", mode, cap=cap) for mode in modes * _CALLS_IN_A_MODE]
-    for exchange in probe.send_together(requests):
+def calls_that_look_alike(probe: Probe) -> None:
+    """Have calls that differ in one made-up word repeat it, at the same time and one after another."""
+    deliveries = probe.traits.deliveries[:2]
+    requests = [
+        probe.request(
+            f"{_SHARED_START} Repeat this word exactly: {new_canary(probe.rng)}",
+            Mode(delivery=deliveries[position % len(deliveries)]),
+            cap=probe.room_for(24),
+        )
+        for position in range(_AT_ONCE + _IN_TURN)
+    ]
+    for exchange in [*probe.send_together(requests[:_AT_ONCE]), *map(probe.send, requests[_AT_ONCE:])]:
         probe.judge(no_cross_talk, exchange)
-    probe.inconclusive("The model did not repeat a canary, so a stray one might not show either.", no_cross_talk)
+    raise Inconclusive("The model did not repeat a word when asked to.")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import math
 import re
@@ -109,21 +110,16 @@ def _csv_records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
 
 def _header(path: Path, lines: list[str]) -> tuple[int, str]:
     """The line that names the columns, which a title may precede, and its delimiter."""
-    candidates = [
-        (len(_CONTENT.intersection(cells)) > 0, sum(map(bool, cells)) > 1 and _known(cells), -number, delimiter == ",")
-        + (number, delimiter)
-        for number, line in enumerate(lines)
-        for delimiter in ",;\t|"
-        for cells in [[_plain(cell) for cell in line[:4096].split(delimiter)]]
-    ]
-    found, *_, number, delimiter = max(candidates)
-    if not found:
+
+    def known_columns(choice: tuple[int, str]) -> int:
+        cells = [_plain(cell) for cell in lines[choice[0]][:4096].split(choice[1])]
+        known = sum(cell in spellings for cell in cells for spellings in _SPELLINGS.values())
+        return known * (known + len(cells)) if _CONTENT.intersection(cells) else 0
+
+    best = max(itertools.product(range(len(lines)), ",;\t|"), key=known_columns)
+    if not known_columns(best):
         raise ConfigError(f"{path} has no line that names its columns.", fix=f"{_NEEDS} For bare lines, name it .txt.")
-    return int(number), str(delimiter)
-
-
-def _known(cells: list[str]) -> int:
-    return sum(cell in spellings for cell in cells for spellings in _SPELLINGS.values())
+    return best
 
 
 def _plain(name: str) -> str:
