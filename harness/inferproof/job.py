@@ -1,5 +1,6 @@
 """What the parts of a run share."""
 
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,12 +23,12 @@ class Job:
     """
 
     def __init__(
-        self, target: Target, *, budget: Budget | None = None, seed: int = 0, progress: Progress | None = None
+        self, target: Target, *, budget: Budget | None = None, seed: int | None = None, progress: Progress | None = None
     ) -> None:
-        self.target, self.seed = target, seed
+        self.target, self.seed = target, secrets.randbelow(1_000_000) if seed is None else seed
         self.budget, self.progress = budget or Budget(), progress or Progress()
         self.client = Client(target, self.budget)
-        self.report = Report(target=TargetInfo.of(target), seed=seed, required=target.profile.require)
+        self.report = Report(target=TargetInfo.of(target), seed=self.seed, required=target.profile.require)
         self._started_s = time.monotonic()
 
     @cached_property

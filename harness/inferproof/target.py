@@ -124,10 +124,17 @@ class Target:
             ) from None
 
 
+def _profile_of_url(url: str) -> Profile:
+    deployment = re.search(r"/openai/deployments/([^/?]+)", url)
+    if deployment:  # Azure's addressing
+        return Profile(base_url=url, model=unquote(deployment[1]), api_key_header="api-key")
+    return Profile(base_url=url)
+
+
 def _find_profile(spec: str) -> Profile:
     if re.match(r"[a-zA-Z]+://", spec) or re.match(r"(localhost|[\w.-]+:\d+|[\w-]+(\.[\w-]+)+/v\d)(/|$)", spec):
         try:
-            return Profile(base_url=checked_url(spec))
+            return _profile_of_url(checked_url(spec))
         except ValueError as error:
             shown = re.sub(r"[^/]*@|\?.*", "", spec)
             raise ConfigError(f"The base URL {error}", got=repr(shown)) from None

@@ -5,15 +5,19 @@ import random
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from hypothesis.configuration import set_hypothesis_home_dir
+
 from inferproof.checks.check import Check, Inconclusive, Unsupported
 from inferproof.checks.minimise import sharpen
 from inferproof.checks.probe import Probe
 from inferproof.discovery import defined_below
 from inferproof.errors import InferproofError
+from inferproof.files import cache_dir
 from inferproof.job import Job
 from inferproof.results.checks import CheckResult
 from inferproof.rules.rule import AnyRule
-from inferproof.vocabulary import Verdict
+from inferproof.tokenizer import load_tokenizer
+from inferproof.vocabulary import Area, Verdict
 from inferproof.wire.budget import BudgetSpent
 
 
@@ -29,6 +33,9 @@ def checks_for(rules: Sequence[AnyRule]) -> list[Check]:
 class CheckRunner:
     def __init__(self, job: Job, rules: Sequence[AnyRule], *, thorough: bool = False) -> None:
         self.job, self.rules = job, list(rules)
+        set_hypothesis_home_dir(cache_dir() / "hypothesis")  # or it leaves a folder wherever the command is run
+        if job.target.profile.tokenizer and any(rule.area is Area.USAGE for rule in rules):
+            load_tokenizer(job.target.profile.tokenizer)  # a bad name should cost no calls
         self.probe = Probe(job, thorough=thorough)
         self._plan = checks_for(rules)
         self._waiting = list(self._plan)

@@ -4,6 +4,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
+from inferproof.printable import printable
+from inferproof.progress import Progress
 
 if TYPE_CHECKING:
     from inferproof.job import Job
@@ -24,14 +26,19 @@ def add_check_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from inferproof.checks.runner import CheckRunner
-    from inferproof.cli.measuring import measure
+    from inferproof.checks.plan import describe_plan
+    from inferproof.checks.suite import run_checks
+    from inferproof.cli.measuring import measure, target_job
     from inferproof.rules.catalogue import select_rules
 
     rules = select_rules(args.only)
+    if args.dry_run:
+        with target_job(args, Progress()) as job:
+            print(printable(describe_plan(job, rules)))
+        return 0
 
     def work(job: "Job") -> None:
         with job.part("check"):
-            CheckRunner(job, rules, thorough=args.thorough).settle_all()
+            run_checks(job, rules, thorough=args.thorough)
 
     return measure(args, work)

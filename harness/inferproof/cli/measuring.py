@@ -1,7 +1,6 @@
 """The frame around every command that measures: progress, interruption, the report and the exit status."""
 
 import argparse
-import secrets
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
@@ -20,9 +19,7 @@ def load_target(args: argparse.Namespace) -> Target:
 
 
 def new_job(args: argparse.Namespace, target: Target, progress: Progress) -> Job:
-    budget = Budget(args.budget_tokens, args.budget_requests)
-    seed = secrets.randbelow(1_000_000) if args.seed is None else args.seed
-    return Job(target, budget=budget, seed=seed, progress=progress)
+    return Job(target, budget=Budget(args.budget_tokens, args.budget_requests), seed=args.seed, progress=progress)
 
 
 @contextmanager

@@ -24,8 +24,12 @@ def prepare_folder(folder: Path) -> None:
         raise ConfigError(f"Cannot write to {folder}.", fix="Choose another --out.")
 
 
-def publish(report: Report, folder: Path, fail_on: str) -> None:
+def write_report(report: Report, folder: Path) -> None:
     write_text(folder / "report.json", json.dumps(report.model_dump(mode="json", exclude_none=True), indent=1))
+
+
+def publish(report: Report, folder: Path, fail_on: str) -> None:
+    write_report(report, folder)
     for result in report.checks or []:
         if result.finding:
             lines = [f"expected {result.finding.expected}", f"got {result.finding.got}", *result.finding.curl]

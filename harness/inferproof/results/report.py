@@ -29,6 +29,8 @@ class TargetInfo(BaseModel):
     def of(cls, target: Target) -> Self:
         private = {"base_url", "headers", "query", "proxy", "api_key_command", "metrics_url", "ca_bundle"}
         profile = target.profile.model_dump(mode="json", exclude_defaults=True, exclude=private)
+        if os.path.isabs(profile.get("tokenizer", "")):
+            profile["tokenizer"] = Path(profile["tokenizer"]).name  # reports are sent to others
         return cls(name=target.name, base_url=target.base_url, model=target.model, profile=profile)
 
 

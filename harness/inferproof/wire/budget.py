@@ -28,6 +28,11 @@ class Budget:
         self._tokens_per_byte: float | None = None  # the densest prompt seen
         self._longest_overrun = 0  # the longest choice from an endpoint that ignored its cap
 
+    def raise_defaults(self, tokens: int, requests: int) -> None:
+        """Where calls cost nothing. A limit that the user stated stays."""
+        self.max_tokens = self.max_tokens if self.tokens_stated else tokens
+        self.max_requests = self.max_requests if self.requests_stated else requests
+
     @property
     def tokens_left(self) -> int:
         return max(0, self.max_tokens - self.tokens - self._reserved)

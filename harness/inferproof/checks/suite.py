@@ -1,0 +1,122 @@
+"""The rules as pytest tests, one test for each."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+from unittest import mock
+
+import pytest
+
+from inferproof.checks.runner import CheckRunner
+from inferproof.errors import InferproofError
+from inferproof.job import Job
+from inferproof.printable import printable
+from inferproof.results.checks import CheckResult
+from inferproof.results.gate import objection
+from inferproof.rules.rule import AnyRule
+from inferproof.vocabulary import Verdict
+
+
+class ConformanceWarning(UserWarning):
+    """A SHOULD is broken."""
+
+
+def explain(result: CheckResult) -> str:
+    lines = [f"{result.id} ({result.level}): {result.statement}"]
+    if finding := result.finding:
+        lines += [f"Expected: {finding.expected}", f"Got: {finding.got}", f"Source: {result.source}", *finding.curl]
+    return "\n".join([*lines, *filter(None, [result.reason])])
+
+
+class Suite:
+    """A pytest plugin that adds the tests. The checks run once, when the first test needs their evidence."""
+
+    def __init__(self, job: Job, rules: Sequence[AnyRule], *, thorough: bool = False, fail_on: str = "fail") -> None:
+        self._job, self._rules, self._thorough, self._fail_on = job, rules, thorough, fail_on
+        self._runner: CheckRunner | None = None
+        self._cleanup = contextlib.ExitStack()
+        self.stopped_by: BaseException | None = None
+
+    @pytest.hookimpl(tryfirst=True)  # before -k and -m choose among the tests
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        rules = _Rules.from_parent(session, name="inferproof", nodeid="inferproof")
+        rules.tests = [RuleTest.from_parent(rules, name=rule.id, rule=rule, suite=self) for rule in self._rules]
+        items.extend(session.genitems(rules))
+
+    def run(self, test: "RuleTest") -> None:
+        try:
+            result = self._settle(test)
+        except (InferproofError, KeyboardInterrupt) as error:
+            self.stopped_by = error
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            pytest.exit(self._shown(str(error)), returncode=error.exit_status)
+        text = self._shown(explain(result))
+        against = objection(result, self._fail_on, self._job.report.required)
+        if against or result.verdict is Verdict.ERROR:
+            pytest.fail(f"{text}\n{against}" if against and not result.finding else text, pytrace=False)
+        if result.known_failure is not None and result.finding:
+            pytest.xfail(self._shown(result.known_failure))
+        if result.verdict is Verdict.WARN:
+            warnings.warn(text, ConformanceWarning, stacklevel=1)
+        elif result.verdict is not Verdict.PASS:
+            pytest.skip(self._shown(f"{result.verdict}: {result.reason}"))
+
+    def _settle(self, test: "RuleTest") -> CheckResult:
+        if self._runner is None:
+            chosen = [item.rule for item in test.session.items if isinstance(item, RuleTest)]
+            self._runner = CheckRunner(self._job, chosen, thorough=self._thorough)
+            self._cleanup.enter_context(self._runner.reporting())
+        return self._runner.settle(test.rule)
+
+    def _shown(self, text: str) -> str:
+        return printable(self._job.target.redactor.text(text))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._cleanup.close()
+
+
+class _Rules(pytest.Collector):
+    tests: Sequence["RuleTest"] = ()
+
+    def collect(self) -> Iterator["RuleTest"]:
+        yield from self.tests
+
+
+class RuleTest(pytest.Item):
+    def __init__(self, *, rule: AnyRule, suite: Suite, **node: Any) -> None:
+        super().__init__(**node)
+        self.rule, self._suite = rule, suite
+        for name in dict.fromkeys(["inferproof", rule.area.value, rule.area.replace("-", "_")]):
+            self.config.addinivalue_line("markers", f"{name}: added by inferproof")
+            self.add_marker(name)
+
+    def runtest(self) -> None:
+        self._suite.run(self)
+
+    def reportinfo(self) -> tuple[str, int, str]:
+        return "inferproof", 0, self.name
+
+
+class _NoFiles:
+    def pytest_ignore_collect(self) -> bool:
+        return True
+
+
+def run_checks(job: Job, rules: Sequence[AnyRule], *, thorough: bool = False) -> None:
+    """Run the suite in this process, apart from any pytest configuration of the user's. It fills the job's report."""
+    suite, here = Suite(job, rules, thorough=thorough), os.path.dirname(__file__)
+    off = ("terminal", "cacheprovider", "logging", "faulthandler")
+    arguments = ["-c", os.devnull, "--rootdir", here, "--noconftest", "--capture=no", "--assert=plain", here]
+    environment = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    with mock.patch.dict(os.environ, environment):
+        status = pytest.main([*arguments, *(f"-pno:{name}" for name in off)], [suite, _NoFiles()])
+    if suite.stopped_by:
+        raise suite.stopped_by
+    if status == pytest.ExitCode.INTERRUPTED:
+        raise KeyboardInterrupt
+    if job.report.checks is None:
+        raise InferproofError(f"A bug in inferproof: pytest ended with status {status} before any check ran.")
