@@ -1,0 +1,63 @@
+"""All that one scenario recorded, on both sides. The invariants judge it afterwards."""
+
+from dataclasses import dataclass, field
+
+from inferproof.chaos.caller import Call
+from inferproof.chaos.crowd import Crowd
+from inferproof.chaos.faults import Fault
+from inferproof.chaos.ledger import Charge
+from inferproof.chaos.official import OfficialOutcome
+from inferproof.results.load import LoadResult
+from inferproof.wire.exchange import Exchange
+
+
+@dataclass
+class Polling:
+    """Small calls, one after another, until enough in a row were served or the time was up."""
+
+    since_s: float
+    limit_s: float
+    calls: list[Call] = field(default_factory=list)
+    served_from_s: float | None = None
+
+
+@dataclass
+class Step:
+    """One fault, and the calls that met it."""
+
+    fault: Fault
+    overlapped: list[Fault]  # earlier faults that were still in place
+    timeout_s: float
+    struck_s: float | None = None  # None: no call reached the fault's moment
+    lifted_s: float = 0.0
+    in_place: bool | None = None
+    calls: list[Call] = field(default_factory=list)
+    official: OfficialOutcome | None = None
+    official_attempts: tuple[Exchange, ...] = ()
+    failover: Polling | None = None
+    crowd: Crowd | None = None
+
+    @property
+    def faults(self) -> list[Fault]:
+        return [*self.overlapped, self.fault]
+
+
+@dataclass
+class Books:
+    """The ledger's rows between two probes, whose quota headers say what was taken in between."""
+
+    before: Exchange
+    after: Exchange
+    charges: list[Charge]
+    attempts: dict[str, list[Exchange]]  # by request id, whoever made the call
+
+
+@dataclass
+class History:
+    steady: list[Call] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    recovery: Polling | None = None
+    slots: int | None = None
+    recounts: list[Crowd] = field(default_factory=list)
+    books: Books | None = None
+    load: LoadResult | None = None

@@ -1,0 +1,8 @@
+"""What must hold under faults. Each is a rule over a client's call followed by the gateway's attempts for it."""
+
+from inferproof.discovery import defined_below
+from inferproof.rules.rule import AnyRule, Rule
+
+
+def all_invariants() -> dict[str, AnyRule]:
+    return {rule.id: rule for rule in defined_below(Rule, __name__)}

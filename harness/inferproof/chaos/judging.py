@@ -1,0 +1,141 @@
+"""Putting a scenario's history before the invariants, each with the calls that it is about."""
+
+from typing import Any
+
+from inferproof.chaos.caller import Call
+from inferproof.chaos.faults import Effect
+from inferproof.chaos.faults.process import ProcessFault
+from inferproof.chaos.faults.upstream import Stall
+from inferproof.chaos.history import Books, History, Polling, Step
+from inferproof.chaos.invariants import billing, failures, replies, resources, retries
+from inferproof.chaos.invariants.delivery import Delivery, delivery, is_whole, text_of
+from inferproof.chaos.rig import Rig
+from inferproof.chaos.scenario import Scenario
+from inferproof.chaos.striking import BACKLOG_QUIET_S
+from inferproof.chaos.trial import declared_deadline_s
+from inferproof.results.tally import Case, Tally
+from inferproof.rules.catalogue import universal_rules
+from inferproof.rules.rule import AnyRule
+from inferproof.wire.exchange import Exchange
+
+
+class Judge:
+    def __init__(self, rig: Rig, scenario: Scenario, history: History) -> None:
+        self.tally = Tally(rig.job.target)
+        self._rig, self._scenario, self._history = rig, scenario, history
+        # A gateway may rewrite text or count tokens by itself. Then neither can be compared with the upstream's.
+        steady = history.steady
+        self.faithful = all(delivery(text_of(call.client), call.attempts) is Delivery.WHOLE for call in steady)
+        self._relays_usage = all(
+            call.attempts and billing.counts(call.client) == billing.counts(call.attempts[-1]) for call in steady
+        )
+        without_fault = Tally(rig.job.target)
+        rig.broken_anyway |= {rule.id for call in steady for rule in without_fault.observe(call.client)}
+
+    def whole(self, call: Call) -> bool:
+        return is_whole(call.client, call.attempts, faithful=self.faithful)
+
+    def judge_all(self) -> None:
+        history = self._history
+        for step in history.steps:
+            for call in step.calls:
+                self._judge_reply(call, step)
+                self._judge_failure(call, step)
+                self._judge_format(call)
+            self._judge_step(step)
+        if history.recovery:
+            self._judge_polling(failures.recovers, history.recovery)
+        if history.recounts:
+            last, counts = history.recounts[-1].calls, [crowd.admitted for crowd in history.recounts]
+            witness = next((call for call in last if not call.client.answered), last[-1])
+            self._apply(resources.slots_return, witness.client, before=history.slots, counts=counts)
+        if history.books:
+            self._judge_books(history.books)
+
+    def _apply(self, rule: AnyRule, *exchanges: Exchange, **facts: Any) -> None:
+        case = Case(exchanges, facts)
+        self.tally.record(rule, case, self.tally.evaluate(rule, case))
+
+    def _judge_reply(self, call: Call, step: Step) -> None:
+        for rule in (replies.cut_shows, replies.early_end_shows, replies.one_attempt, replies.text_intact):
+            self._apply(rule, *call.exchanges, faithful=self.faithful)
+        self._apply(billing.once_under_fault, *call.exchanges, relays_usage=self._relays_usage and self.faithful)
+        fault = step.fault
+        if isinstance(fault, Stall) and (fault.stall_s or 0) >= self._rig.promises.keep_alive_within_s:
+            self._apply(replies.keep_alive, *call.exchanges, stall_s=fault.stall_s)
+
+    def _judge_failure(self, call: Call, step: Step) -> None:
+        expect, exchanges = self._scenario.expect, call.exchanges
+        if not cuts_off_the_client(step):
+            declared = declared_deadline_s(self._rig, self._scenario) is not None
+            told = all(fault.effect is not Effect.SILENCES for fault in step.faults)
+            self._apply(failures.deadline, *exchanges, declared=declared, gateway_was_told=told)
+            if any(fault.link != "client-gateway" for fault in step.faults):
+                self._apply(failures.fault_status, *exchanges, statuses=expect.statuses)
+                self._apply(failures.fault_shape, *exchanges)
+        elif not any(isinstance(fault, ProcessFault) for fault in step.faults):
+            for rule in (resources.stops_when_left, resources.stops_unstreamed):
+                self._apply(rule, *exchanges, within_s=expect.stop_within_s)
+        if self._rig.upstream:
+            self._apply(retries.bounded_retries, *exchanges, most=expect.max_attempts)
+            self._apply(retries.gateway_waits, *exchanges, replicas=len(self._rig.upstream.addresses))
+            self._apply(retries.wait_relayed, *exchanges)
+        if expect.served:
+            self._apply(failures.rides_out, *exchanges, faithful=self.faithful)
+
+    def _judge_format(self, call: Call) -> None:
+        """The rules of `check`, on replies that came through: a fault must not bend them."""
+        if self.whole(call) and not self.tally.breached(call.client):
+            for rule in universal_rules():
+                if rule.id not in self._rig.broken_anyway:
+                    self._apply(rule, call.client)
+
+    def _judge_step(self, step: Step) -> None:
+        if step.failover:
+            self._judge_polling(failures.fails_over, step.failover)
+        if crowd := step.crowd:
+            witness = (crowd.unanswered or crowd.calls)[0].client
+            sizes = {"sent": len(crowd.calls), "admitted": crowd.admitted, "unanswered": len(crowd.unanswered)}
+            self._apply(resources.no_silent_queue, witness, waited_s=BACKLOG_QUIET_S, **sizes)
+        limit = self._rig.job.target.profile.rate_limit
+        if self._scenario.traffic.key == "rate-limit" and limit and limit.requests:
+            calls = [call.client for call in step.calls]
+            self._apply(resources.holds_under_fault, *calls, limit=limit.requests, window_s=limit.window_s)
+
+    def _judge_polling(self, rule: AnyRule, polling: Polling) -> None:
+        self._apply(rule, polling.calls[-1].client, served=polling.served_from_s is not None, limit_s=polling.limit_s)
+
+    def _judge_books(self, books: Books) -> None:
+        assert self._rig.ledger
+        steps = self._history.steps
+        kills = [step for step in steps if isinstance(step.fault, ProcessFault) and step.fault.link == "client-gateway"]
+        for call in (call for step in steps for call in step.calls if call.request_id):
+            ended_s = call.client.started_s + call.client.ended_s
+            lost = any(
+                call.client.started_s < kill.lifted_s and ended_s > (kill.struck_s or 0) - self._rig.ledger.loss_s
+                for kill in kills
+                if kill.fault.kind == "kill"
+            )
+            charges = [row for row in books.charges if row["request_id"] == call.request_id]
+            self._apply(billing.ledger, *call.exchanges, charges=charges, may_be_lost=lost)
+        billed = [row for row in books.charges if not row["free"]]
+        most = {request_id: billing.most_billable(attempts) for request_id, attempts in books.attempts.items()}
+        excess = [row for row in billed if row["completion_tokens"] > most.get(row["request_id"], 0)]
+        repeats = sum(len(ids) - 1 for ids in self._billed_ids(books) if ids)
+        self._apply(billing.ledger_total, books.after, excess=excess[:10], duplicates=repeats)
+        # An estimate that could not be settled stands until its window passes, as documented.
+        if not kills and all(fault.link != "gateway-redis" for fault in self._scenario.faults):
+            used = sum(row["prompt_tokens"] + row["completion_tokens"] for row in books.charges)
+            self._apply(resources.quota_returns, books.before, books.after, used=used)
+
+    def _billed_ids(self, books: Books) -> list[set[str]]:
+        """For each of our calls, the request ids under which it was charged."""
+        billed = {row["request_id"] for row in books.charges if not row["free"]}
+        owners = {id(attempt.request): name for name, attempts in books.attempts.items() for attempt in attempts}
+        calls = [call for step in self._history.steps for call in step.calls]
+        return [{owners.get(id(attempt.request), "") for attempt in call.attempts} & billed for call in calls]
+
+
+def cuts_off_the_client(step: Step) -> bool:
+    """Then whatever the client sees is our doing, and says nothing of the gateway's errors or deadline."""
+    return any(fault.link == "client-gateway" and fault.effect is not Effect.SLOWS for fault in step.faults)

@@ -1,0 +1,72 @@
+"""One streamed call by the official `openai` client, to show what an application would see."""
+
+from dataclasses import dataclass
+
+import httpx
+import openai
+
+from inferproof.chaos.caller import Caller
+from inferproof.chaos.upstream import new_marker
+from inferproof.job import Job
+from inferproof.wire.exchange import CHAT, Request
+
+
+@dataclass(frozen=True)
+class OfficialOutcome:
+    version: str
+    attempts: int
+    max_retries: int
+    text: str
+    finished: bool
+    raised: str | None
+
+
+class OfficialCall:
+    """Made ready beforehand, so that it starts together with the other calls."""
+
+    def __init__(self, job: Job, caller: Caller, *, max_tokens: int, timeout_s: float, max_retries: int) -> None:
+        self.marker = new_marker()
+        self._job, self._body = job, caller.body(self.marker, max_tokens, stream=True)
+        self._worst_case = job.budget.worst_case(Request.post(CHAT, self._body))
+        self._attempts, self._max_retries = 0, max_retries
+        # A key in another header, or none, must not become a made-up bearer token.
+        self._headers: dict[str, str | openai.Omit] = {"Authorization": openai.Omit(), **job.target.headers()}
+        client = openai.OpenAI(
+            api_key="unused",
+            organization="",
+            project="",
+            base_url=job.target.base_url,
+            default_query=job.target.query,
+            timeout=timeout_s,
+            max_retries=max_retries,
+            http_client=httpx.Client(transport=caller.detour, event_hooks={"request": [self._count]}),  # type: ignore[arg-type]
+        )
+        self._completions = client.chat.completions
+
+    def _count(self, request: httpx.Request) -> None:
+        self._attempts += 1
+        for name in ("openai-organization", "openai-project"):
+            if not request.headers.get(name):
+                request.headers.pop(name, None)
+
+    def run(self) -> OfficialOutcome:
+        text, finished, raised = "", False, None
+        self._job.budget.reserve(self._worst_case)
+        try:
+            with self._completions.create(
+                model=self._body["model"],
+                messages=self._body["messages"],
+                stream=True,
+                extra_body=self._body,
+                extra_headers=self._headers,
+            ) as stream:
+                for chunk in stream:
+                    for choice in chunk.choices or []:
+                        text += (choice.delta and choice.delta.content) or ""
+                        finished |= bool(choice.finish_reason)
+        except Exception as error:  # whatever it raises is the result
+            raised = f"{type(error).__module__.partition('.')[0]}.{type(error).__name__}"
+        finally:
+            self._job.budget.settle(None, self._worst_case)
+            self._job.budget.add(max(self._attempts - 1, 0), 0)
+        return OfficialOutcome(openai.__version__, self._attempts, self._max_retries, text, finished, raised)

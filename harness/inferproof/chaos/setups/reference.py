@@ -1,0 +1,119 @@
+"""The reference pipeline: client, gateway, two replicas of the engine and Redis, with Toxiproxy on every link."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from inferproof.chaos.caller import PROMPT, REPLY_TOKENS
+from inferproof.chaos.faults import Link, Program
+from inferproof.chaos.ledger import Ledger
+from inferproof.chaos.rig import Promises, Rig
+from inferproof.chaos.setups.wiring import Wiring
+from inferproof.chaos.toxiproxy import Address
+from inferproof.chaos.upstream import Engine
+from inferproof.chaos.waiting import wait_for
+from inferproof.errors import SetupError
+from inferproof.job import Job
+from inferproof.profile import Profile
+from inferproof.results.faults import LinkName
+from inferproof.target import Target
+from inferproof.wire.client import Client
+from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
+from inferproof_reference.defaults import merged
+from inferproof_reference.engines import RunningEngine
+from inferproof_reference.launch import start_pipeline, start_redis
+
+SLOTS = 8
+_KEEP_ALIVE_S = 0.7
+_FLUSH_S = 0.05
+_SLACK_S = 6.0  # for a busy machine
+_ENGINE_START_S = 1800.0
+_BUSY_FOR_S = 2.5
+
+
+@contextlib.contextmanager
+def reference_rig(job: Job, engine: RunningEngine, overrides: Mapping[str, Any]) -> Iterator[Rig]:
+    reply = _timed_reply(engine)
+    settings = _settings(reply.ended_s)
+    with Wiring(job.progress) as wiring:
+        links: dict[LinkName, Link] = {}
+        program = Program(engine.child, lambda: _await_restart(engine, job)) if engine.child else None
+        links["gateway-engine"] = wiring.engine_link(Engine(engine.base_url), [None, None], program)
+        replicas = [
+            dataclasses.replace(engine, base_url=f"http://{r.listen}/v1") for r in links["gateway-engine"].routes
+        ]
+        try:
+            redis = wiring.enter_context(start_redis(wiring.workdir))
+        except SetupError as error:
+            job.progress.note(f"The Redis scenarios cannot run. {error}")
+        else:
+            route = wiring.route(Address.local(redis.port))
+            links["gateway-redis"] = Link([route], program=Program(redis.child, redis.wait_until_ready))
+            settings["limiter"]["redis_url"] = f"redis://{route.listen}"
+        pipeline = wiring.enter_context(start_pipeline(replicas, wiring.workdir, merged(settings, overrides)))
+        for key in pipeline.env.values():
+            job.target.redactor.add(key)
+        target = Target(Profile(**pipeline.profile), pipeline.env)
+        own_job = wiring.enter_context(Job(target, budget=job.budget, seed=job.seed, progress=job.progress))
+        _ = own_job.contact
+        upstream, gateway = links["gateway-engine"].upstream, Program(pipeline.child, pipeline.wait_until_ready)
+        links["client-gateway"], caller = wiring.client_link(own_job, upstream, gateway)
+
+        config = pipeline.config
+        longest_wait_s = max(config.upstream.first_byte_timeout_s, config.upstream.idle_timeout_s)
+        promises = Promises(
+            deadline_s=len(replicas) * longest_wait_s + 3 * reply.ended_s + _SLACK_S,
+            recover_within_s=longest_wait_s + 2 * _SLACK_S,
+            slots_within_s=config.limiter.lease_s + _SLACK_S,
+            keep_alive_within_s=config.server.keep_alive_s + 1.0,
+        )
+        ledger = Ledger(config.billing.ledger, loss_s=config.billing.flush_interval_s + 0.5)
+        rig = Rig("reference", own_job, caller, links, promises, upstream, ledger, config.keys["default"].concurrency)
+        times_s = reply.reply.token_times_s
+        token_s = (times_s[-1] - times_s[0]) / (len(times_s) - 1) if len(times_s) > 1 else 0.0
+        rig.long_reply_tokens = min(max(round(_BUSY_FOR_S / max(token_s, 0.001)), 64), engine.context_window // 2)
+        yield rig
+
+
+def _settings(reply_s: float) -> dict[str, Any]:
+    """Short timeouts, so that a silent link costs seconds; on a slow engine they grow with its measured pace."""
+    return {
+        "server": {"keep_alive_s": _KEEP_ALIVE_S},
+        "keys": {
+            # Any limit sends a key's calls through Redis. The long window makes used quota stay countable.
+            "default": {"concurrency": SLOTS, "tokens": 10**9, "window_s": 86_400},
+            "low-quota": {"requests": 3, "tokens": None, "concurrency": None, "window_s": 60},
+        },
+        "limiter": {"timeout_s": 0.75, "lease_s": 1.5},
+        "upstream": {"first_byte_timeout_s": max(2.5, 4 * reply_s), "idle_timeout_s": max(2.0, 3 * reply_s)},
+        "billing": {"flush_interval_s": _FLUSH_S},
+    }
+
+
+def _ask_engine(engine: RunningEngine) -> Exchange:
+    profile = Profile(base_url=engine.base_url, api_key_env="KEY" if engine.api_key else None)
+    body = {"model": engine.model, "messages": [{"role": "user", "content": PROMPT}], "max_tokens": REPLY_TOKENS}
+    with Client(Target(profile, {"KEY": engine.api_key or ""})) as client:
+        return client.send(Request.post(CHAT, body | {"stream": True}))
+
+
+def _timed_reply(engine: RunningEngine) -> Exchange:
+    for reply in (_ask_engine(engine), _ask_engine(engine)):  # the first may find the engine cold
+        if not reply.answered:
+            raise SetupError("The engine does not answer a plain request.", got=reply.summary())
+    return reply
+
+
+def _await_restart(engine: RunningEngine, job: Job) -> None:
+    """The time to recover is the pipeline's, so it runs from when the engine is up and warm."""
+    assert engine.child
+    child = engine.child
+
+    def listening() -> bool:
+        job.progress.status("Chaos: waiting for the engine to start again")
+        return _ask_engine(engine).ending is not Ending.NO_CONNECTION
+
+    child.wait_until(listening, _ENGINE_START_S)
+    if not wait_for(lambda: _ask_engine(engine).answered, _SLACK_S):
+        raise SetupError(f"{child.name} was started again, but does not answer. Its log ends:\n{child.log_tail()}")
