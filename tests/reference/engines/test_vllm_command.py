@@ -1,11 +1,13 @@
 """The command line and environment that vLLM is started with."""
 
 import importlib.metadata
+import sys
+import types
 
 import pytest
 
 from inferproof.errors import ConfigError
-from inferproof_reference.engines.vllm import Options, command
+from inferproof_reference.engines.vllm import Options, command, cpu_plugin
 
 
 def platform_plugins(**where):
@@ -50,3 +52,10 @@ def test_bad_options_are_refused_before_a_start(options):
     with pytest.raises(ConfigError) as refused:
         Options(**options)
     assert "secret" not in str(refused.value)
+
+
+@pytest.mark.parametrize("found", [None, "vllm.platforms.cuda.CudaPlatform"])
+def test_the_plugin_stands_aside_where_vllm_finds_a_platform(monkeypatch, found):
+    platforms = types.SimpleNamespace(builtin_platform_plugins={"cuda": lambda: found})
+    monkeypatch.setitem(sys.modules, "vllm.platforms", platforms)
+    assert (cpu_plugin.register() is None) == bool(found)

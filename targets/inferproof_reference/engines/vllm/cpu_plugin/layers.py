@@ -18,7 +18,7 @@ def speed_up(model: Any) -> None:
 def _can_pack(weight: Tensor) -> bool:
     if weight.dim() != 2 or not torch.backends.mkldnn.is_available():
         return False
-    return weight.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return bool(weight.dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def _packed_linear(weight: Tensor) -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
