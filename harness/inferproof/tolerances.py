@@ -26,4 +26,5 @@ class Tolerance(StrEnum):
     BLOCK_IS_403 = "block-is-403", "A moderation block is a 403."
     LATE_BLOCK = "late-block", "Some blocked text is streamed before the block. A failure unless declared."
     STATELESS_RESPONSES = "stateless-responses", "Responses are not stored, and `previous_response_id` is ignored."
+    FRACTIONAL_RETRY_AFTER = "fractional-retry-after", "`Retry-After` has a decimal fraction."
     FOREIGN_RATE_HEADERS = "foreign-rate-headers", "Quota headers are missing or describe another quota or period."

@@ -62,10 +62,15 @@ def cut_longest_text(body: Json, keep: float = 0.8) -> bool:
     return True
 
 
+async def room_left(call: Call) -> int | None:
+    """The output tokens that fit behind the prompt, where the prompt fits and the cap asks for more than those."""
+    if (call.cap or 0) + prompt_length(call) < window_of(call) or not window_of(call):
+        return None
+    tokens = await prompt_tokens(call)
+    return window_of(call) - tokens if tokens and tokens + (call.cap or 0) > window_of(call) else None
+
+
 async def clamped(call: Call) -> Reply:
     """Lower a cap that overshoots the window to what is left of it."""
-    reply = await call.forward()
-    tokens = await prompt_tokens(call) if overflowed(reply) and window_of(call) else None
-    if tokens is None:
-        return reply
-    return await call.forward(max_completion_tokens=None, max_tokens=window_of(call) - tokens)
+    room = await room_left(call)
+    return await (call.forward(max_completion_tokens=None, max_tokens=room) if room else call.forward())

@@ -1,0 +1,142 @@
+"""Sends prompts of a chosen size, within what the budget can spare."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from inferproof.checks.areas.context_window.layouts import ALPHABET, PLAIN, Layout
+from inferproof.checks.areas.context_window.ruler import Ruler, Size
+from inferproof.checks.areas.rate_limit.plan import shares_main_key, tokens_needed
+from inferproof.checks.check import Inconclusive
+from inferproof.checks.modes import WHOLE, Mode
+from inferproof.checks.probe import Probe
+from inferproof.rules.context_window import counted, undercounted
+from inferproof.wire.exchange import Exchange, Request
+from inferproof.wire.quota import waiting_cannot_help
+from inferproof.wire.window import speaks_of_overflow, stated_window
+
+_SHARED_OPENING = "a a a a a a"  # prompts that start alike are read once by a server with a prefix cache
+_SAMPLE_BYTES = 640
+_ROOMY_CAP = 16
+
+
+class TooDear(Inconclusive):
+    pass
+
+
+@dataclass(frozen=True)
+class Trial:
+    exchange: Exchange
+    ruler: Ruler
+    size: Size
+
+    @property
+    def tokens(self) -> int:
+        return self.ruler.tokens(self.size)
+
+    @property
+    def facts(self) -> dict[str, int]:
+        return {"tokens": self.tokens, "slack": self.ruler.slack(self.tokens)}
+
+    @property
+    def cut(self) -> bool:
+        return self.ruler.counts and undercounted(self.exchange, **self.facts)
+
+
+class Gauge:
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+        self.stated = stated_window(probe.target, probe.contact)
+        self._kept = min(tokens_needed(probe.profile.rate_limit), probe.budget.tokens_left // 2)
+        self._rulers: dict[Layout, Ruler | None] = {}
+
+    @property
+    def spare(self) -> int:
+        """The tokens that may be spent and still leave enough for the rate-limit checks."""
+        return self.probe.budget.tokens_left - self._kept
+
+    @cached_property
+    def least_cap(self) -> int:
+        """Some reasoning models refuse a cap of 1."""
+        return 1 if self.probe.send(self.probe.request("Hi", cap=1)).answered else _ROOMY_CAP
+
+    @property
+    def plain(self) -> Ruler:
+        return self.ruler(PLAIN) or Ruler.guessed()
+
+    def ruler(self, layout: Layout) -> Ruler | None:
+        """None where the endpoint refuses this layout, or its counts do not grow with the prompt."""
+        if layout not in self._rulers:
+            self._rulers[layout] = self._calibrated(layout)
+        return self._rulers[layout]
+
+    def _calibrated(self, layout: Layout) -> Ruler | None:
+        plain = None if layout is PLAIN else self.ruler(PLAIN)
+        if layout.route not in self.probe.traits.routes or not (plain or layout is PLAIN):
+            return None
+        room = min(self.stated.tokens // 2, _SAMPLE_BYTES) if self.stated else _SAMPLE_BYTES // 2
+        points = []
+        for units in (1, max(2, room // layout.unit_bytes)):
+            exchange = self.probe.send(self.request(layout, (units, 0), fresh=True))
+            if not exchange.answered or not (tokens := counted(exchange)):
+                return None
+            points.append((units, tokens))
+        (few, short), (many, long) = points
+        if long - short < many - few:
+            return None
+        per_letter = plain.per_letter if plain else (long - short) / (many - few) / len(ALPHABET)
+        return Ruler.through(layout, *points, per_letter=per_letter)
+
+    def request(self, layout: Layout, size: Size, mode: Mode = WHOLE, cap: int = 0, *, fresh: bool = False) -> Request:
+        """A `fresh` prompt starts as no other does, so that no cache can lower its count."""
+        opening = " ".join(self.probe.rng.choices(ALPHABET, k=6)) if fresh else _SHARED_OPENING
+        mode = replace(mode, route=layout.route)
+        return self.probe.request("", mode, cap=cap or self.least_cap).with_fields(**layout.fields(opening, *size))
+
+    def overflow(self, ruler: Ruler, tokens: int, mode: Mode = WHOLE) -> Trial:
+        """A prompt of at least this size, which is expected to be refused and so to cost nothing."""
+        size = ruler.size_for(tokens, at_least=True)
+        self.require(ruler, size, mode.n * self.least_cap)
+        return self.send(ruler, size, replace(self.request(ruler.layout, size, mode, fresh=True), legal=False))
+
+    def fill(self, ruler: Ruler, tokens: int, mode: Mode = WHOLE, cap: int = 0, *, patient: bool = True) -> Trial:
+        """A prompt of at most this size. If it is served, its count corrects the ruler."""
+        size = ruler.size_for(tokens)
+        for fresh in (False, True):
+            self.require(ruler, size, mode.n * min(cap or self.least_cap, tokens))
+            request = replace(self.request(ruler.layout, size, mode, cap, fresh=fresh), legal=False)
+            trial = self.send(ruler, size, request, patient=patient)
+            if not trial.cut:
+                break
+        if trial.exchange.answered and (count := counted(trial.exchange)):
+            ruler.correct(size, count)
+        return trial
+
+    def require(self, ruler: Ruler, size: Size, output: int) -> None:
+        """Even a call that should be refused must be one that the budget could pay for."""
+        cost, limit = _cost(ruler, size, output), self.probe.profile.rate_limit
+        if limit and limit.tokens and cost > limit.tokens and shares_main_key(self.probe.target):
+            raise TooDear(f"A prompt of {ruler.tokens(size):,} tokens is over this key's token limit. Use another key.")
+        if cost > self.spare:
+            enough = self.probe.budget.max_tokens + 2 * cost - self.spare
+            raise TooDear(
+                f"A prompt of {ruler.tokens(size):,} tokens could cost more than the budget can spare. "
+                f"--budget-tokens {-(-enough // 10_000) * 10_000} would settle it."
+            )
+
+    def send(self, ruler: Ruler, size: Size, request: Request, *, patient: bool = True) -> Trial:
+        tokens = ruler.tokens(size)
+        reserve = _cost(ruler, size, request.choice_count * min(request.cap or 0, tokens))
+        exchange = self.probe.send_once(request, reserve=reserve)
+        limited = exchange.status == 429 and not speaks_of_overflow(exchange.reply.error)
+        hopeless = limited and waiting_cannot_help(exchange)
+        troubled = exchange.status is None or exchange.status >= 500
+        if (limited and not hopeless) or (troubled and patient):
+            exchange = self.probe.send(request, reserve=reserve)
+        if limited and exchange.status == 429:
+            raise TooDear(f"A token limit refuses a prompt of {tokens:,} tokens first. Use a key with a higher limit.")
+        return Trial(exchange, ruler, size)
+
+
+def _cost(ruler: Ruler, size: Size, output: int) -> int:
+    tokens = ruler.tokens(size)
+    return tokens + ruler.slack(tokens) + output

@@ -1,0 +1,70 @@
+"""Prompts that do not fit. A correct endpoint refuses them all, so they cost requests but no tokens."""
+
+from dataclasses import replace
+
+from inferproof.checks.areas.context_window import layouts
+from inferproof.checks.areas.context_window.gauge import TooDear, Trial
+from inferproof.checks.areas.context_window.survey import Survey, just_over, survey
+from inferproof.checks.check import Phase, check
+from inferproof.checks.modes import Mode, pairwise
+from inferproof.checks.probe import Probe
+from inferproof.rules import context_window as rules
+from inferproof.rules.rule import Broken
+from inferproof.wire.exchange import Exchange
+
+_LAYOUTS = (layouts.PLAIN, layouts.HISTORY, layouts.LEGACY, layouts.SYSTEM, layouts.WIDE, layouts.PARTS, layouts.TOOL)
+_MOST_FAULTS = 3
+
+
+@check(
+    [rules.no_truncation, rules.overflow_refused, rules.refused_before_stream, rules.error_code, rules.error_sizes],
+    Phase.COSTLY,
+)
+def overflowing_prompts(probe: Probe) -> None:
+    """Send prompts just over and far over the window, in every layout and mode."""
+    found = survey(probe)
+    gauge, window = found.gauge, found.window.tokens
+    if _judge(probe, found, found.overflow):
+        return
+    rulers = [ruler for layout in _LAYOUTS if (ruler := gauge.ruler(layout))] or [gauge.plain]
+    least = just_over(gauge, window)
+    sizes = [least, least + 24 + window // 16, min(2 * least, max(least, gauge.spare * 9 // 10))]
+    rows = pairwise(
+        probe.rng, ruler=rulers, tokens=sizes, delivery=probe.traits.deliveries, n=probe.traits.choice_counts
+    )
+    faults = 0
+    for row in rows:
+        try:
+            trial = gauge.overflow(row["ruler"], row["tokens"], Mode(delivery=row["delivery"], n=row["n"]))
+        except TooDear:
+            continue
+        faults += not (trial.exchange.refused or trial.exchange.accepted)
+        if _judge(probe, found, trial) or faults == _MOST_FAULTS:
+            return
+    if legacy := gauge.ruler(layouts.LEGACY):
+        size = legacy.size_for(sizes[1])
+        request = gauge.request(legacy.layout, size, fresh=True)
+        second_of_two = replace(request.with_fields(prompt=["Hi", request.json["prompt"]]), legal=False)
+        if (trial := gauge.send(legacy, size, second_of_two)).exchange.accepted:
+            _judge(probe, found, trial)
+
+
+def _judge(probe: Probe, found: Survey, trial: Trial) -> bool:
+    """True once an overflow is known to be served: each further one would be paid for."""
+    exchange, window = trial.exchange, found.window.tokens
+    if exchange.answered and exchange.request.streams and not exchange.request.includes_usage:
+        exchange = _with_usage(probe, found, trial)
+    cut = probe.judge(rules.no_truncation, exchange, **trial.facts) if trial.ruler.counts or exchange.refused else None
+    served = probe.judge(rules.overflow_refused, exchange, window=window, **trial.facts)
+    probe.judge(rules.refused_before_stream, exchange)
+    probe.judge(rules.error_code, exchange)
+    probe.judge(rules.error_sizes, exchange, tokens=trial.tokens, window=window)
+    return exchange.answered and any(isinstance(one, Broken) for one in (cut, served))
+
+
+def _with_usage(probe: Probe, found: Survey, trial: Trial) -> Exchange:
+    """Only a count can tell a prompt that was cut from a window that is not enforced."""
+    if "stream+usage" not in probe.traits.deliveries or 2 * trial.tokens > found.gauge.spare:
+        return trial.exchange
+    again = found.gauge.overflow(trial.ruler, trial.tokens, Mode(delivery="stream+usage"))
+    return again.exchange if again.cut else trial.exchange

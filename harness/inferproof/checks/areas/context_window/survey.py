@@ -1,0 +1,130 @@
+"""Finding the window: from what is stated, from a refusal's wording, or by search."""
+
+import contextlib
+from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
+
+from inferproof.checks.areas.context_window.gauge import Gauge, TooDear, Trial
+from inferproof.checks.areas.context_window.layouts import PLAIN
+from inferproof.checks.check import Inconclusive
+from inferproof.checks.modes import WHOLE, Mode
+from inferproof.checks.probe import Probe
+from inferproof.rules import context_window as rules
+from inferproof.wire.window import Window, quoted_window
+
+# Each is just over a common window. A refusal costs nothing, so the search comes from above.
+_RUNGS = (18_000, 36_000, 70_000, 135_000, 270_000, 1_100_000)
+_STRIDES = 8
+_TWIN_UNITS = (20, 28)
+_STATE_IT = "Set context_window in the profile."
+_found: WeakKeyDictionary[Probe, "Survey | Inconclusive"] = WeakKeyDictionary()
+
+
+@dataclass
+class Survey:
+    gauge: Gauge
+    window: Window
+    overflow: Trial  # the shortest plain prompt that should have been refused
+
+
+def survey(probe: Probe) -> Survey:
+    """Made once, for whichever check asks first."""
+    if probe not in _found:
+        try:
+            _found[probe] = _make(Gauge(probe))
+        except Inconclusive as obstacle:
+            _found[probe] = obstacle
+    found = _found[probe]
+    if isinstance(found, Inconclusive):
+        raise found
+    probe.job.report.traits["context_window"] = found.window.tokens
+    return found
+
+
+def just_over(gauge: Gauge, window: int) -> int:
+    return window + 1 if gauge.plain.counts else 3 * window
+
+
+def _make(gauge: Gauge) -> Survey:
+    window, ceiling = gauge.stated, None
+    if window is None:
+        ceiling = _climb(gauge)
+        quoted = quoted_window(ceiling.exchange.reply.error)
+        if not quoted or quoted > ceiling.tokens:
+            return _searched(gauge, ceiling)
+        window = Window(quoted, "error message")
+    trial = gauge.overflow(gauge.plain, just_over(gauge, window.tokens))
+    if window.source != "profile" and (rules.counted(trial.exchange) or 0) > window.tokens:
+        # The endpoint may only have understated its window.
+        ceiling = ceiling or gauge.overflow(gauge.plain, window.tokens * 5 // 2)
+        if not ceiling.exchange.answered:
+            return _searched(gauge, ceiling, trial)
+    return Survey(gauge, window, trial)
+
+
+def _climb(gauge: Gauge) -> Trial:
+    """A prompt that is too long, where nothing says how long that is."""
+    probe, served = gauge.probe, 0
+    rung: int | None = min(_RUNGS[0], gauge.spare // 2)
+    while rung:
+        trial = gauge.overflow(gauge.plain, rung)
+        if not trial.exchange.answered:
+            probe.judge(rules.overflow_refused, trial.exchange, window=None, **trial.facts)
+            return trial
+        if trial.cut:
+            probe.judge(rules.no_truncation, trial.exchange, **trial.facts)
+        if trial.cut or (not served and _reads_only_a_part(gauge, trial)):
+            raise Inconclusive(f"Long prompts are cut, not refused, so the window does not show. {_STATE_IT}")
+        served = rung
+        rung = max((one for one in _RUNGS if served < one < gauge.spare * 0.97), default=None)
+    raise Inconclusive(f"A prompt of {served:,} tokens was served, and the budget allows no longer one. {_STATE_IT}")
+
+
+def _reads_only_a_part(gauge: Gauge, long: Trial) -> bool:
+    """However a repeating prompt is cut to a fixed size, a longer one is cut to the same text."""
+    probe, asked = gauge.probe, {"logprobs": True, "top_logprobs": 5}
+    requests = [gauge.request(PLAIN, (units, 0), cap=4).with_fields(**asked) for units in _TWIN_UNITS]
+    short = [probe.send(request) for request in requests]
+    if not all(map(rules.logprobs_of, short)) or rules.logprobs_of(short[0]) == rules.logprobs_of(short[1]):
+        return False
+    if 3 * long.tokens > gauge.spare:
+        return False
+    sizes = [(long.size[0] * tenths // 10, 0) for tenths in (8, 9)]
+    first, second = (
+        gauge.send(long.ruler, size, replace(gauge.request(PLAIN, size, cap=4).with_fields(**asked), legal=False))
+        for size in sizes
+    )
+    return probe.judge(rules.no_truncation, first.exchange, second.exchange, *short, **first.facts) is not None
+
+
+def _searched(gauge: Gauge, refused: Trial, served: Trial | None = None) -> Survey:
+    if not gauge.plain.counts:
+        raise Inconclusive(f"The endpoint reports no usable token counts, so its window cannot be found. {_STATE_IT}")
+    served, refused = find_edge(gauge, refused, served)
+    if served is None or refused.tokens - served.tokens > gauge.plain.per_letter + 1:
+        raise Inconclusive(f"The window is under {refused.tokens:,} tokens, and too dear to search for. {_STATE_IT}")
+    window = Window(served.tokens + gauge.least_cap, "search")
+    return Survey(gauge, window, gauge.overflow(gauge.plain, window.tokens + 1))
+
+
+def find_edge(
+    gauge: Gauge, refused: Trial, served: Trial | None = None, mode: Mode = WHOLE
+) -> tuple[Trial | None, Trial]:
+    """The longest prompt that is served and the shortest that is not, as close together as the budget allows.
+
+    Only served prompts cost tokens, so this walks down in small strides where a bisection would halve.
+    """
+    ruler, cap = refused.ruler, refused.exchange.request.cap or 0
+    patient = refused.exchange.refused  # where every overflow is a 5xx, trying each again would only take time
+    stride = 1
+    with contextlib.suppress(TooDear):
+        while (gap := refused.tokens - (served.tokens if served else round(ruler.base))) > max(ruler.per_letter, 1):
+            step = max(1, min(stride, gap // 2))
+            trial = gauge.fill(ruler, refused.tokens - step, mode, cap, patient=patient)
+            if trial.cut or (served and trial.size == served.size):
+                break
+            if trial.exchange.answered:
+                served, stride = trial, max(1, (refused.tokens - trial.tokens) // _STRIDES)
+            else:
+                refused, stride = trial, stride if served else 4 * stride
+    return served, refused

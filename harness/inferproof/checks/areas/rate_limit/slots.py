@@ -1,0 +1,99 @@
+"""Filling the slots for calls at a time, and seeing that they all come back."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from inferproof.checks.areas.rate_limit.refused import judge_refusals
+from inferproof.checks.areas.rate_limit.traffic import MOST_AT_ONCE, Traffic, traffic_of
+from inferproof.checks.check import Inconclusive, Phase, check
+from inferproof.checks.modes import WHOLE, Mode
+from inferproof.checks.probe import Probe
+from inferproof.rules.rate_limit import concurrency as rules
+from inferproof.rules.rate_limit.history import finished_s, limited, served
+from inferproof.rules.rule import Broken
+from inferproof.wire.exchange import COMPLETIONS, Exchange, Request
+
+_HOLD_S = 0.25
+_CAPS = (24, 256)
+_BEYOND = 2  # calls past the limit
+_MOMENTS = (0.25, 0.45)  # of the streams' expected length
+
+
+@check([rules.concurrency, rules.slots_freed], Phase.EXHAUSTING)
+def concurrency_limit(probe: Probe) -> None:
+    """Hold every slot with a stream and send more; then end calls badly, and count the slots again."""
+    traffic = traffic_of(probe)
+    slots = traffic.limit.concurrent
+    if not slots:
+        raise Inconclusive("The profile's [rate_limit] states no limit on concurrent calls.")
+    if slots > MOST_AT_ONCE or (traffic.limit.requests or slots + 1) <= slots:
+        raise Inconclusive(f"A key that allows more requests than slots, and at most {MOST_AT_ONCE}, would settle it.")
+    holder, hold_s = _holder(traffic, slots)
+    traffic.rest()
+    held = _hold_and_intrude(traffic, holder, slots, hold_s)
+    if not any(map(served, traffic.history)):
+        raise Inconclusive(f"The key for [rate_limit] gets {held[0].summary()}. It must work for this model.")
+    probe.inconclusive(
+        "The streams did not hold every slot at once. Longer answers, or higher limits on the key, would settle it.",
+        *(rules.concurrency, rules.slots_freed),
+    )
+    judge_refusals(traffic, [[call] for call in held if limited(call)])
+    if isinstance(probe.judge(rules.concurrency, *held, limit=slots), Broken):
+        return
+    endings = _end_badly(traffic, holder)
+    traffic.wait_until(finished_s(endings[0]) + 2 * hold_s)  # an abandoned answer may be written to its end
+    traffic.rest()
+    wave = traffic.send([holder] * (slots + _BEYOND))
+    probe.judge(rules.concurrency, *wave, limit=slots)
+    if sum(map(served, held)) < slots:
+        return
+    rested = sum(map(served, wave)) < slots
+    if rested:
+        traffic.rest_fully()
+        wave = traffic.send([holder] * slots)
+    probe.judge(rules.slots_freed, *endings, *wave, limit=slots, wave=len(wave), rested=rested)
+
+
+def _holder(traffic: Traffic, slots: int) -> tuple[Request, float]:
+    """A stream that lasts long enough to be overlapped, and leaves room in the token quota."""
+    pace, terms = traffic.calls.pace, traffic.terms
+    if pace is None:
+        raise Inconclusive("Only a stream that arrives as it is generated shows when a call is running.")
+    cap = min(max(max(_HOLD_S, 4 * pace.first_token_s) / pace.token_s, _CAPS[0]), _CAPS[1])
+    if terms.tokens:
+        cap = min(cap, 0.9 * terms.tokens / (slots + _BEYOND) - terms.overhead - 24)
+    if cap < _CAPS[0] / 2:
+        raise Inconclusive("The token limit is reached before the slots are full. A higher one would settle it.")
+    return traffic.calls.answer(traffic.calls.stream, int(cap)), pace.first_token_s + cap * pace.token_s
+
+
+def _hold_and_intrude(traffic: Traffic, holder: Request, slots: int, hold_s: float) -> list[Exchange]:
+    """The intruders come once the streams have begun, which is when a slot that is freed early is free."""
+    calls = traffic.calls
+    legacy = Mode(COMPLETIONS, calls.stream.delivery)
+    intruders = [calls.prompt(mode) for mode in (WHOLE, legacy if legacy in calls.modes else calls.stream)]
+    first_token_s = calls.pace.first_token_s if calls.pace else 0
+    with ThreadPoolExecutor(1) as pool:
+        started_s, holding = time.monotonic(), pool.submit(traffic.send, [holder] * slots)
+        intruded = []
+        for request, moment in zip(intruders, _MOMENTS, strict=True):
+            traffic.wait_until(started_s + first_token_s + moment * hold_s)
+            intruded.append(traffic.one(request))
+        return [*holding.result(), *intruded]
+
+
+def _end_badly(traffic: Traffic, holder: Request) -> list[Exchange]:
+    plain = replace(traffic.calls.prompt(WHOLE), legal=False)
+    requests = [
+        replace(holder, leave_after_events=2),
+        plain.with_fields(temperature=99),
+        plain.with_fields(model="inferproof-no-such-model"),
+    ]
+    endings = []
+    for request in requests:
+        if limited(ending := traffic.one(request)):
+            traffic.rest()
+            ending = traffic.one(request)
+        endings.append(ending)
+    return endings

@@ -1,0 +1,144 @@
+"""Everything that is sent on the low-quota key, and the waiting in between."""
+
+import math
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from weakref import WeakKeyDictionary
+
+from inferproof.checks.areas.rate_limit.calls import Calls
+from inferproof.checks.areas.rate_limit.plan import shares_main_key
+from inferproof.checks.check import Inconclusive
+from inferproof.checks.modes import WHOLE, Mode
+from inferproof.checks.probe import Probe
+from inferproof.errors import ConfigError
+from inferproof.profile import RateLimit
+from inferproof.rules.rate_limit.history import finished_s, limited, served
+from inferproof.wire.exchange import Ending, Exchange, Request
+from inferproof.wire.patience import LONGEST_WAIT_S
+from inferproof.wire.quota import KINDS, Quota
+
+MOST_AT_ONCE = 48
+SHORT_WINDOW_S = 5.0  # up to this, a further window costs little enough to be waited for without --thorough
+_TICK_S = 1.0
+_traffic: WeakKeyDictionary[Probe, "Traffic | Inconclusive"] = WeakKeyDictionary()
+
+
+def traffic_of(probe: Probe) -> "Traffic":
+    """One for all the rate-limit checks of a run, since they share the quota."""
+    if probe.profile.rate_limit is None:
+        raise Inconclusive("No limit was provoked. To test it, give the profile a [rate_limit] with a low-quota key.")
+    if probe not in _traffic:
+        try:
+            _traffic[probe] = Traffic(probe, probe.profile.rate_limit)
+        except Inconclusive as obstacle:
+            _traffic[probe] = obstacle
+    found = _traffic[probe]
+    if isinstance(found, Inconclusive):
+        raise found
+    return found
+
+
+class Traffic:
+    def __init__(self, probe: Probe, limit: RateLimit) -> None:
+        try:
+            probe.target.api_key("rate-limit")
+        except ConfigError as error:
+            raise Inconclusive(" ".join(str(error).split())) from None
+        self.probe, self.limit, self.window_s = probe, limit, limit.window_s
+        self.calls = Calls(probe, limit)
+        self.terms, self.facts = self.calls.terms, asdict(self.calls.terms)
+        self.width = min(limit.concurrent or MOST_AT_ONCE, MOST_AT_ONCE)
+        self.can_wait = limit.window_s <= LONGEST_WAIT_S
+        self.starved: Mode | None = None  # in which a burst was refused far below the limit
+        self.history: list[Exchange] = []
+        self._shared = shares_main_key(probe.target)
+        self._main_calls = -1
+        self._started_s, self._used_s = time.monotonic(), -math.inf
+
+    def send(self, requests: Sequence[Request], *, slight: bool = False) -> list[Exchange]:
+        """All at once. Neither a refused call nor a `slight` one is waited out afterwards."""
+
+        def once(request: Request) -> Exchange:
+            return self.probe.send_once(request, reserve=self.calls.reserve(request))
+
+        pool = ThreadPoolExecutor(len(requests))
+        try:
+            exchanges = list(pool.map(once, requests))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        self.history += exchanges
+        if not slight and any(map(served, exchanges)):
+            self.mark_used()
+        if hung := next((one for one in exchanges if one.ending is Ending.TIMEOUT), None):
+            raise Inconclusive(f"A call did not end ({hung.summary()}). If the endpoint is slow, raise --timeout.")
+        return exchanges
+
+    def one(self, request: Request, *, slight: bool = False) -> Exchange:
+        return self.send([request], slight=slight)[0]
+
+    def mark_used(self) -> None:
+        self._used_s = time.monotonic()
+
+    def first(self, request: Request) -> Exchange:
+        """The call that opens a trial, on a quota that is as full as waiting can make it."""
+        unseen = not self.history
+        self.rest()
+        exchange = self.one(request)
+        if self.can_wait and (self._was_in_use(exchange) if unseen else limited(exchange)):
+            self.mark_used()
+            self.rest()
+            exchange = self.one(request)
+        if not any(map(served, self.history)) and not limited(exchange):
+            raise Inconclusive(f"The key for [rate_limit] gets {exchange.summary()}. It must work for this model.")
+        return exchange
+
+    def _was_in_use(self, call: Exchange) -> bool:
+        quotas = ((Quota.of(call, kind), 2 * self.terms.most(call.request, kind)) for kind in KINDS)
+        used = any(one.limit and one.remaining is not None and one.remaining <= one.limit - own for one, own in quotas)
+        return not served(call) or used
+
+    def rest(self) -> None:
+        """Leave the key alone for a window."""
+        others = self.probe.budget.requests - len(self.history)
+        if self._shared and others != self._main_calls:
+            self._main_calls, self._used_s = others, time.monotonic()
+        if self.can_wait:
+            self.wait_until(self._used_s + self.window_s * 1.02)
+        elif any(map(limited, self.history)):
+            raise self.too_long()
+
+    def rest_fully(self) -> None:
+        """Until no limiter can remember the key: not a sliding counter, nor a bucket that counts refused calls."""
+        if not self.can_wait:
+            raise self.too_long()
+        paid_s = self._started_s
+        for call in sorted(self.history, key=lambda one: one.started_s):
+            paid_s = max(paid_s, finished_s(call)) + self.terms.share(call.request) * self.window_s
+        now_s = time.monotonic()
+        self.wait_until(min(max(paid_s, now_s + 2.04 * self.window_s), now_s + 5 * self.window_s))
+
+    def too_long(self) -> Inconclusive:
+        return Inconclusive(
+            f"The quota comes back after {self.window_s:,.0f} s, which is too long to wait. "
+            f"A key with a window of at most {LONGEST_WAIT_S:.0f} s would settle it."
+        )
+
+    def wait_until(self, moment_s: float) -> None:
+        while (left_s := moment_s - time.monotonic()) > 0:
+            if left_s > _TICK_S:
+                self.probe.job.progress.status(f"{self.probe.sender.activity} (waiting {left_s:.0f} s for the quota)")
+            time.sleep(min(left_s, _TICK_S))
+
+    def require(self, quotas: float, request: Request | None = None) -> None:
+        """Stop before spending anything, unless the budget covers this many quotas of such calls."""
+        request, budget = request or self.calls.prompt(WHOLE), self.probe.budget
+        count = math.ceil(quotas / self.terms.share(request)) + 2 * len(self.calls.modes)
+        tokens = math.ceil(quotas / self.terms.share(request)) * self.terms.most(request, "tokens")
+        if count > budget.requests_left or tokens > budget.tokens_left:
+            raise Inconclusive(
+                "Using up this quota costs more than the budget has left. A key with lower limits would settle it, or "
+                f"--budget-requests {max(budget.max_requests, budget.requests + 5 * count)} "
+                f"--budget-tokens {max(budget.max_tokens, budget.tokens + 4 * tokens)}."
+            )

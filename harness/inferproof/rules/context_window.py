@@ -1,0 +1,252 @@
+"""The context window: what fits is served, and what does not is refused.
+
+`tokens` is a prompt's size as worked out from the endpoint's own counts of shorter ones, give or take `slack`.
+"""
+
+from typing import Any
+
+from inferproof.rules import sources
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown
+from inferproof.tolerances import Tolerance
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import CHAT, Ending, Exchange
+from inferproof.wire.values import as_dict
+from inferproof.wire.window import numbers_in, quoted_window, speaks_of_overflow
+
+END_MARKER = 1  # a server may keep one token of the window for itself
+_COUNTING_NOISE = 2
+_NEAR_THE_EDGE = 4
+_LARGE_BODY_BYTES = 1 << 20  # a server may hang up on such an upload before its refusal can be read
+_OVERFLOW_ERROR = sources.observed("https://github.com/mckaywrigley/chatbot-ui/issues/102")
+
+
+def counted(exchange: Exchange) -> int | None:
+    """The prompt's size by the endpoint's own count. With several choices, servers differ in what they count."""
+    usage = exchange.reply.usage
+    return (usage.prompt or None) if usage and exchange.request.choice_count == 1 else None
+
+
+def undercounted(exchange: Exchange, tokens: int, slack: int) -> bool:
+    usage = exchange.reply.usage
+    if not (exchange.answered and usage and usage.prompt):
+        return False
+    return usage.prompt + (usage.cached or 0) < tokens - slack - _COUNTING_NOISE
+
+
+def logprobs_of(exchange: Exchange) -> list[Any]:
+    return exchange.reply.choices[0].logprobs if exchange.answered else []
+
+
+def _beside_the_point(exchange: Exchange) -> bool:
+    """Turned down for the key, the quota or the content, which says nothing of the window."""
+    error = exchange.reply.error
+    if speaks_of_overflow(error):
+        return False
+    filtered = error is not None and any(sign in error.words for sign in ("content_filter", "policy", "repetitive"))
+    hung_up = exchange.status is None and len(exchange.request.body) > _LARGE_BODY_BYTES
+    return exchange.status in (401, 402, 403, 429) or filtered or hung_up
+
+
+@rule(
+    "context-window.no-truncation",
+    MUST,
+    "A prompt is never shortened in silence.",
+    why="The model answers without the part that was dropped, often the instructions, and nobody is told.",
+    source=sources.spec("CreateResponse.truncation", derived=True),
+    stage=Stage.TOKENIZER,
+)
+def no_truncation(exchange: Exchange, *twins: Exchange, tokens: int, slack: int) -> Judgement:
+    """`twins` are a longer prompt, then two short ones that show that length moves this model's log probabilities."""
+    if twins:
+        long, longer, short, less_short = map(logprobs_of, (exchange, *twins))
+        if not (long and long == longer and short and less_short and short != less_short):
+            return None
+        return Broken(
+            "prompts of different lengths to give different log probabilities, as two short ones do",
+            f"the very same ones for two prompts of over {tokens - slack:,} tokens: the model saw the same text",
+        )
+    if undercounted(exchange, tokens, slack) and exchange.reply.usage:
+        return Broken(
+            f"a refusal, or all of about {tokens:,} prompt tokens read",
+            f"HTTP {exchange.status} with prompt_tokens {exchange.reply.usage.prompt:,}",
+        )
+    return HELD if exchange.refused and not _beside_the_point(exchange) else None
+
+
+@rule(
+    "context-window.overflow-refused",
+    MUST,
+    "A prompt longer than the window gets a 4xx that clients do not retry.",
+    why="Clients shorten a conversation when it is refused. They retry a 5xx in vain, and trust a 200.",
+    source=sources.sdk("_base_client.py"),
+    stage=Stage.TOKENIZER,
+    explained_by=("context-window.no-truncation",),
+)
+def overflow_refused(exchange: Exchange, *, tokens: int, slack: int, window: int | None) -> Judgement:
+    expected = f"a 4xx for about {tokens:,} prompt tokens" + (f" in a window of {window:,}" if window else "")
+    if _beside_the_point(exchange) or (exchange.accepted and exchange.reply.streamed and exchange.reply.error):
+        return None
+    if not exchange.answered:
+        return expect(exchange.refused, expected, exchange.summary())
+    if window is None or max(counted(exchange) or 0, tokens - slack) <= window:
+        return None
+    return Broken(expected, f"HTTP {exchange.status}: the prompt was cut, or the window is not the stated one")
+
+
+@rule(
+    "context-window.refused-before-stream",
+    SHOULD,
+    "An overflow is an HTTP error even when a stream was asked for.",
+    why="After a 200 the client's handling of a full window never runs, and proxies log a success.",
+    source=sources.sdk("_streaming.py"),
+    stage=Stage.TOKENIZER,
+)
+def refused_before_stream(exchange: Exchange) -> Judgement:
+    if not exchange.request.streams or _beside_the_point(exchange):
+        return None
+    if exchange.accepted and exchange.reply.streamed and exchange.reply.error:
+        return Broken("a 4xx before any event", f"an error inside the stream, after {exchange.summary()}")
+    return HELD if exchange.refused else None
+
+
+@rule(
+    "context-window.error-code",
+    SHOULD,
+    "An overflow is a 400 of type invalid_request_error, with code context_length_exceeded and param messages.",
+    why="Agents match on this code to know that they should shorten the conversation and try again.",
+    source=_OVERFLOW_ERROR,
+    stage=Stage.TOKENIZER,
+)
+def error_code(exchange: Exchange) -> Judgement:
+    error = exchange.reply.error
+    if not exchange.refused or error is None or exchange.request.path != CHAT or _beside_the_point(exchange):
+        return None
+    if exchange.status != 400:
+        tolerance = Tolerance.VALIDATION_STATUS if exchange.status in (413, 422) else None
+        return Broken("HTTP 400", exchange.summary(), tolerance)
+    if error.code != "context_length_exceeded":
+        tolerance = Tolerance.NUMERIC_ERROR_CODE if error.code.isdigit() else Tolerance.OWN_ERROR_NAMES
+        return Broken("code 'context_length_exceeded'", f"code {shown(error.code or None)}", tolerance)
+    param = as_dict(error.raw).get("param")
+    return expect(
+        error.type in ("invalid_request_error", "") and param in ("messages", None),
+        "type 'invalid_request_error' and param 'messages'",
+        f"type {shown(error.type)} and param {shown(param)}",
+        Tolerance.OWN_ERROR_NAMES,
+    )
+
+
+@rule(
+    "context-window.error-sizes",
+    SHOULD,
+    "The refusal of an overflow gives the window and the size that was asked for.",
+    why="Without both numbers a client cannot tell how much to cut.",
+    source=_OVERFLOW_ERROR,
+    stage=Stage.TOKENIZER,
+)
+def error_sizes(exchange: Exchange, *, tokens: int, window: int) -> Judgement:
+    if not exchange.refused or exchange.status == 413 or _beside_the_point(exchange):
+        return None
+    numbers, quoted = set(numbers_in(exchange.reply.error)), quoted_window(exchange.reply.error)
+    windows = {quoted} if quoted else {number for number in numbers if abs(number - window) <= END_MARKER}
+    sizes = {number for number in numbers - {min(windows, default=0)} if number >= min(window, quoted or window)}
+    expected = f"a message with the window ({window:,}) and the size (about {tokens:,})"
+    return expect(bool(windows and sizes), expected, exchange.summary())
+
+
+@rule(
+    "context-window.stated-window",
+    SHOULD,
+    "The window that errors and the model list state is the one that is enforced.",
+    why="Clients trim to the stated figure: too high and they are refused again, too low and they lose context.",
+    source=_OVERFLOW_ERROR,
+    stage=Stage.TOKENIZER,
+    explained_by=("context-window.fits-served",),
+    optional=True,
+)
+def stated_is_enforced(served: Exchange, refused: Exchange, *, least: int, most: int, listed: int | None) -> Judgement:
+    """The two exchanges show that the enforced window is from `least` to `most` tokens."""
+    if not served.answered or served is refused or refused.answered:
+        return None
+    enforced = range(least - END_MARKER, most + END_MARKER + 1)
+    expected = f"the enforced window, {least:,}" + (f" to {most:,} tokens" if most > least else " tokens")
+    quoted = quoted_window(refused.reply.error)
+    if quoted and quoted not in enforced:
+        return Broken(expected, f"{quoted:,} in {refused.summary()}")
+    if listed and listed not in enforced:
+        return Broken(expected, f"{listed:,} in the model list")
+    return HELD if listed or any(number in enforced for number in numbers_in(refused.reply.error)) else None
+
+
+@rule(
+    "context-window.fits-served",
+    MUST,
+    "The declared window can be used to its last token, but for one end marker.",
+    why="A client that packs a prompt to the declared size is refused, and cannot know by how much to cut.",
+    source=sources.DECLARED,
+    stage=Stage.TOKENIZER,
+    explained_by=("context-window.no-truncation",),
+)
+def fits_served(exchange: Exchange, *, tokens: int, slack: int, window: int) -> Judgement:
+    cap = exchange.request.cap or 0
+    if exchange.answered:
+        near = (counted(exchange) or tokens - slack) + cap >= window - _NEAR_THE_EDGE
+        return HELD if near else None
+    if _beside_the_point(exchange) or tokens + slack + cap > window - END_MARKER:
+        return None
+    expected = f"an answer: {tokens:,} prompt tokens and a cap of {cap} fit in a window of {window:,}"
+    return Broken(expected, exchange.summary())
+
+
+@rule(
+    "context-window.cap-overshoot",
+    MUST,
+    "When the prompt fits but prompt and cap together do not, the call is refused or its output ends at the window.",
+    why="Many clients send one large cap with every prompt. They retry a 5xx, and take an empty reply for an answer.",
+    source=sources.spec("CreateChatCompletionRequest.max_completion_tokens", derived=True),
+    stage=Stage.TOKENIZER,
+    explained_by=("context-window.no-truncation",),
+)
+def cap_overshoot(exchange: Exchange, *others: Exchange, window: int | None, speaks: bool) -> Judgement:
+    """`others` left other amounts of room. `speaks`: the model answers this prompt with text when the cap fits."""
+    expected, reply = "a 4xx, or output that ends at the window with finish_reason 'length'", exchange.reply
+    if _beside_the_point(exchange) or (exchange.accepted and reply.streamed and reply.error):
+        return None
+    if exchange.refused or (exchange.ending is Ending.LEFT and exchange.accepted):
+        return HELD
+    if not exchange.answered:
+        return Broken(expected, exchange.summary())
+    nothing = not any(choice.generated for choice in reply.choices) and not (reply.usage and reply.usage.completion)
+    if nothing and (speaks or (reply.usage and reply.finish_reason == "length")):
+        return Broken(expected, f"HTTP {exchange.status} with no output at all")
+    total = tokens_used(exchange)
+    if window and total > window + END_MARKER:
+        return Broken(expected, f"{total:,} tokens of prompt and output in a window of {window:,}")
+    if window and others and all(stops_at_the_edge(one, window) for one in (exchange, *others)):
+        return Broken(expected, "finish_reason 'stop' at the window's last token, however much room was left")
+    return HELD
+
+
+def tokens_used(exchange: Exchange) -> int:
+    usage, prompt = exchange.reply.usage, counted(exchange)
+    return prompt + (usage.completion or 0) if usage and prompt else 0
+
+
+def stops_at_the_edge(exchange: Exchange, window: int) -> bool:
+    return exchange.reply.finish_reason == "stop" and abs(tokens_used(exchange) - window) <= END_MARKER
+
+
+@rule(
+    "context-window.legacy-cap-refused",
+    SHOULD,
+    "A legacy completion whose prompt and max_tokens together exceed the window is refused.",
+    why="The legacy API forbids the request, so its clients do not expect less output than they asked for.",
+    source=sources.spec("CreateCompletionRequest.max_tokens", derived=True),
+    stage=Stage.TOKENIZER,
+    explained_by=("context-window.no-truncation", "context-window.cap-overshoot"),
+    optional=True,
+)
+def legacy_cap_refused(exchange: Exchange) -> Judgement:
+    if exchange.accepted and exchange.reply.choices:
+        return Broken("a 4xx", f"HTTP {exchange.status} for max_tokens {exchange.request.cap:,}")
+    return HELD if exchange.refused and not _beside_the_point(exchange) else None

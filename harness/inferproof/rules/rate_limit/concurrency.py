@@ -1,0 +1,86 @@
+"""The limit on calls at a time."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from inferproof.rules import sources
+from inferproof.rules.rate_limit.history import decided_s, finished_s, limited, served
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+
+_PAUSE_S = 0.0005
+_PAUSES_TO_COME = 4
+
+
+def running(call: Exchange) -> tuple[float, float] | None:
+    """When a stream was surely still being generated.
+
+    A busy client reads a finished stream late, but in one go. So this ends while much is still to be waited for.
+    """
+    times = call.reply.token_times_s
+    pauses = [at_s for at_s, next_s in pairwise(times) if next_s - at_s >= _PAUSE_S]
+    if not served(call) or len(pauses) <= _PAUSES_TO_COME:
+        return None
+    return decided_s(call), call.started_s + pauses[min(len(pauses) * 3 // 4, len(pauses) - _PAUSES_TO_COME)]
+
+
+def most_at_once(history: Sequence[Exchange]) -> int:
+    spans = {call: span for call in history if (span := running(call))}
+
+    def beside(call: Exchange) -> int:
+        # A stream holds its slot at its first token; any other call held one at some moment before its reply.
+        from_s = decided_s(call) if call in spans else call.started_s
+        return sum(start <= from_s and decided_s(call) <= end for one, (start, end) in spans.items() if one is not call)
+
+    return max((1 + beside(call) for call in history if served(call)), default=0)
+
+
+def _held_back(call: Exchange, history: Sequence[Exchange], limit: int) -> bool:
+    """Sent while every slot was taken, and refused or kept waiting until one was free."""
+    others = [one for one in history if one is not call and served(one)]
+    ends = [finished_s(one) for one in others if one.started_s <= decided_s(call) and call.started_s < finished_s(one)]
+    spans = [span for one in others if (span := running(one)) and span[1] > call.started_s]
+    waited = served(call) and len(spans) >= limit and decided_s(call) > min(end for _, end in spans)
+    return (limited(call) and len(ends) >= limit) or waited
+
+
+@rule(
+    "rate-limit.concurrency",
+    MUST,
+    "No more calls run at once than the declared limit allows. A stream holds its slot until it ends.",
+    why="Long streams are what fills an engine, so a slot that is freed early protects nothing.",
+    source=sources.DECLARED,
+    stage=Stage.GATEWAY,
+    repeat=Repeat.NOTHING,
+    optional=True,
+)
+def concurrency(*history: Exchange, limit: int) -> Judgement:
+    most = most_at_once(history)
+    if most > limit:
+        return Broken(f"at most {limit} calls at a time", f"{most} being answered at the same moment")
+    return HELD if any(_held_back(call, history, limit) for call in history) else None
+
+
+@rule(
+    "rate-limit.slots-freed",
+    SHOULD,
+    "A call gives its slot back however it ends: answered, rejected, or abandoned by its client.",
+    why="Leaked slots add up until the key is refused with nothing running.",
+    source=sources.DECLARED,
+    stage=Stage.GATEWAY,
+    repeat=Repeat.NOTHING,
+    optional=True,
+)
+def slots_freed(*history: Exchange, limit: int, wave: int, rested: bool) -> Judgement:
+    """The last `wave` calls were sent at once. Before the calls that ended badly, `limit` had been served at once."""
+    last = history[-wave:]
+    count = sum(map(served, last))
+    if count >= limit:
+        return HELD if most_at_once(last) >= limit or any(map(limited, last)) else None
+    if not rested or not all(served(call) or limited(call) for call in last):
+        return None
+    return Broken(
+        f"{limit} calls served at once, as before a stream was abandoned and two calls were rejected",
+        f"{count} served, long afterwards and with nothing else running",
+    )

@@ -1,0 +1,112 @@
+"""Reading a history of calls on one key: what became of each, when, and what it can have been charged."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from inferproof.rules.rate_limit.envelope import Charge, Envelope
+from inferproof.wire.exchange import Ending, Exchange, Request
+from inferproof.wire.quota import Kind, speaks_of_rate
+
+CHARACTERS_PER_TOKEN = 4  # the usual guess of a limiter that does not tokenize
+_LOWEST_ESTIMATE = 0.9
+
+
+def served(call: Exchange) -> bool:
+    return call.answered or (call.accepted and call.ending is Ending.LEFT and call.reply.error is None)
+
+
+def limited(call: Exchange) -> bool:
+    return call.status == 429 or speaks_of_rate(call)
+
+
+def decided_s(call: Exchange) -> float:
+    """By when the limiter had surely ruled. Headers do not prove it: a server may send them and then queue."""
+    return call.started_s + (call.reply.token_times_s[0] if call.reply.token_times_s else call.ended_s)
+
+
+def finished_s(call: Exchange) -> float:
+    return call.started_s + call.ended_s
+
+
+def alone(history: Sequence[Exchange]) -> list[Exchange]:
+    """The calls that overlapped no other, in order."""
+    calls = sorted(history, key=lambda call: call.started_s)
+    lone, busy_until_s = [], -math.inf
+    for call, next_s in zip(calls, [*(call.started_s for call in calls[1:]), math.inf], strict=False):
+        if busy_until_s <= call.started_s and finished_s(call) <= next_s:
+            lone.append(call)
+        busy_until_s = max(busy_until_s, finished_s(call))
+    return lone
+
+
+def mode_of(call: Exchange) -> str:
+    return f"{'streamed' if call.request.streams else 'unstreamed'} {call.request.path}"
+
+
+def characters(request: Request) -> int:
+    def within(value: object) -> int:
+        if isinstance(value, dict):
+            return within(value.get("content") or value.get("text"))
+        return sum(map(within, value)) if isinstance(value, list) else len(value) if isinstance(value, str) else 0
+
+    return within([request.json.get(name) for name in ("messages", "prompt", "input")])
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The declared limits, and what the endpoint counted for a sample prompt. Rules take these as facts."""
+
+    requests: int | None
+    tokens: int | None
+    window_s: float
+    density: float = 1 / CHARACTERS_PER_TOKEN  # tokens for each character
+    overhead: int = 16  # tokens that the chat template adds
+
+    def limit(self, kind: Kind) -> int:
+        return (self.requests if kind == "requests" else self.tokens) or 0
+
+    @property
+    def lag_s(self) -> float:
+        """How long after a reply its tokens may still be unbooked."""
+        return min(max(self.window_s / 30, 0.04), 2.0)
+
+    def least(self, call: Exchange, kind: Kind) -> int:
+        """The lowest fair charge for a served call: by count or by guess, without cached tokens, the larger side."""
+        if kind == "requests":
+            return 1
+        usage, length = call.reply.usage, characters(call.request)
+        prompt = length * min(self.density, 1 / CHARACTERS_PER_TOKEN)
+        if usage and usage.prompt:
+            prompt = min(length / CHARACTERS_PER_TOKEN, usage.prompt - (usage.cached or 0))
+        output = min((usage and usage.completion) or 0, call.request.cap or 0)
+        return int(_LOWEST_ESTIMATE * max(prompt, output))
+
+    def most(self, request: Request, kind: Kind) -> int:
+        """The highest fair charge: the prompt by count or by guess, and the whole cap."""
+        if kind == "requests":
+            return 1
+        prompt = max(self.overhead + characters(request) * self.density, len(request.body) / CHARACTERS_PER_TOKEN)
+        return math.ceil(prompt) + (request.cap or 0) * request.choice_count
+
+    def share(self, request: Request) -> float:
+        """The most that a call takes of whichever quota it strains more."""
+        requests = 1 / self.requests if self.requests else 0
+        return max(requests, self.most(request, "tokens") / self.tokens if self.tokens else 0)
+
+    def used(self, history: Sequence[Exchange], kind: Kind) -> float:
+        """The share of one quota that the served calls may have taken."""
+        return sum(self.most(call.request, kind) for call in history if served(call)) / (self.limit(kind) or math.inf)
+
+    def envelope(self, kind: Kind) -> Envelope:
+        return Envelope(self.limit(kind), self.window_s, late=kind == "tokens")
+
+    def charges(self, history: Sequence[Exchange], kind: Kind) -> list[Charge]:
+        calls = [call for call in history if served(call)]
+        if kind == "requests":
+            return [Charge(call.started_s, decided_s(call)) for call in calls]
+        return [Charge(call.started_s, finished_s(call) + self.lag_s, self.least(call, kind)) for call in calls]
+
+    def window_before(self, call: Exchange, history: Sequence[Exchange]) -> list[Exchange]:
+        since_s = call.started_s - self.window_s
+        return [other for other in history if since_s < finished_s(other) and other.started_s < call.started_s]
