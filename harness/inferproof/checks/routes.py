@@ -1,9 +1,14 @@
-"""A small call for each route that takes a JSON body, for checks that hold on all of them."""
+"""The routes and modes to go through, for checks that hold on all of them."""
 
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.wire.exchange import RESPONSES, Exchange, Request
+
+
+def plain_modes(probe: Probe) -> list[Mode]:
+    """Chat and the legacy route, streamed and not, as far as they are offered."""
+    return [Mode(route, delivery) for route in probe.traits.routes for delivery in probe.traits.deliveries[:2]]
 
 
 def one_call_for_each_route(probe: Probe) -> list[Request]:

@@ -8,7 +8,7 @@ from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
-from inferproof.checks.routes import lacks_route, one_call_for_each_route
+from inferproof.checks.routes import lacks_route, one_call_for_each_route, plain_modes
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules.errors import requests, shape
 from inferproof.wire.exchange import CHAT, Request
@@ -30,8 +30,7 @@ def invalid_requests(probe: Probe) -> None:
                 break
             probe.judge(requests.malformed, exchange, flaw=flaw.description)
 
-    deliveries = probe.traits.deliveries[:2]
-    modes = [Mode(route, delivery) for route in probe.traits.routes for delivery in deliveries]
+    modes = plain_modes(probe)
     for mode in modes:
         for flaw in flaws.COMMON_FLAWS:
             _try(probe, mode, flaw)
@@ -42,7 +41,7 @@ def invalid_requests(probe: Probe) -> None:
         for mode in fitting if probe.thorough or not fitting else [probe.rng.choice(likely)]:
             _try(probe, mode, flaw)
     probe.explore(flaws.WRONG_TYPES, lambda flaw: _try(probe, modes[0], flaw), examples=2)
-    if "stream" not in deliveries:
+    if "stream" not in probe.traits.deliveries:
         probe.unsupported("The endpoint refuses `stream: true`.", requests.before_stream)
 
 

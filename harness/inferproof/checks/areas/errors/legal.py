@@ -9,9 +9,10 @@ from inferproof.checks.areas.errors.variants import CHAT_SPELLINGS, SPELLINGS, V
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
+from inferproof.checks.routes import plain_modes
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules.errors.requests import legal_request, legal_values, spelling
-from inferproof.wire.exchange import Exchange, Request
+from inferproof.wire.exchange import CHAT, Exchange, Request
 
 _SOME_SPELLINGS = st.sampled_from(SPELLINGS).flatmap(
     lambda bundle: st.sets(st.sampled_from(range(len(bundle))), min_size=1).map(
@@ -24,14 +25,14 @@ _SOME_SPELLINGS = st.sampled_from(SPELLINGS).flatmap(
 def legal_requests(probe: Probe) -> None:
     """Write requests in every legal way: nulls, defaults, parts, roles, escapes, headers, extreme values."""
     trials = _Trials(probe)
-    modes = [Mode(route, delivery) for route in probe.traits.routes for delivery in probe.traits.deliveries[:2]]
+    modes = plain_modes(probe)
     for mode in modes:
         for bundle in SPELLINGS:
             trials.together(mode, bundle)
     for variant in CHAT_SPELLINGS:
         trials.together(WHOLE, [variant])
     for bundle in VALUES:
-        for mode in modes if probe.thorough else [probe.rng.choice(modes[: len(probe.traits.deliveries[:2])])]:
+        for mode in modes if probe.thorough else [probe.rng.choice([mode for mode in modes if mode.route == CHAT])]:
             trials.together(mode, bundle)
     mode = probe.rng.choice(modes)
     probe.explore(_SOME_SPELLINGS, lambda variants: trials.together(mode, variants), examples=2)

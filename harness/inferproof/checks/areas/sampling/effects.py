@@ -9,6 +9,7 @@ from typing import Any
 from inferproof.checks.check import Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
+from inferproof.checks.routes import plain_modes
 from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.rule import AnyRule, Broken
 from inferproof.rules.sampling import effects
@@ -19,10 +20,6 @@ _OPEN_PROMPTS = (LONG_ANSWER, "Invent a long list of odd names for boats.", "Wri
 _CAP = 14
 _BIASED_TOKENS = (88, 300, 1100)  # ordinary tokens in most vocabularies, though no one of them is in all
 _NOT_REPEATABLE = "No setting gave the same text every time while a high temperature varied it."
-
-
-def _plain_modes(probe: Probe) -> list[Mode]:
-    return [Mode(route, delivery) for route in probe.traits.routes for delivery in probe.traits.deliveries[:2]]
 
 
 def _heat(probe: Probe) -> float:
@@ -38,16 +35,16 @@ def temperature_and_truncation(probe: Probe) -> None:
     """Compare greedy settings with each other and with a high temperature."""
     heat = _heat(probe)
     routes = {route: _Settings(probe, route, heat) for route in probe.traits.routes}
-    for mode in _plain_modes(probe):
+    for mode in plain_modes(probe):
         routes[mode.route].judge_temperature(mode)
-    for mode in _plain_modes(probe):
+    for mode in plain_modes(probe):
         for rule in routes[mode.route].greedy:
             routes[mode.route].judge_greedy(mode, rule)
     probe.inconclusive(_NOT_REPEATABLE, effects.zero_temperature, effects.top_p, effects.top_k)
     if 2 not in probe.traits.choice_counts:
         probe.unsupported("`n` is refused, or has no effect.", effects.independent_choices)
         return
-    for mode in _plain_modes(probe)[:: 1 if probe.thorough else 3]:
+    for mode in plain_modes(probe)[:: 1 if probe.thorough else 3]:
         replies: list[Exchange] = []
         while len(replies) < PROMPTS_IN_PROOF and not probe.judge(effects.independent_choices, *replies):
             replies.append(routes[mode.route].ask(replace(mode, n=2), {"temperature": heat}))
@@ -116,7 +113,7 @@ def biased_tokens(probe: Probe) -> None:
     """Give one token a bias of 100, and see whether the model still writes prose."""
     cap = probe.room_for(20)
     plain = probe.send(probe.request(LONG_ANSWER, cap=cap))
-    for mode in _plain_modes(probe):
+    for mode in plain_modes(probe):
         biased: list[Exchange] = []
         for exchange in _biased(probe, mode, cap):
             if exchange.refused or exchange.status == 501:
