@@ -1,0 +1,183 @@
+"""Defects in /responses."""
+
+from inferproof_reference.planted import Call, Events, Json, Reply, defect
+from inferproof_reference.planted.calls import objects_in
+
+ROUTE = "responses"
+
+
+def _response(body: Json) -> Json:
+    """The response object in a whole reply or an event; an empty one for other events."""
+    response: Json = body if body.get("object") == "response" else body.get("response", {})
+    return response
+
+
+def _drop(events: list[Json], kind: str) -> None:
+    events[:] = [event for event in events if event.get("type") != kind]
+
+
+@defect.json("responses.shape", on=ROUTE)
+def response_created_misnamed(body: Json, call: Call) -> None:
+    """A response has `created`, as in chat, and no `created_at`."""
+    _response(body)["created"] = _response(body).pop("created_at", None)
+
+
+@defect.json("responses.shape", on=ROUTE)
+def response_call_without_call_id(body: Json, call: Call) -> None:
+    """A function_call item has no call_id."""
+    for item in _response(body).get("output", []):
+        item.pop("call_id", None)
+
+
+@defect.json("responses.status-details", on=ROUTE)
+def incomplete_without_reason(body: Json, call: Call) -> None:
+    """An incomplete response does not say why."""
+    _response(body)["incomplete_details"] = None
+
+
+@defect.chunk("responses.cap", on=ROUTE)
+def cut_response_stream_completed(event: Json, call: Call) -> None:
+    """A stream that the cap cut is completed."""
+    if event.get("type") == "response.incomplete":
+        event["type"] = "response.completed"
+        event["response"] |= {"status": "completed", "incomplete_details": None}
+
+
+@defect.request("responses.cap", on=ROUTE)
+def max_output_tokens_ignored(call: Call) -> None:
+    """max_output_tokens is replaced by the server's own."""
+    call.body["max_output_tokens"] = 100
+
+
+@defect.json("responses.usage", on=ROUTE)
+def response_usage_with_chat_names(body: Json, call: Call) -> None:
+    """Usage has prompt_tokens and completion_tokens."""
+    if usage := _response(body).get("usage"):
+        usage["prompt_tokens"], usage["completion_tokens"] = usage.pop("input_tokens"), usage.pop("output_tokens")
+
+
+@defect.json("responses.usage-like-chat", on=ROUTE)
+def response_input_counted_twice(body: Json, call: Call) -> None:
+    """Input tokens are counted twice."""
+    if usage := _response(body).get("usage"):
+        usage["total_tokens"] += usage["input_tokens"]
+        usage["input_tokens"] *= 2
+
+
+@defect.chunk("responses.stream-agrees", on=ROUTE)
+def response_stream_lacks_usage(event: Json, call: Call) -> None:
+    """A streamed response has no usage."""
+    _response(event)["usage"] = None
+
+
+@defect.chunk("responses.event-numbers", on=ROUTE)
+def deltas_numbered_zero(event: Json, call: Call) -> None:
+    """Every delta has the sequence number 0."""
+    if "delta" in event:
+        event["sequence_number"] = 0
+
+
+@defect.chunks("responses.event-order", on=ROUTE)
+def no_response_created(events: list[Json], call: Call) -> None:
+    """A stream does not begin with response.created."""
+    _drop(events, "response.created")
+
+
+@defect.chunks("responses.event-order", on=ROUTE)
+def no_content_part_added(events: list[Json], call: Call) -> None:
+    """Text deltas come without response.content_part.added."""
+    _drop(events, "response.content_part.added")
+
+
+@defect.chunk("responses.event-order", on=ROUTE)
+def argument_deltas_name_first_item(event: Json, call: Call) -> None:
+    """The deltas of every call have the output index 0."""
+    if event.get("type") == "response.function_call_arguments.delta":
+        event["output_index"] = 0
+
+
+@defect.stream("responses.stream-end", on=ROUTE)
+async def cut_response_has_no_end(events: Events, call: Call) -> Events:
+    """A stream that the cap cut just closes."""
+    async for event in events:
+        if not (isinstance(event, dict) and event.get("type") == "response.incomplete"):
+            yield event
+
+
+@defect.chunk("responses.end-names-status", on=ROUTE)
+def incomplete_sent_as_completed(event: Json, call: Call) -> None:
+    """An incomplete response comes in response.completed."""
+    if event.get("type") == "response.incomplete":
+        event["type"] = "response.completed"
+
+
+@defect.chunks("responses.deltas-add-up", on=ROUTE)
+def no_output_text_done(events: list[Json], call: Call) -> None:
+    """There is no response.output_text.done."""
+    _drop(events, "response.output_text.done")
+
+
+@defect.chunk("responses.deltas-add-up", on=ROUTE)
+def final_response_has_no_output(event: Json, call: Call) -> None:
+    """The final event's response has an empty output."""
+    _response(event)["output"] = []
+
+
+@defect.chunk("responses.deltas-add-up", on=ROUTE)
+def first_argument_delta_lost(event: Json, call: Call) -> None:
+    """The first delta of a call's arguments is empty."""
+    if event.get("type") == "response.function_call_arguments.delta" and not call.notes:
+        event["delta"], call.notes["lost"] = "", True
+
+
+@defect.chunk("responses.official-client", on=ROUTE)
+def added_message_has_null_content(event: Json, call: Call) -> None:
+    """A new message item has null for its content."""
+    if event.get("type") == "response.output_item.added" and event["item"]["type"] == "message":
+        event["item"]["content"] = None
+
+
+@defect.request("responses.input-forms", on=ROUTE)
+def own_output_refused(call: Call) -> Reply | None:
+    """An output item that is sent back as input is refused."""
+    echoed = any("status" in item for item in objects_in(call.body, "input"))
+    return Reply.refusal(400, "Unknown field: status.", param="input") if echoed else None
+
+
+@defect.request("responses.input-read", on=ROUTE)
+def instructions_dropped(call: Call) -> None:
+    """instructions are accepted and dropped."""
+    call.body.pop("instructions", None)
+
+
+@defect.request("responses.input-read", on=ROUTE)
+def call_output_dropped(call: Call) -> None:
+    """A function's output does not reach the model."""
+    for item in objects_in(call.body, "input"):
+        if item.get("type") == "function_call_output":
+            item["output"] = ""
+
+
+@defect.request("responses.overflow", on=ROUTE)
+def responses_always_truncate(call: Call) -> None:
+    """Old items are dropped without being asked."""
+    call.body["truncation"] = "auto"
+
+
+@defect.request("responses.overflow", on=ROUTE)
+def truncation_ignored(call: Call) -> None:
+    """truncation: auto is accepted and ignored."""
+    call.body.pop("truncation", None)
+
+
+@defect.request("responses.tools", on=ROUTE)
+def response_tool_choice_ignored(call: Call) -> None:
+    """tool_choice is accepted and ignored."""
+    call.body.pop("tool_choice", None)
+
+
+@defect.request("responses.text-format", on=ROUTE)
+def text_format_ignored_in_streams(call: Call) -> None:
+    """A stream ignores text.format."""
+    if call.streamed:
+        call.body.pop("text", None)
