@@ -16,7 +16,7 @@ from inferproof_reference.planted.reply import Reply
 Ending = Literal["answered", "rejected", "abandoned"]
 _METERED_ROUTES = (CHAT, LEGACY, "responses")
 _SLOT_WAIT_S = 0.1
-_RACE_S = 0.03
+_RACE_S = 0.1
 
 
 def input_estimate(call: Call) -> int:

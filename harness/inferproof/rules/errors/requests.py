@@ -82,7 +82,7 @@ def not_retried(*exchanges: Exchange) -> Judgement:
 
 
 def _gets_400(exchange: Exchange, flaw: str) -> Judgement:
-    if exchange.status is None or exchange.status in (401, 429) or exchange.status >= 500:
+    if exchange.status is None or exchange.status in (401, 429) or is_retried(exchange):
         return None
     if exchange.accepted and exchange.reply.error is not None:
         return None  # refused, but in the wrong place: other rules say so
@@ -97,7 +97,7 @@ def _gets_400(exchange: Exchange, flaw: str) -> Judgement:
     why="A mistake that is served in silence reaches production; one with another status is misread.",
     source=_REQUEST_SCHEMA,
     stage=Stage.GATEWAY,
-    explained_by=("errors.not-retried",),
+    explained_by=("errors.not-retried", "errors.status"),
 )
 def malformed(exchange: Exchange, *, flaw: str) -> Judgement:
     return _gets_400(exchange, flaw)
@@ -110,7 +110,7 @@ def malformed(exchange: Exchange, *, flaw: str) -> Judgement:
     why="The caller gets output from settings other than those it sent, and the request fails elsewhere.",
     source=_REQUEST_SCHEMA,
     stage=Stage.GATEWAY,
-    explained_by=("errors.not-retried",),
+    explained_by=("errors.not-retried", "errors.status"),
 )
 def out_of_range(exchange: Exchange, *, flaw: str) -> Judgement:
     return _gets_400(exchange, flaw)
@@ -123,6 +123,7 @@ def out_of_range(exchange: Exchange, *, flaw: str) -> Judgement:
     why="Inside a 200 the error has no status, so clients and dashboards cannot tell it from a server fault.",
     source=sources.sdk("_streaming.py"),
     stage=Stage.GATEWAY,
+    explained_by=("errors.status",),
 )
 def before_stream(exchange: Exchange) -> Judgement:
     if not exchange.request.streams or not (exchange.accepted or exchange.refused):

@@ -51,9 +51,13 @@ def status(exchange: Exchange) -> Judgement:
     body = as_dict(reply.json)
     # A stored file, a batch and a response are records, which may tell of a failure.
     is_record = exchange.request.path.startswith(("/files/", "/batches")) or body.get("object") == "response"
-    if reply.streamed or reply.error is None or is_record:
-        return None
-    return Broken("a status of 400 or more", exchange.summary())
+    if reply.streamed:
+        # A legal request may have met a cut; the rules on streams judge that.
+        failed = not exchange.request.legal and exchange.ok and not reply.choices
+    else:
+        says_why = exchange.request.generates and not reply.choices and bool(body.keys() & {"detail", "message"})
+        failed = (reply.error is not None or says_why) and not is_record
+    return Broken("a status of 400 or more", exchange.summary()) if failed else None
 
 
 @universal_rule(

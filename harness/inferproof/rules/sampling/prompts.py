@@ -1,5 +1,7 @@
 """What becomes of a prompt: all of it is read, however it is written, and each one of a list is answered."""
 
+import re
+
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.scope import is_completion
@@ -48,6 +50,30 @@ def same_prompt(plain: Exchange, variant: Exchange, *, change: str) -> Judgement
     if not (usual and found):
         return None
     return expect(abs(found - usual) <= _TEMPLATE_SLACK, f"{usual} prompt tokens with {change} too", str(found))
+
+
+@rule(
+    "sampling.characters",
+    SHOULD,
+    "Characters beyond ASCII that the model repeats come back as themselves.",
+    why="Text in most languages is unreadable when bytes are decoded token by token, or in the wrong encoding.",
+    source=sources.spec("ChatCompletionResponseMessage.content", derived=True),
+    stage=Stage.POSTPROCESS,
+    repeat=Repeat.CONFIRMS,
+    optional=True,
+)
+def characters(exchange: Exchange, *, dictated: str) -> Judgement:
+    """A model can write stray bytes by itself, so only a faithful copy with the damage in place counts."""
+    text = exchange.reply.text if exchange.answered else ""
+    wide = {character for character in dictated if not character.isascii()}
+    if sum(character.encode().decode("latin-1") in text for character in wide) > 1:
+        return Broken(shown(dictated), f"UTF-8 read as Latin-1: {shown(text)}")
+    pattern = "".join(f"(?:{one}|\ufffd{{1,4}})" if one in wide else re.escape(one) for one in dictated)
+    copy = re.search(pattern, text)
+    if copy is None:
+        return None
+    damaged = len(re.findall("\ufffd+", copy[0])) > 1
+    return Broken(shown(dictated), shown(copy[0])) if damaged else HELD
 
 
 @rule(

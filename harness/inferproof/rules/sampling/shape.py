@@ -151,7 +151,9 @@ def control_tokens(exchange: Exchange) -> Judgement:
         found = _CONTROL_TOKEN.search(choice.text)
         if found and found[0].strip() not in str(exchange.request.json) and not exchange.request.json.get("logit_bias"):
             return Broken("only the model's words", f"{shown(found[0])} in {shown(choice.text)}")
-    return HELD if any(one.text and one.finish_reason == "stop" for one in exchange.reply.choices) else None
+    return (
+        HELD if any(one.text and one.finish_reason in ("stop", "eos_token") for one in exchange.reply.choices) else None
+    )
 
 
 @rule(

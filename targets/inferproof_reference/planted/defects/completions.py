@@ -1,5 +1,6 @@
 """Faults in the shape of a completion, and in its log probabilities."""
 
+import re
 from typing import Any
 
 from inferproof_reference.planted import CHAT, LEGACY, Call, Json, Reply, defect, message_of, set_text, text_of
@@ -100,6 +101,20 @@ def end_marker_leaks(choice: Json, call: Call) -> None:
     """An answer that ends by itself ends with the template's end marker."""
     if choice["finish_reason"] == "stop" and not call.stops and not message_of(choice).get("tool_calls"):
         set_text(choice, text_of(choice) + "<|im_end|>")
+
+
+@defect.choice("sampling.characters")
+def tokens_decoded_one_by_one(choice: Json, call: Call) -> None:
+    """Streamed or not, a character of several tokens becomes U+FFFD."""
+    if text := text_of(choice):
+        set_text(choice, re.sub("[^\x00-\u07ff]", "\ufffd\ufffd", text))
+
+
+@defect.choice("sampling.characters")
+def output_encoded_twice(choice: Json, call: Call) -> None:
+    """The output's UTF-8 is read as Latin-1 and encoded again."""
+    if text := text_of(choice):
+        set_text(choice, text.encode().decode("latin-1"))
 
 
 @defect.json("sampling.unique-id")

@@ -16,6 +16,12 @@ def embedding_error_in_a_200(reply: Reply, call: Call) -> None:
     reply.status = 200
 
 
+@defect.error("errors.status", on=(CHAT, LEGACY))
+def invalid_request_gets_empty_stream(reply: Reply, call: Call) -> Reply | None:
+    """An invalid streamed request gets a 200 and only [DONE]."""
+    return Reply.stream([DONE]) if call.streamed and reply.status == 400 else None
+
+
 @defect.error("errors.shape")
 def error_is_a_string(reply: Reply, call: Call) -> None:
     """`error` is a string."""
@@ -88,6 +94,6 @@ def unknown_route_is_200(reply: Reply, call: Call) -> None:
 
 
 @defect.request("errors.unknown-route", on=CHAT)
-def any_method_is_post(call: Call) -> None:
-    """Chat completions take any method."""
-    call.method = "POST"
+def get_on_chat_is_200(call: Call) -> Reply | None:
+    """GET on chat completions is answered as a health check."""
+    return Reply.of({"status": "ok"}) if call.method == "GET" else None

@@ -55,7 +55,7 @@ def _try(probe: Probe, mode: Mode, flaw: Flaw) -> None:
 def unknown_routes(probe: Probe) -> None:
     """Call routes that do not exist, and chat completions with the wrong method."""
     chat = probe.request(SHORT_ANSWER, cap=2, greedy=False)
-    strays = [Request.get("/no-such-route"), replace(chat, path="/no-such-route"), replace(chat, method="PUT")]
+    strays = [Request.get("/no-such-route"), replace(chat, path="/no-such-route"), Request.get(CHAT)]
     for request in strays:
         probe.judge(requests.unknown_route, send_invalid(probe, request))
 

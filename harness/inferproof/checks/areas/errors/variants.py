@@ -119,7 +119,7 @@ SPELLINGS = (
 )
 CHAT_SPELLINGS = (
     Variant("`max_completion_tokens`", _newer_cap),
-    Variant("a null cap", _null_cap, _setting(stream=True)),
+    Variant("a null cap", _null_cap, lambda request: _null_cap(request).without(*CAP_FIELDS)),
     Variant(
         "`include_usage: false` and `Accept: text/event-stream`",
         lambda request: replace(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -17,7 +16,7 @@ from inferproof.rules.sampling.effects import PROMPTS_IN_PROOF, STEADY_IN_PROOF,
 from inferproof.wire.exchange import Exchange
 
 _OPEN_PROMPTS = (LONG_ANSWER, "Invent a long list of odd names for boats.", "Write a long poem on any subject.")
-_CAP = 14
+_CAP = 10
 _BIASED_TOKENS = (88, 300, 1100)  # ordinary tokens in most vocabularies, though no one of them is in all
 _NOT_REPEATABLE = "No setting gave the same text every time while a high temperature varied it."
 
@@ -46,10 +45,10 @@ def temperature_and_truncation(probe: Probe) -> None:
         return
     for mode in plain_modes(probe)[:: 1 if probe.thorough else 3]:
         replies: list[Exchange] = []
-        while len(replies) < PROMPTS_IN_PROOF and not probe.judge(effects.independent_choices, *replies):
+        for _ in range(PROMPTS_IN_PROOF):
             replies.append(routes[mode.route].ask(replace(mode, n=2), {"temperature": heat}))
-        if len(replies) == PROMPTS_IN_PROOF:
-            probe.judge(effects.independent_choices, *replies)
+            if probe.judge(effects.independent_choices, *replies):
+                break
 
 
 class _Settings:
@@ -58,6 +57,7 @@ class _Settings:
     def __init__(self, probe: Probe, route: str, heat: float) -> None:
         self._probe, self._whole, self._free = probe, Mode(route), {"temperature": heat}
         self._extra_tokens = count()
+        self._steady: list[Exchange] | None = None
         self.greedy: dict[AnyRule, dict[str, Any]] = {
             effects.zero_temperature: {"temperature": 0},
             effects.top_p: self._free | {"top_p": 0.0001},
@@ -71,6 +71,9 @@ class _Settings:
         return self._probe.send(self._probe.request(prompt, mode, cap=cap, greedy=False, **fields))
 
     def judge_temperature(self, mode: Mode) -> None:
+        if self._reference.refused:
+            self._probe.unsupported(f"`temperature` is refused ({self._reference.summary()}).", effects.temperature)
+            return
         pairs = [self._reference, self._sampled if mode == self._whole else self.ask(mode, self._free)]
         for prompt in _OPEN_PROMPTS[1:]:
             if self._probe.judge(effects.temperature, *pairs):
@@ -79,21 +82,24 @@ class _Settings:
         self._probe.judge(effects.temperature, *pairs)
 
     def judge_greedy(self, mode: Mode, rule: AnyRule) -> None:
-        known = self._probe.tally.score(rule)
-        if known.smallest or vars(self).get("_steady") == []:
+        if self._probe.tally.score(rule).smallest or self._steady == []:
             return
         tried = [self.ask(mode, self.greedy[rule])]
         if tried[0].refused or tried[0].status == 501:
             self._probe.unsupported(f"The setting is refused ({tried[0].summary()}).", rule)
             return
-        greedy = self._steady if differ(tried[0], self._reference) else [self._reference]
+        greedy = self._steady_calls() if differ(tried[0], self._reference) else [self._reference]
         while greedy and len(tried) < VARIED_IN_PROOF and _all_differ(tried[-1], [greedy[0], *tried[:-1]]):
             tried.append(self.ask(mode, self.greedy[rule]))
         if greedy:
             self._probe.judge(rule, *tried, self._sampled, *greedy, tries=len(tried))
 
-    @cached_property
-    def _steady(self) -> list[Exchange]:
+    def _steady_calls(self) -> list[Exchange]:
+        if self._steady is None:
+            self._steady = self._seek_steady_calls()
+        return self._steady
+
+    def _seek_steady_calls(self) -> list[Exchange]:
         """Calls with a greedy setting that always gives the same text, or none if the model is not repeatable."""
         for fields in self.greedy.values():
             calls = [self.ask(self._whole, fields)]
@@ -111,7 +117,7 @@ def _all_differ(exchange: Exchange, others: list[Exchange]) -> bool:
 @check([effects.logit_bias])
 def biased_tokens(probe: Probe) -> None:
     """Give one token a bias of 100, and see whether the model still writes prose."""
-    cap = probe.room_for(20)
+    cap = probe.room_for(16)
     plain = probe.send(probe.request(LONG_ANSWER, cap=cap))
     for mode in plain_modes(probe):
         biased: list[Exchange] = []

@@ -7,7 +7,6 @@ from typing import Any
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Messages, Probe
-from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.sampling import prompts, shape
 from inferproof.wire.exchange import COMPLETIONS, Exchange
 
@@ -81,6 +80,8 @@ def legacy_prompts(probe: Probe) -> None:
     probe.inconclusive("The model did not give the same answer to a prompt alone and in a list.", prompts.prompt_order)
 
     if len(probe.traits.deliveries) > 1:  # only a stream can be left, should there be no default
-        uncapped = probe.request(LONG_ANSWER, Mode(COMPLETIONS, probe.traits.deliveries[-1]), cap=None)
+        uncapped = probe.request(
+            f"A long story. {_LEGACY_PROMPTS[0]}", Mode(COMPLETIONS, probe.traits.deliveries[-1]), cap=None
+        )
         probe.judge(prompts.legacy_default_cap, probe.send(replace(uncapped, leave_after_events=64)))
     probe.inconclusive("No streamed answer went on for as many as 16 tokens.", prompts.legacy_default_cap)

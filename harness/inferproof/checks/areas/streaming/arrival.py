@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from inferproof.checks.areas.streaming.content import streamed_deliveries
+from inferproof.checks.areas.streaming.content import is_slow, streamed_deliveries
 from inferproof.checks.check import Inconclusive, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
@@ -11,14 +11,13 @@ from inferproof.rules.rule import Broken, Judgement
 from inferproof.rules.streaming.arrival import PAIRS_IN_PROOF, incremental
 from inferproof.wire.exchange import Exchange
 
-_SLOW_GREETING_S = 0.3
 _SHORT_CAP, _SLOW_CAP, _USUAL_CAP, _FAST_CAP = 2, 32, 96, 288
 
 
 @check([incremental])
 def stream_arrival(probe: Probe) -> None:
     """Compare the wait for the first token of short and long answers."""
-    cap = _SLOW_CAP if probe.contact.greeting.ended_s > _SLOW_GREETING_S else _USUAL_CAP
+    cap = _SLOW_CAP if is_slow(probe) else _USUAL_CAP
     # Matching stop sequences is a common reason to hold a stream back.
     options = [{}, {"stop": ["@@never@@"]}]
     for mode, row in probe.crossed(delivery=streamed_deliveries(probe), n=[1], parts=[False], fields=options):

@@ -2,16 +2,23 @@
 
 from dataclasses import replace
 
-from inferproof.checks.areas.streaming.texts import FIXED_SAMPLES, SAMPLES, Sample
+from inferproof.checks.areas.streaming.texts import FIXED_SAMPLES, SAMPLES, WIDE_SAMPLE, WIDE_TEXT, Sample
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
+from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.rule import Broken
+from inferproof.rules.sampling.prompts import characters
 from inferproof.rules.streaming import agreement, chunks, framing, official_client
-from inferproof.wire.exchange import CAP_FIELDS, Exchange, Request
+from inferproof.wire.exchange import CAP_FIELDS, CHAT, Exchange, Request
 
+_SLOW_GREETING_S = 0.3
 _MOST_STREAMS = 2 * agreement.DEVIANTS_IN_PROOF
+
+
+def is_slow(probe: Probe) -> bool:
+    return probe.contact.greeting.ended_s > _SLOW_GREETING_S
 
 
 def streamed_deliveries(probe: Probe) -> list[str]:
@@ -21,35 +28,57 @@ def streamed_deliveries(probe: Probe) -> list[str]:
     return deliveries
 
 
-@check(rules_in(framing, chunks, agreement), Phase.BASICS)
+@check([*rules_in(framing, chunks, agreement), characters], Phase.BASICS)
 def streams_against_whole_replies(probe: Probe) -> None:
     """Ask for awkward text in every mode, streamed and not."""
     rows = probe.crossed(delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
-    for mode, row in rows:
-        _compare(probe, mode, row["sample"])
+    texts = [_compare(probe, mode, row["sample"]).reply.text for mode, row in rows]
     mode = replace(probe.rng.choice(rows)[0], n=1)
-    probe.explore(SAMPLES, lambda sample: _compare(probe, mode, sample), examples=3)
+    on_chat = replace(mode, route=CHAT)
+    long = _compare(probe, on_chat, Sample(LONG_ANSWER, 48 if is_slow(probe) else 200))
+    if not any(text.endswith("<") for text in texts):
+        _end_on_a_bracket(probe, on_chat, long)
+    probe.explore(SAMPLES, lambda sample: _compare(probe, mode, sample), examples=2)
     unsteady = "The endpoint did not give the same text twice. A model that is repeatable would settle this."
     probe.inconclusive(unsteady, agreement.same_text, agreement.same_finish)
-    probe.inconclusive("The model wrote no character beyond ASCII when asked to.", agreement.whole_characters)
+    probe.inconclusive(
+        "The model wrote no character beyond ASCII when asked to.", agreement.whole_characters, characters
+    )
 
 
 @check([official_client.official_client], Phase.BASICS)
 def replies_through_the_official_client(probe: Probe) -> None:
     """Feed a recorded reply of each mode to the official client."""
-    sample = FIXED_SAMPLES[0]
+    sample = WIDE_SAMPLE
     for mode, _ in probe.crossed(parts=[False]):
         exchange = probe.send(probe.request(sample.prompt, mode, cap=probe.room_for(8)))
         probe.judge(official_client.official_client, exchange)
 
 
-def _compare(probe: Probe, mode: Mode, sample: Sample) -> None:
+def _compare(probe: Probe, mode: Mode, sample: Sample) -> Exchange:
     cap = probe.room_for(sample.cap)
     whole = probe.send(probe.request(sample.prompt, replace(mode, delivery="whole"), cap=cap))
     streamed = probe.send(probe.request(sample.prompt, mode, cap=cap))
+    if sample == WIDE_SAMPLE:
+        probe.judge(characters, whole, dictated=WIDE_TEXT)
     probe.judge(agreement.whole_characters, whole, streamed)
     probe.judge(agreement.same_finish, whole, streamed)
     probe.judge(agreement.same_text, whole, streamed, *_further_evidence(probe, whole, streamed))
+    return whole
+
+
+def _end_on_a_bracket(probe: Probe, mode: Mode, long: Exchange) -> None:
+    """For a model that takes no dictation: find the cap that ends its own answer on a `<`."""
+    text = long.reply.text
+    wanted, low, high = text[: text.find("<") + 1], 1, long.request.cap or 0
+    while wanted and low <= high:
+        cap = (low + high) // 2
+        found = probe.send(probe.request(LONG_ANSWER, cap=cap)).reply.text.rstrip("\ufffd")
+        if found == wanted:
+            _compare(probe, mode, Sample(LONG_ANSWER, cap - probe.room_for(0)))
+        if found == wanted or not text.startswith(found):
+            return
+        low, high = (cap + 1, high) if len(found) < len(wanted) else (low, cap - 1)
 
 
 def _further_evidence(probe: Probe, whole: Exchange, streamed: Exchange) -> list[Exchange]:

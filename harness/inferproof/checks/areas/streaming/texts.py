@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-from inferproof.checks.traits import LONG_ANSWER
-
 
 @dataclass(frozen=True)
 class Sample:
@@ -13,18 +11,19 @@ class Sample:
     cap: int
 
 
-def _dictation(text: str, cap: int = 48) -> Sample:
+def _dictation(text: str, cap: int = 36) -> Sample:
     return Sample(f"Repeat this exactly, and add nothing: {text}", cap)
 
 
+WIDE_TEXT = "né 日本 🙂 да 𝒳 ok"
+WIDE_SAMPLE = _dictation(WIDE_TEXT)
 FIXED_SAMPLES = (
-    _dictation("né 日本 🙂 да 𝒳 ok"),
+    WIDE_SAMPLE,
     # Relays that search the bytes for these words, or split on every Unicode line end, lose their place.
     _dictation('data: [DONE] "error" a\u2028b\u0085c \\n ok'),
     _dictation("if a:\n\n\tb  =  1 \n c & d <"),
     # Parsers of tags hold back what may begin one. Here the cap ends the text in that state.
     _dictation("<" + " <" * 24, cap=5),
-    Sample(LONG_ANSWER, 64),
 )
 
 _PIECES = [
@@ -35,5 +34,5 @@ _PIECES = [
 SAMPLES = st.builds(
     lambda pieces, cap: _dictation("a " + "".join(pieces), cap),
     st.lists(st.sampled_from(_PIECES), min_size=1, max_size=10),
-    st.one_of(st.just(48), st.integers(1, 16)),
+    st.one_of(st.just(36), st.integers(1, 16)),
 )
