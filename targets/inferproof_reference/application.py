@@ -14,7 +14,7 @@ from inferproof_reference.billing.database import Database
 from inferproof_reference.billing.ledger import Ledger
 from inferproof_reference.billing.meter import Meter
 from inferproof_reference.config import Config, Tracing
-from inferproof_reference.gateway.front import Front, Observer
+from inferproof_reference.gateway.front import Front, Observer, no_such_route
 from inferproof_reference.gateway.keys import KeyRing
 from inferproof_reference.gateway.limits import Limiter, LocalLimiter
 from inferproof_reference.metrics import Metrics, PipelineState
@@ -58,6 +58,7 @@ async def open_application(config: Config) -> AsyncIterator[web.Application]:
         application = web.Application(client_max_size=config.server.max_body_bytes + 1)
         for method, path, endpoint in route_table(pipeline, database, ledger, runner, metrics):
             application.router.add_route(method, path, front.handler(path, endpoint, needs_key=path.startswith("/v1/")))
+        application.router.add_route("*", "/{path:(?s:.*)}", front.handler("unknown", no_such_route, needs_key=False))
         yield application
 
 

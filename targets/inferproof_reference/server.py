@@ -6,7 +6,7 @@ import gc
 import logging
 import resource
 import signal
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 import uvloop
 from aiohttp import web
@@ -42,6 +42,17 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
 
 
 async def _serve(config: Config, on_ready: Callable[[], None]) -> None:
+    async with listening(config):
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        gc.freeze()  # a full collection need not walk what lives as long as the process
+        on_ready()
+        await stop.wait()
+
+
+@contextlib.asynccontextmanager
+async def listening(config: Config) -> AsyncIterator[None]:
     host, port = config.server.host, config.server.port
     tls = server_context(config.tls, host) if config.tls else None
     async with open_application(config) as application:
@@ -58,11 +69,6 @@ async def _serve(config: Config, on_ready: Callable[[], None]) -> None:
                 await web.TCPSite(runner, host, port, ssl_context=tls, backlog=4096).start()
             except (OSError, UnicodeError) as error:
                 raise cannot_listen(host, port, error) from None
-            stop = asyncio.Event()
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, stop.set)
-            gc.freeze()  # a full collection need not walk what lives as long as the process
-            on_ready()
-            await stop.wait()
+            yield
         finally:
             await runner.cleanup()

@@ -4,7 +4,7 @@ from functools import partial
 
 from inferproof_reference.billing.database import Database
 from inferproof_reference.billing.ledger import Ledger
-from inferproof_reference.gateway.front import Endpoint, no_such_route
+from inferproof_reference.gateway.front import Endpoint
 from inferproof_reference.metrics import Metrics
 from inferproof_reference.pipeline import Pipeline
 from inferproof_reference.routes.batch_runner import BatchRunner
@@ -41,5 +41,4 @@ def route_table(
         ("GET", "/v1/usage", partial(usage, ledger, config.billing.currency)),
         ("GET", "/health", partial(health, pipeline.balancer)),
         ("GET", "/metrics", metrics.serve),
-        ("*", "/{unknown:(?s:.*)}", no_such_route),
     ]

@@ -1,0 +1,142 @@
+"""What the reference gateway costs, beside LiteLLM's proxy and nginx: python -m benchmarks.gateway"""
+
+import asyncio
+import contextlib
+import http.client
+import json
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import aiohttp
+import uvloop
+
+from benchmarks import gateway_contenders as start
+from benchmarks.gateway_contenders import KEY, Server
+
+PATH = "/v1/chat/completions"
+HEADERS = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
+TOKENS = 64
+PACE_MS = 5
+OPEN_STREAMS = 1000
+SOAK_WAVES = 8
+
+
+def body(number: int, model: str, *, stream: bool, tokens: int = TOKENS) -> bytes:
+    """About 100 tokens, and never the same twice."""
+    prompt = f"Call {number}." + " The quick brown fox jumps over the lazy dog." * 10
+    request = {"model": model, "messages": [{"role": "user", "content": prompt}], "max_tokens": tokens}
+    return json.dumps(
+        request | ({"stream": True, "stream_options": {"include_usage": True}} if stream else {})
+    ).encode()
+
+
+def median_latencies_ms(servers: list[Server], rounds: int = 15, calls: int = 25) -> dict[str, float]:
+    """One call at a time. The servers take turns, so that a slow moment of the machine falls on them all."""
+    samples: dict[str, list[float]] = {server.name: [] for server in servers}
+    for turn in range(rounds + 1):
+        for server in servers:
+            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
+                for number in range(calls):
+                    data, began = body(turn * calls + number, "metronome", stream=False), time.perf_counter()
+                    connection.request("POST", PATH, data, HEADERS)
+                    reply = connection.getresponse().read()
+                    if turn:  # the first is the warm-up
+                        samples[server.name].append((time.perf_counter() - began) * 1000)
+                    assert reply.count(b" tick") == TOKENS, (server.name, reply)
+    return {name: statistics.median(values) for name, values in samples.items()}
+
+
+def client_of(server: Server) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        f"http://127.0.0.1:{server.port}", headers=HEADERS, connector=aiohttp.TCPConnector(limit=0)
+    )
+
+
+async def read_to_the_end(reply: aiohttp.ClientResponse, tokens: int = TOKENS) -> None:
+    data = await reply.read()
+    assert data.count(b" tick") == tokens and data.rstrip().endswith(b"[DONE]"), data[-300:]
+
+
+async def streams_per_cpu_s(server: Server, model: str, users: int = 16, seconds: float = 6) -> float:
+    done = 0
+
+    async def user(client: aiohttp.ClientSession, until: float) -> None:
+        nonlocal done
+        while time.monotonic() < until:
+            await read_to_the_end(await client.post(PATH, data=body(done, model, stream=True)))
+            done += 1
+
+    async with client_of(server) as client:
+        for duration_s in (0.5, seconds):  # the first is the warm-up
+            done, cpu_before = 0, server.cpu_s()
+            await asyncio.gather(*(user(client, time.monotonic() + duration_s) for _ in range(users)))
+    return done / (server.cpu_s() - cpu_before)
+
+
+async def soak_memory_mb(server: Server) -> list[float]:
+    """The memory in each wave of streams, taken while all are open. Then their clients leave, and others run whole."""
+    memory = []
+    async with client_of(server) as client:
+
+        async def open_streams(tokens: int) -> list[aiohttp.ClientResponse]:
+            bodies = [body(number, "metronome", stream=True, tokens=tokens) for number in range(OPEN_STREAMS)]
+            return await asyncio.gather(*(client.post(PATH, data=data) for data in bodies))
+
+        for _ in range(SOAK_WAVES):
+            replies = await open_streams(TOKENS)
+            await asyncio.sleep(1)
+            memory.append(server.memory_mb())
+            assert not any(reply.content.is_eof() for reply in replies), "a stream ended before all were open"
+            for reply in replies:
+                reply.close()
+            await asyncio.gather(*(read_to_the_end(reply, 2) for reply in await open_streams(2)))
+    return memory
+
+
+def main() -> int:
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(8192, hard), hard))
+    with contextlib.ExitStack() as stack:
+        enter = stack.enter_context
+        folder = Path(enter(tempfile.TemporaryDirectory()))
+        instant, paced, slow = (enter(start.metronome(folder, itl_ms, TOKENS)) for itl_ms in (0, PACE_MS, 400))
+        litellm = enter(start.litellm(folder, {"metronome": instant, "paced": paced}))
+        ours, nginx = enter(start.reference(folder, instant)), enter(start.nginx(folder, instant))
+
+        latency = median_latencies_ms([instant, ours, litellm, nginx])
+        added = [latency[server.name] - latency[instant.name] for server in (ours, litellm, nginx)]
+        at_once = [uvloop.run(streams_per_cpu_s(server, "metronome")) for server in (ours, litellm, nginx)]
+        routes = [(enter(start.reference(folder, paced)), "metronome"), (litellm, "paced")]
+        routes.append((enter(start.nginx(folder, paced)), "metronome"))
+        one_by_one = [uvloop.run(streams_per_cpu_s(*route)) for route in routes]
+        memory = uvloop.run(soak_memory_mb(enter(start.reference(folder, slow))))
+
+    share, growth = added[1] / added[0], memory[-1] / memory[SOAK_WAVES // 2 - 1] - 1
+    rows = [
+        ("Latency added to a call, median (ms)", [f"{ms:.2f}" for ms in added], f"1/{share:.0f}", "1/20", share >= 20)
+    ]
+    for name, rates in (("tokens all at once", at_once), (f"a token every {PACE_MS} ms", one_by_one)):
+        figures, times = [f"{rate:,.0f}" for rate in rates], rates[0] / rates[1]
+        rows.append((f"{TOKENS}-token streams per CPU-second, {name}", figures, f"{times:.0f}x", "30x", times >= 30))
+    rows += [
+        (
+            f"Memory with {OPEN_STREAMS:,} open streams (MB)",
+            [f"{max(memory):.0f}", "", ""],
+            "",
+            "300",
+            max(memory) < 300,
+        ),
+        (f"Its growth over the last half of {SOAK_WAVES} waves", [f"{growth:+.1%}", "", ""], "", "3%", growth < 0.03),
+    ]
+    print("| | inferproof | LiteLLM | nginx | Against LiteLLM | Target | Met |\n|---|--:|--:|--:|--:|--:|---|")
+    for name, figures, ratio, target, met in rows:
+        print(f"| {name} | {' | '.join(figures)} | {ratio} | {target} | {'yes' if met else 'NO'} |")
+    return 0 if all(row[-1] for row in rows) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

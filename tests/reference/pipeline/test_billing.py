@@ -1,0 +1,159 @@
+"""Charges, batches, and what survives kill -9."""
+
+import json
+import shutil
+import sqlite3
+import threading
+from decimal import Decimal
+from pathlib import Path
+
+import openai
+import pytest
+
+from inferproof.errors import ConfigError
+from inferproof_reference.billing import batches
+from inferproof_reference.launch import start_pipeline
+from tests.support.gateway import MESSAGES, OTHER_KEY, Client, chunk, ending, eventually
+
+GOOD = [chunk("good"), ending(prompt=7, completion=3, cached=4)]
+COST = (3 * Decimal("0.50") + 4 * Decimal("0.25") + 3 * Decimal("1.50")) / 10**6
+SAMPLE = Path(__file__).parents[2] / "samples" / "ledger" / "v1.sqlite3"
+
+
+def line(custom_id, **body):
+    body = {"model": "toy", "messages": MESSAGES, **body}
+    return json.dumps({"custom_id": str(custom_id), "method": "POST", "url": "/v1/chat/completions", "body": body})
+
+
+def submit(client, lines, encoding="utf-8"):
+    file = client.sdk.files.create(file=("in.jsonl", "\r\n".join(lines).encode(encoding)), purpose="batch")
+    return client.sdk.batches.create(input_file_id=file.id, endpoint="/v1/chat/completions", completion_window="24h")
+
+
+def when(client, batch, status):
+    return eventually(lambda: [each for each in [client.sdk.batches.retrieve(batch.id)] if each.status == status])[0]
+
+
+def results(client, file_id):
+    return [json.loads(each) for each in client.sdk.files.content(file_id).text.splitlines()]
+
+
+def test_costs_are_exact_and_only_their_owner_sees_them(bench):
+    client = bench.gateway(bench.engine(GOOD))
+    ids = [client.chat(stream=stream).headers["x-request-id"] for stream in (False, True, False)]
+    statement = client.get("usage", params={"after": ids[0], "limit": 1}).json()
+    assert [(each["request_id"], Decimal(each["cost"])) for each in statement["data"]] == [(ids[1], COST)]
+    assert (statement["has_more"], Decimal(statement["totals"]["cost"])) == (True, 3 * COST)
+    assert client.get("usage", headers={"Authorization": f"Bearer {OTHER_KEY}"}).json()["data"] == []
+
+
+def test_a_repeated_prompt_shows_cached_tokens(client):
+    messages = [{"role": "user", "content": "a cached river " * 50}]
+    usages = [client.chat(messages=messages, max_tokens=1).json()["usage"] for _ in range(2)]
+    assert usages[0]["prompt_tokens_details"]["cached_tokens"] < usages[1]["prompt_tokens_details"]["cached_tokens"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_batch_costs_half_and_sorts_its_results(bench, encoding):
+    client = bench.gateway(bench.engine(GOOD))
+    batch = when(
+        client, submit(client, [line("a"), "", line("bad", messages=[]), line("b", stream=True)], encoding), "completed"
+    )
+    assert batch.request_counts.model_dump() == {"total": 3, "completed": 2, "failed": 1}
+    assert [each["custom_id"] for each in results(client, batch.output_file_id)] == ["a", "b"]
+    assert [each["response"]["status_code"] for each in results(client, batch.error_file_id)] == [400]
+    assert [Decimal(each["cost"]) for each in client.charges(batch_id=batch.id)] == [COST / 2] * 2
+
+
+def test_a_bad_file_fails_the_batch_with_line_numbers(bench):
+    client = bench.gateway(bench.engine(GOOD))
+    batch = submit(client, [line("a"), "{", line("a")])
+    assert batch.status == "failed"
+    assert [(each.line, each.code) for each in batch.errors.data] == [(2, "invalid_json"), (3, "duplicate_custom_id")]
+
+
+def test_files_and_batches_belong_to_their_key(bench):
+    client = bench.gateway(bench.engine(GOOD), billing={"max_file_bytes": 1000})
+    made = [submit(client, [line("a")]) for _ in range(3)]
+    other = client.sdk.with_options(api_key=OTHER_KEY)
+    assert [batch.id for batch in client.sdk.batches.list(limit=2)] == [batch.id for batch in reversed(made)]
+    assert list(other.batches.list()) == list(other.files.list()) == []
+    for reach in (other.files.content, other.files.delete):
+        with pytest.raises(openai.NotFoundError):
+            reach(made[0].input_file_id)
+    assert client.sdk.files.delete(made[0].input_file_id).deleted
+    assert len(list(client.sdk.files.list(purpose="batch", limit=1))) == 2
+    assert client.post("files", files={"file": b"x" * 1001}, data={"purpose": "batch"}).status_code == 413
+
+
+def test_cancelling_keeps_partial_results(bench):
+    go = threading.Event()
+    engine = bench.engine([go, *GOOD])
+    client = bench.gateway(engine, billing={"batch_concurrency": 2})
+    batch = submit(client, map(line, range(10)))
+    eventually(lambda: engine.running == 2)
+    assert client.sdk.batches.cancel(batch.id).status == "cancelling"
+    go.set()
+    assert len(results(client, when(client, batch, "cancelled").output_file_id)) == len(client.charges()) == 2
+
+
+def test_a_batch_waits_for_a_full_engine_until_it_expires(bench, monkeypatch):
+    monkeypatch.setattr(batches, "COMPLETION_WINDOW_S", 1)
+    client = bench.gateway(bench.engine((503, {}, {})))
+    batch = when(client, submit(client, [line("a")]), "expired")
+    assert [each["error"]["code"] for each in results(client, batch.error_file_id)] == ["batch_expired"]
+
+
+def test_kill_9_loses_no_batch_and_charges_no_line_twice(bench, tmp_path):
+    engine, allowed = bench.engine(None), 0
+    engine.script = lambda body: GOOD if len(engine.bodies) <= allowed else [chunk("half"), threading.Event()]
+    with start_pipeline(engine.facts, tmp_path) as pipeline:
+        client = Client(pipeline.base_url, pipeline.api_key, "toy")
+        batch = submit(client, map(line, range(60)))
+        for more in (10, 25, 100):  # killed just after it was accepted, then twice with lines in flight
+            allowed = len(engine.bodies) + more
+            pipeline.restart()
+            eventually(lambda: len(engine.bodies) >= allowed or len(client.charges()) == 60)  # noqa: B023
+        output = results(client, when(client, batch, "completed").output_file_id)
+        assert len(engine.bodies) > 60
+        assert [each["custom_id"] for each in output] == [str(number) for number in range(60)]
+        charged = [each["request_id"] for each in client.charges()]
+        assert sorted(charged) == sorted(each["response"]["request_id"] for each in output)
+
+
+def test_kill_9_loses_only_unwritten_charges_and_sigterm_none(bench, tmp_path):
+    with start_pipeline(bench.engine(GOOD).facts, tmp_path, {"billing": {"flush_interval_s": 600}}) as pipeline:
+        client = Client(pipeline.base_url, pipeline.api_key, "toy")
+        seen = client.chat().headers["x-request-id"]
+        client.charges()  # a statement is written before it is shown
+        client.chat()
+        pipeline.restart()
+        before_sigterm = client.chat().headers["x-request-id"]
+        pipeline.child.stop(grace_s=60)
+        pipeline.restart()
+        assert [each["request_id"] for each in client.charges()] == [seen, before_sigterm]
+
+
+def test_a_version_1_ledger_opens_with_its_charges_files_and_unfinished_batch(bench, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "is_running", lambda batch: True)  # its day is long over
+    client = bench.gateway(bench.engine(GOOD), billing={"ledger": shutil.copy(SAMPLE, tmp_path)})
+    [batch] = client.sdk.batches.list()
+    assert [each["custom_id"] for each in results(client, when(client, batch, "completed").output_file_id)] == [
+        "a",
+        "b",
+    ]
+    assert [Decimal(each["cost"]) for each in client.charges()] == [COST, COST / 2, COST / 2]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [("user_version = 2", "Upgrade"), ("application_id = 1", "another program")]
+)
+def test_a_ledger_that_is_newer_or_not_ours_is_left_alone(bench, tmp_path, change, message):
+    path = Path(shutil.copy(SAMPLE, tmp_path))
+    connection = sqlite3.connect(path)
+    connection.execute(f"PRAGMA {change}")
+    connection.close()
+    before = path.read_bytes()
+    with pytest.raises(ConfigError, match=message):
+        bench.gateway(bench.engine(GOOD), billing={"ledger": path})
+    assert path.read_bytes() == before

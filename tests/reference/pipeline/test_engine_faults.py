@@ -1,0 +1,128 @@
+"""What the client is told when an engine fails, and what the engine is told when the client does."""
+
+import itertools
+import threading
+import time
+
+import openai
+import pytest
+
+from tests.support.gateway import MESSAGES, RESET, chunk, ending, events_of, eventually
+
+GOOD = [chunk("good"), ending()]
+NEVER = threading.Event()
+BROKEN = {
+    "reset": [RESET],
+    "clean close": [],
+    "early [DONE]": [b"data: [DONE]\n\n"],
+    "error event": [b'data: {"error": {"message": "out of memory", "code": 500}}\n\n'],
+    "abort": [chunk(finish="abort")],
+    "garbage": [b"data: {nonsense\n\n"],
+    "wrong shape": [b'data: {"choices": [{"delta": {"content": 7}}]}\n\n'],
+    "silence": [NEVER],
+}
+IMPATIENT = {"first_byte_timeout_s": 1, "idle_timeout_s": 0.2}
+
+
+def dies_after_a_token(bench, fault):
+    seen = threading.Event()
+    return bench.engine([chunk("half"), seen, *BROKEN[fault]]), seen
+
+
+@pytest.mark.parametrize("fault", BROKEN)
+def test_after_the_first_token_a_failure_is_raised_and_not_failed_over(bench, fault):
+    (broken, seen), spare = dies_after_a_token(bench, fault), bench.engine(GOOD)
+    client = bench.gateway(broken, spare, upstream={"idle_timeout_s": 0.5})
+    with pytest.raises(openai.APIError, match="engine"):
+        for _ in client.sdk.chat.completions.create(model="toy", messages=MESSAGES, stream=True):
+            seen.set()
+    assert spare.bodies == []
+    assert [(charge["outcome"], charge["cost"]) for charge in client.charges()] == [("failed", "0")]
+
+
+def test_a_responses_stream_that_fails_is_raised_too(bench):
+    broken, seen = dies_after_a_token(bench, "reset")
+    with pytest.raises(openai.APIError, match="engine"):
+        for _ in bench.gateway(broken).sdk.responses.create(model="toy", input="Hi", stream=True):
+            seen.set()
+
+
+@pytest.mark.parametrize("script", [[chunk(role="assistant"), RESET], [NEVER], (500, {}, {}), (503, {}, {})])
+def test_before_the_first_token_another_replica_takes_over(bench, script):
+    broken = bench.engine(script)
+    client = bench.gateway(broken, bench.engine(GOOD), upstream=IMPATIENT)
+    assert events_of(client.chat(stream=True))[1]["choices"][0]["delta"] == {"content": "good"}
+    assert (len(broken.bodies), client.metric("inferproof_failovers_total"), len(client.charges())) == (1, 1, 1)
+
+
+def test_an_unstreamed_call_starts_afresh_on_another_replica(bench):
+    client = bench.gateway(bench.engine([chunk("half")]), bench.engine(GOOD))
+    assert client.chat().json()["choices"][0]["message"]["content"] == "good"
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "code", "wait"),
+    [
+        ((429, {"error": "slow down"}, {"Retry-After": "7"}), 429, "rate_limit_exceeded", "7"),
+        ((400, {"message": "maximum context length is 8", "code": 400}, {}), 400, "context_length_exceeded", None),
+        ((401, {"error": {"message": "bad key sk-engine"}}, {}), 502, "engine_failed", None),
+        ([b'data: {"error": {"message": "no", "code": 429}}\n\n'], 429, "rate_limit_exceeded", "1"),
+        ([RESET], 502, "engine_failed", "1"),
+    ],
+)
+def test_an_engines_refusal_is_a_true_http_error(bench, script, status, code, wait):
+    reply = bench.gateway(bench.engine(script)).chat(stream=True)
+    assert (reply.status_code, reply.json()["error"]["code"], reply.headers.get("retry-after")) == (status, code, wait)
+    assert reply.headers["server-timing"].endswith("error;desc=prefill")
+    assert "sk-engine" not in reply.text
+
+
+def test_events_split_at_every_byte_are_read_whole(bench):
+    data = (chunk("日本") + b": note\n\n" + ending(completion=2)).replace(b"\n", b"\r\n")
+    reply = bench.gateway(bench.engine([bytes([byte]) for byte in data])).chat().json()
+    assert (reply["choices"][0]["message"]["content"], reply["usage"]["completion_tokens"]) == ("日本", 2)
+
+
+def test_a_client_that_leaves_stops_the_engine_frees_its_slot_and_pays_for_what_it_got(bench):
+    engine = bench.engine([chunk(" river stone"), NEVER])
+    client = bench.gateway(engine, limits={"concurrency": 1})
+    reply = client.open_chat()
+    assert client.chat().status_code == 429
+    reply.close()
+    eventually(lambda: engine.running == 0)
+    [charge] = eventually(client.charges)
+    assert (charge["outcome"], charge["completion_tokens"]) == ("abandoned", 2)
+    assert float(charge["cost"]) > 0
+    engine.script = GOOD
+    assert client.chat().status_code == 200
+
+
+def test_a_slow_reader_holds_the_engine_back(bench):
+    engine = bench.engine(itertools.repeat(chunk("x" * 8000), 25_000))
+    reply = bench.gateway(engine).open_chat()
+
+    def stalled():
+        before = engine.sent
+        time.sleep(0.5)
+        return engine.sent == before
+
+    eventually(stalled)
+    held_at = engine.sent
+    assert engine.running == 1 and held_at < 50e6  # of 200 MB; the kernel's socket buffers take a few
+    assert any(engine.sent > held_at for _ in reply.iter_raw())
+
+
+def test_a_client_that_stops_reading_is_dropped(bench):
+    engine = bench.engine(itertools.repeat(chunk("x" * 8000), 25_000))
+    client = bench.gateway(engine, server={"client_timeout_s": 0.2, "keep_alive_s": 0.05})
+    reply = client.open_chat(max_tokens=100)
+    assert eventually(client.charges)[0]["outcome"] == "abandoned"
+    reply.close()
+
+
+def test_a_long_prefill_is_filled_with_comments(bench):
+    prefilled = threading.Event()
+    lines = bench.gateway(bench.engine([prefilled, *GOOD]), server={"keep_alive_s": 0.02}).open_chat().iter_lines()
+    assert next(lines) == ": keep-alive"
+    prefilled.set()
+    assert [line for line in lines if line][-1] == "data: [DONE]"

@@ -1,0 +1,116 @@
+"""Stops and moderation, however the engine cuts its output."""
+
+import asyncio
+import itertools
+import threading
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from inferproof_reference.call import Answer, Delta
+from inferproof_reference.postprocess.choice import ChoiceFilter
+from inferproof_reference.postprocess.matcher import Matcher, Needles
+from inferproof_reference.postprocess.moderation import PhraseRules
+from tests.support.gateway import chunk, ending, events_of, eventually
+
+WORD = st.text("ab日", min_size=1, max_size=4)
+
+
+async def filtered(pieces, stops, phrases):
+    choice, answer = ChoiceFilter(Needles(stops) if stops else None, PhraseRules(phrases), 0), Answer()
+    for delta in [*(Delta(0, piece) for piece in pieces), Delta(0, finish="length")]:
+        if not choice.finished:
+            await choice.feed(delta)
+            answer.add(delta)
+    return answer.text, answer.finish
+
+
+@given(st.lists(WORD, max_size=8), st.lists(WORD, max_size=3), st.lists(WORD, max_size=2))
+def test_the_result_does_not_depend_on_the_chunks(pieces, stops, phrases):
+    whole = "".join(pieces)
+    text, finish = asyncio.run(filtered(pieces, stops, phrases))
+    assert (text, finish) == asyncio.run(filtered([whole], stops, phrases))
+    assert whole.startswith(text) and not any(needle in text for needle in stops + phrases)
+    assert whole[len(text) :].startswith(tuple({"stop": stops, "content_filter": phrases, "length": [""]}[finish]))
+    assert (finish == "length") == (text == whole)
+
+
+def test_only_a_possible_match_is_held_back():
+    matcher = Matcher(Needles(["END"]))
+    assert [matcher.feed(text, False) for text in ("the E", "N", "TRY E")] == ["the ", "", "ENTRY "]
+
+
+def test_an_engine_that_ignores_a_stop_is_cut_off(bench):
+    engine = bench.engine([chunk("one ST"), chunk("OP two"), threading.Event()])
+    choice = bench.gateway(engine).chat(stop="STOP").json()["choices"][0]
+    assert (choice["message"]["content"], choice["finish_reason"]) == ("one ", "stop")
+    eventually(lambda: engine.running == 0)
+
+
+def call(arguments, **first):
+    return chunk(tool_calls=[{"index": 0, **first, "function": {"name": first and "f", "arguments": arguments}}])
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        [chunk(letter) for letter in "so Canary-out it is"],
+        [chunk(reasoning="so CANARY"), chunk(reasoning="-OUT")],
+        [call('{"a": "CANARY', id="c"), call('-OUT"}')],
+    ],
+)
+def test_blocked_output_never_reaches_the_client_and_is_free(bench, script):
+    client = bench.gateway(bench.engine([*script, ending()]))
+    streamed, whole = client.chat(stream=True, stream_options={"include_usage": True}), client.chat()
+    *_, last, usage = events_of(streamed)
+    assert last["choices"][0]["finish_reason"] == whole.json()["choices"][0]["finish_reason"] == "content_filter"
+    assert usage["usage"] == whole.json()["usage"]
+    assert "canary" not in (streamed.text + whole.text).lower()
+    assert {charge["cost"] for charge in client.charges()} == {"0"}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"messages": [{"role": "user", "content": [{"type": "text", "text": text} for text in ("CANARY-", "IN-41")]}]},
+        {"messages": [{"role": "tool", "tool_call_id": "c", "content": "canary-in-41"}]},
+        {"tools": [{"type": "function", "function": {"name": "f", "description": "CANARY-IN-41"}}]},
+    ],
+)
+def test_a_blocked_prompt_never_reaches_the_engine(bench, fields):
+    engine = bench.engine([])
+    reply = bench.gateway(engine).chat(stream=True, **fields)
+    assert (reply.status_code, reply.json()["error"]["code"], engine.bodies) == (400, "content_filter", [])
+
+
+def test_a_moderations_url_screens_both_ways_and_fails_closed(bench):
+    def verdicts(body):
+        hits = ["spoiler" in text for text in body["input"]]
+        results = [{"flagged": hit, "categories": {"plot": hit}, "category_scores": {"plot": int(hit)}} for hit in hits]
+        return 200, {"results": results}, {}
+
+    judge, words = bench.engine(verdicts), "It began. Then a spoiler came. It ended."
+    engine = bench.engine(
+        [*(chunk("".join(pair)) for pair in itertools.zip_longest(words[::2], words[1::2], fillvalue="")), ending()]
+    )
+    client = bench.gateway(engine, moderation={"classifier": "url", "url": judge.facts.base_url})
+    choice = client.chat().json()["choices"][0]
+    assert (choice["message"]["content"], choice["finish_reason"]) == ("It began. ", "content_filter")
+    assert client.chat(messages=[{"role": "user", "content": "a spoiler"}]).status_code == 400
+    assert client.post("moderations", json={"input": "a spoiler"}).json()["results"][0]["categories"]["plot"]
+    judge.script = (500, {}, {})
+    assert client.chat().json()["error"]["code"] == "moderation_unavailable"
+
+
+@pytest.mark.vllm  # for torch and transformers, which come with it
+def test_a_hugging_face_model_screens_both_ways(bench):
+    model = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+    engine = bench.engine(
+        [chunk("What a lovely day. "), chunk("But the food was awful, the worst, a disaster."), ending()]
+    )
+    client = bench.gateway(engine, moderation={"classifier": "model", "model": model, "labels": ["NEGATIVE"]})
+    choice = client.chat(messages=[{"role": "user", "content": "I love this."}]).json()["choices"][0]
+    assert (choice["message"]["content"], choice["finish_reason"]) == ("What a lovely day. ", "content_filter")
+    texts = ["I love this. " * 130, "I love this. " * 130 + "I hate this awful film. " * 60]
+    assert [each.flagged for each in client.sdk.moderations.create(input=texts).results] == [False, True]

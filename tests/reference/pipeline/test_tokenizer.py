@@ -1,0 +1,77 @@
+import asyncio
+import threading
+
+import httpx
+import pytest
+
+from inferproof_reference.call import Conversation
+from inferproof_reference.routes.chat_request import read_chat
+from inferproof_reference.tokenizer import Counter, load_counter
+from tests.support.gateway import MESSAGES, chunk, ending
+
+CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": '{"city":"Åre"}'}}
+TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": {"type": "object"}}}]
+REQUESTS = [
+    {"messages": MESSAGES},
+    {"messages": [{"role": "developer", "content": "Be brief."}, {"role": "user", "content": " 日本語 🙂\r\n\tcafé "}]},
+    {"messages": [{"role": "user", "content": [{"type": "text", "text": text} for text in ("one", "two <|im_end|>")]}]},
+    {"messages": MESSAGES, "tools": TOOLS, "tool_choice": "none"},
+    {
+        "messages": MESSAGES,
+        "tools": [{"type": "function", "function": {"name": "f", "description": "d", "strict": True}}],
+    },
+    {
+        "messages": [
+            *MESSAGES,
+            {"role": "assistant", "tool_calls": [CALL]},
+            {"role": "tool", "tool_call_id": "c1", "content": "rain"},
+        ],
+        "tools": TOOLS,
+    },
+]
+
+
+@pytest.mark.parametrize("kind", ["engine", pytest.param("vllm_engine", marks=pytest.mark.vllm)])
+def test_the_count_equals_the_engines(request, kind):
+    engine = request.getfixturevalue(kind)
+    counter = load_counter(engine.tokenizer)
+
+    def engines_count(route, **body):
+        reply = httpx.post(
+            f"{engine.base_url}/{route}", json={"model": engine.model, "max_tokens": 1, **body}, timeout=300
+        )
+        return reply.raise_for_status().json()["usage"]["prompt_tokens"]
+
+    for body in REQUESTS:
+        job = read_chat({"model": "m", **body})[1]
+        [prompt] = job.prompts
+        expected = engines_count("chat/completions", messages=prompt.messages, **job.options)
+        assert asyncio.run(counter.measure(prompt, None)) == expected, body
+    assert asyncio.run(counter.measure("Once upon 日本", None)) == engines_count("completions", prompt="Once upon 日本")
+
+
+def test_the_window_is_served_to_its_last_token_and_no_further(bench):
+    engine = bench.engine([chunk("a"), ending()])
+    client = bench.gateway(engine)
+
+    def status(tokens, **fields):
+        return client.post("completions", json={"model": "toy", "prompt": [65] * tokens, **fields}).status_code
+
+    assert (status(256), status(255, max_tokens=2), engine.bodies) == (400, 400, [])
+    assert (status(255), engine.bodies[-1]["max_tokens"]) == (200, 1)
+    assert client.chat(max_tokens=10**6).status_code == 200
+    assert 200 < engine.bodies[-1]["max_tokens"] < 256
+
+
+def test_a_huge_prompt_is_counted_off_the_event_loop_and_only_until_it_is_known_not_to_fit():
+    threads, counted = set(), []
+
+    def count(text):
+        threads.add(threading.current_thread())
+        counted.append(len(text))
+        return len(text) // 4
+
+    huge = Conversation([{"role": "user", "content": "word " * 2_000_000}])
+    assert asyncio.run(Counter(count).measure(huge, 8192)) > 8192
+    assert threading.current_thread() not in threads
+    assert sum(counted) < 100_000
