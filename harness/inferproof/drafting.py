@@ -60,7 +60,7 @@ def draft_profile(job: Job) -> str:
     text += _dotted("query", {name: value for name, value in target.query.items() if name in PUBLIC_QUERY})
     text += _dotted("headers_env", profile.headers_env)
     if login_in_proxy or urlsplit(profile.base_url).username or target.query.keys() - PUBLIC_QUERY:
-        text += "\n# A login or query value in the URL was left out, as it may be secret. Use headers_env, or HTTPS_PROXY.\n"
+        text += "\n# A login or query value in a URL was left out: it may be secret. Use headers_env or HTTPS_PROXY.\n"
     return text + _ADVICE.format(requests=_limit(job, "requests") or 60, tokens=_limit(job, "tokens") or 20_000)
 
 

@@ -60,7 +60,7 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 def suggest(word: str, known: list[str]) -> str:
     close = difflib.get_close_matches(word, known, n=1)
     if close:
-        return f"Did you mean {close[0]!r}?"
+        return f"Did you mean {str(close[0])!r}?"
     return f"Choose from: {', '.join(known[:30])}{', ...' if len(known) > 30 else ''}."
 
 

@@ -7,6 +7,7 @@ import pytest
 from inferproof.checks.suite import Suite
 from inferproof.errors import ConfigError, InferproofError
 from inferproof.job import Job
+from inferproof.known_failures import validate_known_failures
 from inferproof.printable import printable
 from inferproof.report.output import prepare_folder, write_report
 from inferproof.results.report import Problem
@@ -23,6 +24,7 @@ class PytestRun:
             if getattr(options, "numprocesses", None):
                 raise ConfigError("Each xdist worker would spend the whole budget.", fix="Run with -n 0.")
             target = Target.load(options.inferproof_target, model=options.inferproof_model)
+            validate_known_failures(target.profile)
             budget = Budget(options.inferproof_budget_tokens, options.inferproof_budget_requests)
             self._job = Job(target, budget=budget, seed=options.inferproof_seed)
             rules = select_rules(options.inferproof_only.split(","))

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from inferproof.cli.terminal import TerminalProgress
 from inferproof.errors import ConfigError
 from inferproof.job import Job
+from inferproof.known_failures import validate_known_failures
 from inferproof.progress import Progress
 from inferproof.report.output import prepare_folder, publish
 from inferproof.results.gate import exit_status
@@ -15,7 +16,9 @@ from inferproof.wire.budget import Budget
 
 
 def load_target(args: argparse.Namespace) -> Target:
-    return Target.load(args.target, model=args.model, timeout_s=args.timeout)
+    target = Target.load(args.target, model=args.model, timeout_s=args.timeout)
+    validate_known_failures(target.profile)
+    return target
 
 
 def new_job(args: argparse.Namespace, target: Target, progress: Progress) -> Job:

@@ -1,0 +1,29 @@
+import json
+
+import pytest
+
+from inferproof_reference.planted import start_planted
+from tests.support.commands import inferproof, read_report, write_profile
+
+
+@pytest.mark.parametrize(
+    ("plant", "rule"), [("stop-ignored", "stop.excluded"), ("stop-prefix-leaks", "stop.cut-at-match")]
+)
+def test_a_finding_is_still_broken_and_then_fixed(plant, rule, pipeline, tmp_path):
+    report = tmp_path / "report.json"
+    with start_planted(pipeline.profile, pipeline.env, defects=[plant]) as proxy:
+        inferproof("check", write_profile(tmp_path, proxy.profile), "--only", rule, "--out", tmp_path, env=pipeline.env)
+        before = inferproof("replay", report, rule, env=pipeline.env)
+    after = inferproof("replay", report, rule, "--target", pipeline.base_url, env=pipeline.env)
+    assert (before.returncode, after.returncode) == (1, 0)
+    assert "still broken" in before.stdout and "fixed" in after.stdout
+
+    misspelt = inferproof("replay", report, rule[:-1])
+    assert misspelt.returncode == 2 and f"Did you mean '{rule}'" in misspelt.stderr
+
+    # Refused before any connection is made.
+    from_a_stranger = read_report(tmp_path)
+    from_a_stranger["target"]["base_url"] = "https://stranger.invalid/v1"
+    report.write_text(json.dumps(from_a_stranger))
+    refused = inferproof("replay", report, rule)
+    assert refused.returncode == 2 and "--target" in refused.stderr

@@ -1,0 +1,38 @@
+from dataclasses import astuple
+from pathlib import Path
+
+import pytest
+
+from inferproof.errors import ConfigError
+from inferproof.redaction import Redactor
+from inferproof.wire.recording import load_recording, save_recording
+from tests.support.exchanges import chat_request, chunk, completion, events, exchange
+
+
+def test_version_1_opens_whole():
+    whole, stream = load_recording(Path("tests/samples/recording/v1.jsonl"))
+    assert (whole.reply.text, whole.reply.usage.total, whole.status) == ("Hello there", 12, 200)
+    assert (stream.reply.text, stream.reply.token_times_s, stream.request.streams) == ("東京", [0.01, 0.02], True)
+
+
+def test_any_bytes_and_a_long_request_come_back_unchanged(tmp_path):
+    exchanges = [
+        exchange(completion(), chat_request(user="long " * 20_000)),
+        exchange([*events(chunk({"content": "é"})), b"\xff\xfe\x00"]),
+    ]
+    save_recording(tmp_path / "calls.jsonl", exchanges, Redactor())
+    assert list(map(astuple, load_recording(tmp_path / "calls.jsonl"))) == list(map(astuple, exchanges))
+
+
+def test_an_echoed_key_is_not_stored(tmp_path):
+    redactor = Redactor()
+    redactor.add("sk-echoed-by-the-server")
+    echo = exchange(completion("sk-echoed-by-the-server"), headers={"x-debug": "sk-echoed-by-the-ser..."})
+    save_recording(tmp_path / "calls.jsonl", [echo], redactor)
+    assert "echoed" not in (tmp_path / "calls.jsonl").read_text()
+
+
+def test_a_newer_version_is_refused(tmp_path):
+    (tmp_path / "calls.jsonl").write_text('{"format_version": 2}\n')
+    with pytest.raises(ConfigError, match="upgrade"):
+        load_recording(tmp_path / "calls.jsonl")
