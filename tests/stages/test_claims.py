@@ -9,7 +9,7 @@ def verdicts(job):
 
 
 def test_on_the_commonly_quoted_pipeline_every_claim_holds(played):
-    delays = dict(gateway=5, balancer=2, tokenizer=3, prefill=300, postprocess=5, billing=5)
+    delays = {"gateway": 5, "balancer": 2, "tokenizer": 3, "prefill": 300, "postprocess": 5, "billing": 5}
     job = played(
         PRICES, delays_ms=delays, prefill_ms=0.3, decode_ms=20, caches=True, timing={}, sometimes=("prefill", 0.3, 60)
     )

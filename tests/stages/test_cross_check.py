@@ -1,6 +1,6 @@
 import pytest
 
-DELAYS = dict(gateway=15, balancer=7, tokenizer=11, router=13, prefill=100, postprocess=17, billing=19)
+DELAYS = {"gateway": 15, "balancer": 7, "tokenizer": 11, "router": 13, "prefill": 100, "postprocess": 17, "billing": 19}
 LIES = {
     "more than the call": {"prefill": 10},
     "next to nothing": dict.fromkeys([*DELAYS, "decode"], 0.01),

@@ -7,7 +7,7 @@ from inferproof.stages.ladder import BAD_KEY_CALLS
 from inferproof.vocabulary import Stage
 from inferproof.wire.budget import Budget
 
-DELAYS = dict(gateway=5, balancer=7, tokenizer=11, router=13, prefill=100, postprocess=17, billing=19)
+DELAYS = {"gateway": 5, "balancer": 7, "tokenizer": 11, "router": 13, "prefill": 100, "postprocess": 17, "billing": 19}
 TOKENIZER_APART = ["gateway", "tokenizer", "balancer+router+prefill", "decode", "postprocess+billing"]
 TABLE = ["gateway", "balancer+tokenizer", "router+prefill", "decode", "postprocess+billing"]
 NO_WINDOW = ["gateway", "balancer+tokenizer+router+prefill", "decode", "postprocess+billing"]

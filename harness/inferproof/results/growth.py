@@ -38,5 +38,5 @@ def _medians(calls: Iterable[Mapping[str, float]]) -> dict[str, float]:
     alike: defaultdict[frozenset[str], list[Mapping[str, float]]] = defaultdict(list)
     for call in calls:
         alike[frozenset(call)].append(call)
-    chosen = max(alike.values(), key=len, default=[{}])
+    chosen: list[Mapping[str, float]] = max(alike.values(), key=len, default=[{}])
     return {name: median(call[name] for call in chosen) for name in chosen[0]}

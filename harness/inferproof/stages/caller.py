@@ -43,7 +43,7 @@ class Caller:
     def patiently(self, request: Request) -> Exchange:
         def attempt() -> Exchange:
             exchange = self.once(request)
-            if not exchange.accepted and (wait_s := retry_after_s(exchange) or 0) > self.left_s:
+            if not exchange.accepted and (wait_s := retry_after_s(exchange)) and wait_s > self.left_s:
                 raise TimeSpent(f"HTTP {exchange.status} asks for a wait of {wait_s:,.0f} s; raise --duration.")
             return exchange
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from inferproof.results.stages import Figure
 
 _DRAWS = 400
+_LEAST_SPAN = 4  # tokens
 _MOST_IN_PAIRS = 64  # pairs grow with the square, so a larger sample is thinned to its quantiles
 
 Point = tuple[float, float]
@@ -88,13 +89,13 @@ def shift(before: Sequence[float], after: Sequence[float]) -> Estimate:
     return Estimate(np.median(_thinned(after)[:, :, None] - _thinned(before)[:, None, :], axis=(1, 2)))
 
 
-def slope(short: Sequence[Point], long: Sequence[Point], least_span: float = 4) -> Estimate | None:
+def slope(short: Sequence[Point], long: Sequence[Point]) -> Estimate | None:
     """The median slope from a short call to a long one (Theil-Sen). None if their sizes hardly differ."""
     if not short or not long:
         return None
     usual = np.median([size for size, _ in short])
     short = [point for point in short if point[0] <= usual][:_MOST_IN_PAIRS]
-    least = max(size for size, _ in short) + least_span
+    least = max(size for size, _ in short) + _LEAST_SPAN
     long = [point for point in long if point[0] >= least][:_MOST_IN_PAIRS]
     if len(long) < 2:
         return None

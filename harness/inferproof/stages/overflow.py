@@ -12,7 +12,7 @@ from inferproof.wire.failure import Cause, failure_cause
 from inferproof.wire.window import quoted_window
 
 _PROBE = "over the window"
-_GUESSES = (5_000, 10_000, 36_000)  # past the common small windows
+_GUESSES = (9_000, 36_000)  # past the common small windows; the second is too dear to risk on a remote target
 _LARGE_TOKENS = 20_000  # from here on, probes weigh on the link and on a token quota, and are few
 _FEW_SAMPLES = 10
 _PATIENCE_S = 5.0
@@ -38,9 +38,9 @@ def find_overflow(caller: Caller, plan: Plan) -> list[Rung]:
 
 
 def _guess(caller: Caller, plan: Plan) -> Rung | None:
-    for tokens in _GUESSES:
+    for tokens in _GUESSES[: 2 if caller.job.target.is_loopback else 1]:
         started_s = caller.elapsed_s
-        if rung := _by_prompt(caller, plan, tokens):
+        if rung := _by_prompt(caller, plan, min(tokens, caller.job.budget.tokens_left / 4)):
             return rung
         if caller.elapsed_s - started_s > _PATIENCE_S / 4:
             break

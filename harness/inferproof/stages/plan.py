@@ -16,6 +16,8 @@ USUAL_TOKENS = 200
 LONG_TOKENS = 1600  # past the 1,024 from which hosted caches work
 FEW_WORDS, _SOME_WORDS = 16, 64
 _SLOW_PREFILL_S = 0.5
+_CALLS_IN_TIME = 40  # on a slow engine, calls shrink until about this many fit
+_SHORT_CAP = 8
 
 
 @dataclass
@@ -25,15 +27,12 @@ class Plan:
     window: int | None
     stream_fields: dict[str, Any] = field(default_factory=dict)  # none where the endpoint does not stream
     least_cap: int = 1
+    usual_cap: int = 32
     counted: bool = False  # the endpoint's usage follows the prompt
     tokens_per_word: float = 1.0
     template_tokens: float = 20.0
     usual_words: int = _SOME_WORDS
     long_words: int = _SOME_WORDS
-
-    @property
-    def usual_cap(self) -> int:
-        return 32 if self.least_cap == 1 else 64
 
     def request(self, prompt: str, cap: int, *, stream: bool = True) -> Request:
         body = self.fields | {"messages": [{"role": "user", "content": prompt}], self.cap_field: cap}
@@ -56,10 +55,13 @@ def make_plan(caller: Caller) -> Plan:
     plan = Plan(extra | {"model": job.target.model}, cap_field, _known_window(job))
     _count_tokens(caller, plan)
     for fields in ({"stream": True, "stream_options": {"include_usage": True}}, {"stream": True}):
-        exchange = caller.patiently(plan.shortest_answer(FEW_WORDS).with_fields(**fields))
+        request = plan.request(filler(FEW_WORDS) + STORY, max(plan.least_cap, _SHORT_CAP))
+        exchange = caller.patiently(request.with_fields(**fields))
         if exchange.ok and exchange.reply.streamed:
             plan.stream_fields = fields
             break
+    if plan.least_cap == 1 and _took_s(exchange) > caller.duration_s / _CALLS_IN_TIME / 2:
+        plan.usual_cap = _SHORT_CAP
     _choose_lengths(caller, plan)
     return plan
 
@@ -72,12 +74,16 @@ def _known_window(job: Job) -> int | None:
 def _count_tokens(caller: Caller, plan: Plan) -> None:
     few = caller.patiently(plan.shortest_answer(FEW_WORDS))
     if not few.answered:  # some reasoning models refuse a cap of 1
-        plan.least_cap = 16
+        plan.least_cap, plan.usual_cap = 16, 64
         few = caller.patiently(plan.shortest_answer(FEW_WORDS))
     if not few.answered:
         raise UnreachableError("The target does not answer a short prompt.", got=few.summary())
     some = caller.patiently(plan.shortest_answer(_SOME_WORDS))
     _calibrate(plan, FEW_WORDS, _prompt_tokens(few), _SOME_WORDS, _prompt_tokens(some))
+
+
+def _took_s(exchange: Exchange) -> float:
+    return exchange.ended_s - ready_s(exchange)
 
 
 def _prompt_tokens(exchange: Exchange) -> int:
@@ -101,10 +107,14 @@ def _choose_lengths(caller: Caller, plan: Plan) -> None:
             plan.window = quoted_window(exchange.reply.error) or plan.window
             most = plan.tokens(plan.long_words)
             break
-        plan.long_words, took_s = plan.words(tokens), exchange.ended_s - ready_s(exchange)
+        plan.long_words, took_s = plan.words(tokens), _took_s(exchange)
         if plan.counted:
             _calibrate(plan, _SOME_WORDS, plan.tokens(_SOME_WORDS), plan.long_words, _prompt_tokens(exchange))
         quickest_s = min(quickest_s or took_s, took_s)
+        if (excess := took_s / (caller.duration_s / _CALLS_IN_TIME)) > 1:
+            most = max(tokens / excess, plan.tokens(_SOME_WORDS))
+            plan.long_words = plan.words(most)
+            break
         if tokens >= 2 * USUAL_TOKENS and took_s - quickest_s > _SLOW_PREFILL_S:
             break
-    plan.usual_words = plan.words(min(USUAL_TOKENS, most / 3))
+    plan.usual_words = plan.words(min(USUAL_TOKENS, most / 2.5))

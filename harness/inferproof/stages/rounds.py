@@ -18,6 +18,7 @@ _LONG_ROUNDS, _CACHE_ROUNDS = 14, 6  # long prompts are most of the cost
 _TAIL_SAMPLES, _TAIL_S = 100, 10.0
 _PATIENCE_S, _PATIENCE_ROUNDS = 16.0, 12
 _SHARE_OF_TIME = 0.75  # the rest is for the concurrency steps
+_BEHIND_TIME = 0.25  # without a waterfall by then, what only serves the claims waits
 _MOST_TOKENS, _MOST_REQUESTS = 70_000, 900
 _SHARE_OF_BUDGET = 0.8
 _MOST_FAILURES_IN_A_ROW = 5
@@ -74,10 +75,12 @@ class Rounds:
         if self._tight or self._done >= _PATIENCE_ROUNDS:
             probes += [usual] * 3
         probes.append(partial(self._call, seen.one_token, plan.usual_words, plan.least_cap))
-        if plan.stream_fields and not (self._tight and len(seen.whole) >= _LONG_ROUNDS):
-            probes.append(partial(self._call, seen.whole, plan.usual_words, plan.usual_cap, stream=False))
         if len(seen.long) < _LONG_ROUNDS:
             probes.append(self._long_call)
+        if not seen.enough and self._caller.elapsed_s > self._caller.duration_s * _BEHIND_TIME:
+            return probes
+        if plan.stream_fields and not (self._tight and len(seen.whole) >= _LONG_ROUNDS):
+            probes.append(partial(self._call, seen.whole, plan.usual_words, plan.usual_cap, stream=False))
         if self._cached_prompt and len(seen.repeated) < _CACHE_ROUNDS:
             again = self._cached_prompt + OTHER_STORY
             probes.append(partial(self._call, seen.repeated, plan.long_words, plan.least_cap, prompt=again))
