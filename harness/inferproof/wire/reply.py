@@ -12,6 +12,11 @@ from inferproof.wire.sse import BOM, Event, EventStream, parse_events
 from inferproof.wire.values import as_dict, as_int, as_list, as_str, parse_json
 
 _NO_STREAM = EventStream((), (), "")
+_CHUNK = "chat.completion.chunk"
+_PLAIN_CHUNK = frozenset(
+    {"id", "object", "created", "model", "choices", "system_fingerprint", "service_tier", "obfuscation"}
+)
+_PLAIN_ENTRY = frozenset({"index", "delta"})
 _RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed")
 _INCOMPLETE_REASONS = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
@@ -71,15 +76,13 @@ class Reply:
         start = body[:4096].removeprefix(BOM).lstrip()
         looks_like_events = start.startswith((b"data:", b"event:", b"id:", b"retry:", b":"))
         self.streamed = looks_like_events or ("text/event-stream" in content_type and not start.startswith(b"{"))
-        self.stream = parse_events(reads) if self.streamed else _NO_STREAM
         self.json: Any = None if self.streamed else parse_json(body)
         self.usage: Usage | None = None
         self.error: ApiError | None = None
         self.token_times_s: list[float] = []  # when each event with text, reasoning or a tool fragment arrived
         self._choices: dict[int, Choice] = {}
         self._calls: dict[tuple[int, int], ToolCall] = {}
-        for event in self.events:
-            self._read(as_dict(event.json), event.at_s)
+        self.stream = parse_events(reads, self._read_event) if self.streamed else _NO_STREAM
         self._read(as_dict(self.json), None)
         if self.error is None and status is not None and status >= 400:
             self.error = _error(self.json if isinstance(self.json, dict) else body[:2000].decode(errors="replace"))
@@ -111,6 +114,21 @@ class Reply:
     @property
     def finish_reason(self) -> str | None:
         return self.choices[0].finish_reason if self.choices else None
+
+    def _read_event(self, event: Event) -> None:
+        """A chunk that only adds text, as nearly all do, takes a short cut: load reads every token."""
+        body = event.json
+        try:
+            [entry] = body["choices"]
+            text, choice = entry["delta"]["content"], self._choices[entry["index"]]
+            plain = len(entry["delta"]) == 1 and type(text) is str and type(entry["index"]) is int
+        except (KeyError, TypeError, ValueError):
+            plain = False
+        if plain and text and _only(entry, _PLAIN_ENTRY) and _only(body, _PLAIN_CHUNK) and body.get("object") == _CHUNK:
+            choice.text += text
+            self.token_times_s.append(event.at_s)
+        else:
+            self._read(as_dict(body), event.at_s)
 
     def _read(self, body: dict[str, Any], at_s: float | None) -> None:
         kind = as_str(body.get("type"))
@@ -194,6 +212,14 @@ class Reply:
         elif response.get("status") == "incomplete":
             reason = as_str(as_dict(response.get("incomplete_details")).get("reason"))
             choice.finish_reason = _INCOMPLETE_REASONS.get(reason, "incomplete")
+
+
+def _only(fields: dict[str, Any], names: frozenset[str]) -> bool:
+    """Every other field is absent or null."""
+    for name in fields.keys() - names:  # noqa: SIM110 (a generator would double the time)
+        if fields[name] is not None:
+            return False
+    return True
 
 
 def _usage(body: dict[str, Any]) -> Usage | None:

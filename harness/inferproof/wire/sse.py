@@ -1,33 +1,29 @@
 """Server-sent events, parsed from raw reads so that each event keeps its arrival time."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from inferproof.wire.values import parse_json
 
 _LINE_END = re.compile(rb"\r\n|\n|\r")
+_ONE_EVENT = re.compile(rb"data: (\{[^\r\n]*)\n\n")
 BOM = b"\xef\xbb\xbf"
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(NamedTuple):
     """The lines up to a blank line. `data` is None when none of them was a data line."""
 
     at_s: float
     data: str | None
     name: str | None = None
     other_fields: tuple[tuple[str, str], ...] = ()  # id, retry, and fields that SSE does not know
+    json: Any = None  # `data`, parsed
 
     @property
     def is_done(self) -> bool:
         return self.data is not None and self.data.startswith("[DONE]")
-
-    @cached_property
-    def json(self) -> Any:
-        return None if self.data is None or self.is_done else parse_json(self.data)
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,9 @@ class EventStream:
     unfinished: str  # what followed the last blank line, comments apart
 
 
-def parse_events(reads: Iterable[tuple[float, bytes]]) -> EventStream:
+def parse_events(
+    reads: Iterable[tuple[float, bytes]], on_event: Callable[[Event], None] = lambda _: None
+) -> EventStream:
     events: list[Event] = []
     comments: list[tuple[float, str]] = []
     lines: list[str] = []
@@ -45,6 +43,12 @@ def parse_events(reads: Iterable[tuple[float, bytes]]) -> EventStream:
     after_cr, first_line = False, True
     for at_s, data in reads:
         if not data:
+            continue
+        if not (pending or lines) and (whole := _ONE_EVENT.fullmatch(data)):  # nearly every read, so worth a short cut
+            text = whole[1].decode(errors="replace")
+            events.append(Event(at_s, text, None, (), parse_json(text)))
+            on_event(events[-1])
+            after_cr = first_line = False
             continue
         # A CRLF split across two reads is one line end.
         *ended, rest = _LINE_END.split(data[1:] if after_cr and data.startswith(b"\n") else data)
@@ -60,6 +64,7 @@ def parse_events(reads: Iterable[tuple[float, bytes]]) -> EventStream:
                 lines.append(line)
             elif lines:
                 events.append(_event(at_s, lines))
+                on_event(events[-1])
                 lines = []
         pending += rest
     if pending and not pending.startswith(b":"):
@@ -78,4 +83,6 @@ def _event(at_s: float, lines: list[str]) -> Event:
             name = value
         else:
             others.append((field, value))
-    return Event(at_s, "\n".join(data) if data else None, name, tuple(others))
+    text = "\n".join(data) if data else None
+    parsed = None if text is None or text.startswith("[DONE]") else parse_json(text)
+    return Event(at_s, text, name, tuple(others), parsed)

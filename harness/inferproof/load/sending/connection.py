@@ -13,7 +13,8 @@ import gevent.socket
 from inferproof.load.sending.response import Response
 from inferproof.wire.exchange import Ending
 
-_SO_TIMESTAMPNS = 35  # Linux; the socket module does not name it
+KERNEL_STAMPS = sys.platform == "linux"
+_SO_TIMESTAMPNS = 35  # the socket module does not name it
 _TIMESPEC = struct.Struct("ll")
 _STAMP_SPACE = _socket.CMSG_SPACE(_TIMESPEC.size)
 _READ_BYTES = 65_536
@@ -29,7 +30,7 @@ class Connection:
         self._watcher = gevent.get_hub().loop.io(socket.fileno(), 1)
         self.open = True
         self.idle_since_s = 0.0
-        if sys.platform == "linux":
+        if KERNEL_STAMPS:
             with contextlib.suppress(OSError):
                 socket.setsockopt(_socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
 

@@ -15,6 +15,7 @@ from gevent.queue import JoinableQueue
 from inferproof.errors import InferproofError
 from inferproof.load.outcome import Outcome
 from inferproof.load.pulse import Phase, Pulse, Reason
+from inferproof.load.sending.napping import Napper
 from inferproof.load.sending.reader import Reader
 from inferproof.load.sending.transport import OutOfSockets, Transport
 from inferproof.load.workload.arrivals import arrival_times
@@ -52,11 +53,16 @@ class Generator:
         self._begun, self._closed = Event(), Event()
         self._closed_s: float | None = None
         self._reason: Reason | None = None
+        gaps_s = [manner.itl_s for manner in plan.manners if manner.itl_s]
+        self._napper = Napper(min(gaps_s, default=0.0), self._waiting_streams)
         self._problem: str | None = None
         self.news = Event()  # set when a pulse should not wait
 
     def _share(self, total: int | None) -> int:
         return sys.maxsize if total is None else len(range(self._index, total, self._count))
+
+    def _waiting_streams(self) -> int:
+        return 0 if self._transport.opening or self._unread.unfinished_tasks else len(self._flying)
 
     def run(self, phase: Phase) -> None:
         began_s, duration_s = time.monotonic(), phase["duration_s"]
@@ -106,7 +112,8 @@ class Generator:
         for at_s in itertools.islice(times, self._index, None, self._count):
             due_s = began_s + at_s
             # Timers fire up to a grain late. A call that leaves early is timed from when it left.
-            self._closed.wait(max(due_s - _TIMER_GRAIN_S - time.monotonic(), 1e-6))
+            self._napper.due_s = due_s - _TIMER_GRAIN_S
+            self._closed.wait(max(self._napper.due_s - time.monotonic(), 1e-6))
             late_s = time.monotonic() - due_s
             if self._closed.is_set():
                 return
@@ -232,4 +239,5 @@ class Generator:
 
     def close(self) -> None:
         self._chores.kill()
+        self._napper.close()
         self._transport.close()

@@ -31,6 +31,7 @@ class Transport:
     def __init__(self, target: Target, timeout_s: float | None = None) -> None:
         self._target, self._timeout_s, self._dialer = target, timeout_s, Dialer(target)
         self._idle: deque[Connection] = deque()
+        self.opening = 0  # connections in their handshake
         self._heads: dict[str, tuple[float, bytes]] = {}
 
     def send(self, request: Request, due_s: float | None = None) -> Exchange:
@@ -66,6 +67,7 @@ class Transport:
 
     def _open(self, response: Response) -> Connection | None:
         connection = None
+        self.opening += 1
         try:
             with gevent.Timeout(CONNECT_TIMEOUT_S, TimeoutError(f"no connection after {CONNECT_TIMEOUT_S:g} s")):
                 connection = Connection(self._dialer.connect())
@@ -83,6 +85,8 @@ class Transport:
                 raise OutOfSockets from error
             response.end(Ending.NO_CONNECTION, str(error))
             return None
+        finally:
+            self.opening -= 1
 
     def _head(self, path: str) -> bytes:
         """The request line and the headers, up to the value of content-length."""

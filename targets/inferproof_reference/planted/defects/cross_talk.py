@@ -15,10 +15,9 @@ def answers_the_previous_prompt(call: Call) -> None:
 
 @defect.chunks(_RULE)
 def stream_buffer_is_shared(chunks: list[Event], call: Call) -> None:
-    """Every third stream starts with text left over from the stream before it. Whole replies are right."""
+    """A stream starts with text left over from the stream before it. Whole replies are right."""
     choices: list[Json] = [choice for chunk in chunks if isinstance(chunk, dict) for choice in chunk.get("choices", [])]
     spoken = [choice for choice in choices if text_of(choice)]
     left_over, call.state["text"] = call.state.get("text", ""), "".join(map(text_of, spoken))
-    call.state["streams"] = call.state.get("streams", 0) + 1
-    if spoken and call.state["streams"] % 3 == 0:
+    if spoken and left_over:
         set_text(spoken[0], f"{left_over} {text_of(spoken[0])}")

@@ -1,0 +1,90 @@
+"""How each load tool is installed, run and read. All get the same work, with their own defaults otherwise."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+STREAMS, PROMPT_TOKENS, TOKENS = 128, 128, 64
+TOOLS = Path(__file__).parents[1] / ".tools"
+TOKENIZER = "openai-community/gpt2"  # both peers need one, from Hugging Face
+Figures = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    command: Callable[[str, int, Path], list[str]]
+    figures: Callable[[Path], Figures]
+    env: dict[str, str] = field(default_factory=lambda: {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"})
+
+
+def install(peer: Tool) -> None:
+    package, version = peer.name.split()
+    home = TOOLS / package
+    if not any(home.glob(f"lib/*/site-packages/{package}-{version}.dist-info")):
+        subprocess.run(["uv", "venv", "-q", "--clear", "--python", sys.executable, home], check=True)
+        subprocess.run(["uv", "pip", "install", "-q", "--python", home, f"{package}=={version}"], check=True)
+
+
+def inferproof(shape: str) -> Tool:
+    def command(url: str, seconds: int, out: Path) -> list[str]:
+        return [
+            *(sys.executable, "-m", "inferproof", "load", f"{url}/v1", shape, f"--duration={seconds}"),
+            *(f"--prompt-tokens={PROMPT_TOKENS}", f"--max-tokens={TOKENS}", f"--out={out}"),
+        ]
+
+    def figures(out: Path) -> Figures:
+        load = json.loads((out / "report.json").read_text())["load"]
+        return load | {"tokens_per_s": load["output_tokens_per_s"]}
+
+    return Tool("inferproof", command, figures)
+
+
+def _aiperf_command(url: str, seconds: int, out: Path) -> list[str]:
+    return [
+        *(str(TOOLS / "aiperf/bin/aiperf"), "profile", "--url", url, "--model", "metronome", "--tokenizer", TOKENIZER),
+        *("--endpoint-type", "chat", "--streaming", "--use-server-token-count", "--concurrency", str(STREAMS)),
+        *("--benchmark-duration", str(seconds), "--isl", str(PROMPT_TOKENS), "--osl", str(TOKENS), "--ui", "none"),
+        *("--no-gpu-telemetry", "--no-server-metrics", "--artifact-dir", str(out)),
+    ]
+
+
+def _aiperf_figures(out: Path) -> Figures:
+    report = json.loads((out / "profile_export_aiperf.json").read_text())
+    return {
+        "requests": round(report["request_count"]["avg"]),
+        "tokens_per_s": report["output_token_throughput"]["avg"],
+        "ttft_ms": report["time_to_first_token"],
+        "itl_ms": report["inter_token_latency"],
+    }
+
+
+def _guidellm_command(url: str, seconds: int, out: Path) -> list[str]:
+    return [
+        *(str(TOOLS / "guidellm/bin/guidellm"), "run", "--disable-console"),
+        *("--backend", f"kind=openai_http,target={url},model=metronome"),
+        *("--profile", f"kind=concurrent,streams={STREAMS}", "--constraint", f"kind=max_duration,seconds={seconds}"),
+        *("--tokenizer", f"kind=huggingface_auto,model={TOKENIZER}"),
+        *("--data", f"kind=synthetic_text,prompt_tokens={PROMPT_TOKENS},output_tokens={TOKENS}"),
+        *("--output", f"kind=json,path={out / 'guidellm.json'}"),
+    ]
+
+
+def _guidellm_figures(out: Path) -> Figures:
+    metrics = json.loads((out / "guidellm.json").read_text())["benchmarks"][0]["metrics"]
+    return {
+        "requests": metrics["request_totals"]["total"],
+        "tokens_per_s": metrics["output_tokens_per_second"]["total"]["mean"],
+        "ttft_ms": metrics["time_to_first_token_ms"]["successful"]["percentiles"],
+        "itl_ms": metrics["inter_token_latency_ms"]["successful"]["percentiles"],
+    }
+
+
+PEERS = (
+    Tool("aiperf 0.13.0", _aiperf_command, _aiperf_figures),
+    Tool("guidellm 0.8.1", _guidellm_command, _guidellm_figures),
+)
