@@ -1,10 +1,12 @@
 """Loaded by every pytest run where inferproof is installed, so it imports nothing heavy until it is asked."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
+    from inferproof.chaos.fixture import Faults
     from inferproof.endpoint import Endpoint
     from inferproof.job import Job
 
@@ -46,3 +48,14 @@ def inferproof(_inferproof_job: "Job") -> "Endpoint":
     from inferproof.endpoint import Endpoint
 
     return Endpoint(_inferproof_job)
+
+
+@pytest.fixture
+def inferproof_faults(request: pytest.FixtureRequest) -> Iterator["Faults"]:
+    """Links through Toxiproxy that break on request. Only `link()` without a URL needs --inferproof-target."""
+    from inferproof.chaos.fixture import Faults
+    from inferproof.chaos.setups.wiring import Wiring
+    from inferproof.progress import Progress
+
+    with Wiring(Progress()) as wiring:
+        yield Faults(wiring, lambda: request.getfixturevalue("_inferproof_job").target)

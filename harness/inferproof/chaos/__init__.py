@@ -24,7 +24,7 @@ def run_chaos(
     """Fill `job.report.faults`.
 
     With `engine`, on a reference pipeline of its own in front of that engine, whose process it may pause and restart.
-    With `listen` or `engine_url`, on the user's gateway `job.target`. Otherwise on our side of the link to `job.target`.
+    With `listen` or `engine_url`, `job.target` is the user's gateway. Otherwise only our side of its link is broken.
     Without `scenarios`, the shipped ones that the set-up allows are run, and then some generated schedules.
     """
     from inferproof.chaos.campaign import Campaign

@@ -17,15 +17,15 @@ def why_it_missed(step: Step, rig: Rig, judge: Judge) -> str | None:
         return None
     if fault.spares_a_replica and rig.upstream and not any(one.replica == 0 for one in rig.upstream.attempts):
         return "The gateway has never called the first --upstream-listen address, which is the one that was struck."
+    most_attempts = 1 if rig.upstream else 0
+    if any(not judge.whole(call) or len(call.attempts) > most_attempts for call in step.calls):
+        return None
     if fault.effect is Effect.SLOWS:
         slowed = (
             call.client.ended_s >= fault.least_delay_s(len(call.client.request.body), len(call.client.body))
             for call in step.calls
         )
         return None if any(slowed) else "The calls were too quick to have crossed the slowed link."
-    most_attempts = 1 if rig.upstream else 0
-    if any(not judge.whole(call) or len(call.attempts) > most_attempts for call in step.calls):
-        return None
     # A gateway can mask these altogether: by another replica, by its own limiter, by draining or by waiting.
     maskable = fault.spares_a_replica or fault.link == "gateway-redis" or fault.kind == "restart" or fault.for_s
     if maskable and step.in_place:

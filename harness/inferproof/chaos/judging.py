@@ -8,14 +8,14 @@ from inferproof.chaos.faults.process import ProcessFault
 from inferproof.chaos.faults.upstream import Stall
 from inferproof.chaos.history import Books, History, Polling, Step
 from inferproof.chaos.invariants import billing, failures, replies, resources, retries
-from inferproof.chaos.invariants.delivery import Delivery, delivery, is_whole, text_of
+from inferproof.chaos.invariants.delivery import Delivery, delivery, finished, is_whole, text_of
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
 from inferproof.chaos.striking import BACKLOG_QUIET_S
 from inferproof.chaos.trial import declared_deadline_s
 from inferproof.results.tally import Case, Tally
 from inferproof.rules.catalogue import universal_rules
-from inferproof.rules.rule import AnyRule
+from inferproof.rules.rule import AnyRule, Broken
 from inferproof.wire.exchange import Exchange
 
 
@@ -41,7 +41,8 @@ class Judge:
             for call in step.calls:
                 self._judge_reply(call, step)
                 self._judge_failure(call, step)
-                self._judge_format(call)
+                if not step.crowd:  # its replies are not the engine's
+                    self._judge_format(call)
             self._judge_step(step)
         if history.recovery:
             self._judge_polling(failures.recovers, history.recovery)
@@ -86,8 +87,10 @@ class Judge:
     def _judge_format(self, call: Call) -> None:
         """The rules of `check`, on replies that came through: a fault must not bend them."""
         if self.whole(call) and not self.tally.breached(call.client):
+            delivered = [attempt for attempt in call.attempts if attempt.answered and finished(attempt)]
             for rule in universal_rules():
-                if rule.id not in self._rig.broken_anyway:
+                upstreams_own = any(isinstance(self.tally.evaluate(rule, Case((one,))), Broken) for one in delivered)
+                if rule.id not in self._rig.broken_anyway and not upstreams_own:
                     self._apply(rule, call.client)
 
     def _judge_step(self, step: Step) -> None:
@@ -125,7 +128,8 @@ class Judge:
         self._apply(billing.ledger_total, books.after, excess=excess[:10], duplicates=repeats)
         # An estimate that could not be settled stands until its window passes, as documented.
         if not kills and all(fault.link != "gateway-redis" for fault in self._scenario.faults):
-            used = sum(row["prompt_tokens"] + row["completion_tokens"] for row in books.charges)
+            worked = [row for row in books.charges if row["completion_tokens"] or not row["free"]]
+            used = sum(row["prompt_tokens"] + row["completion_tokens"] for row in worked)
             self._apply(resources.quota_returns, books.before, books.after, used=used)
 
     def _billed_ids(self, books: Books) -> list[set[str]]:

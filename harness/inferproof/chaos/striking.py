@@ -24,7 +24,7 @@ from inferproof.chaos.waiting import wait_for
 
 BACKLOG_QUIET_S = 4.0
 FAILOVER_STREAK = 12  # a balancer that picks one of two at random gets so far by luck once in 4,096 times
-_IN_TRANSIT_S = 0.05  # for what was sent before the strike to arrive
+IN_TRANSIT_S = 0.05  # for what was sent before the strike to arrive
 _ROUND_GAP_S = 0.15
 # Where no upstream of ours can hold a reply, these keep it under way while the fault is switched on.
 _THROTTLES = (Toxic("latency", {"latency": 150}), Toxic("bandwidth", {"rate": 8}))
@@ -129,7 +129,7 @@ class Striker:
 
         wait_for(lambda: held or all_there(), self._step.timeout_s)
         wait_for(all_there, max(0.6, self._steady_s))  # not for long: the gateway's own timeouts are running
-        time.sleep(_IN_TRANSIT_S)
+        time.sleep(IN_TRANSIT_S)
         return bool(held)
 
     def _draw_out_generation(self) -> None:

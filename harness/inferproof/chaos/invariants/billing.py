@@ -68,7 +68,8 @@ def ledger(call: Exchange, *attempts: Exchange, charges: list[Charge], may_be_lo
     stated = [found for attempt in attempts if finished(attempt) and (found := counts(attempt))]
     if call.answered and stated:
         return expect(billed == stated[-1:], f"a charge for {stated[-1][0]} + {stated[-1][1]} tokens", got)
-    least, most = min(len(call.reply.token_times_s), 1), most_billable(attempts)
+    most = most_billable(attempts)
+    least = min(len(call.reply.token_times_s), most, 1)
     fair = least <= sum(output for _, output in billed) <= most
     return expect(fair, f"a charge for {least} to {most} output tokens", got)
 

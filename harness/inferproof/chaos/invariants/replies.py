@@ -1,6 +1,7 @@
 """A reply that met a fault is whole, or the client can tell that it is not."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from inferproof.chaos.invariants.delivery import (
     Delivery,
@@ -58,7 +59,7 @@ def cut_shows(call: Exchange, *attempts: Exchange, faithful: bool) -> Judgement:
     "streaming.early-end-shows",
     SHOULD,
     "A stream that the upstream ended before its finish, with no fault in HTTP, is passed on as a failure.",
-    why="The client is misled, though no more than by the upstream itself. Only a proxy that reads the events can tell.",
+    why="The client is misled, though no more than by the upstream. Only a proxy that reads the events can tell.",
     source=sources.sdk("_streaming.py"),
     stage=Stage.GATEWAY,
     repeat=Repeat.NOTHING,
@@ -121,5 +122,5 @@ def keep_alive(call: Exchange, *attempts: Exchange, stall_s: float) -> Judgement
     if not call.request.streams or not call.answered or not any(one.reply.stream.comments for one in attempts):
         return None
     heard_s = [call.sent_s or 0.0, *(at_s for at_s, _ in call.reads)]
-    silence_s = max(later - earlier for earlier, later in zip(heard_s, heard_s[1:], strict=False))
+    silence_s = max(later - earlier for earlier, later in pairwise(heard_s))
     return expect(silence_s < 0.97 * stall_s, f"a comment line within {stall_s:g} s", f"{silence_s:.1f} s of silence")
