@@ -43,7 +43,7 @@ def _request(probe: Probe, value: Any, **fields: Any) -> Request:
 
 def _open(probe: Probe) -> Exchange:
     request = _request(probe, _TEXTS[0])
-    if not _model(probe)[1] and not (guess := probe.send_once(replace(request, legal=False))).ok:
+    if not _model(probe)[1] and not (guess := probe.send(replace(request, legal=False))).ok:
         raise Unsupported(
             f"No embedding model is listed, and the chat model gives none ({guess.summary()}). "
             "If there is one, name it in embedding_model."
@@ -122,7 +122,7 @@ def _tokens(probe: Probe) -> None:
 
 def _overflow(probe: Probe) -> None:
     window = listed_window(probe.contact, _model(probe)[0])
-    sizes = _LONG_INPUTS if probe.thorough else _LONG_INPUTS[:2]
+    sizes: tuple[int, ...] = _LONG_INPUTS if probe.thorough else _LONG_INPUTS[:2]
     if window and window < sizes[-1]:
         sizes = (*(size for size in sizes[:1] if size < window), window * 3 // 2)
     for size in sizes:

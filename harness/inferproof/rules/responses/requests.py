@@ -2,6 +2,7 @@
 
 from inferproof.rules.outcomes import crashed, judge_read, judge_served, prompt_tokens, too_long
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
+from inferproof.rules.scope import only_the_cap_binds, reasons
 from inferproof.rules.sources import ACCEPTED, spec
 from inferproof.rules.structured_output import judge_json
 from inferproof.rules.tools.reading import judge_choice, judge_strict_arguments
@@ -20,7 +21,7 @@ def _written(exchange: Exchange) -> int:
 @rule(
     "responses.cap",
     MUST,
-    "`max_output_tokens` is kept, and a response that it cuts is `incomplete` for that reason.",
+    "`max_output_tokens` is kept, and a response is `incomplete` for that reason when, and only when, it is cut.",
     why="The client pays for more than it allowed, or takes a cut answer for a whole one.",
     source=spec("Response"),
     stage=Stage.POSTPROCESS,
@@ -33,6 +34,9 @@ def cap(*exchanges: Exchange) -> Judgement:
     for one in exchanges:
         if _written(one) > (one.request.cap or 0):
             return Broken(f"at most {one.request.cap} output tokens", str(_written(one)))
+        far_short = 0 < _written(one) < (one.request.cap or 0) // 2 and only_the_cap_binds(one) and not reasons(one)
+        if far_short and one.reply.finish_reason == "length":
+            return Broken("'completed'", f"'incomplete', after {_written(one)} of {one.request.cap} tokens")
     finishes = {one.reply.finish_reason for one in exchanges}
     if "length" in finishes:
         return HELD

@@ -150,7 +150,7 @@ def cut_call(exchange: Exchange) -> Judgement:
     if (reply.usage.completion or 0) < request.cap:
         return None
     if choice.finish_reason == "length":
-        return HELD if choice.tool_calls or (must_call(request) and not choice.generated) else None
+        return HELD if choice.tool_calls or (must_call(request) and not choice.reasoning) else None
     for call in choice.tool_calls[-1:] if finished(exchange) else ():
         unfinished = call.arguments.strip() and flaw(call.arguments) and may_be_unfinished(call.arguments)
         if unfinished or ((schema := strict_schema(request, call)) and flaw(call.arguments, schema)):
@@ -224,7 +224,7 @@ def no_markup(exchange: Exchange) -> Judgement:
 @rule(
     "tools.stream-agrees",
     MUST,
-    "Where the endpoint is repeatable, a stream gives the same calls as the unstreamed reply.",
+    "Where the endpoint is repeatable, a stream gives the same calls and text as the unstreamed reply.",
     why="Arguments that are lost, doubled or garbled in the stream make the tool do something else.",
     source=ACCEPTED,
     stage=Stage.POSTPROCESS,
@@ -245,4 +245,5 @@ def stream_agrees(whole: Exchange, streamed: Exchange, *, finish: bool) -> Judge
 
 def _told(choice: Choice, finish: bool) -> str:
     calls = ", ".join(f"{call.name}({canonical(call.arguments)})" for call in choice.tool_calls)
-    return f"{calls or 'no call'}, then {choice.finish_reason!r}" if finish else calls or "no call"
+    text = f"the text {shown(choice.text.strip())}, " if choice.text.strip() else ""
+    return text + (calls or "no call") + (f", then {choice.finish_reason!r}" if finish else "")

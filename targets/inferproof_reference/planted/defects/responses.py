@@ -43,6 +43,13 @@ def cut_response_stream_completed(event: Json, call: Call) -> None:
         event["response"] |= {"status": "completed", "incomplete_details": None}
 
 
+@defect.whole("responses.cap", on=ROUTE)
+def capped_response_always_incomplete(body: Json, call: Call) -> None:
+    """A response with max_output_tokens is incomplete even when it ended by itself."""
+    if call.cap:
+        body |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+
+
 @defect.request("responses.cap", on=ROUTE)
 def max_output_tokens_ignored(call: Call) -> None:
     """max_output_tokens is replaced by the server's own."""

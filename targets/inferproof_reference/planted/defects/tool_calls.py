@@ -148,6 +148,13 @@ def stream_has_first_call_only(choice: Json, call: Call) -> None:
         message_of(choice)["tool_calls"] = [fragment for fragment in calls_of(choice) if fragment["index"] == 0]
 
 
+@defect.choice("tools.stream-agrees")
+def text_before_call_lost_in_stream(choice: Json, call: Call) -> None:
+    """What the model says before a call is there only when the reply is not streamed."""
+    if not call.streamed and calls_of(choice):
+        message_of(choice)["content"] = "Let me look."
+
+
 @defect.choice("tools.no-markup")
 def call_markup_in_text(choice: Json, call: Call) -> None:
     """The tag that opens a call is also streamed as text."""

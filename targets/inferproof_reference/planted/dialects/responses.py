@@ -1,6 +1,7 @@
 """Correct ways to differ in /responses."""
 
 from inferproof_reference.planted import DONE, Call, Events, Json, Reply, dialect
+from inferproof_reference.planted.calls import objects_in
 
 ROUTE = "responses"
 
@@ -23,6 +24,14 @@ def stateless_responses(call: Call) -> None:
     """Nothing is stored, and previous_response_id is ignored."""
     call.body.pop("previous_response_id", None)
     call.body["store"] = False
+
+
+@dialect.request(on=ROUTE)
+def long_default_instructions(call: Call) -> None:
+    """A long default system prompt stands in where the request has none."""
+    given = any(item.get("role") == "system" for item in objects_in(call.body, "input"))
+    if call.method == "POST" and not given:
+        call.body.setdefault("instructions", "Be kind and helpful. " * 40)
 
 
 @dialect.stream(on=ROUTE)

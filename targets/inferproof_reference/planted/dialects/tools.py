@@ -61,9 +61,8 @@ def fragments_with_blank_fields(choice: Json, call: Call) -> None:
 
 @dialect.choice(on=CHAT)
 def arguments_rewritten(choice: Json, call: Call) -> None:
-    """Unstreamed arguments are written anew, with other spacing, beside some text."""
+    """Unstreamed arguments are written anew, with other spacing."""
     if not call.streamed and choice["finish_reason"] == "tool_calls":
-        message_of(choice)["content"] = "Let me look."
         for function in (made["function"] for made in calls_of(choice)):
             function["arguments"] = orjson.dumps(orjson.loads(function["arguments"])).decode()
 

@@ -11,11 +11,12 @@ from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
 from inferproof.rules.responses import requests
 from inferproof.rules.responses.body import Json, output_of, response_of
+from inferproof.rules.rule import Broken
 from inferproof.wire.exchange import RESPONSES, Exchange, Request
 from inferproof.wire.values import as_dict, as_int, as_str
 from inferproof.wire.window import stated_window
 
-_WORDS = 120  # more than the default system prompt that instructions may replace
+_WORDS = 80
 _MORE = words(_WORDS)
 
 
@@ -23,26 +24,32 @@ def _user(content: Any) -> Json:
     return {"role": "user", "content": content}
 
 
+def _forms(probe: Probe, text: str) -> dict[str, Request]:
+    parts = [{"type": "input_text", "text": part} for part in (GREETING, text)]
+    return {
+        "`instructions`": request(probe, GREETING, instructions=text),
+        "a system message": request(probe, [{"role": "system", "content": text}, _user(GREETING)]),
+        "a message's second part": request(probe, [{"type": "message", **_user(parts)}]),
+        "an earlier turn": request(probe, [_user("Hi"), {"role": "assistant", "content": text}, _user(GREETING)]),
+    }
+
+
 @check([requests.input_forms, requests.input_read, requests.usage_like_chat])
 def response_input(probe: Probe) -> None:
     """Give /responses its input in each form, and see from its usage that all of it is read."""
     first = opening(probe)
     longer = f"{GREETING} {_MORE}"
-    chats = [probe.send(probe.request(prompt, cap=4)) for prompt in (GREETING, longer)]
-    probe.judge(requests.usage_like_chat, *chats, first, probe.send(request(probe, longer)))
+    chat, longer_chat = (probe.send(probe.request(prompt, cap=4)) for prompt in (GREETING, longer))
+    probe.judge(requests.usage_like_chat, chat, longer_chat, first, probe.send(request(probe, longer)))
     probe.inconclusive("It needs usage on both routes.", requests.usage_like_chat, requests.input_read)
 
-    parts = [{"type": "input_text", "text": text} for text in (GREETING, _MORE)]
-    forms = {
-        "`instructions`": request(probe, GREETING, instructions=_MORE),
-        "a system message": request(probe, [{"role": "system", "content": _MORE}, _user(GREETING)]),
-        "a message's second part": request(probe, [{"type": "message", **_user(parts)}]),
-        "an earlier turn": request(probe, [_user("Hi"), {"role": "assistant", "content": _MORE}, _user(GREETING)]),
-    }
-    for form, asked in forms.items():
-        exchange = probe.send(asked)
+    for form, asked in _forms(probe, _MORE).items():
+        exchange, short = probe.send(asked), first
         probe.judge(requests.input_forms, exchange, form=f"an input with {form}")
-        probe.judge(requests.input_read, first, exchange, where=form, words=_WORDS)
+        # Instructions can replace a default system prompt that is longer than they are.
+        if isinstance(requests.input_read.judge(first, exchange, where=form, words=_WORDS), Broken):
+            short = probe.send(_forms(probe, "Hi")[form])
+        probe.judge(requests.input_read, short, exchange, where=form, words=_WORDS)
     # Reasoning items are left out: without storage, a server may be unable to take them back.
     said = [item for item in output_of(response_of(first)) if item.get("type") == "message"]
     if said and not probe.tally.breached(first):

@@ -39,6 +39,8 @@ def response_output(probe: Probe) -> None:
 
     ending = request(probe, GREETING, probe.room_for(48))
     pair = [_send(probe, ending.with_fields(**mode)) for mode in modes]
+    for exchange in pair:
+        probe.judge(requests.cap, exchange)
     if len(pair) == 2 and probe.traits.repeatable:
         probe.judge(requests.stream_agrees, *pair)
         if not probe.tally.score(requests.cap).broken:

@@ -1,17 +1,19 @@
 """Making the model call tools, in every mode."""
 
+from inferproof.checks.areas.structured_output.schemas import generated
 from inferproof.checks.areas.tools.offer import (
     CALL_TOKENS,
     ONE_FUNCTION_TWICE,
     PARAMETERS,
     PROMPTS,
     TWO_FUNCTIONS,
+    Json,
     Offer,
     named,
     offer_of,
     tool,
 )
-from inferproof.checks.check import check
+from inferproof.checks.check import Unsupported, check
 from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
@@ -19,8 +21,6 @@ from inferproof.rules.catalogue import rules_in
 from inferproof.rules.tools import calls, control, conversation
 from inferproof.rules.tools.reading import finished
 from inferproof.wire.exchange import CHAT, Exchange
-
-_SHORTFALL = 3  # tokens: fewer than the end of a call's JSON and the marker after it take
 
 
 @check([*rules_in(calls), control.choice, control.strict_arguments, control.no_crash, conversation.usage])
@@ -37,6 +37,7 @@ def tool_calls(probe: Probe) -> None:
     if not offer.forces:
         probe.unsupported("The endpoint refuses a `tool_choice` that names a function.", control.choice)
     made = [offer.first, *_cross(offer)]
+    _vary_parameters(offer)
     _forbid(offer)
     _compare_streams(offer)
     _cut_short(offer, made)
@@ -54,6 +55,19 @@ def _cross(offer: Offer) -> list[Exchange]:
         choice = named(row["name"]) if row["choice"] == "named" else row["choice"]
         made.append(offer.send(offer.request(prompt, listed, mode, tool_choice=choice)))
     return made
+
+
+def _vary_parameters(offer: Offer) -> None:
+    """Numbers, lists, nesting and escapes, which a parser that reads another syntax than JSON must rebuild."""
+    modes = [WHOLE, *_streams(offer.probe)[:1]]
+
+    def attempt(schema: Json) -> None:
+        fields = offer.insisting("save") | {"tools": [tool("save", strict=True, parameters=schema)]}
+        for mode in modes:
+            offer.send(offer.request("Use save.", [], mode, **fields))
+
+    if offer.strict:
+        offer.probe.explore(generated(), attempt)
 
 
 def _forbid(offer: Offer) -> None:
@@ -100,7 +114,9 @@ def _cut_short(offer: Offer, made: list[Exchange]) -> None:
     if not lengths:
         return
     longest = max(lengths, key=lambda exchange: len(exchange.reply.choices[0].tool_calls[-1].arguments))
-    cap = {offer.probe.contact.cap_field: max(lengths[longest] - _SHORTFALL, 1)}
+    # Past any marker that closes the call, and well short of the start of its arguments.
+    shortfall = 3 + len(longest.reply.choices[0].tool_calls[-1].arguments) // 8
+    cap = {offer.probe.contact.cap_field: max(lengths[longest] - shortfall, 1)}
     request = longest.request.without("stream", "stream_options").with_fields(**cap)
     offer.send(request)
     if STREAM_WITH_USAGE in _streams(offer.probe):
@@ -122,9 +138,11 @@ def _count(offer: Offer, made: list[Exchange]) -> None:
 def single_tool_call(probe: Probe) -> None:
     """Ask for two calls with parallel_tool_calls off."""
     offer = offer_of(probe)
-    fields = {"tool_choice": "required"} if offer.forces else {}
+    fields: Json = {"tool_choice": "required"} if offer.forces else {}
     request = offer.request(TWO_FUNCTIONS, ["get_weather", "get_time"], tokens=CALL_TOKENS * 3 // 2, **fields)
     free = offer.send(request.with_fields(parallel_tool_calls=True))
+    if free.refused:
+        raise Unsupported(f"The endpoint refuses the request for parallel calls ({free.summary()}).")
     if not any(len(choice.tool_calls) > 1 for choice in free.reply.choices):
         probe.inconclusive("The model made no second call even when it was allowed to.", control.single_call)
         return

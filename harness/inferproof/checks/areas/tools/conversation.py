@@ -8,11 +8,12 @@ from inferproof.checks.filler import words
 from inferproof.checks.modes import STREAM
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
+from inferproof.rules.json_text import flaw
 from inferproof.rules.rule import Held
 from inferproof.rules.tools import control, conversation
-from inferproof.rules.tools.reading import finished, sent_calls
+from inferproof.rules.tools.reading import finished
 from inferproof.wire.exchange import Exchange, Request
-from inferproof.wire.values import as_dict
+from inferproof.wire.values import as_dict, as_list
 
 _WORDS = 40
 _BRIEF = 4  # only acceptance and the prompt's size matter here
@@ -37,24 +38,28 @@ def _choice_that_works(offer: Offer) -> Json:
     return {} if chooses else {"tool_choice": "none"}
 
 
-def _own_call(offer: Offer) -> Json:
-    """The endpoint's own call where it made a sound one, since a server may accept only ids of its own form."""
-    if finished(offer.first) and not offer.probe.tally.breached(offer.first):
-        for call in sent_calls(offer.first).get(0, []):
-            return as_dict(call)
-    return {"id": "a1B2c3D4e", "type": "function", "function": {"name": "get_weather", "arguments": '{"city":"Oslo"}'}}
+def _own_turn(offer: Offer) -> Json:
+    """The endpoint's own call where it made a sound one: a server may want its own ids, and its reasoning, back."""
+    first = offer.first
+    made = [call for choice in finished(first) for call in choice.tool_calls]
+    if made and not flaw(made[0].arguments) and not offer.probe.tally.breached(first):
+        message = as_dict(first.reply.entries[0].get("message"))
+        thoughts = {name: value for name, value in message.items() if name.startswith("reasoning") and value}
+        return {"role": "assistant", "tool_calls": as_list(message.get("tool_calls"))[:1], **thoughts}
+    function = {"name": "get_weather", "arguments": '{"city":"Oslo"}'}
+    return {"role": "assistant", "tool_calls": [{"id": "a1B2c3D4e", "type": "function", "function": function}]}
 
 
 @check([conversation.round_trip, conversation.result_read])
 def tool_results(probe: Probe) -> None:
     """Send a call back with its result, written in each legal way."""
     offer = offer_of(probe)
-    call, fields = _own_call(offer), _choice_that_works(offer)
-    asked, said = {"role": "user", "content": PROMPTS["get_weather"]}, {"role": "assistant", "tool_calls": [call]}
+    said, fields = _own_turn(offer), _choice_that_works(offer)
+    asked = {"role": "user", "content": PROMPTS["get_weather"]}
     null = said | {"content": None}
 
-    def result(content: Any, of: Json = call) -> Json:
-        return {"role": "tool", "tool_call_id": of["id"], "content": content}
+    def result(content: Any) -> Json:
+        return {"role": "tool", "tool_call_id": said["tool_calls"][0]["id"], "content": content}
 
     def send(spelling: str, *messages: Json, **more: Any) -> Exchange:
         exchange = probe.send(_brief(offer, list(messages), [tool("get_weather")], **fields | more))
@@ -78,17 +83,18 @@ def tool_results(probe: Probe) -> None:
     spoken = said | {"content": "I will look."}
     later = [{"role": "assistant", "content": "Rain."}, {"role": "user", "content": "Thanks."}]
     send("text beside a call, and a later turn", asked, spoken, result("rain"), *later)
-    _several_results(offer, call, fields)
+    _several_results(offer, null, fields)
 
 
-def _several_results(offer: Offer, call: Json, fields: Json) -> None:
+def _several_results(offer: Offer, said: Json, fields: Json) -> None:
+    [call] = said["tool_calls"]
     other_id = call["id"][:-1] + ("1" if call["id"].endswith("0") else "0")
     calls = [call, {"id": other_id, "type": "function", "function": {"name": "get_time", "arguments": "{}"}}]
 
     def send(first: str, second: str) -> Exchange:
         messages: list[Json] = [
             {"role": "user", "content": TWO_FUNCTIONS},
-            {"role": "assistant", "content": None, "tool_calls": calls},
+            said | {"tool_calls": calls},
             *(
                 {"role": "tool", "tool_call_id": one["id"], "content": text}
                 for one, text in zip(calls, (first, second), strict=True)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Messages, Probe
@@ -15,15 +16,11 @@ Json = dict[str, Any]
 CALL_TOKENS = 64
 
 
-def _closed(**properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 # Every value is from a short list, so that even a weak model ends its call. No two schemas have a value in common.
 PARAMETERS = {
-    "get_weather": _closed(city={"type": "string", "enum": ["Oslo", "San José"]}),
-    "get_time": _closed(),
-    "send_note": _closed(text={"type": "string", "enum": ["東京 🙂 <a> {b}"]}, urgent={"type": "boolean"}),
+    "get_weather": closed(city=one_of("Oslo", "San José")),
+    "get_time": closed(),
+    "send_note": closed(text=one_of("東京 🙂 <a> {b}"), urgent={"type": "boolean"}),
 }
 PROMPTS = {
     "get_weather": "Use get_weather for Oslo.",
@@ -35,7 +32,7 @@ ONE_FUNCTION_TWICE = "Use get_weather twice at once: for Oslo and for San José.
 
 
 def tool(name: str, *, strict: bool = False, **fields: Any) -> Json:
-    function = {"name": name, "parameters": PARAMETERS.get(name, _closed())} | ({"strict": True} if strict else {})
+    function = {"name": name, "parameters": PARAMETERS.get(name, closed())} | ({"strict": True} if strict else {})
     return {"type": "function", "function": function | fields}
 
 
@@ -90,9 +87,9 @@ def offer_of(probe: Probe) -> Offer:
 
 def _discover(probe: Probe) -> tuple[Exchange, bool, bool]:
     def attempt(strict: bool, forces: bool) -> tuple[Exchange, bool, bool]:
-        fields = {"tools": [tool("get_weather", strict=strict)]}
-        choice: Json = {"tool_choice": named("get_weather")} if forces else {}
-        request = probe.request(PROMPTS["get_weather"], WHOLE, cap=probe.room_for(CALL_TOKENS), **fields | choice)
+        fields: Json = {"tools": [tool("get_weather", strict=strict)]}
+        fields |= {"tool_choice": named("get_weather")} if forces else {}
+        request = probe.request(PROMPTS["get_weather"], WHOLE, cap=probe.room_for(CALL_TOKENS), **fields)
         exchange = probe.send(request)
         probe.judge(control.no_crash, exchange)
         return exchange, strict, forces
