@@ -15,10 +15,11 @@ from inferproof.wire.values import as_dict, as_int, as_str
 
 _CHUNK_SCHEMA = sources.spec("CreateChatCompletionStreamResponse")
 _FRAMING = ("streaming.encoding", "streaming.event-end", "streaming.event-data")
-_ENVELOPES = {
-    route: {"choices": OBJECTS, "id": NAME, "object": exactly(name), "created": UNIX_TIME, "model": NAME}
+_HEADS = {
+    route: {"id": NAME, "object": exactly(name), "created": UNIX_TIME, "model": NAME}
     for route, name in ((CHAT, "chat.completion.chunk"), (COMPLETIONS, "text_completion"))
 }
+_CHOICES = {"choices": OBJECTS}
 _ENTRIES = {CHAT: {"index": INDEX, "delta": OBJECT}, COMPLETIONS: {"index": INDEX, "text": TEXT}}
 _DELTA = {"content": TEXT_OR_NULL}
 _OUTPUTS = ("content", "tool_calls", "reasoning_content", "reasoning", "refusal")
@@ -56,12 +57,15 @@ def chunk_shape(exchange: Exchange) -> Judgement:
     if not is_completion_stream(exchange):
         return None
     verdict: Judgement = None
+    route, sound_head = exchange.request.path, None
     for chunk in exchange.reply.chunks:
         if chunk.get("error"):
             continue
-        broken = _misshapen(chunk, exchange.request.path)
+        # Most chunks repeat the head of the one before, and load tests judge many thousands a second.
+        head = chunk.get("id"), chunk.get("object"), chunk.get("created"), chunk.get("model")
+        broken = (head != sound_head and misfit(chunk, _HEADS[route], "a chunk")) or _misshapen_choice(chunk, route)
         if broken is None:
-            verdict = verdict or HELD
+            verdict, sound_head = verdict or HELD, head
         elif _is_annotation(chunk):
             verdict = Broken(broken.expected, f"a blank chunk: {shown(chunk)}", Tolerance.BLANK_CHUNKS)
         elif "error" in (chunk.get("object"), chunk.get("type")):
@@ -71,8 +75,8 @@ def chunk_shape(exchange: Exchange) -> Judgement:
     return verdict
 
 
-def _misshapen(chunk: dict[str, Any], route: str) -> Broken | None:
-    if broken := misfit(chunk, _ENVELOPES[route], "a chunk"):
+def _misshapen_choice(chunk: dict[str, Any], route: str) -> Broken | None:
+    if broken := misfit(chunk, _CHOICES, "a chunk"):
         return broken
     for entry in chunk["choices"]:
         if broken := misfit(entry, _ENTRIES[route], "a choice") or misfit(

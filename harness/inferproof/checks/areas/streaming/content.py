@@ -11,7 +11,7 @@ from inferproof.rules.catalogue import rules_in
 from inferproof.rules.rule import Broken
 from inferproof.rules.sampling.prompts import characters
 from inferproof.rules.streaming import agreement, chunks, framing, official_client
-from inferproof.wire.exchange import CAP_FIELDS, CHAT, Exchange, Request
+from inferproof.wire.exchange import CAP_FIELDS, Exchange, Request
 
 _SLOW_GREETING_S = 0.3
 _MOST_STREAMS = 2 * agreement.DEVIANTS_IN_PROOF
@@ -32,12 +32,15 @@ def streamed_deliveries(probe: Probe) -> list[str]:
 def streams_against_whole_replies(probe: Probe) -> None:
     """Ask for awkward text in every mode, streamed and not."""
     rows = probe.crossed(delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
-    texts = [_compare(probe, mode, row["sample"]).reply.text for mode, row in rows]
     mode = replace(probe.rng.choice(rows)[0], n=1)
-    on_chat = replace(mode, route=CHAT)
-    long = _compare(probe, on_chat, Sample(LONG_ANSWER, 48 if is_slow(probe) else 200))
-    if not any(text.endswith("<") for text in texts):
-        _end_on_a_bracket(probe, on_chat, long)
+    cases = [(one, row["sample"]) for one, row in rows] + [(mode, Sample(LONG_ANSWER, 48 if is_slow(probe) else 200))]
+    texts = [_compare(probe, *case).reply.text for case in cases]
+    for route in probe.traits.routes:
+        bracketed = [
+            (*case, text) for case, text in zip(cases, texts, strict=True) if case[0].route == route and "<" in text
+        ]
+        if bracketed and not any(text.endswith("<") for *_, text in bracketed):
+            _end_on_a_bracket(probe, *bracketed[0])
     probe.explore(SAMPLES, lambda sample: _compare(probe, mode, sample), examples=2)
     unsteady = "The endpoint did not give the same text twice. A model that is repeatable would settle this."
     probe.inconclusive(unsteady, agreement.same_text, agreement.same_finish)
@@ -67,15 +70,15 @@ def _compare(probe: Probe, mode: Mode, sample: Sample) -> Exchange:
     return whole
 
 
-def _end_on_a_bracket(probe: Probe, mode: Mode, long: Exchange) -> None:
+def _end_on_a_bracket(probe: Probe, mode: Mode, sample: Sample, text: str) -> None:
     """For a model that takes no dictation: find the cap that ends its own answer on a `<`."""
-    text = long.reply.text
-    wanted, low, high = text[: text.find("<") + 1], 1, long.request.cap or 0
-    while wanted and low <= high:
+    wanted, low, high = text[: text.index("<") + 1], 1, sample.cap
+    while low <= high:
         cap = (low + high) // 2
-        found = probe.send(probe.request(LONG_ANSWER, cap=cap)).reply.text.rstrip("\ufffd")
+        shorter = probe.send(probe.request(sample.prompt, Mode(mode.route), cap=probe.room_for(cap)))
+        found = shorter.reply.text.rstrip("\ufffd")
         if found == wanted:
-            _compare(probe, mode, Sample(LONG_ANSWER, cap - probe.room_for(0)))
+            _compare(probe, replace(mode, n=1), Sample(sample.prompt, cap))
         if found == wanted or not text.startswith(found):
             return
         low, high = (cap + 1, high) if len(found) < len(wanted) else (low, cap - 1)
