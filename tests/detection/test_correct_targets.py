@@ -1,31 +1,16 @@
 """No false alarm. scripts/sweep tries each dialect and trait alone against every check, over several seeds."""
 
-import importlib
-import pkgutil
-
 import pytest
-from inferproof_reference.launch import start_pipeline
 
-from inferproof.discovery import defined_in
 from inferproof.vocabulary import Area
 from inferproof_reference.engines.simulated import start_simulated
-from inferproof_reference.planted import Plant, dialects, start_planted
+from inferproof_reference.launch import start_pipeline
+from inferproof_reference.planted import start_planted
+from tests.detection.subjects import AWKWARD_MODEL, DIALECT_FAMILIES, share_with_a_verdict
 from tests.support.checking import accusations, run_checks
 
-AWKWARD_MODEL = {
-    "obeys_instructions": False,
-    "repeatable": False,
-    "reasoning_tokens": 24,
-    "tokens_per_chunk": 3,
-    "context_window": 512,
-    "foreign_tokenizer": True,
-}
-FAMILIES = {
-    module.name.replace("_", "-"): defined_in(Plant, importlib.import_module(f"{dialects.__name__}.{module.name}"))
-    for module in pkgutil.iter_modules(dialects.__path__)
-}
-OF_ONE_AREA = [(area, plant) for area in Area for plant in FAMILIES.get(area, [])]
-GENERAL = [name for name in FAMILIES if name not in list(Area)]
+OF_ONE_AREA = [(area, plant) for area in Area for plant in DIALECT_FAMILIES.get(area, [])]
+GENERAL = [name for name in DIALECT_FAMILIES if name not in list(Area)]
 
 
 def test_the_reference_pipeline_passes_everything(pipeline):
@@ -38,8 +23,7 @@ def test_the_most_awkward_model_is_not_accused_and_mostly_gets_verdicts(tmp_path
     with start_simulated(tmp_path, **AWKWARD_MODEL) as engine, start_pipeline(engine, tmp_path) as pipeline:
         results = run_checks(pipeline.profile, pipeline.env)
     assert accusations(results) == []
-    applicable = [one for one in results.values() if one.verdict != "unsupported"]
-    assert sum(one.verdict == "pass" for one in applicable) >= 0.7 * len(applicable)
+    assert share_with_a_verdict(results) >= 0.7
 
 
 @pytest.mark.parametrize(("area", "plant"), OF_ONE_AREA, ids=[f"{area}:{plant.name}" for area, plant in OF_ONE_AREA])
@@ -50,5 +34,5 @@ def test_dialect_of_one_area(area, plant, pipeline):
 
 @pytest.mark.parametrize("family", GENERAL)
 def test_general_dialects_combined(family, pipeline):
-    with start_planted(pipeline.profile, pipeline.env, dialects=FAMILIES[family]) as proxy:
+    with start_planted(pipeline.profile, pipeline.env, dialects=DIALECT_FAMILIES[family]) as proxy:
         assert accusations(run_checks(proxy.profile, pipeline.env), ("fail", "error")) == []

@@ -4,11 +4,9 @@ import pytest
 
 from inferproof.checks.runner import all_checks
 from inferproof.rules.catalogue import all_rules
-from inferproof_reference.planted import catalogue, start_planted
+from inferproof_reference.planted import start_planted
+from tests.detection.subjects import DEFECTS, missed
 from tests.support.checking import run_checks
-
-# The other defects show only under a fault, and are tested with chaos.
-DEFECTS = {name: plant for name, plant in catalogue("defect").items() if not plant.rules[0].startswith("chaos.")}
 
 
 def test_every_rule_has_a_defect():
@@ -26,6 +24,4 @@ def test_root_causes_are_rules():
 @pytest.mark.parametrize("plant", DEFECTS.values(), ids=lambda plant: f"{plant.rules[0]}:{plant.name}")
 def test_defect_trips_its_rule(plant, pipeline):
     with start_planted(pipeline.profile, pipeline.env, defects=[plant]) as proxy:
-        results = run_checks(proxy.profile, pipeline.env, plant.rules)
-    for result in results.values():
-        assert result.verdict == ("fail" if result.level == "MUST" else "warn"), (result.reason, result.finding)
+        assert missed(run_checks(proxy.profile, pipeline.env, plant.rules)) == []
