@@ -30,7 +30,9 @@ def undercounted(exchange: Exchange, tokens: int, slack: int) -> bool:
     usage = exchange.reply.usage
     if not (exchange.answered and usage and usage.prompt):
         return False
-    return usage.prompt + (usage.cached or 0) < tokens - slack - _COUNTING_NOISE
+    # Leaving cached tokens out of the count is another bug.
+    cached_apart = abs(usage.prompt + (usage.cached or 0) - tokens) <= slack + _COUNTING_NOISE
+    return usage.prompt < tokens - slack - _COUNTING_NOISE and not cached_apart
 
 
 def logprobs_of(exchange: Exchange) -> list[Any]:
@@ -149,7 +151,7 @@ def error_sizes(exchange: Exchange, *, tokens: int, window: int) -> Judgement:
         return None
     numbers, quoted = set(numbers_in(exchange.reply.error)), quoted_window(exchange.reply.error)
     windows = {quoted} if quoted else {number for number in numbers if abs(number - window) <= END_MARKER}
-    sizes = {number for number in numbers - {min(windows, default=0)} if number >= min(window, quoted or window)}
+    sizes = {number for number in numbers - {min(windows, default=0)} if number >= 0.8 * min(window, quoted or window)}
     expected = f"a message with the window ({window:,}) and the size (about {tokens:,})"
     return expect(bool(windows and sizes), expected, exchange.summary())
 

@@ -13,7 +13,7 @@ _PAUSE_S = 0.0005
 _PAUSES_TO_COME = 4
 
 
-def running(call: Exchange) -> tuple[float, float] | None:
+def _running(call: Exchange) -> tuple[float, float] | None:
     """When a stream was surely still being generated.
 
     A busy client reads a finished stream late, but in one go. So this ends while much is still to be waited for.
@@ -25,8 +25,12 @@ def running(call: Exchange) -> tuple[float, float] | None:
     return decided_s(call), call.started_s + pauses[min(len(pauses) * 3 // 4, len(pauses) - _PAUSES_TO_COME)]
 
 
+def spans_of(history: Sequence[Exchange]) -> dict[Exchange, tuple[float, float]]:
+    return {call: span for call in history if (span := _running(call))}
+
+
 def most_at_once(history: Sequence[Exchange]) -> int:
-    spans = {call: span for call in history if (span := running(call))}
+    spans = spans_of(history)
 
     def beside(call: Exchange) -> int:
         # A stream holds its slot at its first token; any other call held one at some moment before its reply.
@@ -40,7 +44,7 @@ def _held_back(call: Exchange, history: Sequence[Exchange], limit: int) -> bool:
     """Sent while every slot was taken, and refused or kept waiting until one was free."""
     others = [one for one in history if one is not call and served(one)]
     ends = [finished_s(one) for one in others if one.started_s <= decided_s(call) and call.started_s < finished_s(one)]
-    spans = [span for one in others if (span := running(one)) and span[1] > call.started_s]
+    spans = [span for span in spans_of(others).values() if span[1] > call.started_s]
     waited = served(call) and len(spans) >= limit and decided_s(call) > min(end for _, end in spans)
     return (limited(call) and len(ends) >= limit) or waited
 
@@ -72,15 +76,18 @@ def concurrency(*history: Exchange, limit: int) -> Judgement:
     repeat=Repeat.NOTHING,
     optional=True,
 )
-def slots_freed(*history: Exchange, limit: int, wave: int, rested: bool) -> Judgement:
-    """The last `wave` calls were sent at once. Before the calls that ended badly, `limit` had been served at once."""
-    last = history[-wave:]
-    count = sum(map(served, last))
-    if count >= limit:
-        return HELD if most_at_once(last) >= limit or any(map(limited, last)) else None
-    if not rested or not all(served(call) or limited(call) for call in last):
+def slots_freed(*history: Exchange, limit: int, last: int) -> Judgement:
+    """After calls that ended badly, and a long rest, the `last` calls were sent at once."""
+    wave, endings = history[-last:], history[:-last]
+    if sum(map(served, wave)) >= limit:
+        return HELD if most_at_once(wave) >= limit or any(map(limited, wave)) else None
+    # A burst may be refused for other reasons, so only a lone call proves a leak.
+    if len(wave) > 1:
         return None
-    return Broken(
-        f"{limit} calls served at once, as before a stream was abandoned and two calls were rejected",
-        f"{count} served, long afterwards and with nothing else running",
-    )
+    if limited(wave[0]):
+        count = sum(not limited(call) for call in endings)
+        return Broken(
+            f"a lone call served, long after {count} calls were abandoned or rejected",
+            f"with nothing else running, {wave[0].summary()}",
+        )
+    return HELD if served(wave[0]) else None

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 CLOCK_STEP = 1 / 60  # of a window: a limiter may count a minute in whole seconds
-_RESOLUTION = 256  # a larger limit is judged in lots, each a 256th of it
+_RESOLUTION = 512  # a larger limit is judged in lots, each a 512th of it
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,19 @@ class Envelope:
     def fits_windows(self, charges: Sequence[Charge]) -> bool:
         earliest, latest = self._lots(charges)
         room, step_s = math.ceil(self.limit / self._lot), CLOCK_STEP * self.window_s
-        # The soonest that a new window can start, once the first n lots have been put in windows.
-        free_s = [-math.inf] + [math.inf] * len(earliest)
+        free_s = [-math.inf]  # the soonest that a new window can start, once the first n lots are in windows
+        first = 0  # the earliest lot that can share a window with the last one; that leaves the most time
         for last, last_s in enumerate(earliest):
-            for first in range(last, -1, -1):
-                full = last - first >= room
-                if full and (not self.late or last_s > latest[first + room]):
-                    break
+            while True:
+                if first > last:
+                    return False
                 start_s = max(free_s[first], last_s - self.window_s - step_s)
-                if start_s <= latest[first]:
-                    free_s[last + 1] = min(free_s[last + 1], start_s + self.window_s - step_s)
-        return free_s[-1] < math.inf
+                overfull = last - first >= room and (not self.late or last_s > latest[first + room])
+                if start_s <= latest[first] and not overfull:
+                    break
+                first += 1
+            free_s.append(start_s + self.window_s - step_s)
+        return True
 
     def _overflows(self, charges: Sequence[Charge], spare: int = 0) -> int:
         """In how many separate stretches more was admitted than a full bucket and its drip hold."""

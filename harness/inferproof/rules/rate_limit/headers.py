@@ -73,7 +73,7 @@ class _Step:
 
     fall: int
     least: float  # it must fall by this, even in a bucket, unless a window ended
-    charge: int  # the most that one call is worth
+    charge: int  # what one call is worth
     refill: float
 
 
@@ -85,7 +85,7 @@ def _steps(history: Sequence[Exchange], kind: Kind, terms: Terms, *, streamed: b
         refill = (finished_s(later) - call.started_s) * terms.limit(kind) / terms.window_s
         if alike and before is not None and after is not None and refill < terms.limit(kind) / 3:
             least = min(terms.least(one, kind) for one in (call, later))
-            charge = max(terms.most(one.request, kind) for one in (call, later))
+            charge = max(terms.likely(one.request, kind) for one in (call, later))
             steps.append(_Step(before - after, least - refill, charge, refill))
     return steps
 
@@ -118,22 +118,22 @@ def headers_agree(*history: Exchange, kind: Kind, **facts: Any) -> Judgement:
             calls = f"{len(steps) + 1} {'streamed' if streamed else 'unstreamed'} calls in quick succession"
             return Broken(f"{name} to fall with use", f"no fall over {calls}")
     left = [one for call in history if served(call) and (one := Quota.of(call, kind).remaining) is not None]
-    if kind == "requests" and (broken := _contradicts_a_refusal(history, left, terms)):
-        return broken
-    return HELD if any(after < before for before, after in pairwise(left)) else None
+    falls = any(after < before for before, after in pairwise(left))
+    return _contradicts_a_refusal(history, kind, terms) or (HELD if falls else None)
 
 
-def _contradicts_a_refusal(history: Sequence[Exchange], left: list[int], terms: Terms) -> Broken | None:
-    name, lone = header_name("remaining", "requests"), alone(history)
-    for refusal in (call for call in lone if call.status == 429):
-        before = [call for call in history if 0 < refusal.started_s - call.started_s < terms.window_s / 2]
-        if terms.used(before, "requests") < 1 or terms.used(before, "tokens") >= 0.8:
-            continue
-        remaining = Quota.of(refusal, "requests").remaining or 0
-        if remaining > 1 + terms.limit("requests") // 10:
+def _contradicts_a_refusal(history: Sequence[Exchange], kind: Kind, terms: Terms) -> Broken | None:
+    """This needs no quick succession, so it holds on a slow endpoint too."""
+    name, left = header_name("remaining", kind), {Quota.of(call, kind).remaining for call in history}
+    for refusal in (call for call in alone(history) if call.status == 429):
+        before, remaining = terms.window_before(refusal, history), Quota.of(refusal, kind).remaining
+        static = remaining is not None and left == {remaining} and sum(map(served, before)) > 1
+        if static and terms.used(before, kind) >= 0.6:
+            return Broken(f"{name} to fall with use", f"{remaining:,} on every reply until the quota was used up")
+        burst = [call for call in before if call.started_s > refusal.started_s - terms.window_s / 2]
+        spent = kind == "requests" and terms.used(burst, "requests") >= 1 and terms.used(before, "tokens") < 0.8
+        if spent and (remaining or 0) > 1 + terms.limit(kind) // 10:
             return Broken(f"{name} of 0 on a call that is refused for it", f"{remaining:,}")
-        if len(left) > 3 and len(set(left)) == 1 and sum(map(served, lone)) > 2:
-            return Broken(f"{name} to fall with use", f"{left[0]:,} on every reply until the quota was used up")
     return None
 
 
@@ -157,8 +157,8 @@ def charged_once(*history: Exchange, kind: Kind, **facts: Any) -> Judgement:
         if not own or any(step.fall < 1.6 * step.charge for step in own):
             continue
         # A token charge may be any estimate, so it is double only beside the other mode's.
-        others = [(step.fall + step.refill) / step.charge for step in steps[not streamed] if step.fall > 0]
-        beside = bool(others) and min(step.fall / step.charge for step in own) >= 1.4 * min(others)
+        others = [step.fall / step.charge + min(step.refill / step.charge, 0.25) for step in steps[not streamed]]
+        beside = 0.5 < max(others, default=0) <= min(step.fall / step.charge for step in own) / 1.4
         if (beside and kind == "tokens") or (kind == "requests" and len(own) > 1 and len({s.fall for s in own}) == 1):
             return Broken(
                 f"{header_name('remaining', kind)} to fall by at most about {own[0].charge:,} a call",

@@ -82,12 +82,17 @@ class Terms:
         output = min((usage and usage.completion) or 0, call.request.cap or 0)
         return int(_LOWEST_ESTIMATE * max(prompt, output))
 
-    def most(self, request: Request, kind: Kind) -> int:
-        """The highest fair charge: the prompt by count or by guess, and the whole cap."""
+    def likely(self, request: Request, kind: Kind) -> int:
+        """The prompt by count or by guess, whichever is larger, and the whole cap."""
         if kind == "requests":
             return 1
-        prompt = max(self.overhead + characters(request) * self.density, len(request.body) / CHARACTERS_PER_TOKEN)
+        prompt = self.overhead + characters(request) * max(self.density, 1 / CHARACTERS_PER_TOKEN)
         return math.ceil(prompt) + (request.cap or 0) * request.choice_count
+
+    def most(self, request: Request, kind: Kind) -> int:
+        """The highest fair charge: a limiter may guess from the length of the whole body."""
+        by_body = len(request.body) // CHARACTERS_PER_TOKEN + (request.cap or 0) * request.choice_count
+        return max(self.likely(request, kind), by_body if kind == "tokens" else 1)
 
     def share(self, request: Request) -> float:
         """The most that a call takes of whichever quota it strains more."""

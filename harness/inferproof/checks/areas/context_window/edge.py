@@ -30,6 +30,7 @@ def huge_cap(probe: Probe) -> None:
     """Ask a short question with a cap larger than any window, and hang up on the answer."""
     if COMPLETIONS not in probe.traits.routes:
         probe.unsupported("The endpoint does not serve legacy completions.", rules.legacy_cap_refused)
+    _require_refusals(probe)
     for route in probe.traits.routes if "stream" in probe.traits.deliveries else ():
         request = probe.request(LONG_ANSWER, replace(STREAM, route=route), cap=_HUGE_CAP, legal=False)
         exchange = probe.send(replace(request, leave_after_events=_EVENTS_BEFORE_LEAVING), reserve=512)
@@ -55,6 +56,7 @@ def prompts_at_the_edge(probe: Probe) -> None:
         raise Inconclusive("The endpoint reports no usable token counts, so no prompt can be sized to the edge.")
     if not _confirm_window(probe, found):
         return
+    _require_refusals(probe)
     window, floor = found.window.tokens, gauge.spare - probe.budget.max_tokens * _SHARE_OF_BUDGET
     streamed = Mode(delivery=probe.traits.deliveries[-1])
     steps = [(layouts.PLAIN, streamed), (layouts.PLAIN, Mode(n=probe.traits.choice_counts[-1]))]
@@ -70,6 +72,13 @@ def prompts_at_the_edge(probe: Probe) -> None:
                 _overshoot(probe, found, trial, replace(mode, n=1))
 
 
+def _require_refusals(probe: Probe) -> None:
+    """Where an overflowing prompt goes wrong, an overflowing cap would only show the same bug again, at a price."""
+    for rule in (rules.no_truncation, rules.overflow_refused):
+        if probe.tally.score(rule).broken:
+            raise Inconclusive(f"What goes wrong here would follow from {rule.id}. Fix that to settle it.")
+
+
 def _confirm_window(probe: Probe, found: Survey) -> bool:
     """False where the edge is not where the profile or the model list puts it."""
     gauge, declared = found.gauge, found.window.source in ("profile", "model list")
@@ -81,9 +90,10 @@ def _confirm_window(probe: Probe, found: Survey) -> bool:
     least, most = served.tokens + cap, refused.tokens + refused.facts["slack"] + cap - 1
     probe.judge(rules.stated_is_enforced, served.exchange, refused.exchange, least=least, most=most, listed=listed)
     probe.inconclusive("Neither a refusal nor the model list states a window.", rules.stated_is_enforced)
-    if trial is not served and not declared and most - least <= 1:
+    if trial is not served and most - least <= 1:
         found.window = Window(least, "search")
-        return True
+        probe.job.report.traits["context_window"] = least
+        return not declared
     return trial is served
 
 

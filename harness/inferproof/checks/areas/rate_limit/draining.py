@@ -19,17 +19,29 @@ _MOST_WINDOWS = 3.4
 _FOLLOW_UP = 0.52  # of a window: too soon for a second quota, unless a fixed window happens to end
 _REPEATS_OF_A_FAILURE = 2
 _BEYOND = 8
+_WELL_PAST = 1.15
 
 
 class Drain:
-    """`bulk` fills the quota, and then each of `sweep` must be refused."""
+    """`bulk` fills the quota, and then each of `sweep` must be refused.
 
-    def __init__(self, traffic: Traffic, kind: Kind, bulk: Sequence[Maker], sweep: Sequence[Maker] = ()) -> None:
+    `heavy` takes the bulk's place once the limit is passed, to prove it before another limit is reached.
+    """
+
+    def __init__(
+        self,
+        traffic: Traffic,
+        kind: Kind,
+        bulk: Sequence[Maker],
+        sweep: Sequence[Maker] = (),
+        heavy: Maker | None = None,
+    ) -> None:
         self.traffic, self.kind, self.terms = traffic, kind, traffic.terms
-        self.bulk, self.sweep = bulk, sweep
+        self.bulk, self.sweep, self.heavy = bulk, sweep, heavy
         self.history: list[Exchange] = []
         self.refusals: list[list[Exchange]] = []  # each lone call that was not served, with its repeats
         self._capacity = max(1, self.terms.limit(kind) // self.terms.most(bulk[0](), kind))
+        self._most_calls = self._capacity if kind == "requests" else math.inf
         self._pressed = [bulk[0]]  # and the modes that were still served when the quota should have been empty
         self._push_from = 0
         self.in_doubt = False  # more than one quota was served in a push
@@ -46,7 +58,7 @@ class Drain:
                 break
             self._send([make])
         if served(self.history[-1]) or self.kind == "tokens":
-            self._fill(self._capacity - len(self.history))
+            self._fill(round((1 - self._served_share()) * self._capacity))
         self._press(self.bulk[:1])
         if self._served_share() < 0.6:
             request = self.history[0].request
@@ -106,7 +118,8 @@ class Drain:
             for size in chain(small, (4, 8, 16), repeat(self.traffic.width)):
                 if self._served_share() > _MOST_QUOTAS or (self._served_share() > 1 and self.proven_over):
                     return
-                wave = self._send([make] * min(size, self.traffic.width))
+                heavy = self.heavy if make is self.bulk[0] and self._served_share() > _WELL_PAST else None
+                wave = self._send([heavy or make] * min(size, self.traffic.width))
                 if all(map(served, wave)):
                     if make in self.sweep and size > 1 and make not in self._pressed:
                         self._pressed.append(make)
@@ -150,11 +163,14 @@ class Drain:
         return self.terms.used(self.history[self._push_from :], self.kind)
 
     def _overdrawn(self) -> bool:
-        charges = self.terms.charges(self.history[self._push_from :], self.kind)
-        if self.kind == "requests":
-            return len(charges) > self._capacity
-        never_refilled = replace(self.terms.envelope(self.kind), window_s=math.inf)
-        return not never_refilled.fits_a_bucket(charges)
+        """More than one quota was served in this push, and what refused the rest does not behave like a bucket."""
+        calls, envelope = self.history[self._push_from :], self.terms.envelope(self.kind)
+        charges = self.terms.charges(calls, self.kind)
+        if replace(envelope, window_s=math.inf).fits_a_bucket(charges) and len(charges) <= self._most_calls:
+            return False
+        waits = [retry_after_s(call) or math.inf for call in calls if limited(call)]
+        drips = max(waits, default=math.inf) <= 1.5 * self.terms.window_s / self._capacity
+        return not (drips and envelope.fits_a_bucket(charges))
 
     def _elapsed_s(self) -> float:
         return time.monotonic() - self.history[0].started_s

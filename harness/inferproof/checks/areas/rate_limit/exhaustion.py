@@ -21,6 +21,7 @@ from inferproof.wire.quota import Kind
 _ON_THE_WAY = [rule for rule in rules_in(headers, refusals) if rule is not refusals.oversize]
 _LONE_CALLS = 3  # in each mode: two steps of the remainder
 _TOKEN_CALLS = 8  # that fill the token quota
+_LARGEST_CALL = 0.6  # of the token quota
 _MOST_ANSWERS = 100
 _OVERSIZE = 1.3
 
@@ -61,8 +62,11 @@ def token_limit(probe: Probe) -> None:
     for mode, sweep in ((streamed, calls.modes), (Mode(COMPLETIONS) if legacy else WHOLE, [])):
         make = calls.maker(mode, length)
         traffic.require(1.5, make())
-        drain = Drain(traffic, "tokens", [make], [calls.maker(other, length) for other in sweep])
-        drain.burst([make] * _LONE_CALLS)
+        heavy = calls.maker(
+            mode, calls.length_for(min(2 * _call_tokens(traffic), _LARGEST_CALL * traffic.limit.tokens))
+        )
+        drain = Drain(traffic, "tokens", [make], [calls.maker(other, length) for other in sweep], heavy)
+        drain.burst([calls.maker(mode, min(length, calls.length_for(traffic.limit.tokens / 7)))] * _LONE_CALLS)
         if sweep and not traffic.limit.requests and drain.refusals:
             time_refusals(traffic, length)
         seen += drain.history
@@ -90,7 +94,7 @@ def token_limit_on_output(probe: Probe) -> None:
         drain.burst([make])
         if drain.in_doubt:
             drain.follow_up()
-        probe.judge(admission.tokens, *drain.history, **traffic.facts)
+        _judge_admission(drain)
 
 
 @check([refusals.oversize], Phase.EXHAUSTING)
@@ -118,7 +122,7 @@ def _has_time(traffic: Traffic) -> bool:
 def _call_tokens(traffic: Traffic) -> float:
     """Small enough to find the limit closely, and large enough to pass it twice before the request limit."""
     share = 2.5 / traffic.limit.requests if traffic.limit.requests else 0
-    return traffic.terms.limit("tokens") * min(max(share, 1 / _TOKEN_CALLS), 0.6)
+    return traffic.terms.limit("tokens") * min(max(share, 1 / _TOKEN_CALLS), _LARGEST_CALL)
 
 
 def _long_answers(traffic: Traffic) -> Maker | None:
@@ -162,17 +166,13 @@ def _judge_headers(traffic: Traffic, kind: Kind, history: list[Exchange]) -> Non
 def _finish(drain: Drain, *, fully: bool = True) -> bool:
     """False where the limit is known not to hold. The window's length and the stated wait need trying only once."""
     traffic, kind = drain.traffic, drain.kind
-    rule, start = (
-        admission.requests if kind == "requests" else admission.tokens,
-        traffic.history.index(drain.history[0]),
-    )
+    start = traffic.history.index(drain.history[0])
     burst = list(drain.history)
     try:
         if fully or drain.in_doubt:
             drain.follow_up()
     finally:
-        traffic.probe.judge(rule, *drain.history, **traffic.facts)
-        traffic.probe.inconclusive(_why_unsettled(drain), rule)
+        _judge_admission(drain)
         judge_refusals(traffic, drain.refusals)
     _judge_headers(traffic, kind, burst)
     if fully and drain.refusals and not drain.proven_over:
@@ -181,11 +181,24 @@ def _finish(drain: Drain, *, fully: bool = True) -> bool:
     return not drain.proven_over
 
 
+def _judge_admission(drain: Drain) -> None:
+    traffic, probe = drain.traffic, drain.traffic.probe
+    rule = admission.requests if drain.kind == "requests" else admission.tokens
+    judgement = probe.judge(rule, *drain.history, **traffic.facts)
+    if drain.in_doubt or not any(map(limited, drain.history)):
+        traffic.doubted.add(drain.kind)
+    if judgement is None or drain.kind in traffic.doubted:
+        probe.inconclusive(_why_unsettled(drain), rule)
+    if drain.kind in traffic.doubted:
+        probe.tally.score(rule).held = 0  # that the limit held in one mode does not settle another
+
+
 def _why_unsettled(drain: Drain) -> str:
     if not any(map(served, drain.history)):
         return f"The key was refused from the first call on ({drain.history[0].summary()}). Give it quota."
     if not any(map(limited, drain.history)):
         return "No 429 came, but the calls took too long to prove that one was due. A longer window would settle it."
-    if drain.in_doubt and not drain.traffic.can_wait:
-        return f"More than the limit was served, but a window may have ended meanwhile. {drain.traffic.too_long()}"
+    if drain.in_doubt:
+        advice = "A longer window would settle it." if drain.traffic.can_wait else drain.traffic.too_long()
+        return f"More than the limit was served, but the quota may have come back meanwhile. {advice}"
     return f"Another limit was reached before the one on {drain.kind}. A key with only that limit would settle it."

@@ -14,10 +14,12 @@ from inferproof.rules.rate_limit.history import finished_s, limited, served
 from inferproof.rules.rule import Broken
 from inferproof.wire.exchange import COMPLETIONS, Exchange, Request
 
+Span = tuple[float, float]
+_TRIES = 3
 _HOLD_S = 0.25
 _CAPS = (24, 256)
 _BEYOND = 2  # calls past the limit
-_MOMENTS = (0.25, 0.45)  # of the streams' expected length
+_MOMENTS = (0.2, 0.45)  # of the streams' expected length
 
 
 @check([rules.concurrency, rules.slots_freed], Phase.EXHAUSTING)
@@ -29,34 +31,43 @@ def concurrency_limit(probe: Probe) -> None:
         raise Inconclusive("The profile's [rate_limit] states no limit on concurrent calls.")
     if slots > MOST_AT_ONCE or (traffic.limit.requests or slots + 1) <= slots:
         raise Inconclusive(f"A key that allows more requests than slots, and at most {MOST_AT_ONCE}, would settle it.")
-    holder, hold_s = _holder(traffic, slots)
-    traffic.rest()
-    held = _hold_and_intrude(traffic, holder, slots, hold_s)
-    if not any(map(served, traffic.history)):
-        raise Inconclusive(f"The key for [rate_limit] gets {held[0].summary()}. It must work for this model.")
+    holder, span_s = _holder(traffic, slots)
     probe.inconclusive(
         "The streams did not hold every slot at once. Longer answers, or higher limits on the key, would settle it.",
         *(rules.concurrency, rules.slots_freed),
     )
-    judge_refusals(traffic, [[call] for call in held if limited(call)])
-    if isinstance(probe.judge(rules.concurrency, *held, limit=slots), Broken):
-        return
+    for _ in range(_TRIES):
+        traffic.rest()
+        held = _hold_and_intrude(traffic, holder, slots, span_s)
+        if not any(map(served, traffic.history)):
+            raise Inconclusive(f"The key for [rate_limit] gets {held[0].summary()}. It must work for this model.")
+        judge_refusals(traffic, [[call] for call in held if limited(call)])
+        if isinstance(probe.judge(rules.concurrency, *held, limit=slots), Broken):
+            return
+        spans = [(start - call.started_s, end - call.started_s) for call, (start, end) in rules.spans_of(held).items()]
+        # An intruder that was served may have come too early or too late. The streams' own times aim it better.
+        if not spans or not any(map(served, held[slots:])) or not traffic.can_wait:
+            break
+        span_s = max(start for start, _ in spans), min(end for _, end in spans)
     endings = _end_badly(traffic, holder)
-    traffic.wait_until(finished_s(endings[0]) + 2 * hold_s)  # an abandoned answer may be written to its end
-    traffic.rest()
-    wave = traffic.send([holder] * (slots + _BEYOND))
-    probe.judge(rules.concurrency, *wave, limit=slots)
-    if sum(map(served, held)) < slots:
+    traffic.wait_until(finished_s(endings[0]) + 2 * span_s[1])  # an abandoned answer may be written to its end
+    for _ in range(_TRIES):
+        traffic.mark_used()
+        traffic.rest()
+        wave = traffic.send([holder] * (slots + _BEYOND))
+        if isinstance(probe.judge(rules.concurrency, *wave, limit=slots), Broken) or sum(map(served, wave)) <= slots:
+            break
+    if probe.judge(rules.slots_freed, *endings, *wave, limit=slots, last=len(wave)) or not traffic.can_wait:
         return
-    rested = sum(map(served, wave)) < slots
-    if rested:
+    if any(map(limited, wave)) and sum(map(served, wave)) < slots:
+        for _ in range(slots - 1):
+            endings += [] if limited(endings[-1]) else _end_badly(traffic, holder)
         traffic.rest_fully()
-        wave = traffic.send([holder] * slots)
-    probe.judge(rules.slots_freed, *endings, *wave, limit=slots, wave=len(wave), rested=rested)
+        probe.judge(rules.slots_freed, *endings, traffic.one(traffic.calls.prompt(WHOLE)), limit=slots, last=1)
 
 
-def _holder(traffic: Traffic, slots: int) -> tuple[Request, float]:
-    """A stream that lasts long enough to be overlapped, and leaves room in the token quota."""
+def _holder(traffic: Traffic, slots: int) -> tuple[Request, Span]:
+    """A stream that lasts long enough to be overlapped, and leaves room in the token quota; and when it will run."""
     pace, terms = traffic.calls.pace, traffic.terms
     if pace is None:
         raise Inconclusive("Only a stream that arrives as it is generated shows when a call is running.")
@@ -65,20 +76,22 @@ def _holder(traffic: Traffic, slots: int) -> tuple[Request, float]:
         cap = min(cap, 0.9 * terms.tokens / (slots + _BEYOND) - terms.overhead - 24)
     if cap < _CAPS[0] / 2:
         raise Inconclusive("The token limit is reached before the slots are full. A higher one would settle it.")
-    return traffic.calls.answer(traffic.calls.stream, int(cap)), pace.first_token_s + cap * pace.token_s
+    return traffic.calls.answer(traffic.calls.stream, int(cap)), (
+        pace.first_token_s,
+        pace.first_token_s + cap * pace.token_s,
+    )
 
 
-def _hold_and_intrude(traffic: Traffic, holder: Request, slots: int, hold_s: float) -> list[Exchange]:
+def _hold_and_intrude(traffic: Traffic, holder: Request, slots: int, span_s: Span) -> list[Exchange]:
     """The intruders come once the streams have begun, which is when a slot that is freed early is free."""
     calls = traffic.calls
     legacy = Mode(COMPLETIONS, calls.stream.delivery)
     intruders = [calls.prompt(mode) for mode in (WHOLE, legacy if legacy in calls.modes else calls.stream)]
-    first_token_s = calls.pace.first_token_s if calls.pace else 0
     with ThreadPoolExecutor(1) as pool:
         started_s, holding = time.monotonic(), pool.submit(traffic.send, [holder] * slots)
         intruded = []
         for request, moment in zip(intruders, _MOMENTS, strict=True):
-            traffic.wait_until(started_s + first_token_s + moment * hold_s)
+            traffic.wait_until(started_s + span_s[0] + moment * (span_s[1] - span_s[0]))
             intruded.append(traffic.one(request))
         return [*holding.result(), *intruded]
 
@@ -93,7 +106,10 @@ def _end_badly(traffic: Traffic, holder: Request) -> list[Exchange]:
     endings = []
     for request in requests:
         if limited(ending := traffic.one(request)):
+            traffic.mark_used()
             traffic.rest()
             ending = traffic.one(request)
         endings.append(ending)
+        if limited(ending):
+            break
     return endings

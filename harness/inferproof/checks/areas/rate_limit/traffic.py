@@ -1,6 +1,7 @@
 """Everything that is sent on the low-quota key, and the waiting in between."""
 
 import math
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from inferproof.profile import RateLimit
 from inferproof.rules.rate_limit.history import finished_s, limited, served
 from inferproof.wire.exchange import Ending, Exchange, Request
 from inferproof.wire.patience import LONGEST_WAIT_S
-from inferproof.wire.quota import KINDS, Quota
+from inferproof.wire.quota import KINDS, Kind, Quota
 
 MOST_AT_ONCE = 48
 SHORT_WINDOW_S = 5.0  # up to this, a further window costs little enough to be waited for without --thorough
@@ -52,6 +53,7 @@ class Traffic:
         self.width = min(limit.concurrent or MOST_AT_ONCE, MOST_AT_ONCE)
         self.can_wait = limit.window_s <= LONGEST_WAIT_S
         self.starved: Mode | None = None  # in which a burst was refused far below the limit
+        self.doubted: set[Kind] = set()  # limits that some mode may have passed
         self.history: list[Exchange] = []
         self._shared = shares_main_key(probe.target)
         self._main_calls = -1
@@ -60,13 +62,17 @@ class Traffic:
     def send(self, requests: Sequence[Request], *, slight: bool = False) -> list[Exchange]:
         """All at once. Neither a refused call nor a `slight` one is waited out afterwards."""
 
+        ready = threading.Barrier(len(requests))
+
         def once(request: Request) -> Exchange:
+            ready.wait()
             return self.probe.send_once(request, reserve=self.calls.reserve(request))
 
         pool = ThreadPoolExecutor(len(requests))
         try:
             exchanges = list(pool.map(once, requests))
         finally:
+            ready.abort()
             pool.shutdown(wait=False, cancel_futures=True)
         self.history += exchanges
         if not slight and any(map(served, exchanges)):

@@ -25,6 +25,8 @@ def overflowing_prompts(probe: Probe) -> None:
     found = survey(probe)
     gauge, window = found.gauge, found.window.tokens
     if _judge(probe, found, found.overflow):
+        reason = "Overflowing prompts are served, so there is no refusal to judge."
+        probe.inconclusive(reason, rules.refused_before_stream, rules.error_code, rules.error_sizes)
         return
     rulers = [ruler for layout in _LAYOUTS if (ruler := gauge.ruler(layout))] or [gauge.plain]
     least = just_over(gauge, window)
