@@ -28,7 +28,7 @@ def test_the_command_draws_and_stores_the_pipelines_waterfall(pipeline, tmp_path
 
 def test_a_limit_too_short_for_any_figure_is_a_problem_not_a_guess(engine, tmp_path, capsys):
     assert main(["stages", engine.base_url, "--duration", "0.001", "--out", str(tmp_path)]) == 3
-    assert "--duration" in capsys.readouterr().out
+    assert "--duration" in capsys.readouterr().err
 
 
 def test_tls_is_timed_over_https_and_nothing_is_through_a_proxy(engine, tmp_path):

@@ -15,6 +15,7 @@ from inferproof.errors import InferproofError
 from inferproof.files import cache_dir
 from inferproof.job import Job
 from inferproof.results.checks import CheckResult
+from inferproof.rules.catalogue import all_rules
 from inferproof.rules.rule import AnyRule
 from inferproof.tokenizer import load_tokenizer
 from inferproof.vocabulary import Area, Verdict
@@ -71,6 +72,7 @@ class CheckRunner:
             for check in self._waiting:
                 self.probe.inconclusive("The run ended before this was tested.", *check.settles)
             self.job.report.checks = [self.probe.tally.result(rule) for rule in self.rules]
+            self.job.report.narrowed = sorted({rule.area for rule in all_rules().values() if rule not in self.rules})
             self.job.report.traits |= self.probe.traits.measured()
 
     def _run(self, check: Check) -> None:

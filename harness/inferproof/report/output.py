@@ -2,15 +2,12 @@
 
 import json
 import os
-from collections import Counter
 from pathlib import Path
-
-from rich.console import Console
 
 from inferproof.errors import ConfigError
 from inferproof.files import write_text
-from inferproof.printable import printable
-from inferproof.report.waterfall import waterfall
+from inferproof.report.digest import Digest
+from inferproof.report.summary import print_summary
 from inferproof.results.report import Report
 
 
@@ -29,15 +26,6 @@ def write_report(report: Report, folder: Path) -> None:
 
 
 def publish(report: Report, folder: Path, fail_on: str) -> None:
+    report.fail_on = fail_on
     write_report(report, folder)
-    for result in report.checks or []:
-        if result.finding:
-            lines = [f"expected {result.finding.expected}", f"got {result.finding.got}", *result.finding.curl]
-            print(printable("\n    ".join([f"{result.verdict} {result.id}", *lines])))
-        elif result.reason:
-            print(printable(f"{result.verdict} {result.id}: {result.reason}"))
-    if report.stages and report.latency:
-        Console().print(waterfall(report.stages, report.latency))
-    for problem in report.problems:
-        print(printable(problem.message))
-    print(dict(Counter(str(result.verdict) for result in report.checks or [])), report.spent, report.duration_s)
+    print_summary(Digest(report), folder)

@@ -15,7 +15,9 @@ _VERDICT_STYLES = {"holds": "green", "does not hold": "yellow", "cannot tell": "
 _THINNEST_BAR = 0.01  # of the call, so that every entry shows where it lies
 
 
-def waterfall(stages: list[StageTime], latency: Latency) -> RenderableType:
+def waterfall(stages: list[StageTime], latency: Latency, *, brief: bool = False) -> RenderableType:
+    if brief:
+        return Group(_text(latency.summary, "bold"), _bars(stages, latency))
     remarks = Table.grid(padding=(0, 2))
     remarks.add_column(style="dim", no_wrap=True)
     remarks.add_column()
@@ -30,6 +32,10 @@ def _text(text: str, style: str = "") -> Text:
 
 def _ms(value: float) -> str:
     return f"{value:,.{0 if abs(value) >= 1000 else 1 if abs(value) >= 10 else 2}f}"
+
+
+def _rate(value: float) -> str:
+    return _ms(value) if value >= 1 else f"{value:.4f}"
 
 
 def _bars(stages: list[StageTime], latency: Latency) -> Table:
@@ -57,8 +63,8 @@ def _remarks(stages: list[StageTime], latency: Latency) -> Iterator[tuple[str, s
     for stage in stages:
         if stage.per_token_ms is not None:
             label, token = ("Prefill", "a prompt") if "prefill" in stage.name else ("Decode", "an output")
-            interval = f"{stage.per_token_low_ms or 0:.4g} to {stage.per_token_high_ms or 0:.4g}"
-            yield label, f"{stage.per_token_ms:.4g} ms for {token} token ({interval})."
+            interval = f"{_rate(stage.per_token_low_ms or 0)} to {_rate(stage.per_token_high_ms or 0)}"
+            yield label, f"{_rate(stage.per_token_ms)} ms for {token} token ({interval})."
     if latency.ladder:
         yield "Checks", ", then ".join(f"{rung.probe} ({_ms(rung.time.ms)} ms)" for rung in latency.ladder) + "."
     if check := latency.cross_check:

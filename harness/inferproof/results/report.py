@@ -61,6 +61,14 @@ class Problem(BaseModel):
     message: str
 
 
+class TextSize(BaseModel):
+    """What the endpoint bills for a fixed text, without the chat template."""
+
+    name: str
+    characters: int
+    tokens: int
+
+
 class Report(BaseModel):
     format_version: Literal[1] = 1
     inferproof_version: str = __version__
@@ -73,8 +81,11 @@ class Report(BaseModel):
     interrupted: bool = False
     problems: list[Problem] = []
     required: list[Area] = Field(default=[], description="Areas in which unsupported or inconclusive fails the run.")
+    fail_on: str = Field(default="fail", pattern="^(fail|warn|inconclusive)$", description="The gate of this run.")
+    narrowed: list[Area] = Field(default=[], description="Areas of whose rules the user left some out.")
     traits: dict[str, bool | int | str] = Field(default={}, description="What the checks measured about the model.")
     checks: list[CheckResult] | None = None
+    texts: list[TextSize] = Field(default=[], description="The same fixed texts in every report.")
     load: LoadResult | None = None
     stages: list[StageTime] | None = None
     latency: Latency | None = Field(default=None, description="What explains `stages`; present whenever that is.")

@@ -1,0 +1,29 @@
+"""Lines on the terminal. They are never wrapped, so that a command can be pasted."""
+
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.text import Text
+
+from inferproof.printable import printable
+
+_STYLES = {"pass": "green", "fail": "bold red", "error": "bold red", "warn": "yellow", "title": "bold", "dim": "dim"}
+
+
+def styled(text: str, tone: str = "") -> Text:
+    """On one line, so that an endpoint's text cannot pose as ours."""
+    return Text(printable(text).replace("\n", "\\n"), style=_STYLES.get(tone, ""))
+
+
+def labelled(label: str, lines: Iterable[str], tone: str = "title", width: int = 8) -> list[Text]:
+    return [
+        Text.assemble(styled(("" if position else label).ljust(width), tone), styled(line))
+        for position, line in enumerate(lines)
+    ]
+
+
+def show(console: Console, lines: list[Text]) -> None:
+    """A paragraph, if there is anything to say."""
+    if lines:
+        console.print()
+        console.print(Text("\n").join(lines), soft_wrap=True)

@@ -1,0 +1,108 @@
+"""The summary that ends a run on the terminal."""
+
+import sys
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from inferproof.printable import printable
+from inferproof.report.digest import Digest
+from inferproof.report.findings import BrokenRule
+from inferproof.report.screen import labelled, show, styled
+from inferproof.report.waterfall import waterfall
+from inferproof.report.wording import clipped, counted, some
+from inferproof.vocabulary import Verdict
+
+_LONGEST_CURL = 4000
+_MOST_GROUPS = 6
+
+
+def print_summary(digest: Digest, folder: Path) -> None:
+    report, console = digest.report, Console()
+    if digest.ran:
+        _print_results(console, digest, folder)
+    for problem in report.problems:
+        part = f"{problem.part}: " if digest.ran else ""
+        print(printable(f"inferproof: {part}{problem.message}"), file=sys.stderr)
+    if digest.ran:
+        show(console, _footer(digest, folder))
+    elif report.interrupted:
+        print("inferproof: interrupted", file=sys.stderr)
+
+
+def _print_results(console: Console, digest: Digest, folder: Path) -> None:
+    report = digest.report
+    in_full = {"fail"} if report.fail_on == "fail" else {"fail", "warn"}
+    for broken in digest.broken:
+        if broken.label in in_full:
+            show(console, _in_full(broken, folder))
+    show(console, [line for broken in digest.broken if broken.label not in in_full for line in _in_brief(broken)])
+    show(console, [line for text in digest.objections for line in labelled("FAIL", [text], "fail")])
+    show(console, _untested(digest))
+    show(console, _promises(digest))
+    show(console, _load(digest))
+    show(console, labelled("Faults", [digest.fault_summary] if report.faults else []))
+    if report.stages and report.latency:
+        console.print()
+        alone = not (report.checks or report.load or report.faults)
+        console.print(waterfall(report.stages, report.latency, brief=not alone))
+
+
+def _in_full(broken: BrokenRule, folder: Path) -> list[Text]:
+    result, finding = broken.result, broken.finding
+    lines = [f"{result.id}: {result.statement}", f"Expected: {finding.expected}", f"Got:      {finding.got}"]
+    lines += [broken.frequency, *_tolerance(broken)]
+    lines += [curl for curl in finding.curl if len(curl) <= _LONGEST_CURL]
+    if broken.fault or any(len(curl) > _LONGEST_CURL for curl in finding.curl):
+        why = "It needs its fault" if broken.fault else "A request is too long to show"
+        lines.append(f"{why}: {broken.retest(str(folder / 'report.json'))}")
+    return labelled(broken.label.upper(), lines, broken.label)
+
+
+def _in_brief(broken: BrokenRule) -> list[Text]:
+    name, finding = f"{broken.result.id} {broken.place}".strip(), broken.finding
+    if broken.known:
+        return labelled("known", [f"{name}: {broken.known}"], "dim")
+    line = f"{name}: expected {clipped(finding.expected, 120)}; got {clipped(finding.got, 120)}"
+    return labelled("warn", [line, *_tolerance(broken)], "warn")
+
+
+def _tolerance(broken: BrokenRule) -> list[str]:
+    name = broken.finding.tolerance
+    return [f'To accept it, add "{name}" to tolerances in the profile.'] if name else []
+
+
+def _untested(digest: Digest) -> list[Text]:
+    lines = []
+    for group in digest.untested[:_MOST_GROUPS]:
+        tone = "error" if group.verdict is Verdict.ERROR else "dim"
+        lines += labelled(group.verdict, [f"{some(group.ids, 2)}: {clipped(group.reason, 240)}"], tone, 14)
+    if rest := sum(len(group.ids) for group in digest.untested[_MOST_GROUPS:]):
+        lines.append(styled(f"{'':14}The report gives the reasons for {rest} more.", "dim"))
+    return lines
+
+
+def _promises(digest: Digest) -> list[Text]:
+    return [
+        Text.assemble(styled(f"{one.title:16}", "title"), styled(f"{one.word:21}", one.tone), styled(one.detail, "dim"))
+        for one in digest.promises
+        if one.results
+    ]
+
+
+def _load(digest: Digest) -> list[Text]:
+    failures = [
+        f"{counted(one.count, 'call')} failed with {one.cause} at {one.stage}: {clipped(one.example, 120)}"
+        for one in (digest.report.load.failures[:3] if digest.report.load else [])
+    ]
+    return labelled("Load", [*digest.load_summary, *failures, *digest.cost_summary, *digest.load_remarks])
+
+
+def _footer(digest: Digest, folder: Path) -> list[Text]:
+    return [
+        Text.assemble(styled(digest.outcome, digest.tone), styled(f": {digest.headline}.")),
+        *([styled(digest.caveat, "warn")] if digest.caveat else []),
+        styled(f"Spent {digest.spend}. Seed {digest.report.seed}.", "dim"),
+        styled(f"Report: {folder / 'report.html'}"),
+    ]
