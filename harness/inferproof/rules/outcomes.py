@@ -5,6 +5,7 @@ from inferproof.rules.rule import HELD, Broken, Judgement, expect
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.window import speaks_of_overflow
 
+NATURAL_ENDS = ("stop", "eos_token")  # the second is a tolerated spelling
 _NOT_ITS_FAULT = (501, 503, 504)  # a feature that the server lacks, or overload
 
 

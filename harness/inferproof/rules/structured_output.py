@@ -3,7 +3,7 @@
 from typing import Any
 
 from inferproof.rules.json_text import flaw, may_be_unfinished
-from inferproof.rules.outcomes import crashed, declined, judge_no_crash, judge_refused, judge_served
+from inferproof.rules.outcomes import NATURAL_ENDS, crashed, declined, judge_no_crash, judge_refused, judge_served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.sources import ACCEPTED, sdk, spec
 from inferproof.vocabulary import Stage
@@ -29,7 +29,7 @@ def judge_json(exchange: Exchange, schema: dict[str, Any] | None, *, thinks: boo
     judgement: Judgement = None
     expected = "JSON that matches the schema, and nothing else" if schema else "JSON, and nothing else"
     for choice in _answers(exchange):
-        if choice.finish_reason == "stop":
+        if choice.finish_reason in NATURAL_ENDS:
             if problem := flaw(choice.text, schema):
                 return Broken(expected, problem)
             judgement = HELD
@@ -49,9 +49,9 @@ def judge_json(exchange: Exchange, schema: dict[str, Any] | None, *, thinks: boo
 def in_content(exchange: Exchange) -> Judgement:
     judgement: Judgement = None
     for choice in _answers(exchange):
-        if choice.finish_reason == "stop" and choice.text.strip():
+        if choice.finish_reason in NATURAL_ENDS and choice.text.strip():
             judgement = HELD
-        elif choice.finish_reason == "stop" and choice.reasoning.rstrip().endswith("}"):
+        elif choice.finish_reason in NATURAL_ENDS and choice.reasoning.rstrip().endswith("}"):
             return Broken("the JSON in content", f"no content, and the reasoning {shown(choice.reasoning)}")
     return judgement
 

@@ -13,6 +13,7 @@ from inferproof.wire.values import as_dict, as_int, as_list, as_str
 Json = dict[str, Any]
 ENDS = ("response.completed", "response.incomplete", "response.failed")
 _STATUSES = ("completed", "incomplete", "failed", "in_progress", "queued", "cancelled")
+_REASONS = ("max_output_tokens", "content_filter", "max_messages", "steered", "reasoning_deadline_exceeded")
 _RESPONSE = {
     "id": NAME,
     "object": exactly("response"),
@@ -84,8 +85,8 @@ def status_details(exchange: Exchange) -> Judgement:
     response = response_of(exchange) or {}
     status, details = response.get("status"), response.get("incomplete_details")
     if status == "incomplete":
-        known = as_dict(details).get("reason") in ("max_output_tokens", "content_filter")
-        return expect(known, "incomplete_details.reason 'max_output_tokens' or 'content_filter'", shown(details))
+        known = as_dict(details).get("reason") in _REASONS
+        return expect(known, "a documented incomplete_details.reason, such as 'max_output_tokens'", shown(details))
     if status == "failed":
         return misfit(response, {"error": OBJECT}, "a failed response") or HELD
     if status in ("in_progress", "queued") and not exchange.request.json.get("background"):

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from inferproof.rules.json_text import canonical, flaw, may_be_unfinished
+from inferproof.rules.outcomes import NATURAL_ENDS
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.sources import ACCEPTED, sdk, spec
 from inferproof.rules.tools.reading import (
@@ -193,7 +194,7 @@ def finish_reason(exchange: Exchange) -> Judgement:
         return None
     reasons = {choice.finish_reason for choice in exchange.reply.choices if choice.tool_calls}
     wrong = reasons - {"tool_calls", "length", "content_filter", None}
-    wrong -= {"stop"} if forced_name(exchange.request) else set()
+    wrong -= set(NATURAL_ENDS) if forced_name(exchange.request) else set()
     if wrong:
         return Broken("finish_reason 'tool_calls'", shown(wrong.pop()))
     return HELD if "tool_calls" in reasons else None

@@ -4,12 +4,14 @@ from collections import defaultdict
 from typing import Any
 
 from inferproof.rules.json_text import flaw
+from inferproof.rules.outcomes import NATURAL_ENDS
 from inferproof.rules.rule import HELD, Broken, Judgement, shown
 from inferproof.wire.exchange import CHAT, Exchange, Request
 from inferproof.wire.reply import Choice, ToolCall
 from inferproof.wire.values import as_dict, as_int, as_list, as_str
 
 Json = dict[str, Any]
+_ENDS = (*NATURAL_ENDS, "tool_calls")
 
 
 def with_tools(exchange: Exchange) -> bool:
@@ -36,7 +38,7 @@ def finished(exchange: Exchange) -> list[Choice]:
     """The choices that the model itself ended."""
     if exchange.request.stops or not exchange.ok:
         return []
-    return [one for one in exchange.reply.choices if one.finish_reason in ("stop", "tool_calls") and not one.refusal]
+    return [one for one in exchange.reply.choices if one.finish_reason in _ENDS and not one.refusal]
 
 
 def strict_schema(request: Request, call: ToolCall) -> Json | None:
