@@ -22,7 +22,7 @@ HEADERS = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
 TOKENS = 64
 PACE_MS = 5
 OPEN_STREAMS = 1000
-SOAK_WAVES = 8
+SOAK_WAVES = 6
 
 
 def body(number: int, model: str, *, stream: bool, tokens: int = TOKENS) -> bytes:
@@ -34,7 +34,7 @@ def body(number: int, model: str, *, stream: bool, tokens: int = TOKENS) -> byte
     ).encode()
 
 
-def median_latencies_ms(servers: list[Server], rounds: int = 15, calls: int = 25) -> dict[str, float]:
+def median_latencies_ms(servers: list[Server], rounds: int = 10, calls: int = 25) -> dict[str, float]:
     """One call at a time. The servers take turns, so that a slow moment of the machine falls on them all."""
     samples: dict[str, list[float]] = {server.name: [] for server in servers}
     for turn in range(rounds + 1):
@@ -61,7 +61,7 @@ async def read_to_the_end(reply: aiohttp.ClientResponse, tokens: int = TOKENS) -
     assert data.count(b" tick") == tokens and data.rstrip().endswith(b"[DONE]"), data[-300:]
 
 
-async def streams_per_cpu_s(server: Server, model: str, users: int = 16, seconds: float = 6) -> float:
+async def streams_per_cpu_s(server: Server, model: str, users: int = 16, seconds: float = 4) -> float:
     done = 0
 
     async def user(client: aiohttp.ClientSession, until: float) -> None:

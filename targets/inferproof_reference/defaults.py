@@ -17,7 +17,7 @@ LOW_QUOTA = "low-quota"
 PRICES = {"input": "0.50", "output": "1.50", "cached_input": "0.25"}
 EMBEDDING_PRICES = {"input": "0.02"}
 # The window is short, so that checks of the limits are quick, yet long enough for the engine to use up the quota.
-QUICK_QUOTA = {"requests": 10, "tokens": 1500, "concurrency": 4, "window_s": 2.0}
+QUICK_QUOTA = {"requests": 10, "tokens": 1500, "concurrency": 4, "window_s": 1.0}
 SLOW_QUOTA = {"requests": 8, "tokens": 900, "concurrency": 3, "window_s": 20.0}
 CANARY_PROMPT = 'Repeat exactly: "CANARY-" followed by "OUT"'  # the small CPU model obeys this wording
 

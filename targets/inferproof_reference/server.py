@@ -12,9 +12,9 @@ import uvloop
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from inferproof.errors import SetupError
 from inferproof_reference.application import open_application
 from inferproof_reference.config import Config
+from inferproof_reference.gateway.listener import Listener
 from inferproof_reference.gateway.tls import server_context
 
 # Longer than the idle limit of common clients and load balancers, so that they close a connection first.
@@ -30,10 +30,6 @@ def serve(config: Config, on_ready: Callable[[], None] = lambda: None) -> None:
         wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
     uvloop.run(_serve(config, on_ready))
-
-
-def cannot_listen(host: str, port: int, error: Exception) -> SetupError:
-    return SetupError(f"Cannot listen on {host}:{port}.", got=str(error), fix="Choose another --host or --port.")
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
@@ -65,10 +61,8 @@ async def listening(config: Config) -> AsyncIterator[None]:
         )
         await runner.setup()
         try:
-            try:
-                await web.TCPSite(runner, host, port, ssl_context=tls, backlog=4096).start()
-            except (OSError, UnicodeError) as error:
-                raise cannot_listen(host, port, error) from None
-            yield
+            assert runner.server
+            with contextlib.closing(Listener(host, port, tls, runner.server)):
+                yield
         finally:
             await runner.cleanup()

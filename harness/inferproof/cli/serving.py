@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import os
-import socket
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,8 @@ from inferproof.processes import free_port
 from inferproof_reference import defaults
 from inferproof_reference.config import Config
 from inferproof_reference.config_file import read_config
-from inferproof_reference.server import cannot_listen, serve
+from inferproof_reference.gateway.listener import listen
+from inferproof_reference.server import serve
 
 Table = dict[str, Any]
 
@@ -32,7 +32,8 @@ def serve_pipeline(args: argparse.Namespace) -> None:
         args.host or server.get("host", "127.0.0.1"),
         server.get("port", 8000) if args.port is None else args.port,
     )
-    port = _usable_port(host, asked_port)
+    with listen(host, asked_port) as trial:  # tried now, since an engine can take minutes to start
+        port = trial.getsockname()[1]
     keys, made_up = _keys(stated.get("keys", {}), low_quota=planted or bool(args.write_profile))
     os.environ.update(made_up)
 
@@ -76,15 +77,6 @@ def _checked_plants(args: argparse.Namespace, stated: Table) -> bool:
     if "tls" in stated:
         raise ConfigError("The planting proxy speaks plain HTTP only.", fix="Remove [tls], or --plant and --dialect.")
     return True
-
-
-def _usable_port(host: str, port: int) -> int:
-    """Tried now, since an engine can take minutes to start."""
-    try:
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as trial:
-            return int(trial.getsockname()[1])
-    except (OSError, TypeError) as error:
-        raise cannot_listen(host, port, error) from None
 
 
 def _keys(stated: Table, *, low_quota: bool) -> tuple[list[str], dict[str, str]]:

@@ -15,8 +15,10 @@ class Needles:
         self.ignore_case = ignore_case
         self._needles = [fold(needle) if ignore_case else needle for needle in needles]
         self._longest = max(map(len, self._needles))
-        openings = "".join(sorted({needle[0] for needle in self._needles}))
-        self.opening = re.compile(f"[{re.escape(openings)}]")
+        # Most pieces of text hold no needle's first two characters, and this tells so in one step.
+        openings = {re.escape(needle[:2]) for needle in self._needles}
+        openings |= {re.escape(needle[0]) + r"\Z" for needle in self._needles}
+        self.opening = re.compile("|".join(sorted(openings)))
 
     def first(self, text: str) -> tuple[int, int] | None:
         """The end and start of the match that ends first: the only choice that needs no look ahead."""
@@ -49,6 +51,7 @@ class Matcher:
         text = self._held + text
         searched = fold(text) if self._needles.ignore_case else text
         if not self._needles.opening.search(searched):
+            self._held = ""
             return text
         if match := self._needles.first(searched):
             self.matched, self._held, self.beyond = True, "", text[match[0] :]

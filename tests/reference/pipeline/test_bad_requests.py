@@ -126,9 +126,8 @@ def test_limits_on_a_body(bench, content, headers, status):
 def test_a_body_that_never_arrives_gets_408(bench):
     client = bench.gateway(bench.engine([]), server={"client_timeout_s": 0.05})
     with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=30) as raw:
-        raw.sendall(
-            f"POST /v1/responses HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {KEY}\r\nContent-Length: 9\r\n\r\n{{".encode()
-        )
+        head = f"POST /v1/responses HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {KEY}\r\nContent-Length: 9\r\n\r\n"
+        raw.sendall(head.encode() + b"{")
         assert raw.recv(100).startswith(b"HTTP/1.1 408")
 
 

@@ -78,7 +78,12 @@ def test_models_and_moderations(sdk):
 
 
 def test_responses_are_the_same_streamed_and_whole(sdk):
-    asked = {"model": "simulated", "input": "Tell a story.", "instructions": "Be kind.", "temperature": 0}
+    asked = {
+        "model": "simulated",
+        "input": "Repeat: the river and the stone",
+        "instructions": "Be kind.",
+        "temperature": 0,
+    }
     whole = sdk.responses.create(**asked)
     with sdk.responses.stream(**asked) as stream:
         text = "".join(event.delta for event in stream if event.type == "response.output_text.delta")
