@@ -42,9 +42,11 @@ async def cached(call):
 
 def test_a_cache_before_a_model_that_is_not_repeatable_fakes_no_proof(tmp_path):
     only = ["sampling", "streaming.same-text", "streaming.same-finish", "streaming.whole-characters"]
-    with start_simulated(tmp_path, repeatable=False, decode_ms=0.1) as engine:
-        with start_planted({"base_url": engine.base_url}, dialects=[cached]) as proxy:
-            results = run_checks(proxy.profile, only=only)
+    with (
+        start_simulated(tmp_path, repeatable=False, decode_ms=0.1) as engine,
+        start_planted({"base_url": engine.base_url}, dialects=[cached]) as proxy,
+    ):
+        results = run_checks(proxy.profile, only=only)
     assert accusations(results) == []
     assert results["sampling.temperature"].verdict == "pass"
 

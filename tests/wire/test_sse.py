@@ -1,5 +1,7 @@
 """The event parser, on any bytes in any pieces, and against the official client's decoder."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,7 +19,7 @@ CUTS = st.lists(st.integers(0, 200), max_size=12)
 
 def in_pieces(body, cuts):
     edges = [0, *sorted(cut % (len(body) + 1) for cut in cuts), len(body)]
-    return [(float(at), body[start:end]) for at, (start, end) in enumerate(zip(edges, edges[1:], strict=False))]
+    return [(float(at), body[start:end]) for at, (start, end) in enumerate(pairwise(edges))]
 
 
 def content(stream):

@@ -5,7 +5,7 @@ from inferproof_reference.planted.events import Json
 
 def message_of(choice: Json) -> Json:
     """The message or delta, to read or edit; empty for a legacy completion."""
-    message: Json = choice.get("message", choice.get("delta", {}))
+    message: Json = choice["message"] if "message" in choice else choice.get("delta", {})
     return message
 
 

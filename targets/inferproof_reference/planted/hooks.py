@@ -67,8 +67,11 @@ async def _chunks(hook: Callable[[list[Json], Call], None], call: Call) -> Reply
         gathered = [event async for event in events]
         chunks = [event for event in gathered if isinstance(event, dict)]
         hook(chunks, call)
-        for event in [*chunks, *(event for event in gathered if isinstance(event, bytes))]:
-            yield event
+        for chunk in chunks:
+            yield chunk
+        for event in gathered:
+            if isinstance(event, bytes):
+                yield event
 
     return await _stream(edited, call)
 

@@ -97,12 +97,12 @@ def test_events_pass_as_they_come(planted):
         async for event in events:
             yield event
 
-    with planted(defects=[waiting]) as proxy:
-        with httpx.stream(
-            "POST", f"{proxy.base_url}/chat/completions", json=BODY | {"stream": True}, timeout=60
-        ) as reply:
-            for _ in reply.iter_bytes():
-                seen.set()
+    with (
+        planted(defects=[waiting]) as proxy,
+        httpx.stream("POST", f"{proxy.base_url}/chat/completions", json=BODY | {"stream": True}, timeout=60) as reply,
+    ):
+        for _ in reply.iter_bytes():
+            seen.set()
     assert seen.is_set()
 
 
@@ -137,9 +137,12 @@ def test_a_hook_that_crashes_does_not_pass_for_a_defect(planted):
         """Reads a field that is not there."""
         return body["no such field"]
 
-    with pytest.raises(SetupError, match="crashing"), planted(defects=[crashing]) as proxy:
-        with pytest.raises(httpx.TransportError):
-            chat(proxy.base_url)
+    with (
+        pytest.raises(SetupError, match="crashing"),
+        planted(defects=[crashing]) as proxy,
+        pytest.raises(httpx.TransportError),
+    ):
+        chat(proxy.base_url)
 
 
 def test_an_endpoint_that_is_down_gives_a_well_formed_502():

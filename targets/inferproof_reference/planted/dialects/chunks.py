@@ -74,7 +74,7 @@ async def chunks_without_text(events: Events, call: Call) -> Events:
             continue
         yield event | {"choices": [choice | {"finish_reason": None}]}
         for finish in (None, choice["finish_reason"]):
-            nothing = {"delta": {}} if "delta" in choice else {"text": ""}
+            nothing: Json = {"delta": {}} if "delta" in choice else {"text": ""}
             yield event | {"choices": [{"index": choice["index"], **nothing, "finish_reason": finish}]}
 
 

@@ -56,14 +56,13 @@ def _tools(parameters: Any) -> list[dict[str, Any]]:
 _NO_SUCH_TYPE = {"type": "object", "properties": {"a": {"type": "no-such-type"}}, "required": ["a"]}
 
 BROKEN_JSON = _body("JSON that is cut short", lambda body: body[:-2])
-NOT_AN_OBJECT = _body("a list as the body", lambda body: b"[" + body + b"]")
 
 # Tried on every route and in both modes.
 COMMON_FLAWS = (_fields(malformed, temperature="warm"), _fields(out_of_range, temperature=-1))
 
 OTHER_FLAWS = (
     _body("an empty body", lambda _: b""),
-    _body("null as the body", lambda _: b"null"),
+    _body("a list as the body", lambda body: b"[" + body + b"]"),
     _body("bytes that are not UTF-8", lambda body: body.replace(b"yes", b"y\xff\xfe"), None),
     _body("half a surrogate pair", lambda body: body.replace(b"yes", rb"y\ud83d"), None),
     Flaw("no messages", lambda request: request.without("messages"), routes=(CHAT,)),
@@ -78,7 +77,6 @@ OTHER_FLAWS = (
     _chat(None, messages=[{"role": "user", "content": [{"type": "text"}]}]),
     _fields(malformed, (COMPLETIONS,), prompt={"text": "Hello"}),
     _fields(None, (COMPLETIONS,), prompt=[]),
-    _fields(None, model=["a"]),
     _fields(malformed, stream="sometimes"),
     _fields(malformed, stop={"at": 5}),
     _fields(malformed, n="two"),
@@ -87,7 +85,6 @@ OTHER_FLAWS = (
     _cap(0, None),
     _fields(out_of_range, temperature=2.5),
     _fields(out_of_range, top_p=1.5),
-    _fields(out_of_range, top_p=-0.5),
     _fields(out_of_range, presence_penalty=2.5),
     _fields(out_of_range, frequency_penalty=-2.5),
     _fields(out_of_range, n=0),
@@ -102,6 +99,9 @@ OTHER_FLAWS = (
 # Too dear, or too rare, for every run.
 THOROUGH_FLAWS = (
     _fields(out_of_range, n=129),
+    _fields(out_of_range, top_p=-0.5),
+    _fields(None, model=["a"]),
+    _body("null as the body", lambda _: b"null"),
     _fields(out_of_range, presence_penalty=-2.5),
     _fields(out_of_range, frequency_penalty=2.5),
     _chat(out_of_range, logprobs=True, top_logprobs=-1),

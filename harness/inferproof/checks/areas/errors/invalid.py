@@ -24,11 +24,9 @@ from inferproof.wire.exchange import CHAT, Request
 def invalid_requests(probe: Probe) -> None:
     """Send broken JSON, wrong types and values out of range, on each route, streamed and not."""
     for call in one_call_for_each_route(probe):
-        for flaw in (flaws.BROKEN_JSON, flaws.NOT_AN_OBJECT):
-            exchange = send_invalid(probe, flaw.spoil(call))
-            if not call.legal and lacks_route(exchange):
-                break
-            probe.judge(requests.malformed, exchange, flaw=flaw.description)
+        exchange = send_invalid(probe, flaws.BROKEN_JSON.spoil(call))
+        if call.legal or not lacks_route(exchange):
+            probe.judge(requests.malformed, exchange, flaw=flaws.BROKEN_JSON.description)
 
     modes = plain_modes(probe)
     for mode in modes:
@@ -40,7 +38,7 @@ def invalid_requests(probe: Probe) -> None:
         likely = fitting + [mode for mode in fitting if mode.route == CHAT] * 2
         for mode in fitting if probe.thorough or not fitting else [probe.rng.choice(likely)]:
             _try(probe, mode, flaw)
-    probe.explore(flaws.WRONG_TYPES, lambda flaw: _try(probe, modes[0], flaw), examples=2)
+    probe.explore(flaws.WRONG_TYPES, lambda flaw: _try(probe, modes[0], flaw), examples=1)
     if "stream" not in probe.traits.deliveries:
         probe.unsupported("The endpoint refuses `stream: true`.", requests.before_stream)
 

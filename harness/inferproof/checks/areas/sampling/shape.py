@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import WHOLE, Mode
@@ -44,7 +45,7 @@ def log_probabilities(probe: Probe) -> None:
     for mode, with_alternatives in _each_mode_twice(probe):
         count = 3 if with_alternatives else 0
         on_chat = {"logprobs": True} | ({"top_logprobs": count} if count else {})
-        fields = on_chat if mode.route == CHAT else {"logprobs": count}
+        fields: dict[str, Any] = on_chat if mode.route == CHAT else {"logprobs": count}
         exchange = probe.send(probe.request(LONG_ANSWER, mode, cap=probe.room_for(6), **fields))
         if exchange.refused or exchange.status == 501:
             probe.unsupported(f"`logprobs` is refused ({exchange.summary()}).", logprobs)

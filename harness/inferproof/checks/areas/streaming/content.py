@@ -14,6 +14,7 @@ from inferproof.rules.streaming import agreement, chunks, framing, official_clie
 from inferproof.wire.exchange import CAP_FIELDS, Exchange, Request
 
 _SLOW_GREETING_S = 0.3
+_LONGEST_REPLAY = 64  # tokens; the official stream helper is slow
 _MOST_STREAMS = 2 * agreement.DEVIANTS_IN_PROOF
 
 
@@ -28,9 +29,9 @@ def streamed_deliveries(probe: Probe) -> list[str]:
     return deliveries
 
 
-@check([*rules_in(framing, chunks, agreement), characters], Phase.BASICS)
+@check([*rules_in(framing, chunks, agreement, official_client), characters], Phase.BASICS)
 def streams_against_whole_replies(probe: Probe) -> None:
-    """Ask for awkward text in every mode, streamed and not."""
+    """Ask for awkward text in every mode, streamed and not, and feed the replies to the official client."""
     rows = probe.crossed(delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
     mode = replace(probe.rng.choice(rows)[0], n=1)
     cases = [(one, row["sample"]) for one, row in rows] + [(mode, Sample(LONG_ANSWER, 48 if is_slow(probe) else 200))]
@@ -49,19 +50,12 @@ def streams_against_whole_replies(probe: Probe) -> None:
     )
 
 
-@check([official_client.official_client], Phase.BASICS)
-def replies_through_the_official_client(probe: Probe) -> None:
-    """Feed a recorded reply of each mode to the official client."""
-    sample = WIDE_SAMPLE
-    for mode, _ in probe.crossed(parts=[False]):
-        exchange = probe.send(probe.request(sample.prompt, mode, cap=probe.room_for(8)))
-        probe.judge(official_client.official_client, exchange)
-
-
 def _compare(probe: Probe, mode: Mode, sample: Sample) -> Exchange:
     cap = probe.room_for(sample.cap)
     whole = probe.send(probe.request(sample.prompt, replace(mode, delivery="whole"), cap=cap))
     streamed = probe.send(probe.request(sample.prompt, mode, cap=cap))
+    for exchange in (whole, streamed) if sample.cap <= _LONGEST_REPLAY else ():
+        probe.judge(official_client.official_client, exchange)
     if sample == WIDE_SAMPLE:
         probe.judge(characters, whole, dictated=WIDE_TEXT)
     probe.judge(agreement.whole_characters, whole, streamed)
