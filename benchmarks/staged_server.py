@@ -61,13 +61,15 @@ class StagedServer:
             body = json.loads(data)
         except ValueError:
             body = None
+        if path != "/v1/chat/completions":
+            self._spend(spent, self.order[0])
+            card = {"id": MODEL, "max_model_len": self.window if self.lists_window else None}
+            listing = path == "/v1/models"
+            return _whole(200, {"data": [card]}, spent) if listing else _whole(404, {"error": "No route."}, spent)
         for step in self.order:
             if step not in ("key", "json", "body", "model", "window"):
                 self._spend(spent, step, self.tokenizer_ms * _prompt_tokens(body) if step == "tokenizer" else 0)
-            if step == "gateway" and path == "/v1/models":
-                card = {"id": MODEL, "max_model_len": self.window if self.lists_window else None}
-                return _whole(200, {"data": [card]}, spent)
-            if refusal := self._refusal(step, path, authorization, body):
+            if refusal := self._refusal(step, authorization, body):
                 spent["refusal"] = self.refusal_ms.get(step, 0)
                 return _whole(refusal[0], {"error": {"message": refusal[1], "type": "invalid_request_error"}}, spent)
         return self._answer(body, spent)
@@ -77,9 +79,7 @@ class StagedServer:
             ms += self.sometimes[2]
         spent[stage] = spent.get(stage, 0) + ms + self.delays_ms.get(stage, 0)
 
-    def _refusal(self, step: str, path: str, authorization: str, body: dict | None) -> tuple[int, str] | None:
-        if step == "gateway" and path != "/v1/chat/completions":
-            return 404, "No such route."
+    def _refusal(self, step: str, authorization: str, body: dict | None) -> tuple[int, str] | None:
         if step == "gateway" and self.throttles_every and next(self._calls) % self.throttles_every == 0:
             return 429, "Rate limit reached."
         if step == "key" and authorization != f"Bearer {KEY}":

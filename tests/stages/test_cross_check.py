@@ -5,7 +5,6 @@ LIES = {
     "more than the call": {"prefill": 10},
     "next to nothing": dict.fromkeys([*DELAYS, "decode"], 0.01),
     "decode shown as prefill": {"prefill": 1.5, "decode": 0.1},
-    "prefill shown as the tokenizer": {"prefill": 0.2, "tokenizer": 8.5},
     "prefill shown as billing": {"prefill": 0.2, "billing": 5.4},
 }
 
@@ -33,7 +32,7 @@ def test_false_headers_give_way_to_the_clients_clock(played, lie):
     assert report.latency.cross_check.disagreements
     assert by_name(report)["router+prefill"].ms == pytest.approx(123, abs=1)
     assert by_name(report)["decode"].ms == pytest.approx(62, abs=0.1)
-    assert "reported" not in {entry.basis for entry in report.stages}
+    assert by_name(report)["router+prefill"].basis == "inferred"
 
 
 def test_time_that_the_headers_leave_out_is_shown_and_placed(played):

@@ -45,7 +45,8 @@ SERVERS = {
     "prefix cache": ({"caches": True}, TABLE),
     "slow to refuse a key": ({"order": KEY_LAST, "refusal_ms": {"key": 900}}, TABLE),
     "slow to refuse a model": ({"refusal_ms": {"model": 900}}, TABLE),
-    "rate limited": ({"throttles_every": 7}, TABLE),
+    "rate limited": ({"throttles_every": 3}, TABLE),
+    "a costly key check after validation": ({"order": ("json", "body", *without("body"))}, TABLE),
 }
 
 

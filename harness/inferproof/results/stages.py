@@ -92,6 +92,7 @@ class QueueStep(BaseModel):
     failed: int
     wait: Figure = Field(description="The mean time to the first token, beyond that of a lone call.")
     total_ms: float
+    client_ms: float = Field(description="Half the client's own CPU time in a burst: a wait below it may be ours.")
 
 
 class Queueing(BaseModel):

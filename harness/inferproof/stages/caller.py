@@ -7,9 +7,11 @@ from inferproof.wire.client import DEFAULT_TIMEOUT_S
 from inferproof.wire.exchange import Exchange, Request
 from inferproof.wire.failure import Cause, failure_cause
 from inferproof.wire.patience import patiently
+from inferproof.wire.quota import waiting_cannot_help
 from inferproof.wire.retry_after import retry_after_s
 
 _LEAST_TIMEOUT_S = 5.0
+_THROTTLED_TRIES = 3
 
 
 class TimeSpent(Exception):
@@ -38,6 +40,18 @@ class Caller:
         exchange = self.job.client.send(request, timeout_s=limit_s, reserve=reserve)
         if request.legal and exchange.status == 429 and failure_cause(exchange) is Cause.RATE_LIMIT:
             self.throttled.append(exchange)
+        return exchange
+
+    def past_throttle(
+        self, request: Request, *, timeout_s: float | None = None, reserve: int | None = None
+    ) -> Exchange:
+        """For a probe that is meant to fail, and that is not worth a long wait."""
+        for _ in range(_THROTTLED_TRIES):
+            exchange = self.once(request, timeout_s=timeout_s, reserve=reserve)
+            wait_s = retry_after_s(exchange) or 1.0
+            if exchange.status != 429 or waiting_cannot_help(exchange) or not 0 < wait_s < self.left_s / 4:
+                break
+            time.sleep(wait_s)
         return exchange
 
     def patiently(self, request: Request) -> Exchange:

@@ -16,6 +16,7 @@ from inferproof.wire.timing import SERVER_TIMING, joined, stages_in
 _ORDER = [str(stage) for stage in Stage]
 _SLACK_MS, _SLACK_SHARE = 3.0, 0.1
 _MOST_CALLS = 0.8
+_LEAST_OF_SLOPE = 0.33  # prefill grows faster than the prompt, so a slope overstates a short one
 _ENGINE = {"prefill", "decode"}
 _MIDDLE = {"balancer", "tokenizer", "router", "prefill"}
 
@@ -39,19 +40,13 @@ def cross_check(seen: Observations, inferred: Inference) -> Checked:
         rows.append(ReportedTime(name="total", source=totals[0].sources["total"], time=total.figure()))
         explained = explained.at_least(total)
 
-    disagreements = list(_impossible(said, explained, client, inferred))
-    parts = inferred.parts
-    if not disagreements:
+    if _exceeds(explained, client):
+        parts = inferred.parts
+        disagreements = [f"It reports {ms(explained.value)} in all, but the call takes {ms(client.value)}."]
+    else:
         # An engine's queue or a proxy's overhead is only a piece of its stage.
-        whole_stages = [part for part in said if sources[part.name] == SERVER_TIMING or part.stages <= _ENGINE]
-        parts = [part for part in parts if not part.stages]
-        for group in _groups(inferred.parts):
-            inside = [part for part in whole_stages if part.stages <= _held(group)]
-            if _held(inside) == _held(group) and _exceeds(_sum(group), _sum(inside)) and _exceeds(client, _sum(said)):
-                gap = f"{ms(_sum(inside).value)} for {joined(_held(group))}, but probes show {ms(_sum(group).value)}"
-                disagreements.append(f"It reports {gap}.")
-                inside = []
-            parts += _merged(group, inside)
+        usable = [part for part in said if sources[part.name] == SERVER_TIMING or part.stages <= _ENGINE]
+        parts, disagreements = _reconcile(usable, inferred, adds_up=not _exceeds(client, _sum(said)))
     section = CrossCheck(
         reported=rows,
         client_ms=round(client.value, 3),
@@ -89,30 +84,42 @@ def _reported_part(name: str, source: str, calls: list[Sample], seen: Observatio
     return part
 
 
-def _impossible(said: list[Part], explained: Estimate, client: Estimate, inferred: Inference) -> Iterator[str]:
-    """Only what no order of stages could explain. Post-processing, for one, may also look at the prompt."""
+def _reconcile(said: list[Part], inferred: Inference, *, adds_up: bool) -> tuple[list[Part], list[str]]:
+    """Figures that add up to the call may differ from the probes: post-processing can also look at the prompt."""
+    objections = list(_impossible(said, inferred))
+    doubted = {stage for stages, _ in objections for stage in stages}
+    disagreements = [text for _, text in objections]
+    parts = [part for part in inferred.parts if not part.stages]
+    for group in _groups(inferred.parts):
+        inside = [] if doubted & _held(group) else [part for part in said if part.stages <= _held(group)]
+        if (doubted or not adds_up) and _held(inside) == _held(group) and _exceeds(_sum(group), _sum(inside)):
+            disagreements.append(f"{_statement(inside)}, but probes show {ms(_sum(group).value)}.")
+            inside = []
+        parts += _merged(group, inside)
+    return parts, disagreements
+
+
+def _impossible(said: list[Part], inferred: Inference) -> Iterator[tuple[frozenset[str], str]]:
     generation = inferred.generation
-    if _exceeds(explained, client):
-        yield f"It reports {ms(explained.value)} in all, but the call takes {ms(client.value)}."
-        return
     after = median(generation.after_ms) if generation.after_ms else None
-    counted = inferred.depth(Stage.TOKENIZER)
     limits = [
         (_ORDER[:5], sum(inferred.spans, ZERO), "the first token is made after"),
-        (["tokenizer"], counted, "an overflow is refused after"),
-        (["decode"], after and generation.decode + after, "the call ends after its first token by"),
-        (["billing"], after, "the call ends after its last token by"),
+        (["decode"], after and generation.decode + after, "all that follows the first token takes"),
+        (["billing"], after, "all that follows the last token takes"),
     ]
     for stages, limit, moment in limits:
         inside = [part for part in said if part.stages.issubset(stages)]
         if limit and _exceeds(_sum(inside), limit):
-            yield f"It reports {ms(_sum(inside).value)} for {joined(_held(inside))}, but {moment} {ms(limit.value)}."
-    prefill = [part for part in said if part.name == "prefill"]
-    # Without a window check, the slope may be the tokenizer's. Half of it, because prefill need not be linear.
-    if prefill and counted and inferred.prefill_slope:
+            yield _held(inside), f"{_statement(inside)}, but {moment} {ms(limit.value)}."
+    reading = [part for part in said if part.stages & {"tokenizer", "prefill"}]
+    if "prefill" in _held(reading) and inferred.prefill_slope:
         by_prompt = inferred.prefill_slope * inferred.prompt_tokens
-        if _exceeds(by_prompt * 0.5, prefill[0].time):
-            yield f"It reports {ms(prefill[0].time.value)} for prefill, but the prompt costs {ms(by_prompt.value)}."
+        if _exceeds(by_prompt * _LEAST_OF_SLOPE, _sum(reading)):
+            yield _held(reading), f"{_statement(reading)}, but the prompt's length costs {ms(by_prompt.value)}."
+
+
+def _statement(said: list[Part]) -> str:
+    return f"It reports {ms(_sum(said).value)} for {joined(_held(said))}"
 
 
 def _groups(parts: list[Part]) -> list[list[Part]]:

@@ -44,11 +44,15 @@ def usable_marks(
     """
     marks, slow = [first_token], []
     for rung in reversed(ladder):
-        deeper = marks[0].rung
-        if len(rung.times_ms) < _FEWEST_FOR_A_MARK or (deeper and deeper.stage is rung.stage):
+        if len(rung.times_ms) < _FEWEST_FOR_A_MARK:
             continue
         mark = Mark(rung, rung.times_ms, per_token * (prompt_tokens - (rung.prompt_tokens or prompt_tokens)))
-        if marks[0].after(mark).high < -_CLEARLY_MS:
+        deeper = marks[0]
+        if deeper.rung and deeper.rung.stage is rung.stage:
+            # A handful of bad-key samples stands for the stage only where that check clearly takes time.
+            if 2 * len(deeper.times_ms) < len(mark.times_ms) and deeper.after(mark).low < _CLEARLY_MS / 2:
+                marks[0] = mark
+        elif deeper.after(mark).high < -_CLEARLY_MS:
             slow.append(rung)
         else:
             marks.insert(0, mark)

@@ -93,8 +93,12 @@ def infer(seen: Observations) -> Inference:
 
 
 def _prompt_slope(seen: Observations) -> Estimate | None:
-    groups = (seen.one_token, seen.long)
-    return slope(*([(call.prompt_tokens, call.end_ms) for call in group] for group in groups))
+    shown = all(call.chunks_ms for call in seen.one_token + seen.long)
+    short, long = (
+        [(call.prompt_tokens, call.first_ms if shown else call.end_ms) for call in group]
+        for group in (seen.one_token, seen.long)
+    )
+    return slope(short, long)
 
 
 def _holders(marks: list[Mark], generation: Generation) -> list[str]:

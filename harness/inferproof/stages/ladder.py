@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from inferproof.stages.caller import Caller
 from inferproof.stages.plan import Plan
-from inferproof.stages.rung import Flaw, Rung
+from inferproof.stages.rung import Flaw, Rung, refusal_ms
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange, Request
 
@@ -51,7 +51,8 @@ def find_ladder(caller: Caller, plan: Plan, overflow: Rung | None) -> list[Rung]
         place = 0
         while place < len(ladder) and search.comes_first(ladder[place], key):
             place += 1
-        key.most_samples = BAD_KEY_CALLS - search.bad_key_calls
+        key.most_samples = BAD_KEY_CALLS - len(search.bad_key_calls)
+        key.times_ms = [refusal_ms(exchange) for exchange in search.bad_key_calls if key.gave(exchange)]
         ladder.insert(place, key)
     if route := search.rung("unknown route", Stage.GATEWAY, _unknown_route):
         return [route, *ladder]
@@ -63,19 +64,17 @@ def find_ladder(caller: Caller, plan: Plan, overflow: Rung | None) -> list[Rung]
 class _Search:
     def __init__(self, caller: Caller, plan: Plan) -> None:
         self._caller, self._plan = caller, plan
-        self.bad_key_calls = 0
+        self.bad_key_calls: list[Exchange] = []
 
     def _send(self, *flaws: Flaw) -> Exchange:
         request = replace(self._plan.shortest_answer(self._plan.usual_words), legal=False)
         for flaw in flaws:
             request = flaw(request)
-        if request.key == "wrong":
-            self.bad_key_calls += 1
-            return self._caller.once(request, reserve=0 if len(flaws) > 1 else None)
-        if len(flaws) > 1:  # each flaw alone is refused, so this costs nothing
-            return self._caller.once(request, reserve=0)
-        exchange = self._caller.once(request)
-        return self._caller.patiently(request) if exchange.status == 429 else exchange
+        reserve = 0 if len(flaws) > 1 else None  # each flaw alone has been refused, so this costs nothing
+        if request.key != "wrong":
+            return self._caller.past_throttle(request, reserve=reserve)
+        self.bad_key_calls.append(self._caller.once(request, reserve=reserve))
+        return self.bad_key_calls[-1]
 
     def rung(self, probe: str, stage: Stage, flaw: Flaw) -> Rung | None:
         exchange = self._send(flaw)

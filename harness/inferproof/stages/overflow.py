@@ -74,7 +74,7 @@ def _overflowing(words: int, **fields: int) -> Flaw:
 
 def _try(caller: Caller, plan: Plan, flaw: Flaw, words: int, cost: int) -> Rung | None:
     request = replace(flaw(plan.shortest_answer(plan.usual_words)), legal=False)
-    exchange = caller.once(request, timeout_s=_PATIENCE_S, reserve=cost)
+    exchange = caller.past_throttle(request, timeout_s=_PATIENCE_S, reserve=cost)
     if not _is_overflow(exchange):
         return None
     # Having been refused, the probe is known to cost nothing.

@@ -2,8 +2,10 @@
 
 import statistics
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 
 from inferproof.results.stages import Queueing, QueueStep
 from inferproof.stages.caller import Caller, TimeSpent
@@ -21,61 +23,73 @@ _STEP_S, _ALL_STEPS_S = 1.0, 20.0
 _LEAST_WAIT_MS = 10.0
 
 
+@dataclass(frozen=True)
+class _Burst:
+    answered: list[Sample]
+    took_s: float
+    client_ms: float
+
+
 def measure_queueing(caller: Caller, plan: Plan) -> Queueing | None:
     """Bursts of short calls, doubling until one is refused or time runs short. None without a step past the first."""
-    bursts: dict[int, list[list[Sample]]] = {}
+    steps: dict[int, list[_Burst]] = {}
     until_s = min(caller.duration_s, caller.elapsed_s + _ALL_STEPS_S)
     with suppress(BudgetSpent, TimeSpent):
         for size in _STEPS:
             caller.job.progress.status(f"Timing the queue: {size} at once")
             started_s = caller.elapsed_s
             for _ in range(_BURSTS):
-                burst_s, burst = caller.elapsed_s, _burst(caller, plan, size)
-                bursts.setdefault(size, []).append(burst)
-                if len(burst) < size or (size > 1 and caller.elapsed_s - started_s > _STEP_S):
+                burst = _burst(caller, plan, size)
+                steps.setdefault(size, []).append(burst)
+                if len(burst.answered) < size or caller.elapsed_s - started_s > _STEP_S:
                     break
-            if len(burst) < size or caller.elapsed_s + 2 * (caller.elapsed_s - burst_s) > until_s:
+            if len(burst.answered) < size or caller.elapsed_s + 2 * burst.took_s > until_s:
                 break
-    return _summarise(bursts)
+    return _summarise({size: bursts for size, bursts in steps.items() if _calls(bursts)})
 
 
-def _burst(caller: Caller, plan: Plan, size: int) -> list[Sample]:
-    """The calls that were answered."""
+def _burst(caller: Caller, plan: Plan, size: int) -> _Burst:
     requests = [plan.request(filler(FEW_WORDS) + STORY, plan.usual_cap) for _ in range(size)]
     budget = caller.job.budget
     if size > budget.requests_left or sum(map(budget.worst_case, requests)) > budget.tokens_left:
         raise BudgetSpent
-    together = threading.Barrier(size)
+    together, started_s, cpu_s = threading.Barrier(size), caller.elapsed_s, time.process_time()
     with ThreadPoolExecutor(size, initializer=together.wait) as pool:
         exchanges = list(pool.map(caller.once, requests))
-    return [Sample.of(exchange, plan, FEW_WORDS) for exchange in exchanges if failure_cause(exchange) is None]
+    client_ms = (time.process_time() - cpu_s) * 1000 / 2
+    answered = [Sample.of(exchange, plan, FEW_WORDS) for exchange in exchanges if failure_cause(exchange) is None]
+    return _Burst(answered, caller.elapsed_s - started_s, client_ms)
 
 
-def _summarise(bursts: dict[int, list[list[Sample]]]) -> Queueing | None:
-    calls = {size: [call for burst in group for call in burst] for size, group in bursts.items()}
-    if not calls.get(1) or not calls.get(2):
+def _calls(bursts: list[_Burst]) -> list[Sample]:
+    return [call for burst in bursts for call in burst.answered]
+
+
+def _summarise(bursts_by_size: dict[int, list[_Burst]]) -> Queueing | None:
+    if not {1, 2} <= set(bursts_by_size):
         return None
-    alone_ms = statistics.median(call.first_ms for call in calls[1])
+    lone = _calls(bursts_by_size[1])
+    alone_ms = statistics.median(call.first_ms for call in lone)
     # A call that finds no free slot waits for most of another's whole time; sharing a batch delays it far less.
-    queued_ms = alone_ms + max(_LEAST_WAIT_MS, 0.7 * statistics.median(call.end_ms for call in calls[1]))
-    steps = [
-        QueueStep(
-            concurrency=size,
-            samples=len(answered),
-            failed=size * len(bursts[size]) - len(answered),
-            wait=(mean([call.first_ms for call in answered]) - alone_ms).at_least(0).figure(),
-            total_ms=round(statistics.median(call.end_ms for call in answered), 3),
+    slot_ms = max(_LEAST_WAIT_MS, 0.7 * statistics.median(call.end_ms for call in lone))
+    steps, queues_from = [], None
+    for size, bursts in bursts_by_size.items():
+        calls = _calls(bursts)
+        queued = size > 1 and all(
+            any(call.first_ms > alone_ms + max(slot_ms, burst.client_ms) for call in burst.answered) for burst in bursts
         )
-        for size, answered in calls.items()
-        if answered
-    ]
-    queues_from = None
-    for step in reversed(steps[1:]):
-        if not all(any(call.first_ms > queued_ms for call in burst) for burst in bursts[step.concurrency]):
-            break
-        queues_from = step.concurrency
-    last = steps[-1]
+        queues_from = (queues_from or size) if queued else None
+        step = QueueStep(
+            concurrency=size,
+            samples=len(calls),
+            failed=size * len(bursts) - len(calls),
+            wait=(mean([call.first_ms for call in calls]) - alone_ms).at_least(0).figure(),
+            total_ms=round(statistics.median(call.end_ms for call in calls), 3),
+            client_ms=round(statistics.median(burst.client_ms for burst in bursts), 3),
+        )
+        steps.append(step)
     summary = f"Calls queue from {queues_from} at once" if queues_from else "No call had to wait for a slot"
-    summary += f"; at {last.concurrency} the first token comes {ms(last.wait.ms)} later on average"
-    summary += f", and {last.failed} calls failed." if last.failed else "."
+    summary += f"; at {step.concurrency} the first token comes {ms(step.wait.ms)} later on average"
+    summary += ", which may be the client's own doing" if step.wait.ms < step.client_ms else ""
+    summary += f", and {step.failed} calls failed." if step.failed else "."
     return Queueing(steps=steps, queues_from=queues_from, summary=summary)

@@ -13,7 +13,7 @@ from inferproof.stages.prompts import OTHER_STORY, STORY, filler
 from inferproof.stages.sample import Sample
 from inferproof.wire.failure import failure_cause
 
-_LEAST_ROUNDS = 6
+_LEAST_ROUNDS, _ROUNDS_A_LOOK = 6, 3
 _LONG_ROUNDS, _CACHE_ROUNDS = 14, 6  # long prompts are most of the cost
 _TAIL_SAMPLES, _TAIL_S = 100, 10.0
 _PATIENCE_S, _PATIENCE_ROUNDS = 16.0, 12
@@ -46,7 +46,12 @@ class Rounds:
             for probe in probes:
                 probe()
             self._done += 1
-            if self._done % _LEAST_ROUNDS == 0 and self._seen.enough and not self._tight:
+            if (
+                self._done >= _LEAST_ROUNDS
+                and self._done % _ROUNDS_A_LOOK == 0
+                and self._seen.enough
+                and not self._tight
+            ):
                 self._tight = all(
                     part.time.high - part.time.low <= 2 * max(_TIGHT_MS, _TIGHT_SHARE * part.time.value)
                     for part in infer(self._seen).parts
