@@ -1,11 +1,12 @@
 """Log probabilities, on chat and on the legacy route."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from inferproof.rules import sources
-from inferproof.rules.rule import HELD, MUST, Broken, Judgement, shown, universal_rule
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, shown, universal_rule
 from inferproof.rules.scope import is_completion
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import CHAT, Exchange
@@ -13,6 +14,8 @@ from inferproof.wire.reply import Choice
 from inferproof.wire.values import as_dict, as_int, as_list
 
 _ROUNDING = 1e-3
+_PRECISION = 0.05  # of 16-bit arithmetic
+_IMPOSSIBLE, _ANY_NUMBER = -9999.0, 1000
 _LETTERS = re.compile("[A-Za-z0-9]")  # how a token spells anything else depends on the tokenizer
 
 
@@ -34,15 +37,10 @@ class _Entry:
     optional=True,
 )
 def logprobs(exchange: Exchange) -> Judgement:
-    asked = exchange.request.json
+    spoken = _entries_by_choice(exchange)
     on_chat = exchange.request.path == CHAT
-    wanted = asked.get("logprobs") is True if on_chat else as_int(asked.get("logprobs")) is not None
-    if not wanted or asked.get("echo") or not is_completion(exchange):
-        return None
-    alternatives = as_int(asked.get("top_logprobs" if on_chat else "logprobs")) or 0
-    spoken = [one for one in exchange.reply.choices if one.text.strip() and one.finish_reason != "content_filter"]
-    for choice in spoken:
-        entries = _chat_entries(choice) if on_chat else _legacy_entries(exchange, choice)
+    alternatives = as_int(exchange.request.json.get("top_logprobs" if on_chat else "logprobs")) or 0
+    for choice, entries in spoken:
         # The legacy route lists the chosen token beside the likeliest ones.
         most = alternatives if on_chat else alternatives + 1
         if broken := _uncovered(exchange, choice, entries) or _misshapen(entries, most):
@@ -50,6 +48,48 @@ def logprobs(exchange: Exchange) -> Judgement:
         if alternatives and not any(entry.alternatives for entry in entries):
             return Broken(f"up to {alternatives} alternatives for each token", "none for any token")
     return HELD if spoken else None
+
+
+@universal_rule(
+    "sampling.logprobs-agree",
+    SHOULD,
+    "A token and its alternatives come from one distribution.",
+    why="Placeholders, raw logits, or the alternatives of another position give confidence scores that mean nothing.",
+    source=sources.spec("ChatCompletionTokenLogprob", derived=True),
+    stage=Stage.DECODE,
+    explained_by=("sampling.logprobs",),
+    optional=True,
+)
+def logprobs_agree(exchange: Exchange) -> Judgement:
+    entries = [entry for _, of_choice in _entries_by_choice(exchange) for entry in of_choice]
+    telling = [entry for entry in entries if len(entry.alternatives) > 1 and not _misshapen([entry], _ANY_NUMBER)]
+    for entry in telling:
+        others = [max(logprob, _IMPOSSIBLE) for _, logprob in entry.alternatives]
+        if sum(map(math.exp, others)) > 1 + _PRECISION:
+            return Broken("probabilities that add up to 1 at most", shown(entry.alternatives))
+        if (
+            entry.logprob > min(others)
+            and _is_plain(entry.token)
+            and all(abs(entry.logprob - other) > _PRECISION for other in others)
+        ):
+            expected = f"{shown(entry.token)}, at {entry.logprob}, among alternatives that are less likely"
+            return Broken(expected, shown(entry.alternatives))
+    return HELD if telling else None
+
+
+def _is_plain(token: str) -> bool:
+    """Pieces of wide characters all read alike, so a table keyed by text can lose one."""
+    return token.isascii() and bool(_LETTERS.search(token))
+
+
+def _entries_by_choice(exchange: Exchange) -> list[tuple[Choice, list[_Entry]]]:
+    """For each choice that owes log probabilities."""
+    asked, on_chat = exchange.request.json, exchange.request.path == CHAT
+    wanted = asked.get("logprobs") is True if on_chat else as_int(asked.get("logprobs")) is not None
+    if not wanted or asked.get("echo") or not is_completion(exchange):
+        return []
+    spoken = [one for one in exchange.reply.choices if one.text.strip() and one.finish_reason != "content_filter"]
+    return [(one, _chat_entries(one) if on_chat else _legacy_entries(exchange, one)) for one in spoken]
 
 
 def _chat_entries(choice: Choice) -> list[_Entry]:

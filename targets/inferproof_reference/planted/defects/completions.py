@@ -156,3 +156,25 @@ def one_alternative_too_many(call: Call) -> None:
     """There is one more alternative than `top_logprobs` asks for."""
     if call.body.get("top_logprobs") in range(1, 20):
         call.body["top_logprobs"] += 1
+
+
+@defect.choice("sampling.logprobs", on=LEGACY)
+def later_prompts_without_logprobs(choice: Json, call: Call) -> None:
+    """Of a list of prompts, only the first gets log probabilities."""
+    if isinstance(call.body["prompt"], list) and choice["index"]:
+        choice["logprobs"] = None
+
+
+@defect.choice("sampling.logprobs-agree", on=CHAT)
+def alternatives_are_placeholders(choice: Json, call: Call) -> None:
+    """In a stream, every alternative has a logprob of 0."""
+    for entry in _logprobs(choice) if call.streamed else []:
+        for alternative in entry["top_logprobs"]:
+            alternative["logprob"] = 0.0
+
+
+@defect.choice("sampling.logprobs-agree", on=CHAT)
+def logprob_taken_after_sampling(choice: Json, call: Call) -> None:
+    """The chosen token's logprob is 0, while its alternatives have their own."""
+    for entry in _logprobs(choice):
+        entry["logprob"] = 0.0

@@ -12,7 +12,7 @@ from inferproof.checks.probe import Probe
 from inferproof.checks.routes import plain_modes
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules.errors.requests import legal_request, legal_values, spelling
-from inferproof.wire.exchange import CHAT, Exchange, Request
+from inferproof.wire.exchange import Exchange, Request
 
 _SOME_SPELLINGS = st.sampled_from(SPELLINGS).flatmap(
     lambda bundle: st.sets(st.sampled_from(range(len(bundle))), min_size=1).map(
@@ -32,10 +32,11 @@ def legal_requests(probe: Probe) -> None:
     for variant in CHAT_SPELLINGS:
         trials.together(WHOLE, [variant])
     for bundle in VALUES:
-        for mode in modes if probe.thorough else [probe.rng.choice([mode for mode in modes if mode.route == CHAT])]:
+        fitting = [mode for mode in modes if mode.route == bundle[-1].routes[0]]
+        for mode in modes if probe.thorough or not fitting else [probe.rng.choice(fitting)]:
             trials.together(mode, bundle)
     mode = probe.rng.choice(modes)
-    probe.explore(_SOME_SPELLINGS, lambda variants: trials.together(mode, variants), examples=2)
+    probe.explore(_SOME_SPELLINGS, lambda variants: trials.together(mode, variants), examples=1)
 
 
 class _Trials:

@@ -159,6 +159,8 @@ VALUES = (
         ),
     ),
     (_messages("two user messages in a row", [_user("Hi"), _user()]),),
+    (_messages("a late system message, and an answer to continue", [*_HISTORY[:2], _SYSTEM, _user(), _ASSISTANT]),),
+    (Variant("a prompt of token ids", _setting(prompt=[100, 101, 102]), rule=legal_values, routes=(COMPLETIONS,)),),
     (_messages("an empty user message", [_user("")]),),
     (_prompt("control characters and template syntax", 'Is {{ a }} {% b %} {0} %s \\ \x00 \x1b \u2028 🙂 "text"?'),),
     (_prompt("the name of a special token", "What does <|endoftext|> mean?"),),

@@ -11,8 +11,8 @@ from inferproof.checks.routes import plain_modes
 from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.sampling import shape
-from inferproof.rules.sampling.logprobs import logprobs
-from inferproof.wire.exchange import CHAT
+from inferproof.rules.sampling.logprobs import logprobs, logprobs_agree
+from inferproof.wire.exchange import CHAT, COMPLETIONS
 
 
 def _each_mode_twice(probe: Probe) -> Iterator[tuple[Mode, bool]]:
@@ -39,7 +39,7 @@ def completion_shapes(probe: Probe) -> None:
     probe.inconclusive("No answer ended by itself within its cap.", shape.control_tokens)
 
 
-@check([logprobs])
+@check([logprobs, logprobs_agree])
 def log_probabilities(probe: Probe) -> None:
     """Ask for log probabilities, with and without alternatives, in every mode."""
     for mode, with_alternatives in _each_mode_twice(probe):
@@ -48,4 +48,8 @@ def log_probabilities(probe: Probe) -> None:
         fields: dict[str, Any] = on_chat if mode.route == CHAT else {"logprobs": count}
         exchange = probe.send(probe.request(LONG_ANSWER, mode, cap=probe.room_for(6), **fields))
         if exchange.refused or exchange.status == 501:
-            probe.unsupported(f"`logprobs` is refused ({exchange.summary()}).", logprobs)
+            probe.unsupported(f"`logprobs` is refused ({exchange.summary()}).", logprobs, logprobs_agree)
+    if COMPLETIONS in probe.traits.routes:
+        listed = probe.request("", Mode(COMPLETIONS), cap=3, logprobs=2).with_fields(prompt=[LONG_ANSWER, SHORT_ANSWER])
+        probe.send(listed)
+        probe.send(listed.with_fields(echo=True))  # how evaluation harnesses score a text; it must not crash
