@@ -122,6 +122,8 @@ SHORT = paced(0.02, 0.01, 2)
         ([paced(0.62, 0)] * 4, "Broken"),
         ([paced(0.62, 0.002)] * 4, "Broken"),  # played back
         ([timed([0.22] * 20 + [0.42] * 20 + [0.62] * 20)] * 4, "Broken"),  # in blocks
+        ([timed([0.02] + [0.62] * 59)] * 4, "Broken"),  # only the start is flushed
+        ([timed([0.02] + [0.62] * 59)] * 3 + [paced(0.02, 0.01)], "Held"),
         ([paced(0.62, 0)] * 3, "NoneType"),
         ([paced(0.021, 0)] * 4, "NoneType"),  # too fast to tell
         ([paced(0.9, 0)] * 3 + [paced(0.02, 0.01)], "Held"),  # the client was busy

@@ -4,6 +4,8 @@ Arrival times alone cannot tell a held stream from a fast engine or a client tha
 that the first token of a long answer comes much later than that of a short answer to the same prompt.
 """
 
+from itertools import pairwise
+
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, rule
 from inferproof.tolerances import Tolerance
@@ -26,6 +28,14 @@ def _comes_in_a_block(exchange: Exchange, delay_s: float) -> bool:
     return at_once >= _EVENTS_IN_A_BLOCK or times[-1] - times[0] <= delay_s * 1.5
 
 
+def _stall_s(exchange: Exchange) -> float:
+    """A pause that takes nearly all of the stream's time, and that most of its events wait out; else 0."""
+    times = exchange.reply.token_times_s
+    pause_s, before = max(((later - one, at + 1) for at, (one, later) in enumerate(pairwise(times))), default=(0.0, 0))
+    most_wait = len(times) - before >= max(_EVENTS_IN_A_BLOCK, 3 * before)
+    return pause_s if most_wait and pause_s > 0.85 * (times[-1] - times[0]) else 0.0
+
+
 @rule(
     "streaming.incremental",
     SHOULD,
@@ -42,9 +52,12 @@ def incremental(*exchanges: Exchange) -> Judgement:
         return None
     short, long = exchanges[::2], exchanges[1::2]
     delay_s = min(map(_first_s, long)) - min(map(_first_s, short))
-    spread_s = max(one.reply.token_times_s[-1] - _first_s(one) for one in long)
+    spread_s = max((one.reply.token_times_s[-1] - _first_s(one) for one in long if not _stall_s(one)), default=0)
     if spread_s >= _NOTICEABLE_S / 2 and delay_s <= min(spread_s / 8, _NOTICEABLE_S + spread_s / 32):
         return HELD
+    if len(long) >= PAIRS_IN_PROOF and (stall_s := min(map(_stall_s, long))) >= 4 * _NOTICEABLE_S:
+        got = f"the first few, then nothing for {stall_s * 1000:.0f} ms or more, then the rest, {len(long)} times"
+        return Broken("tokens as they are generated", got, Tolerance.BUFFERED_STREAM)
     waits = sorted(map(_first_s, short))
     sure_delay_s = min(map(_first_s, long)) - waits[len(waits) // 2]
     if len(long) < PAIRS_IN_PROOF or sure_delay_s < max(_NOTICEABLE_S, waits[0] / 2) or any(map(_thinks_unseen, long)):

@@ -4,7 +4,7 @@ import asyncio
 
 import orjson
 
-from inferproof_reference.planted import CHAT, DONE, LEGACY, Call, Events, Pieces, Reply, defect, encode
+from inferproof_reference.planted import CHAT, DONE, LEGACY, Call, Events, Pieces, Reply, defect, encode, text_of
 
 _FAILURE = b'{"message":"The engine failed.","type":"server_error"}'
 
@@ -138,16 +138,25 @@ async def usage_after_done(events: Events, call: Call) -> Events:
         yield event
 
 
-@defect.wire("streaming.finish")
-async def done_found_in_text(pieces: Pieces, call: Call) -> Pieces:
-    """A relay ends the stream once it has seen the word DONE anywhere."""
-    said = b""
-    async for piece in pieces:
-        said += piece.partition(b'"content":"')[2].partition(b'"')[0]
-        if b"[DONE]" in said:
+@defect.stream("streaming.finish")
+async def done_found_in_text(events: Events, call: Call) -> Events:
+    """A relay ends the stream once the model has written [DONE]."""
+    said = ""
+    async for event in events:
+        for choice in event.get("choices", []) if isinstance(event, dict) else []:
+            said += "" if choice["index"] else text_of(choice)
+        if "[DONE]" in said:
             yield DONE
             return
-        yield piece
+        yield event
+
+
+@defect.wire("streaming.incremental")
+async def only_the_start_flushed(pieces: Pieces, call: Call) -> Pieces:
+    """The first three events are sent as they come, and the rest at the end."""
+    for _ in range(3):
+        yield await anext(pieces, b"")
+    yield b"".join([piece async for piece in pieces])
 
 
 @defect.wire("streaming.incremental")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from inferproof.checks.areas.streaming.content import is_slow, streamed_deliveries
+from inferproof.checks.areas.streaming.content import streamed_deliveries
 from inferproof.checks.check import Inconclusive, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
@@ -11,35 +11,43 @@ from inferproof.rules.rule import Broken, Judgement
 from inferproof.rules.streaming.arrival import PAIRS_IN_PROOF, incremental
 from inferproof.wire.exchange import Exchange
 
-_SHORT_CAP, _SLOW_CAP, _USUAL_CAP, _FAST_CAP = 2, 32, 96, 288
+_SHORT_CAP, _FIRST_CAP, _LARGEST_CAP = 2, 40, 360
+_TELLING_S = 0.15  # how much longer the long answer should take, for a delay to stand out
 
 
 @check([incremental])
 def stream_arrival(probe: Probe) -> None:
     """Compare the wait for the first token of short and long answers."""
-    cap = _SLOW_CAP if is_slow(probe) else _USUAL_CAP
+    pairs = _Pairs(probe)
     # Matching stop sequences is a common reason to hold a stream back.
     options = [{}, {"stop": ["@@never@@"]}]
     for mode, row in probe.crossed(delivery=streamed_deliveries(probe), n=[1], parts=[False], fields=options):
-        if isinstance(_time_pairs(probe, mode, cap, row["fields"]), Broken):
+        if isinstance(pairs.judge(mode, row["fields"]), Broken):
             return
     raise Inconclusive("The answers came too fast, or too unevenly, to tell whether they were held back.")
 
 
-def _time_pairs(probe: Probe, mode: Mode, cap: int, fields: dict[str, Any]) -> Judgement:
-    exchanges: list[Exchange] = []
-    short_cap = _SHORT_CAP
-    for _ in range(PAIRS_IN_PROOF + 1):
-        short = probe.send(probe.request(LONG_ANSWER, mode, cap=short_cap, **fields))
-        if not short.answered:
-            return None
-        if not short.reply.token_times_s:
-            short_cap = probe.room_for(2 * _SHORT_CAP)  # the model thinks unseen, or its first tokens show nothing
-            continue
-        long = probe.send(probe.request(LONG_ANSWER, mode, cap=short_cap + cap, **fields))
-        exchanges += [short, long]
-        if verdict := probe.judge(incremental, *exchanges):
-            return verdict
-        if cap < _FAST_CAP and long.ended_s < 0.04 and long.reply.finish_reason == "length":
-            cap, exchanges = _FAST_CAP, []
-    return None
+class _Pairs:
+    """Its caps grow to suit the endpoint's pace."""
+
+    def __init__(self, probe: Probe) -> None:
+        self._probe, self._short_cap, self._extra_cap = probe, _SHORT_CAP, _FIRST_CAP
+
+    def judge(self, mode: Mode, fields: dict[str, Any]) -> Judgement:
+        probe = self._probe
+        exchanges: list[Exchange] = []
+        for _ in range(PAIRS_IN_PROOF + 3):
+            short = probe.send(probe.request(LONG_ANSWER, mode, cap=self._short_cap, **fields))
+            if not short.answered or len(exchanges) > 2 * PAIRS_IN_PROOF:
+                return None
+            if not short.reply.token_times_s:  # the model thinks unseen, or its first tokens show nothing
+                self._short_cap = probe.room_for(2 * _SHORT_CAP)
+                continue
+            long = probe.send(probe.request(LONG_ANSWER, mode, cap=self._short_cap + self._extra_cap, **fields))
+            exchanges += [short, long]
+            if verdict := probe.judge(incremental, *exchanges):
+                return verdict
+            too_quick = long.ended_s - short.ended_s < _TELLING_S and long.reply.finish_reason == "length"
+            if too_quick and self._extra_cap < _LARGEST_CAP:
+                self._extra_cap, exchanges = self._extra_cap * 3, []
+        return None

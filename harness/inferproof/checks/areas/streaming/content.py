@@ -13,13 +13,9 @@ from inferproof.rules.sampling.prompts import characters
 from inferproof.rules.streaming import agreement, chunks, framing, official_client
 from inferproof.wire.exchange import CAP_FIELDS, Exchange, Request
 
-_SLOW_GREETING_S = 0.3
+_SLOW_ANSWER_S = 0.15
 _LONGEST_REPLAY = 64  # tokens; the official stream helper is slow
 _MOST_STREAMS = 2 * agreement.DEVIANTS_IN_PROOF
-
-
-def is_slow(probe: Probe) -> bool:
-    return probe.contact.greeting.ended_s > _SLOW_GREETING_S
 
 
 def streamed_deliveries(probe: Probe) -> list[str]:
@@ -34,8 +30,11 @@ def streams_against_whole_replies(probe: Probe) -> None:
     """Ask for awkward text in every mode, streamed and not, and feed the replies to the official client."""
     rows = probe.crossed(delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
     mode = replace(probe.rng.choice(rows)[0], n=1)
-    cases = [(one, row["sample"]) for one, row in rows] + [(mode, Sample(LONG_ANSWER, 48 if is_slow(probe) else 200))]
-    texts = [_compare(probe, *case).reply.text for case in cases]
+    cases = [(one, row["sample"]) for one, row in rows]
+    wholes = [_compare(probe, *case) for case in cases]
+    is_slow = min(one.ended_s for one in wholes) > _SLOW_ANSWER_S
+    cases.append((mode, Sample(LONG_ANSWER, 48 if is_slow else 200)))
+    texts = [one.reply.text for one in (*wholes, _compare(probe, *cases[-1]))]
     for route in probe.traits.routes:
         bracketed = [
             (*case, text) for case, text in zip(cases, texts, strict=True) if case[0].route == route and "<" in text
