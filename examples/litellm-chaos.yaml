@@ -6,9 +6,9 @@ model_list:
     litellm_params: { model: openai/chat, api_base: "http://127.0.0.1:9401/v1", api_key: unused }
 
 router_settings:
-  # Short, so that a silent upstream is settled in seconds. With two retries, every call should end within 20 s.
-  timeout: 4
-  stream_timeout: 4
+  # Short, so that a silent upstream is settled in seconds. With two retries, every call should end within 30 s.
+  timeout: 7
+  stream_timeout: 7
   num_retries: 2
 
 litellm_settings:

@@ -22,7 +22,9 @@ http {{
   access_log off; client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
   server {{
     listen 127.0.0.1:{port};
-    location / {{ proxy_pass http://{upstream}; proxy_buffering off; proxy_read_timeout 2s; proxy_http_version {http}; }}
+    location / {{
+      proxy_pass http://{upstream}; proxy_buffering off; proxy_read_timeout 2s; proxy_http_version {http};
+    }}
   }}
 }}
 """

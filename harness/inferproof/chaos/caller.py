@@ -41,13 +41,16 @@ class Caller:
     def __init__(self, job: Job, entrance: Address, upstream: Upstream | None) -> None:
         self.detour = Detour(job.target, entrance)
         self.threads = ThreadPoolExecutor(_MOST_AT_ONCE, thread_name_prefix="chaos")
+        self.asks_for_usage = True  # until the target refuses it
         self._job, self._upstream = job, upstream
         self._client = Client(job.target, job.budget, transport=self.detour)
 
     def body(self, marker: str, max_tokens: int, *, stream: bool) -> dict[str, Any]:
         target = self._job.target
         body = {"model": target.model, "messages": [{"role": "user", "content": f"{PROMPT} ({marker})"}]}
-        streaming = {"stream": True, "stream_options": {"include_usage": True}} if stream else {}
+        streaming: dict[str, Any] = {"stream": True} if stream else {}
+        if stream and self.asks_for_usage:
+            streaming["stream_options"] = {"include_usage": True}
         return target.profile.extra_body | body | {self._job.contact.cap_field: max_tokens} | streaming
 
     def start(

@@ -17,8 +17,7 @@ def why_it_missed(step: Step, rig: Rig, judge: Judge) -> str | None:
         return None
     if fault.spares_a_replica and rig.upstream and not any(one.replica == 0 for one in rig.upstream.attempts):
         return "The gateway has never called the first --upstream-listen address, which is the one that was struck."
-    most_attempts = 1 if rig.upstream else 0
-    if any(not judge.whole(call) or len(call.attempts) > most_attempts for call in step.calls):
+    if any(not judge.whole(call) or len(call.attempts) not in judge.usual_attempts for call in step.calls):
         return None
     if fault.effect is Effect.SLOWS:
         slowed = (

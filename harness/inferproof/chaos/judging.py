@@ -29,6 +29,7 @@ class Judge:
         self._relays_usage = all(
             call.attempts and billing.counts(call.client) == billing.counts(call.attempts[-1]) for call in steady
         )
+        self.usual_attempts = {len(call.attempts) for call in steady} | {min(len(steady[0].attempts), 1)}
         without_fault = Tally(rig.job.target)
         rig.broken_anyway |= {rule.id for call in steady for rule in without_fault.observe(call.client)}
 
@@ -106,7 +107,9 @@ class Judge:
             self._apply(resources.holds_under_fault, *calls, limit=limit.requests, window_s=limit.window_s)
 
     def _judge_polling(self, rule: AnyRule, polling: Polling) -> None:
-        self._apply(rule, polling.calls[-1].client, served=polling.served_from_s is not None, limit_s=polling.limit_s)
+        calls = [call.client for call in polling.calls]
+        failed = [call for call in calls if not call.answered] or calls
+        self._apply(rule, failed[-1], failed[0], served=polling.served_from_s is not None, limit_s=polling.limit_s)
 
     def _judge_books(self, books: Books) -> None:
         assert self._rig.ledger

@@ -19,6 +19,7 @@ from inferproof.wire.exchange import Ending
 from inferproof.wire.failure import failure_stage
 from inferproof.wire.timing import NETWORK
 
+_MOST_EXCHANGES = 65  # a retry storm can have thousands
 _ENDINGS = {
     Ending.NO_CONNECTION: "no connection",
     Ending.BROKEN: "broken connection",
@@ -51,7 +52,7 @@ def result_of(rig: Rig, scenario: Scenario, history: History) -> FaultResult:
     missed = next(filter(None, (why_it_missed(step, rig, judge) for step in history.steps)), None)
     results = [judge.tally.result(rule) for rule in list(judge.tally.scores)]
     findings = [_for_the_client(result) for result in results if result.finding] + _load_findings(rig, history)
-    result = bare_result(scenario, rig.setup, *_verdict(findings, results, missed or _unsettled(history)))
+    result = bare_result(scenario, rig.setup, *_verdict(findings, results, missed or _unsettled(rig, history)))
     result.struck, result.findings = missed is None, findings
     invariants = all_invariants()
     result.held = sorted(one.id for one in results if one.verdict is Verdict.PASS and one.id in invariants)
@@ -74,10 +75,12 @@ def _verdict(findings: list[CheckResult], results: list[CheckResult], doubt: str
     return (Verdict.INCONCLUSIVE, doubt) if doubt else (Verdict.PASS, None)
 
 
-def _unsettled(history: History) -> str | None:
+def _unsettled(rig: Rig, history: History) -> str | None:
     for step in history.steps:
         hung = [call.client for call in step.calls if call.client.ending is Ending.TIMEOUT]
         if hung and not cuts_off_the_client(step):
+            if rig.hung_in is not None:
+                return f"A call was still open after {hung[0].ended_s:.0f} s. Fix the hang in {rig.hung_in} first."
             return (
                 f"A call was still open after {hung[0].ended_s:.0f} s, which a gateway with a longer timeout may "
                 "intend. State its deadline with --timeout to settle it."
@@ -92,6 +95,7 @@ def _for_the_client(result: CheckResult) -> CheckResult:
     """The other exchanges are the gateway's, and their commands would be sent to the wrong place."""
     assert result.finding
     result.finding.curl = result.finding.curl[:1]
+    del result.finding.exchanges[_MOST_EXCHANGES:]
     return result
 
 
@@ -182,5 +186,5 @@ def _upstream_view(history: History) -> UpstreamView:
         amplification=max((len(call.attempts) for call in calls), default=0),
         generated_tokens=sum(billing.generated_tokens(attempt) for call in calls for attempt in call.attempts),
         billed_tokens=sum(billed),
-        stopped_after_ms=_median_ms(ran_on),
+        stopped_after_ms=round(1000 * max(ran_on), 1) if ran_on else None,
     )

@@ -34,6 +34,7 @@ class Rig:
     long_reply_tokens: int = 64  # keep the engine busy while its process is struck
     broken_anyway: set[str] = field(default_factory=set)  # rules that fail without any fault: `check` reports those
     serving: bool = True
+    hung_in: str | None = None  # the scenario in which it was found to hang; later ones do not wait that out again
 
     def obstacle(self, scenario: Scenario) -> str | None:
         """Why the scenario cannot run here."""

@@ -3,6 +3,7 @@
 import time
 
 from inferproof.chaos.invariants import all_invariants
+from inferproof.chaos.invariants.failures import deadline
 from inferproof.chaos.outcome import bare_result, result_of
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
@@ -23,6 +24,8 @@ def run_scenario(rig: Rig, scenario: Scenario) -> FaultResult:
         result = _confirmed(rig, scenario, result_of(rig, scenario, run_trial(rig, scenario)))
     except SetupError as error:
         result = bare_result(scenario, rig.setup, Verdict.ERROR, str(error))
+    if rig.hung_in is None and any(finding.id == deadline.id for finding in result.findings):
+        rig.hung_in = scenario.name
     result.duration_s = round(time.monotonic() - started_s, 2)
     return result
 

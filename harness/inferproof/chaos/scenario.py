@@ -67,6 +67,8 @@ class Scenario(Settings):
         if self.faults[-1].keep:
             raise ValueError("the last fault has keep = true, but no later one to overlap with. Remove it.")
         for position, fault in enumerate(self.faults):
+            if fault.kind == "flap" and not (fault.for_s or fault.keep):
+                raise ValueError("flap needs for_s, the time for which the link comes and goes.")
             acted = [later for later in self.faults[position:] if isinstance(later, UpstreamFault)]
             if fault.keep and isinstance(fault, UpstreamFault) and (len(acted) > 1 or isinstance(fault, Backlog)):
                 raise ValueError(f"the upstream acts out one fault at a time. Remove keep from {fault.kind}.")
@@ -80,8 +82,12 @@ class Scenario(Settings):
         )
 
     def as_toml(self) -> str:
-        table = self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True, exclude={"name"})
-        lines = [tomli_w.dumps({"format_version": 1, "description": table.pop("description", "")})]
+        table = {"format_version": 1} | self.model_dump(
+            mode="json", by_alias=True, exclude_unset=True, exclude_none=True
+        )
+        table.pop("name", None)
+        head = {key: table.pop(key) for key in ("format_version", "description", "setups") if key in table}
+        lines = [tomli_w.dumps(head)]
         lines += ["[[fault]]\n" + tomli_w.dumps(fault) for fault in table.pop("fault")]
         return "\n".join([*lines, tomli_w.dumps(table)]).rstrip() + "\n"
 

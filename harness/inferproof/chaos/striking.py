@@ -26,6 +26,7 @@ BACKLOG_QUIET_S = 4.0
 FAILOVER_STREAK = 12  # a balancer that picks one of two at random gets so far by luck once in 4,096 times
 IN_TRANSIT_S = 0.05  # for what was sent before the strike to arrive
 _ROUND_GAP_S = 0.15
+_STORM_FACTOR = 5
 # Where no upstream of ours can hold a reply, these keep it under way while the fault is switched on.
 _THROTTLES = (Toxic("latency", {"latency": 150}), Toxic("bandwidth", {"rate": 8}))
 
@@ -147,7 +148,7 @@ class Striker:
     def _hold_fault(self, calls: Round) -> None:
         step, for_s = self._step, self._fault.for_s
         if for_s is None or step.struck_s is None:
-            wait_for(self._all_ended, 3 * step.timeout_s)
+            wait_for(lambda: self._all_ended() or self._is_a_storm(), 3 * step.timeout_s)
         else:
             while (left_s := step.struck_s + for_s - time.monotonic()) > 0:
                 ended = wait_for(lambda: all(call.exchange.done() for call in self._opened), left_s)
@@ -158,6 +159,11 @@ class Striker:
             step.failover = poll(
                 self._rig, since_s=time.monotonic(), limit_s=limit_s, in_a_row=FAILOVER_STREAK, timeout_s=step.timeout_s
             )
+
+    def _is_a_storm(self) -> bool:
+        """A gateway that retries without end has shown it, and the fault need not last."""
+        upstream, most = self._rig.upstream, _STORM_FACTOR * self._scenario.expect.max_attempts
+        return bool(upstream and any(len(upstream.attempts_for(call.marker)) > most for call in self._opened))
 
     def _max_tokens(self) -> int:
         in_mid_generation = isinstance(self._fault, ProcessFault) and self._fault.link == "gateway-engine"

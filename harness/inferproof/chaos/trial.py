@@ -21,6 +21,7 @@ from inferproof.wire.exchange import Exchange
 
 _PATIENCE_S = 30.0  # with a gateway that has declared no deadline
 _PATIENCE_IN_SILENCE_S = 15.0
+_PATIENCE_AFTER_A_HANG_S = 5.0
 _OWN_TIMEOUT_S = 1.0  # when the client's own link is silent, only its own timeout can end the call
 _SLOTS_WORTH_RECOUNTING = 40  # a larger crowd is sent only where the scenario is about one
 
@@ -70,6 +71,8 @@ def _timeout_s(rig: Rig, scenario: Scenario, faults: list[Fault], steady_s: floa
     if any(fault.link == "client-gateway" for fault in silent):
         return _OWN_TIMEOUT_S + 2 * steady_s + (0 if rig.upstream else 1.5)
     undeclared_s = (_PATIENCE_IN_SILENCE_S if silent else _PATIENCE_S) + 3 * steady_s
+    if rig.hung_in is not None:
+        undeclared_s = _PATIENCE_AFTER_A_HANG_S + 3 * steady_s
     return (declared_deadline_s(rig, scenario) or undeclared_s) + imposed_s
 
 

@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="serve your gateway's upstream here; give it twice to test failover (127.0.0.1:9400 with --upstream)",
     )
     parser.add_argument("--upstream", metavar="URL", help="your real engine, behind that upstream (default: simulated)")
-    add_engine_arguments(parser)
+    add_engine_arguments(parser, default="simulated")
     add_measuring_arguments(parser)
 
 
@@ -86,6 +86,8 @@ def _refuse_mixed_setups(args: argparse.Namespace) -> None:
         )
     if args.target is not None and args.engine:
         raise ConfigError("--engine is for the reference pipeline.", fix="Leave out TARGET, or use --upstream.")
+    if args.target is None and args.timeout:
+        raise ConfigError("--timeout states a TARGET's deadline.", fix="Leave it out, or set deadline_s in a scenario.")
     if len(set(args.upstream_listen)) < len(args.upstream_listen):
         raise ConfigError("--upstream-listen names one address twice.", fix="Give each replica a port of its own.")
 
@@ -112,7 +114,11 @@ def run(args: argparse.Namespace) -> int:
     @contextlib.contextmanager
     def reference_job(args: argparse.Namespace, progress: "Progress") -> Iterator["Job"]:
         nonlocal engine
-        with tempfile.TemporaryDirectory() as workdir, engines_for(args, Path(workdir), progress) as (engine, _):
+        args.engine = args.engine or "simulated"
+        with (
+            tempfile.TemporaryDirectory(prefix="inferproof-engine-") as workdir,
+            engines_for(args, Path(workdir), progress, embeddings=False) as (engine, _),
+        ):
             target = Target(Profile(name="reference", base_url=engine.base_url, model=engine.model), {})
             with new_job(args, target, progress) as job:
                 job.report.target.engine, job.report.target.simulated = engine.description, engine.kind == "simulated"

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from inferproof_reference.engines import RunningEngine
 
 
-def add_engine_arguments(parser: argparse.ArgumentParser) -> None:
+def add_engine_arguments(parser: argparse.ArgumentParser, default: str = "auto") -> None:
     """All but --model, which a command may already have for its target."""
     group = parser.add_argument_group("the engine behind the reference pipeline")
     group.add_argument(
-        "--engine", metavar="auto|vllm|simulated|URL", help="default: auto, which is vLLM if it is installed"
+        "--engine", metavar="auto|vllm|simulated|URL", help=f"default: {default}; auto is vLLM if it is installed"
     )
     group.add_argument("--tokenizer", metavar="NAME", help="a tiktoken encoding, or a Hugging Face model or folder")
     group.add_argument("--context-window", type=positive_int, metavar="N", help="in tokens (default: the engine's)")
@@ -30,7 +30,7 @@ def add_engine_arguments(parser: argparse.ArgumentParser) -> None:
 
 @contextlib.contextmanager
 def engines_for(
-    args: argparse.Namespace, workdir: Path, progress: Progress
+    args: argparse.Namespace, workdir: Path, progress: Progress, *, embeddings: bool = True
 ) -> Iterator[tuple["RunningEngine", "RunningEngine | None"]]:
     """The chosen engine and, beside vLLM, a real embedding model."""
     from inferproof_reference import engines
@@ -49,7 +49,7 @@ def engines_for(
             )
         )
         embedding_engine = None
-        if engine.kind == "vllm":
+        if engine.kind == "vllm" and embeddings:
             try:
                 embedding_engine = stack.enter_context(
                     engines.start_embedding_engine(workdir=workdir, progress=progress)

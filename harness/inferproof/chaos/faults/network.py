@@ -19,6 +19,12 @@ _USUAL_REQUEST_BYTES, _USUAL_REPLY_BYTES = 1_000, 10_000
 class NetworkFault(Fault):
     replicas: Literal["all", "one"] = "all"
 
+    @model_validator(mode="after")
+    def _link_has_replicas(self) -> Self:
+        if self.spares_a_replica and self.link != "gateway-engine":
+            raise ValueError("only gateway-engine has replicas. Remove replicas.")
+        return self
+
     @property
     def spares_a_replica(self) -> bool:
         return self.replicas == "one"

@@ -5,6 +5,7 @@ from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Ending, Exchange
+from inferproof.wire.patience import out_of_credit
 from inferproof.wire.retry_after import retry_after_s
 from inferproof.wire.values import as_dict, as_str
 
@@ -95,11 +96,13 @@ def rides_out(call: Exchange, *attempts: Exchange, faithful: bool) -> Judgement:
     return expect(is_whole(call, attempts, faithful=faithful), "the whole reply", call.summary())
 
 
-def _served_again(last: Exchange, served: bool, limit_s: float, when: str) -> Judgement:
+def _served_again(last: Exchange, first: Exchange, served: bool, limit_s: float, when: str) -> Judgement:
     if served:
         return HELD
-    if last.status == 402 or (retry_after_s(last) or 0) > 2:
-        return None  # out of quota, or the gateway has named a time of its own
+    named_s = retry_after_s(first)
+    waited_it_out = named_s is not None and last.started_s > first.started_s + first.ended_s + 2 * named_s
+    if out_of_credit(last) or (retry_after_s(last) and not waited_it_out):
+        return None  # the gateway has named a time of its own, which has not come yet
     return Broken(f"calls served {when} within {limit_s:g} s", f"still {last.summary()}")
 
 
@@ -112,8 +115,8 @@ def _served_again(last: Exchange, served: bool, limit_s: float, when: str) -> Ju
     stage=Stage.BALANCER,
     repeat=Repeat.NOTHING,
 )
-def recovers(last: Exchange, *, served: bool, limit_s: float) -> Judgement:
-    return _served_again(last, served, limit_s, "again")
+def recovers(last: Exchange, first: Exchange, *, served: bool, limit_s: float) -> Judgement:
+    return _served_again(last, first, served, limit_s, "again")
 
 
 @rule(
@@ -125,5 +128,5 @@ def recovers(last: Exchange, *, served: bool, limit_s: float) -> Judgement:
     stage=Stage.BALANCER,
     repeat=Repeat.NOTHING,
 )
-def fails_over(last: Exchange, *, served: bool, limit_s: float) -> Judgement:
-    return _served_again(last, served, limit_s, "by the other replica")
+def fails_over(last: Exchange, first: Exchange, *, served: bool, limit_s: float) -> Judgement:
+    return _served_again(last, first, served, limit_s, "by the other replica")

@@ -55,6 +55,8 @@ def reference_rig(job: Job, engine: RunningEngine, overrides: Mapping[str, Any])
         for key in pipeline.env.values():
             job.target.redactor.add(key)
         target = Target(Profile(**pipeline.profile), pipeline.env)
+        if job.target.base_url == engine.base_url:  # the job has no pipeline of its own to name
+            job.report.target.base_url = target.base_url
         own_job = wiring.enter_context(Job(target, budget=job.budget, seed=job.seed, progress=job.progress))
         _ = own_job.contact
         upstream, gateway = links["gateway-engine"].upstream, Program(pipeline.child, pipeline.wait_until_ready)

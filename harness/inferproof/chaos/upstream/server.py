@@ -31,9 +31,10 @@ class Upstream:
         self.attempts: list[Attempt] = []
         self.listed_model: str | None = None  # shown in /models in place of the engine's only model
         self.other_posts: set[str] = set()
+        self._by_marker: dict[str, list[Attempt]] = {}
 
     def attempts_for(self, marker: str) -> list[Attempt]:
-        return [attempt for attempt in self.attempts if attempt.marker == marker]
+        return list(self._by_marker.get(marker, ()))
 
     async def handle(
         self, session: aiohttp.ClientSession, replica: int, request: web.BaseRequest
@@ -48,6 +49,7 @@ class Upstream:
             return await self._pass_on(session, request, body, headers)
         attempt = Attempt(request, body, replica)
         self.attempts.append(attempt)
+        self._by_marker.setdefault(attempt.marker, []).append(attempt)
         try:
             await Relay(attempt, self.script, self.engine).run(session, self.engine.base_url + CHAT, headers)
         except (Over, ConnectionError):

@@ -1,0 +1,80 @@
+"""Any endpoint, with faults on our own side only."""
+
+import pytest
+
+from inferproof.chaos import run_chaos
+from inferproof.chaos.runner import run_scenario
+from inferproof.chaos.setups.remote import remote_rig
+from inferproof.errors import ConfigError
+from inferproof.wire.exchange import Ending
+from inferproof_reference.launch import start_pipeline
+from inferproof_reference.planted import Reply, dialect, start_planted
+from tests.support.faults import explained, job_for, scenario
+
+
+@pytest.fixture(scope="module")
+def secured(engine, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tls")
+    with start_pipeline(engine, folder, {"tls": {"local_ca": folder / "ca"}}) as pipeline:
+        yield pipeline
+
+
+def test_every_client_fault_strikes_over_https(secured):
+    with job_for(env=secured.env, **secured.profile) as job:
+        run_chaos(job, schedules=0)
+    results = {result.id: result for result in job.report.faults}
+    assert len(results) >= 10
+    assert [explained(result) for result in results.values() if result.verdict != "pass"] == []
+    assert {(result.link, result.setup, result.struck) for result in results.values()} == {
+        ("client-gateway", "remote", True)
+    }
+    assert results["client-latency"].official_client.outcome == "returned the whole reply"
+    assert results["client-reset-mid-stream"].official_client.outcome.endswith("after some text")
+    assert results["client-reset-mid-stream"].error_rate == 1
+    assert "Timeout" in results["client-black-hole"].official_client.outcome
+    assert results["client-leaves-early"].official_client.attempts == 2
+
+
+def test_the_certificate_is_checked_against_the_targets_own_name(secured):
+    with job_for(env=secured.env, **secured.profile) as job, remote_rig(job) as rig:
+        # The same server through the same route, under a name that its certificate does not have.
+        job.target.base_url = job.target.base_url.replace("127.0.0.1", "elsewhere.invalid")
+        exchange = rig.caller.start(stream=False, timeout_s=30).exchange.result()
+    assert exchange.ending is Ending.NO_CONNECTION
+    assert "CERTIFICATE_VERIFY_FAILED" in exchange.problem
+
+
+def test_the_key_goes_in_its_own_header_and_stream_options_may_be_refused(engine):
+    seen = set()
+
+    @dialect.request()
+    def older_api(call):
+        """Refuses stream_options."""
+        seen.add((call.headers.get("authorization"), call.headers.get("api-key")))
+        return Reply.refusal(400, "Unknown field stream_options.") if "stream_options" in call.body else None
+
+    with (
+        start_planted({"base_url": engine.base_url}, dialects=[older_api]) as proxy,
+        job_for(proxy.base_url, {"INFERPROOF_API_KEY": "the-secret"}, api_key_header="api-key") as job,
+    ):
+        run_chaos(job, scenarios=[scenario("client-latency")])
+    assert job.report.faults[0].verdict == "pass", explained(job.report.faults[0])
+    assert seen == {(None, "the-secret")}
+
+
+def test_a_fault_that_does_not_strike_is_no_pass(engine):
+    never = {"link": "client-gateway", "kind": "cut", "after_bytes": 10**8}
+    with job_for(engine.base_url) as job, remote_rig(job) as rig:
+        result = run_scenario(rig, scenario(fault=never))
+        assert (result.verdict, result.struck) == ("inconclusive", False)
+
+        route = rig.links["client-gateway"].routes[0]
+        route.wake = lambda name: None
+        slow = {"link": "client-gateway", "kind": "latency", "latency_ms": 30_000}
+        result = run_scenario(rig, scenario(fault=slow))
+        assert (result.verdict, result.struck) == ("inconclusive", False)
+
+
+def test_a_scenario_on_a_link_out_of_reach_is_refused(engine):
+    with job_for(engine.base_url) as job, pytest.raises(ConfigError, match="--upstream-listen"):
+        run_chaos(job, scenarios=[scenario("engine-down")])
