@@ -197,7 +197,7 @@ class Generator:
                     read.set()
 
     def _read(self, call: Call, reserved: int, raw: Exchange) -> None:
-        exchange, outcome = self._reader.read(raw, call.kind, self._origin_s)
+        exchange, outcome = self._reader.read(raw, call.kind, self._origin_s, self._unread.qsize())
         self._budget.settle(exchange, reserved)
         if not outcome.unfinished or exchange.sent_s is not None:
             self._outcomes.append(outcome)

@@ -18,16 +18,17 @@ from inferproof.target import Target
 from inferproof.tokenizer import load_tokenizer
 from inferproof.wire.exchange import Exchange
 
-_SLICE_S = 0.0005
+_SLICE_S, _LONGEST_SLICE_S = 0.0005, 0.005
+_BACKLOG_FOR_A_SLICE = 32
 _READS_IN_A_SLICE = 64
 _JUDGING_SHARE = 0.05  # of one core
-_MOST_SAVED_S = 0.5
+_MOST_SAVED_S = 0.2
 _ALWAYS_JUDGED = 25  # of each shape of reply
 _MOST_SHAPES = 500
 
 
 def _give_way() -> None:
-    gevent.sleep(1e-6)  # unlike sleep(0), this polls the sockets
+    gevent.idle(priority=2)  # one turn of the event loop: sleep(0) would not poll the sockets, and a timer would wait
 
 
 class _PacedReads(tuple[tuple[float, bytes], ...]):
@@ -52,10 +53,11 @@ class Reader:
         self._rules = (no_cross_talk, *universal_rules())
         self._shapes: Counter[Hashable] = Counter()
         self._saved_s, self._saved_at_s = _MOST_SAVED_S, time.monotonic()
-        self._resumed_s = time.monotonic()
+        self._resumed_s, self._slice_s = time.monotonic(), _SLICE_S
 
-    def read(self, exchange: Exchange, kind: int, origin_s: float) -> tuple[Exchange, Outcome]:
-        """The exchange that comes back has its reply parsed."""
+    def read(self, exchange: Exchange, kind: int, origin_s: float, backlog: int) -> tuple[Exchange, Outcome]:
+        """The exchange that comes back has its reply parsed. The slices grow with the replies that wait their turn."""
+        self._slice_s = min(_SLICE_S * (1 + backlog / _BACKLOG_FOR_A_SLICE), _LONGEST_SLICE_S)
         self._breathe()
         if len(exchange.reads) > _READS_IN_A_SLICE:
             exchange = replace(exchange, reads=_PacedReads(exchange.reads))
@@ -71,7 +73,7 @@ class Reader:
         return load_tokenizer(self._target.profile.tokenizer).count(text)
 
     def _breathe(self) -> None:
-        if time.monotonic() - self._resumed_s > _SLICE_S:
+        if time.monotonic() - self._resumed_s > self._slice_s:
             _give_way()
             self._resumed_s = time.monotonic()
 

@@ -9,7 +9,7 @@ from inferproof.load.workload.scenario import CapacitySearch, Objectives
 from inferproof.results.load import Capacity, CapacityStep
 
 _SETTLING_SHARE = 0.2  # of a step, while its calls fill the empty target
-_STEEPEST_SLOPE = 0.03
+_STEEPEST_SLOPE = 0.02
 _LEAST_T_VALUE = 5.0
 
 

@@ -83,8 +83,7 @@ def _raise_file_limit() -> None:
 
 def _default_users(options: Any) -> None:
     if options.num_users is None:
-        options.num_users = 1
+        options.num_users = DEFAULT_USERS
         with contextlib.suppress(InferproofError):  # the run itself reports it
-            scenario = choose_scenario({"scenario": options.scenario, "prompts": options.prompts})
-            options.num_users = scenario.users or (1 if scenario.prompts else DEFAULT_USERS)
+            options.num_users = choose_scenario({"scenario": options.scenario}).users or DEFAULT_USERS
     options.spawn_rate = options.spawn_rate or max(options.num_users, 100)

@@ -103,8 +103,8 @@ class Person:
         self._job, self._out, self._fail_on = None, Path(options.out), options.fail_on
         flags = {flag.name: getattr(options, flag.name) for flag in WORKLOAD_FLAGS} | {"duration": options.run_time}
         scenario = choose_scenario(flags)
-        if not (scenario.rate or scenario.capacity or (scenario.prompts and options.num_users == 1)):
-            scenario = scenario.model_copy(update={"users": options.num_users or 1, "ramp_s": None})
+        users = max(options.num_users, 1)
+        scenario = scenario.model_copy(update={"users": users} if scenario.users else {})
         target = amend_profile(find_target(options.host or ""), flags | {"model": options.model})
         budget = Budget(options.budget_tokens, options.budget_requests)
         seed = secrets.randbelow(1_000_000) if options.seed is None else options.seed
@@ -112,7 +112,7 @@ class Person:
         with Job(target, budget=budget, seed=seed, progress=_Logged(target)) as job:
             require_an_end(job, states_an_end(flags, scenario))
             try:
-                plan = make_plan(job, scenario, endless=True)
+                plan = make_plan(job, scenario, endless=True, users=users)
             except InferproofError as error:
                 raise type(error)(target.redactor.text(str(error))) from None
         announce(plan, job)

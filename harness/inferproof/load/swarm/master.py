@@ -32,6 +32,12 @@ class Master:
             runner.register_message(f"inferproof-{name}", self._on_message)
         environment.events.test_start.add_listener(self._on_start)
         environment.events.test_stopping.add_listener(self._on_stopping)
+        environment.events.spawning_complete.add_listener(self._on_spawned)
+
+    def _on_spawned(self, user_count: int, **_: Any) -> None:
+        """The web UI can change the number of users in mid-run."""
+        if self.director and user_count and self.director.plan.scenario.users and not self.ending:
+            self.director.plan.scenario = self.director.plan.scenario.model_copy(update={"users": user_count})
 
     def _on_message(self, msg: Any, **_: Any) -> None:
         if self.director and msg.data["run"] == self.director.id:

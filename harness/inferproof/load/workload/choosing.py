@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic import PositiveInt, TypeAdapter, ValidationError
+
 from inferproof.errors import ConfigError
 from inferproof.files import bundled, load_toml, suggest, validate
-from inferproof.load.workload.scenario import Scenario
+from inferproof.load.workload.scenario import Duration, Rate, Scenario, Seconds, Tokens, Users
 from inferproof.profile import Profile
 from inferproof.target import Target
 
@@ -16,6 +18,15 @@ _PREFIX = "load-"
 _ORIGIN = "The command line"
 _KEYS = {"duration": "duration_s", "warmup": "warmup_s"} | {
     name: name for name in ("users", "rate", "arrivals", "requests", "prompts")
+}
+_TYPES: dict[str, Any] = {
+    "users": Users,
+    "rate": Rate,
+    "duration": Duration,
+    "warmup": Seconds,
+    "requests": PositiveInt,
+    "prompt_tokens": Tokens,
+    "max_tokens": Tokens,
 }
 _OPEN_LOOP = ("rate", "ramp_from", "spike", "capacity")
 
@@ -27,6 +38,7 @@ def shipped_scenarios() -> dict[str, Path]:
 def choose_scenario(flags: Mapping[str, Any]) -> Scenario:
     """`flags` are the command line's, by name; None or an empty text is a flag not given."""
     given = {name: value for name, value in flags.items() if value not in (None, "")}
+    given |= {name: _checked(name, given[name]) for name in _TYPES if name in given}
     table = _read(given.get("scenario", DEFAULT_SCENARIO))
     if "users" in given:
         table = {key: value for key, value in table.items() if key not in _OPEN_LOOP}
@@ -43,7 +55,17 @@ def choose_scenario(flags: Mapping[str, Any]) -> Scenario:
             table["calls"] = [calls | {key: given[name]} for calls in table.get("calls", [{}])]
     if _is_shipped(given) and "requests" in given and "duration" not in given and not _has_a_shape(table):
         table.pop("duration_s", None)
+    if "arrivals" in given and not (table.get("rate") or "capacity" in table):
+        raise ConfigError("--arrivals is for an open loop.", fix="Give --rate too.")
     return validate(table, Scenario, _ORIGIN)
+
+
+def _checked(name: str, value: Any) -> Any:
+    try:
+        return TypeAdapter(_TYPES[name]).validate_python(value)
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"].removeprefix("Input should").partition(",")[0]
+        raise ConfigError(f"--{name.replace('_', '-')} must{problem}.", got=repr(value)) from None
 
 
 def amend_profile(target: Target, flags: Mapping[str, Any]) -> Target:

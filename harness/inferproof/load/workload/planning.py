@@ -28,8 +28,13 @@ def require_an_end(job: Job, stated: bool) -> None:
         )
 
 
-def make_plan(job: Job, scenario: Scenario, *, share: float = 1.0, endless: bool = False) -> Plan:
-    """`share` is the part of the remaining budget that the load may use."""
+def make_plan(
+    job: Job, scenario: Scenario, *, share: float = 1.0, endless: bool = False, users: int = DEFAULT_USERS
+) -> Plan:
+    """`share` is the part of the remaining budget that the load may use.
+
+    `endless` and `users` apply where the scenario gives no end, and no shape.
+    """
     rows = read_rows(Path(scenario.prompts).expanduser()) if scenario.prompts else []
     made_up = not rows or any(row.messages is None for row in rows)
     setup: list[Exchange] = []
@@ -41,7 +46,7 @@ def make_plan(job: Job, scenario: Scenario, *, share: float = 1.0, endless: bool
         job.client.listeners.pop()
     budget, remote = job.budget, not job.target.is_loopback
     plan = Plan(
-        scenario=_with_defaults(scenario, rows, endless),
+        scenario=_with_defaults(scenario, rows, endless, users),
         manners=manners,
         rows=rows,
         base_url=job.target.base_url,
@@ -66,14 +71,14 @@ def _setup_outcome(job: Job, exchange: Exchange) -> Outcome:
     return outcome._replace(example=job.target.redactor.text(outcome.example))
 
 
-def _with_defaults(scenario: Scenario, rows: list[Row], endless: bool) -> Scenario:
+def _with_defaults(scenario: Scenario, rows: list[Row], endless: bool, users: int) -> Scenario:
     changes: dict[str, object] = {}
     if search := scenario.capacity:
         if scenario.duration_s and "step_s" not in search.model_fields_set:
             changes["capacity"] = search.model_copy(update={"step_s": scenario.duration_s / _STEPS_IN_A_DURATION})
     elif scenario.users or scenario.rate or not rows or rows[0].at_s is None:
         if not (scenario.users or scenario.rate):
-            changes["users"] = DEFAULT_USERS
+            changes["users"] = users
         shaped = scenario.spike or scenario.ramp_from is not None
         if not scenario.duration_s and (shaped or not (scenario.requests or endless)):
             changes["duration_s"] = DEFAULT_DURATION_S

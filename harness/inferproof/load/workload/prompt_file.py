@@ -1,7 +1,6 @@
 """The user's own prompts or timed trace: JSON Lines, a JSON array, CSV, or one prompt a line."""
 
 import csv
-import io
 import itertools
 import json
 import math
@@ -95,17 +94,29 @@ def _json_records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
 def _csv_records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
     lines = text.split("\n")
     skipped, delimiter = _header(path, lines[:_TITLE_LINES])
-    csv.field_size_limit(MAX_FILE_BYTES)
-    reader = csv.reader(io.StringIO("\n".join(lines[skipped:])), delimiter=delimiter, skipinitialspace=True)
-    names = next(reader)
-    for cells in reader:
-        line = skipped + reader.line_num
+    rows = _csv_rows(path, lines, skipped, delimiter)
+    _, names = next(rows)
+    for line, cells in rows:
         if len(names) == 1:
             cells = [delimiter.join(cells)]
         if any(cell.strip() for cell in cells[len(names) :]):
             raise ConfigError(f"{path}, line {line}: more cells than columns.", fix='Put the prompt in "quotes".')
         if any(cell.strip() for cell in cells) and cells != names:
             yield line, dict(zip(names, cells, strict=False))
+
+
+def _csv_rows(path: Path, lines: list[str], skipped: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each with the line on which it starts."""
+    csv.field_size_limit(MAX_FILE_BYTES)
+    source, padded = (f"{line}\n" for line in lines[skipped:]), f"{delimiter} " in lines[skipped]
+    reader, line = csv.reader(source, delimiter=delimiter, skipinitialspace=padded, strict=True), skipped + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = skipped + reader.line_num + 1
+    except csv.Error:
+        fix = 'Put the whole prompt in "quotes", and double each quote inside it.'
+        raise ConfigError(f"{path}, line {line}: a quote is not closed at the end of its cell.", fix=fix) from None
 
 
 def _header(path: Path, lines: list[str]) -> tuple[int, str]:
@@ -157,10 +168,10 @@ def _messages(messages: Any, prompt: Any) -> list[dict[str, Any]] | None:
     return messages
 
 
-def _number(value: Any, name: str) -> float:
+def _number(value: Any, name: str, thousands: str = ",") -> float:
     text = str(value).strip()
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise ValueError(f"{name} is {text!r}, which can be read in two ways. Write it without the comma.")
+    if isinstance(value, str) and re.fullmatch(rf"[1-9]\d{{0,2}}[{thousands}]\d{{3}}", text):
+        raise ValueError(f"{name} is {text!r}, which can be read in two ways. Write it like 1024, or 1.5.")
     try:
         number = float(text.replace(",", ".") if re.fullmatch(r"\d+,\d+", text) else text)
     except ValueError:
@@ -173,7 +184,7 @@ def _number(value: Any, name: str) -> float:
 def _tokens(value: Any, name: str) -> int | None:
     if value is None:
         return None
-    number = _number(value, name)
+    number = _number(value, name, thousands=",.")
     if number > MOST_TOKENS or not number.is_integer():
         raise ValueError(f"{name} is {value!r}. Write a whole number up to {MOST_TOKENS:,}.")
     return max(1, int(number))  # traces record failed calls with 0

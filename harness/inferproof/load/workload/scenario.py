@@ -12,6 +12,7 @@ from inferproof.profile import Text
 MOST_TOKENS = 2_000_000
 LONGEST_S = 7 * 86_400.0
 Tokens = Annotated[int, Field(ge=1, le=MOST_TOKENS)]
+Users = Annotated[int, Field(ge=1, le=100_000)]
 Rate = Annotated[float, Field(gt=0, le=100_000)]
 Seconds = Annotated[float, Field(ge=0, le=LONGEST_S)]
 Duration = Annotated[float, Field(gt=0, le=LONGEST_S)]
@@ -120,7 +121,7 @@ class Scenario(Settings):
     name: Text | None = None
     description: str = ""
 
-    users: int | None = Field(default=None, ge=1, le=100_000)
+    users: Users | None = None
     ramp_s: Seconds | None = None
     think_s: Seconds = 0
 

@@ -1,0 +1,41 @@
+"""Running a load in this process: the real generator and record, without Locust around them."""
+
+import time
+
+import gevent
+
+from inferproof.job import Job
+from inferproof.load.pulse import Phase
+from inferproof.load.sending.generator import Generator
+from inferproof.load.stats.record import Record
+from inferproof.load.workload.planning import make_plan
+from inferproof.load.workload.scenario import Scenario
+from inferproof.profile import Profile
+from inferproof.target import Target
+
+
+def run_generator(url, *, profile=None, env=None, budget=None, meanwhile=None, **scenario):
+    target = Target(Profile(**{"base_url": url} | (profile or {})), env or {})
+    with Job(target, budget=budget) as job:
+        plan = make_plan(job, Scenario(**{"calls": {"output_tokens": 8}} | scenario))
+    generator, record = Generator(plan, target, 0, 1), Record(plan, target.profile.prices)
+    phase = gevent.spawn(generator.run, Phase(number=1, rate=plan.scenario.rate, duration_s=plan.scenario.duration_s))
+    others = [gevent.spawn(generator.be_a_user) for _ in range(plan.scenario.users or 0)]
+    others += [gevent.spawn(meanwhile, generator)] if meanwhile else []
+    last = False
+    while not last:
+        phase.join(0.1)
+        last, pulse = phase.ready(), generator.pulse()
+        assert pulse["problem"] is None
+        record.add("only", pulse, pulse["outcomes"])
+    gevent.killall(others)
+    generator.close()
+    phase.get()
+    return record.result()
+
+
+def wait_for(condition, timeout_s=90):
+    deadline = time.monotonic() + timeout_s
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        gevent.sleep(0.02)
