@@ -116,7 +116,8 @@ def compare_with_vllm(url: str | None) -> bool:
         job, seen = stack.enter_context(Job(Target.load(url))), Observations()
         observe(Caller(job, duration_s=150), seen)
     inferred = infer(seen)
-    own = {part.name: part for part in cross_check(seen, inferred).parts if part.basis == "reported"}
+    checked = cross_check(seen, inferred)
+    own = {part.name: part for part in checked.parts if part.basis == "reported"}
     if set(own) != {"prefill", "decode"}:
         print("vLLM's metrics are missing or were not accepted. Start it with --enable-per-request-metrics.")
         return False
@@ -125,12 +126,13 @@ def compare_with_vllm(url: str | None) -> bool:
     head("Figure", "Inferred, ms (95% interval)", "vLLM's own, ms", "Error")
     for stage in own:
         part = inferred.holder(stage)
+        own_ms = sum(said.time.ms for said in checked.section.reported if said.name in part.stages)
         for name, ours, theirs in (
-            (part.name, part.time, own[stage].time),
-            (f"{stage}, a token", part.per_token, own[stage].per_token),
+            (part.name, part.time, own_ms),
+            (f"{stage}, a token", part.per_token, own[stage].per_token.value),
         ):
             interval = f"{ours.value:.4g} ({ours.low:.4g} to {ours.high:.4g})"
-            row(name, interval, f"{theirs.value:.4g}", f"{ours.value / theirs.value - 1:+.1%}")
+            row(name, interval, f"{theirs:.4g}", f"{ours.value / theirs - 1:+.1%}" if theirs else "")
     return True
 
 

@@ -96,9 +96,11 @@ def test_an_overflow_refused_after_prefill_does_not_pass_for_the_tokenizer(playe
     assert report.latency.claims[-1].verdict == "does not hold"
 
 
-@pytest.mark.parametrize(("tokens", "requests"), [(4_000, 3_000), (200_000, 70)])
-def test_a_small_budget_is_kept_and_still_gives_a_waterfall(played, tokens, requests):
-    job = played(budget=Budget(tokens, requests), delays_ms=DELAYS)
+@pytest.mark.parametrize(
+    ("tokens", "requests", "usage"), [(4_000, 300, True), (15_000, 300, False), (200_000, 70, True)]
+)
+def test_a_small_budget_is_kept_and_still_gives_a_waterfall(played, tokens, requests, usage):
+    job = played(budget=Budget(tokens, requests), delays_ms=DELAYS, usage=usage)
 
     assert job.budget.tokens <= tokens
     assert job.budget.requests <= requests

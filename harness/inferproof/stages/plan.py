@@ -18,6 +18,7 @@ FEW_WORDS, _SOME_WORDS = 16, 64
 _SLOW_PREFILL_S = 0.5
 _CALLS_IN_TIME = 40  # on a slow engine, calls shrink until about this many fit
 _SHORT_CAP = 8
+_FEWEST_TOKENS_A_WORD, _MOST_TOKENS = 0.4, 100_000_000
 
 
 @dataclass
@@ -33,6 +34,11 @@ class Plan:
     template_tokens: float = 20.0
     usual_words: int = _SOME_WORDS
     long_words: int = _SOME_WORDS
+
+    @property
+    def charge(self) -> int:
+        """What the budget takes for a prompt token. Without usage it has to count bytes."""
+        return 1 if self.counted else 5
 
     def request(self, prompt: str, cap: int, *, stream: bool = True) -> Request:
         body = self.fields | {"messages": [{"role": "user", "content": prompt}], self.cap_field: cap}
@@ -66,9 +72,14 @@ def make_plan(caller: Caller) -> Plan:
     return plan
 
 
+def credible(count: int | None) -> int:
+    """A token count from the endpoint, or 0 where it is absent or absurd."""
+    return count if count and 0 < count <= _MOST_TOKENS else 0
+
+
 def _known_window(job: Job) -> int | None:
     stated = stated_window(job.target, job.contact)
-    return as_int(job.report.traits.get("context_window")) or (stated.tokens if stated else None)
+    return credible(as_int(job.report.traits.get("context_window")) or (stated and stated.tokens)) or None
 
 
 def _count_tokens(caller: Caller, plan: Plan) -> None:
@@ -87,17 +98,17 @@ def _took_s(exchange: Exchange) -> float:
 
 
 def _prompt_tokens(exchange: Exchange) -> int:
-    return (exchange.reply.usage and exchange.reply.usage.prompt) or 0
+    return credible(exchange.reply.usage and exchange.reply.usage.prompt)
 
 
 def _calibrate(plan: Plan, words: int, tokens: int, more_words: int, more_tokens: int) -> None:
-    if 0 < tokens < more_tokens and words < more_words:
+    if tokens and words < more_words and (more_tokens - tokens) / (more_words - words) >= _FEWEST_TOKENS_A_WORD:
         plan.counted, plan.tokens_per_word = True, (more_tokens - tokens) / (more_words - words)
         plan.template_tokens = tokens - words * plan.tokens_per_word
 
 
 def _choose_lengths(caller: Caller, plan: Plan) -> None:
-    tokens_left = caller.job.budget.tokens_left
+    tokens_left = caller.job.budget.tokens_left / plan.charge
     most = min(LONG_TOKENS, tokens_left / 25, 0.8 * plan.window if plan.window else LONG_TOKENS)
     # Upwards in steps, which finds a window that nobody declared and a prefill that is too slow for the full length.
     plan.long_words, quickest_s = _SOME_WORDS, None
@@ -112,7 +123,7 @@ def _choose_lengths(caller: Caller, plan: Plan) -> None:
             _calibrate(plan, _SOME_WORDS, plan.tokens(_SOME_WORDS), plan.long_words, _prompt_tokens(exchange))
         quickest_s = min(quickest_s or took_s, took_s)
         if (excess := took_s / (caller.duration_s / _CALLS_IN_TIME)) > 1:
-            most = max(tokens / excess, plan.tokens(_SOME_WORDS))
+            most = min(tokens, max(tokens / excess, 3 * plan.tokens(FEW_WORDS)))
             plan.long_words = plan.words(most)
             break
         if tokens >= 2 * USUAL_TOKENS and took_s - quickest_s > _SLOW_PREFILL_S:

@@ -30,7 +30,7 @@ class Rounds:
         self._caller, self._plan, self._seen = caller, plan, seen
         self._chance = random.Random(caller.job.seed)
         budget = caller.job.budget
-        self._last_token = budget.tokens + min(_MOST_TOKENS, budget.tokens_left * _SHARE_OF_BUDGET)
+        self._last_token = budget.tokens + min(_MOST_TOKENS * plan.charge, budget.tokens_left * _SHARE_OF_BUDGET)
         self._last_request = budget.requests + min(_MOST_REQUESTS, budget.requests_left * _SHARE_OF_BUDGET)
         self._done = self._failures_in_a_row = 0
         self._cached_prompt: str | None = None

@@ -5,7 +5,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Self
 
-from inferproof.stages.plan import Plan
+from inferproof.stages.plan import Plan, credible
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.timing import Reported, ready_s, reported
 
@@ -31,10 +31,10 @@ class Sample:
         usage = reply.usage
         shown = any(choice.reasoning for choice in reply.choices)
         return cls(
-            prompt_tokens=(plan.counted and usage and usage.prompt) or plan.tokens(words),
+            prompt_tokens=(plan.counted and credible(usage and usage.prompt)) or plan.tokens(words),
             output_tokens=_output_tokens(exchange),
-            hidden_tokens=0 if shown or not usage else max(usage.reasoning or 0, 0),
-            cached_tokens=usage.cached if usage else None,
+            hidden_tokens=0 if shown or not usage else credible(usage.reasoning),
+            cached_tokens=credible(usage.cached) if usage and usage.cached is not None else None,
             chunks_ms=[(at_s - start_s) * 1000 for at_s in reply.token_times_s],
             end_ms=(exchange.ended_s - start_s) * 1000,
             said=reported(exchange),
@@ -57,8 +57,8 @@ class Sample:
 
 def _output_tokens(exchange: Exchange) -> int:
     reply = exchange.reply
-    if reply.usage and (reply.usage.completion or 0) > 0:
-        return reply.usage.completion or 0
+    if counted := credible(reply.usage and reply.usage.completion):
+        return counted
     chunks = len(reply.token_times_s)
     if reply.finish_reason == "length":
         return max(exchange.request.cap or 1, chunks)
