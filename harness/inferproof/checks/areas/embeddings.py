@@ -108,8 +108,9 @@ def _shorten(probe: Probe, first: Exchange, listed: Exchange) -> None:
         )
         zero = send_invalid(probe, first.request.with_fields(dimensions=0))
         probe.judge(requests.invalid_refused, zero, what="`dimensions: 0`")
-        longer = probe.send_once(replace(first.request.with_fields(dimensions=full + 8), legal=False))
-        probe.judge(requests.dimensions, first, longer)
+        longer = send_invalid(probe, first.request.with_fields(dimensions=full + 8))
+        if [len(vector) for vector in vectors(longer)] != [full + 8]:
+            probe.judge(requests.invalid_refused, longer, what="more `dimensions` than the model has")
 
 
 def _tokens(probe: Probe) -> None:

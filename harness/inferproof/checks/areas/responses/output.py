@@ -31,7 +31,8 @@ def response_output(probe: Probe) -> None:
     modes: list[dict[str, Any]] = [{}] if declined(streamed) else [{}, {"stream": True}]
     if declined(streamed):
         probe.unsupported(f"The endpoint refuses to stream a response ({streamed.summary()}).", *_STREAM_RULES)
-    probe.inconclusive("The model ended before the smallest cap.", requests.cap, body.status_details)
+    probe.inconclusive("The model ended before the smallest cap.", requests.cap)
+    probe.inconclusive("No response was `incomplete` or `failed`.", body.status_details)
     for exchange in (whole, streamed):
         if probe.judge(requests.cap, exchange) is None and exchange.answered:
             longer = _send(probe, exchange.request.with_fields(max_output_tokens=LEAST_CAP + 7))

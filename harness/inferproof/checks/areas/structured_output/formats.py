@@ -56,6 +56,10 @@ def json_mode(probe: Probe) -> None:
     probe.inconclusive(_RAMBLED, rules.json_object, rules.in_content)
     for mode in _modes(probe):
         _send(probe, _request(probe, _JSON_OBJECT, mode))
+    score = probe.tally.score(rules.json_object)
+    if not (score.held or score.broken):
+        dictated = [{"role": "user", "content": 'Reply with exactly this JSON: {"ok": true}'}]
+        _send(probe, _request(probe, _JSON_OBJECT).with_fields(messages=dictated))
 
 
 @check(

@@ -13,7 +13,7 @@ from inferproof.checks.areas.tools.offer import (
     offer_of,
     tool,
 )
-from inferproof.checks.check import Unsupported, check
+from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
@@ -29,19 +29,23 @@ def tool_calls(probe: Probe) -> None:
     offer = offer_of(probe)
     if not probe.traits.repeatable:
         probe.inconclusive("The endpoint does not give the same text twice at temperature 0.", calls.stream_agrees)
-    probe.inconclusive(
-        "The model made no call that would show it. Use a model that is trained for tools.", *rules_in(calls)
-    )
     if not offer.strict:
         probe.unsupported("The endpoint refuses `strict`.", control.strict_arguments)
     if not offer.forces:
         probe.unsupported("The endpoint refuses a `tool_choice` that names a function.", control.choice)
     made = [offer.first, *_cross(offer)]
+    if not any(
+        choice.tool_calls or choice.finish_reason == "tool_calls" for one in made for choice in one.reply.choices
+    ):
+        raise Inconclusive("No request brought a call. Use a model and a chat template that are made for tools.")
     _vary_parameters(offer)
     _forbid(offer)
     _compare_streams(offer)
     _cut_short(offer, made)
     _count(offer, made)
+    probe.inconclusive(
+        "The model made no call that would show it. Try one that is trained for tools.", *rules_in(calls)
+    )
 
 
 def _cross(offer: Offer) -> list[Exchange]:
