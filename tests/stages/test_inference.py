@@ -44,6 +44,7 @@ SERVERS = {
     "no stream": ({"streams": False}, NO_STREAM),
     "prefix cache": ({"caches": True}, TABLE),
     "slow to refuse a key": ({"order": KEY_LAST, "refusal_ms": {"key": 900}}, TABLE),
+    "slow to refuse a body": ({"order": ("gateway", "body", *TABLE_ORDER[1:]), "refusal_ms": {"body": 9}}, TABLE),
     "slow to refuse a model": ({"refusal_ms": {"model": 900}}, TABLE),
     "rate limited": ({"throttles_every": 3}, TABLE),
     "a costly key check after validation": ({"order": ("json", "body", *without("body"))}, TABLE),
@@ -106,6 +107,14 @@ def test_a_small_budget_is_kept_and_still_gives_a_waterfall(played, tokens, requ
     assert job.budget.requests <= requests
     assert not job.report.problems
     assert next(entry.ms for entry in job.report.stages if entry.name == "gateway") == pytest.approx(5, abs=0.1)
+
+
+def test_on_a_very_slow_engine_the_calls_shrink(played):
+    report = played(prefill_ms=20, decode_ms=400).report
+    rates = [entry.per_token_ms for entry in report.stages if entry.per_token_ms]
+
+    assert report.latency.call.total.ms < 5_000
+    assert rates == pytest.approx([20, 400])
 
 
 def test_a_budget_too_small_for_any_figure_says_what_to_raise(played):

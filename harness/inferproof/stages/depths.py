@@ -49,8 +49,9 @@ def usable_marks(
         mark = Mark(rung, rung.times_ms, per_token * (prompt_tokens - (rung.prompt_tokens or prompt_tokens)))
         deeper = marks[0]
         if deeper.rung and deeper.rung.stage is rung.stage:
-            # A handful of bad-key samples stands for the stage only where that check clearly takes time.
-            if 2 * len(deeper.times_ms) < len(mark.times_ms) and deeper.after(mark).low < _CLEARLY_MS / 2:
+            # A handful of bad-key samples stands for the stage only where they clearly differ from the many.
+            step = deeper.after(mark)
+            if 2 * len(deeper.times_ms) < len(mark.times_ms) and max(step.low, -step.high) < _CLEARLY_MS / 2:
                 marks[0] = mark
         elif deeper.after(mark).high < -_CLEARLY_MS:
             slow.append(rung)
