@@ -41,6 +41,10 @@ def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier run's choices (default: random)")
     parser.add_argument("--budget-tokens", type=positive_int, metavar="N", help="hard limit on tokens (200,000)")
     parser.add_argument("--budget-requests", type=positive_int, metavar="N", help="hard limit on requests (3,000)")
+    add_fail_on_argument(parser)
+
+
+def add_fail_on_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fail-on",
         choices=("fail", "warn", "inconclusive"),

@@ -44,11 +44,11 @@ class Standing:
         gaps = any(result.verdict in UNTESTED and not result.optional for result in self.results)
         if gaps or self.narrowed or not self.results:
             return "partly tested"
-        return "kept, with warnings" if counts[Verdict.WARN] else "kept"
+        return "mostly kept" if counts[Verdict.WARN] else "kept"
 
     @property
     def tone(self) -> str:
-        return {"broken": "fail", "kept": "pass", "kept, with warnings": "warn"}.get(self.word, "inconclusive")
+        return {"broken": "fail", "kept": "pass", "mostly kept": "warn"}.get(self.word, "inconclusive")
 
     @property
     def detail(self) -> str:

@@ -12,6 +12,7 @@ from inferproof.results.checks import CheckResult
 from inferproof.results.faults import FaultResult
 from inferproof.results.report import Report
 from inferproof.vocabulary import Verdict
+from inferproof.wire.values import as_list
 
 _OUTCOMES = {
     gate.PASSED: ("Passed", "pass"),
@@ -123,6 +124,29 @@ class Digest:
         counts = Counter(fault.verdict for fault in faults)
         tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
         return f"{counted(len(faults), 'scenario')}: {tally}."
+
+    @property
+    def parts_not_run(self) -> list[str]:
+        return [name for name, section in self.parts.items() if not section]
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """What is needed to repeat the run."""
+        report, target, machine = self.report, self.report.target, self.report.machine
+        facts = {
+            "Target": target.base_url,
+            "Model": target.model,
+            "Engine": target.engine,
+            "Started": f"{report.started:%Y-%m-%d %H:%M %Z}",
+            "Spent": self.spend,
+            "Seed": str(report.seed),
+            "Gate": f"--fail-on {report.fail_on}" + "".join(f", {area} required" for area in report.required),
+            "Tolerances": ", ".join(map(str, as_list(target.profile.get("tolerances")))),
+            "Model traits": ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in report.traits.items()),
+            "Versions": f"inferproof {report.inferproof_version}, Python {machine.python}",
+            "Run from": f"{machine.processor}, {counted(machine.cores, 'core')}, {machine.system}",
+        }
+        return {name: text for name, text in facts.items() if text}
 
     @property
     def spend(self) -> str:

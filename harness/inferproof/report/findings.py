@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from inferproof.report.wording import counted, some
+from inferproof.report.wording import clipped, counted, some
 from inferproof.results.checks import CheckResult, Finding
 from inferproof.results.faults import FaultResult
 from inferproof.results.report import Report
@@ -49,10 +49,20 @@ class BrokenRule:
             text += f" Repeated, it broke {again.broken:,} of {counted(again.tries, 'time')}."
         return f"{text} Also {some(self.other_places, 5)}." if self.other_places else text
 
-    def retest(self, report_file: str = "report.json") -> str:
+    @property
+    def request_ids(self) -> str:
+        return some([clipped(name, 100) for name in dict.fromkeys(self.finding.request_ids)], 6)
+
+    def commands(self, longest: int) -> list[str]:
+        """The curl lines, with a comment in the place of any that is too long to show."""
+        absent = "# A command of {:,} characters is left out. It is in report.json."
+        return [curl if len(curl) <= longest else absent.format(len(curl)) for curl in self.finding.curl]
+
+    @property
+    def retest(self) -> str:
         """The command that says whether it is fixed."""
         if not self.fault:
-            return shlex.join(["inferproof", "replay", report_file, self.result.id])
+            return shlex.join(["inferproof", "replay", "report.json", self.result.id])
         setup = {"reference": [], "remote": ["TARGET"], "gateway": ["TARGET", "--upstream-listen", "HOST:PORT"]}
         scenario = f"{self.fault.id}.toml" if self.fault.scenario_toml else self.fault.id
         return shlex.join(["inferproof", "chaos", *setup[self.fault.setup], "--scenario", scenario])

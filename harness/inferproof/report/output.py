@@ -1,14 +1,18 @@
-"""Writing a finished report to its folder, and summing it up on the terminal."""
+"""Writing a finished report to its folder, and summing it up."""
 
-import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from inferproof.errors import ConfigError
 from inferproof.files import write_text
 from inferproof.report.digest import Digest
+from inferproof.report.junit import junit
+from inferproof.report.pages import report_html, report_markdown
+from inferproof.report.step_summary import add_to_step_summary
 from inferproof.report.summary import print_summary
 from inferproof.results.report import Report
+from inferproof.results.stored import save_report
 
 
 def prepare_folder(folder: Path) -> None:
@@ -22,7 +26,22 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write_report(report: Report, folder: Path) -> None:
-    write_text(folder / "report.json", json.dumps(report.model_dump(mode="json", exclude_none=True), indent=1))
+    """report.json comes first: the rest can be made from it again."""
+    save_report(report, folder / "report.json")
+    write_renderings(report, folder)
+
+
+def write_renderings(report: Report, folder: Path) -> None:
+    digest = Digest(report)
+    write_text(folder / "report.html", report_html(digest))
+    write_text(folder / "report.md", report_markdown(digest))
+    write_text(folder / "junit.xml", junit(report))
+    add_to_step_summary(_step_summaries(digest))
+
+
+def _step_summaries(digest: Digest) -> Iterator[str]:
+    yield report_markdown(digest, brief=True)
+    yield f"**inferproof: {digest.outcome}**: {digest.headline}. The rest is too long for this page: see report.html."
 
 
 def publish(report: Report, folder: Path, fail_on: str) -> None:

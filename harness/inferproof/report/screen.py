@@ -1,11 +1,13 @@
-"""Lines on the terminal. They are never wrapped, so that a command can be pasted."""
+"""Text on the terminal. Lines are never wrapped, so that a command can be pasted."""
 
 from collections.abc import Iterable
 
 from rich.console import Console
+from rich.table import Table as Grid
 from rich.text import Text
 
 from inferproof.printable import printable
+from inferproof.report.table import Table
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red", "warn": "yellow", "title": "bold", "dim": "dim"}
 
@@ -27,3 +29,15 @@ def show(console: Console, lines: list[Text]) -> None:
     if lines:
         console.print()
         console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def show_table(console: Console, table: Table) -> None:
+    grid = Grid(box=None, pad_edge=False)
+    for name, numeric in zip([table.title, *table.header[1:]], table.numeric, strict=True):
+        grid.add_column(styled(name), justify="right" if numeric else "left", overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(styled(cell.text, cell.tone) for cell in row))
+    console.print()
+    console.print(grid)
+    if table.note:
+        console.print(styled(table.note, "dim"))

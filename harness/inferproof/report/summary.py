@@ -21,7 +21,7 @@ _MOST_GROUPS = 6
 def print_summary(digest: Digest, folder: Path) -> None:
     report, console = digest.report, Console()
     if digest.ran:
-        _print_results(console, digest, folder)
+        _print_results(console, digest)
     for problem in report.problems:
         part = f"{problem.part}: " if digest.ran else ""
         print(printable(f"inferproof: {part}{problem.message}"), file=sys.stderr)
@@ -31,12 +31,12 @@ def print_summary(digest: Digest, folder: Path) -> None:
         print("inferproof: interrupted", file=sys.stderr)
 
 
-def _print_results(console: Console, digest: Digest, folder: Path) -> None:
+def _print_results(console: Console, digest: Digest) -> None:
     report = digest.report
     in_full = {"fail"} if report.fail_on == "fail" else {"fail", "warn"}
     for broken in digest.broken:
         if broken.label in in_full:
-            show(console, _in_full(broken, folder))
+            show(console, _in_full(broken))
     show(console, [line for broken in digest.broken if broken.label not in in_full for line in _in_brief(broken)])
     show(console, [line for text in digest.objections for line in labelled("FAIL", [text], "fail")])
     show(console, _untested(digest))
@@ -49,14 +49,13 @@ def _print_results(console: Console, digest: Digest, folder: Path) -> None:
         console.print(waterfall(report.stages, report.latency, brief=not alone))
 
 
-def _in_full(broken: BrokenRule, folder: Path) -> list[Text]:
+def _in_full(broken: BrokenRule) -> list[Text]:
     result, finding = broken.result, broken.finding
     lines = [f"{result.id}: {result.statement}", f"Expected: {finding.expected}", f"Got:      {finding.got}"]
     lines += [broken.frequency, *_tolerance(broken)]
-    lines += [curl for curl in finding.curl if len(curl) <= _LONGEST_CURL]
-    if broken.fault or any(len(curl) > _LONGEST_CURL for curl in finding.curl):
-        why = "It needs its fault" if broken.fault else "A request is too long to show"
-        lines.append(f"{why}: {broken.retest(str(folder / 'report.json'))}")
+    lines += broken.commands(_LONGEST_CURL)
+    if broken.fault:
+        lines.append(f"It needs its fault: {broken.retest}")
     return labelled(broken.label.upper(), lines, broken.label)
 
 
@@ -85,7 +84,7 @@ def _untested(digest: Digest) -> list[Text]:
 
 def _promises(digest: Digest) -> list[Text]:
     return [
-        Text.assemble(styled(f"{one.title:16}", "title"), styled(f"{one.word:21}", one.tone), styled(one.detail, "dim"))
+        Text.assemble(styled(f"{one.title:16}", "title"), styled(f"{one.word:15}", one.tone), styled(one.detail, "dim"))
         for one in digest.promises
         if one.results
     ]

@@ -5,26 +5,26 @@ import math
 ABSENT = "–"
 
 
-def number(value: float | None) -> str:
+def number(value: float | None, most_decimals: int = 9) -> str:
     """Three significant digits, or all of those before the point."""
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return ABSENT
     if isinstance(value, int):
         return f"{value:,}"
     digits = 2 - math.floor(math.log10(abs(value))) if value else 0
-    return f"{value:,.{min(max(digits, 0), 9)}f}"
+    return f"{value:,.{min(max(digits, 0), most_decimals)}f}"
 
 
-def measure(value: float | None, unit: str) -> str:
-    return ABSENT if (shown := number(value)) == ABSENT else f"{shown} {unit}".strip()
+def measure(value: float | None, unit: str, most_decimals: int = 9) -> str:
+    return ABSENT if (shown := number(value, most_decimals)) == ABSENT else f"{shown} {unit}".strip()
 
 
 def ms(value: float | None) -> str:
-    return measure(value if value is None else round(float(value), 2), "ms")
+    return measure(value, "ms", 2)
 
 
 def percent(share: float | None) -> str:
-    return ABSENT if share is None else f"{share * 100:.3g}%"
+    return ABSENT if share is None else f"{number(share * 100.0, 2)}%"
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,15 +1,33 @@
-"""Opening a stored report."""
+"""Storing a report, and opening it again."""
 
+import json
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from inferproof.errors import ConfigError
-from inferproof.files import read_text
+from inferproof.files import read_text, write_text
 from inferproof.results.report import Report
 from inferproof.wire.values import as_dict, parse_json
 
 MAX_REPORT_BYTES = 128 << 20
+_UNFOLDED_LEVELS = 2
+
+
+def save_report(report: Report, path: Path) -> None:
+    """One line for each rule, fault and stage: small, and fit for grep and diff."""
+    write_text(path, _unfolded(report.model_dump(mode="json", exclude_none=True), 0) + "\n")
+
+
+def _unfolded(value: object, level: int) -> str:
+    if level == _UNFOLDED_LEVELS or not (value and isinstance(value, dict | list)):
+        return json.dumps(value)
+    if isinstance(value, dict):
+        brackets, rows = "{}", [f"{json.dumps(name)}: {_unfolded(item, level + 1)}" for name, item in value.items()]
+    else:
+        brackets, rows = "[]", [_unfolded(item, level + 1) for item in value]
+    margin = "\n" + " " * level
+    return f"{brackets[0]}{margin} {f',{margin} '.join(rows)}{margin}{brackets[1]}"
 
 
 def load_report(path: Path) -> Report:

@@ -1,0 +1,23 @@
+"""inferproof report"""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("report", type=Path, metavar="REPORT.json", help="a report, or the folder that holds one")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="where the files go (default: beside the report)")
+
+
+def run(args: argparse.Namespace) -> int:
+    from inferproof.report.digest import Digest
+    from inferproof.report.output import prepare_folder, write_renderings
+    from inferproof.report.summary import print_summary
+    from inferproof.results.stored import load_report
+
+    report = load_report(args.report)
+    folder = args.out or (args.report if args.report.is_dir() else args.report.parent)
+    prepare_folder(folder)
+    write_renderings(report, folder)
+    print_summary(Digest(report), folder)
+    return 0

@@ -1,0 +1,94 @@
+"""The load charts, as inline SVG that the page's style sheet colours."""
+
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from markupsafe import Markup
+
+from inferproof.results.load import LoadResult
+
+Points = Sequence[tuple[float, float | None]]
+_WIDTH, _HEIGHT = 440, 220
+_MOST_POINTS = 240
+_LARGEST = 1e12
+_STYLED_BY_THE_PAGE = ("font-family", "font-size", "stroke-width", "fill", "stroke")
+_DECIMALS = re.compile(r"(\.\d)\d+")
+_TIMELINES = {
+    "Time to the first token, ms": {"p50": "ttft_p50_ms", "p99": "ttft_p99_ms"},
+    "Time between tokens, ms": {"p50": "itl_p50_ms", "p99": "itl_p99_ms"},
+    "Output tokens a second": {"tokens": "output_tokens_per_s"},
+    "Calls a second": {"succeeded": "requests_per_s", "failed": "errors_per_s"},
+    "Calls in flight": {"client": "in_flight", "engine running": "engine_running", "engine waiting": "engine_waiting"},
+    "Share of the KV cache in use": {"cache": "engine_kv_cache_use"},
+}
+
+
+class Chart(NamedTuple):
+    title: str
+    series: list[str]
+    svg: Markup
+
+
+def load_charts(load: LoadResult) -> list[Chart]:
+    charts = [
+        _chart(
+            title,
+            {name: [(one.at_s, getattr(one, field)) for one in load.timeline] for name, field in fields.items()},
+            " s",
+        )
+        for title, fields in _TIMELINES.items()
+    ]
+    slowest = sorted(load.stages, key=lambda stage: -stage.ms.mean)[:3]
+    by_stage = {one.name: [(at.at_s, at.stage_ms.get(one.name)) for at in load.timeline] for one in slowest}
+    charts.append(_chart("The slowest stages, ms", by_stage, " s"))
+    steps = [(step.rate, step.ttft_ms) for step in (load.capacity.steps if load.capacity else []) if step.ttft_ms]
+    curve = {name: [(rate, getattr(times, name)) for rate, times in steps] for name in ("p50", "p99")}
+    charts.insert(0, _chart("Time to the first token by arrival rate, ms", curve, "/s"))
+    return [chart for chart in charts if chart]
+
+
+def _chart(title: str, series: Mapping[str, Points], unit: str) -> Chart | None:
+    lines = {name: line for name, points in series.items() if len(line := _drawable(points)) > 1}
+    if not any(y >= 0.01 for line in lines.values() for _, y in line):
+        return None
+    import leather  # only a report with a load pays for it
+
+    chart = leather.Chart()
+    # One series with a gap after each line, so that leather keeps no room for a legend: the page has its own.
+    chart.add_line([point for line in lines.values() for point in [*line, (None, None)]])
+    across, up = zip(*(point for line in lines.values() for point in line), strict=True)
+    chart.add_x_scale(0, max(*across, 1))
+    chart.add_y_scale(0, max(*up, 1))
+    chart.add_x_axis(tick_formatter=lambda value, position, count: _tick(value) + unit * (position == count - 1))
+    chart.add_y_axis(tick_formatter=lambda value, *_: _tick(value))
+    svg = ElementTree.Element("svg", {"viewBox": f"0 0 {_WIDTH} {_HEIGHT}", "aria-hidden": "true"})
+    svg.append(chart.to_svg_group(_WIDTH, _HEIGHT))
+    _leave_styling_to_the_page(svg)
+    return Chart(title, list(lines), Markup(ElementTree.tostring(svg, encoding="unicode")))
+
+
+def _drawable(points: Points) -> list[tuple[float, float]]:
+    """A long line keeps the peak of each stretch."""
+    real = [(x, y) for x, y in points if y is not None and 0 <= x < _LARGEST and 0 <= y < _LARGEST]
+    stretch = len(real) // _MOST_POINTS + 1
+    return [max(real[n : n + stretch], key=lambda point: point[1]) for n in range(0, len(real), stretch)]
+
+
+def _tick(value: Decimal) -> str:
+    return f"{float(value):,.10g}"
+
+
+def _leave_styling_to_the_page(svg: ElementTree.Element) -> None:
+    for parent in list(svg.iter()):
+        for background in parent.findall("rect"):
+            parent.remove(background)
+        parent.attrib = {
+            name: value if name == "dy" else _DECIMALS.sub(r"\1", value)
+            for name, value in parent.attrib.items()
+            if name not in _STYLED_BY_THE_PAGE
+        }
+    for position, line in enumerate(svg.iter("path")):
+        line.set("class", f"s{position}")

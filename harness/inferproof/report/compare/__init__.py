@@ -1,0 +1,1 @@
+"""Several reports together: vendors side by side, or one endpoint before and after."""

@@ -1,0 +1,105 @@
+"""What every format says about a comparison, and its exit status."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from inferproof.errors import ConfigError
+from inferproof.report.compare.changes import changes, fault_verdicts, rule_verdicts
+from inferproof.report.compare.measures import load_measures, stage_measures
+from inferproof.report.compare.purpose import is_before_and_after
+from inferproof.report.compare.tables import side_by_side
+from inferproof.report.digest import SIMULATED, Digest
+from inferproof.report.table import Cell, Table
+from inferproof.report.wording import counted, some
+from inferproof.results import gate
+from inferproof.results.report import Report
+
+
+class Comparison:
+    def __init__(
+        self, reports: Sequence[Report], paths: Sequence[Path], *, purpose: str | None, threshold: float, fail_on: str
+    ) -> None:
+        self.digests = [Digest(report) for report in reports]
+        self.gated, reason = (purpose == "before-after", "--as says so") if purpose else is_before_and_after(reports)
+        if self.gated and len(reports) != 2:
+            raise ConfigError("Before and after takes two reports.", got=str(len(reports)), fix="Leave out --as.")
+        self.title = "Before and after" if self.gated else "Side by side"
+        other = "side-by-side" if self.gated else "before-after"
+        advice = f" To change that, add --as {other}." if len(reports) == 2 and not purpose else ""
+        self.explanation = f"{self.title}, because {reason}.{advice}"
+        self.names = ["before", "after"] if self.gated else _names(reports, paths)
+        self.tables = side_by_side(self.digests, self.names)
+        self.changes = changes(reports[0], reports[1], threshold, fail_on) if self.gated else []
+        self.notes = self._notes()
+        self.status = self._status() if self.gated else gate.PASSED
+
+    def _status(self) -> int:
+        before, after = self.digests
+        if _incomplete(after.report):
+            return gate.COULD_NOT_RUN
+        if not _subjects(before.report) & _subjects(after.report):
+            raise ConfigError(
+                "The two reports have no rule, fault or figure in common.", fix="Run the same command for both."
+            )
+        return gate.FAILED if any(change.kind == "regressed" for change in self.changes) else gate.PASSED
+
+    @property
+    def outcome(self) -> Cell:
+        if not self.gated:
+            return Cell("Side by side: nothing is judged a regression")
+        regressions = sum(change.kind == "regressed" for change in self.changes)
+        if self.status == gate.COULD_NOT_RUN:
+            return Cell("The later run is incomplete", "error")
+        return Cell(counted(regressions, "regression"), "fail") if regressions else Cell("No regression", "pass")
+
+    @property
+    def change_table(self) -> Table:
+        rows: list[list[str | Cell]] = [
+            [Cell(one.kind, one.tone), one.subject, one.before, one.after, one.detail] for one in self.changes
+        ]
+        return Table("Changes beyond noise", ["", "What", "before", "after", ""], rows)
+
+    def _notes(self) -> list[str]:
+        """What limits the comparison."""
+        notes = []
+        for name, report in zip(self.names, (digest.report for digest in self.digests), strict=True):
+            notes += [f"{name}: {problem.part} could not finish. {problem.message}" for problem in report.problems]
+            notes += [f"{name}: the run was interrupted."] * report.interrupted
+            notes += [f"{name}: {SIMULATED}"] * report.target.simulated
+            if report.load and report.load.generator.saturated:
+                notes.append(f"{name}: the load generator was saturated, so the latencies are partly its own.")
+        if len({(one.report.machine.processor, one.report.machine.cores) for one in self.digests}) > 1:
+            notes.append("The runs were made from different machines.")
+        return notes + (_gaps(*(digest.report for digest in self.digests)) if self.gated else [])
+
+
+def _incomplete(report: Report) -> bool:
+    return gate.exit_status(report) in (gate.COULD_NOT_RUN, gate.INTERRUPTED)
+
+
+def _subjects(report: Report) -> set[str]:
+    sections = {"load"} if report.load else set()
+    return {*rule_verdicts(report), *fault_verdicts(report), *sections, *(["stages"] if report.stages else [])}
+
+
+def _gaps(before: Report, after: Report) -> list[str]:
+    gaps = []
+    if missing := sorted(_subjects(before) - _subjects(after)):
+        gaps.append(f"Not in the later run, so not judged: {some(missing)}.")
+    for section, measures in (("loads", load_measures), ("timed calls", stage_measures)):
+        old = {one.name: one for one in measures(before)}
+        if unlike := [one.name for one in measures(after) if one.name in old and not one.comparable(old[one.name])]:
+            gaps.append(f"The {section} differ, so these are not judged: {some(unlike)}.")
+    return gaps
+
+
+def _names(reports: Sequence[Report], paths: Sequence[Path]) -> list[str]:
+    """The first way of naming that tells them all apart."""
+    wholes = [path.absolute() for path in paths]
+    files = [(path.parent if path.name == "report.json" else path).name.removesuffix(".json") for path in wholes]
+    # A loopback port says less than a file's name.
+    targets = [report.target.name for report in reports]
+    telling = not any(name.startswith(("127.", "localhost", "[::1]")) for name in targets)
+    ways = (targets if telling else files, [report.target.model for report in reports], files, targets)
+    numbered = [f"{position}: {name}" for position, name in enumerate(files, 1)]
+    return next((names for names in ways if all(names) and len(set(names)) == len(names)), numbered)

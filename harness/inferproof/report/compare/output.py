@@ -1,0 +1,38 @@
+"""A comparison on the terminal, and as HTML and Markdown."""
+
+from pathlib import Path
+
+from rich.console import Console
+
+from inferproof.files import write_text
+from inferproof.report.compare.comparison import Comparison
+from inferproof.report.pages import render
+from inferproof.report.screen import labelled, show, show_table, styled
+from inferproof.report.step_summary import add_to_step_summary
+
+_ON_THE_TERMINAL = ("areas", "load", "stages", "tokens", "prices")
+
+
+def publish_comparison(comparison: Comparison, folder: Path | None) -> None:
+    markdown = render("compare.md", comparison=comparison)
+    if folder:
+        write_text(folder / "compare.html", render("compare.html", comparison=comparison))
+        write_text(folder / "compare.md", markdown)
+    add_to_step_summary([markdown, f"**inferproof compare**: {comparison.outcome.text}."])
+    _print(comparison, folder)
+
+
+def _print(comparison: Comparison, folder: Path | None) -> None:
+    console = Console()
+    console.print(styled(comparison.explanation), soft_wrap=True)
+    for name, table in comparison.tables.items():
+        if name in _ON_THE_TERMINAL or (name != "runs" and not comparison.gated):
+            show_table(console, table)
+    lines = []
+    for change in comparison.changes:
+        text = f"{change.subject}: {change.before} -> {change.after}. {change.detail}".rstrip()
+        lines += labelled(change.kind, [text], change.tone, 11)
+    show(console, lines)
+    show(console, [styled(note, "dim") for note in comparison.notes])
+    outcome, written = comparison.outcome, [styled(f"Comparison: {folder / 'compare.html'}")] if folder else []
+    show(console, [styled(f"{outcome.text}.", outcome.tone), *written])

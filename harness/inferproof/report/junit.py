@@ -1,0 +1,109 @@
+"""junit.xml: a test for each rule, fault and objective. It has a failure or an error exactly when the run does."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from inferproof.printable import printable
+from inferproof.report.areas import UNTESTED
+from inferproof.report.wording import clipped
+from inferproof.results import gate
+from inferproof.results.checks import CheckResult
+from inferproof.results.faults import FaultResult
+from inferproof.results.load import LoadResult
+from inferproof.results.report import Report
+from inferproof.vocabulary import Area, Verdict
+
+_COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+class _Case(NamedTuple):
+    group: str
+    name: str
+    outcome: str | None = None  # failure, error or skipped
+    message: str = ""
+    detail: str = ""
+    seconds: float = 0.0
+
+
+def junit(report: Report) -> str:
+    suites = {
+        "run": list(_run_cases(report)),
+        "check": [_rule_case(result, result.area, report, report.required) for result in report.checks or []],
+        "load": list(_load_cases(report.load, report)) if report.load else [],
+        "chaos": [_fault_case(fault, report) for fault in report.faults or []],
+        "stages": [_Case("stages", "waterfall", detail=report.latency.summary)] if report.latency else [],
+    }
+    everything = [case for cases in suites.values() for case in cases]
+    root = ElementTree.Element("testsuites", _counts(everything), name="inferproof", time=f"{report.duration_s:.3f}")
+    root.extend(_suite(name, cases, report) for name, cases in suites.items() if cases)
+    ElementTree.indent(root, " ")
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+
+
+def _counts(cases: list[_Case]) -> dict[str, str]:
+    counts = {name: sum(case.outcome == outcome for case in cases) for name, outcome in _COUNTED.items()}
+    return {name: str(count) for name, count in ({"tests": len(cases)} | counts).items()}
+
+
+def _suite(name: str, cases: list[_Case], report: Report) -> ElementTree.Element:
+    started, target = f"{report.started:%Y-%m-%dT%H:%M:%S}", report.target
+    suite = ElementTree.Element("testsuite", _counts(cases), name=f"inferproof.{name}", timestamp=started)
+    properties = ElementTree.SubElement(suite, "properties")
+    facts = {"target": target.base_url, "model": target.model, "seed": report.seed, "simulated": target.simulated}
+    for key, value in facts.items():
+        ElementTree.SubElement(properties, "property", name=key, value=printable(str(value)))
+    for case in cases:
+        names = {"classname": f"inferproof.{case.group}", "name": printable(case.name), "time": f"{case.seconds:.3f}"}
+        test = ElementTree.SubElement(suite, "testcase", names)
+        if case.outcome:
+            ElementTree.SubElement(test, case.outcome, message=printable(case.message)).text = printable(case.detail)
+        elif case.detail:
+            ElementTree.SubElement(test, "system-out").text = printable(case.detail)
+    return suite
+
+
+def _run_cases(report: Report) -> Iterator[_Case]:
+    yield from (_Case("run", problem.part, "error", problem.message) for problem in report.problems)
+    if report.interrupted:
+        yield _Case("run", "interrupted", "error", "The run was interrupted.")
+
+
+def _outcome(result: CheckResult | FaultResult, objected: bool) -> str | None:
+    if result.verdict is Verdict.ERROR:
+        return "error"
+    if objected:
+        return "failure"
+    excused = result.known_failure is not None and result.verdict is not Verdict.PASS
+    return "skipped" if excused or result.verdict in UNTESTED else None
+
+
+def _rule_case(result: CheckResult, group: str, report: Report, required: list[Area]) -> _Case:
+    objection, finding = gate.objection(result, report.fail_on, required), result.finding
+    gist = f"Expected {finding.expected}; got {finding.got}" if finding else None
+    message = " ".join(filter(None, [None if finding else objection, result.known_failure, result.reason, gist]))
+    return _Case(group, result.id, _outcome(result, bool(objection)), message, _account(result))
+
+
+def _account(result: CheckResult) -> str:
+    if not (finding := result.finding):
+        return ""
+    lines = [f"{result.verdict} {result.id} ({result.level}): {result.statement}", result.why]
+    lines += [f"Expected: {finding.expected}", f"Got: {finding.got}", f"Source: {result.source}"]
+    return "\n".join([*lines, *(clipped(curl, 20_000) for curl in finding.curl)])
+
+
+def _load_cases(load: LoadResult, report: Report) -> Iterator[_Case]:
+    without_rules = {"checks": None, "faults": None, "load": load.model_copy(update={"checks": []})}
+    missed = " ".join(gate.objections(report.model_copy(update=without_rules), report.fail_on))
+    detail = "\n".join([load.workload, *map(str, load.objectives)])
+    yield _Case("load", "objectives", "failure" if missed else None, missed, detail, load.duration_s)
+    yield from (_rule_case(result, "load", report, []) for result in load.findings)
+
+
+def _fault_case(fault: FaultResult, report: Report) -> _Case:
+    alone = report.model_copy(update={"checks": None, "load": None, "faults": [fault]})
+    outcome = _outcome(fault, bool(gate.objections(alone, report.fail_on)))
+    message = fault.known_failure or fault.reason or ", ".join(result.id for result in fault.findings)
+    detail = "\n\n".join(map(_account, fault.findings))
+    return _Case(f"chaos.{fault.link}", fault.id, outcome, message, detail, fault.duration_s)

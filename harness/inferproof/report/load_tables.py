@@ -1,0 +1,104 @@
+"""The tables of the load and cost sections."""
+
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from inferproof.profile import Prices
+from inferproof.report.stage_tables import stage_order
+from inferproof.report.table import Cell, Table
+from inferproof.report.wording import ABSENT, clipped, measure, ms, number, percent
+from inferproof.results.load import Figures, LoadResult, Percentiles
+from inferproof.results.report import Report, TextSize
+
+_SPREAD = ("p50", "p90", "p95", "p99", "max")
+_FIGURES = ("Calls", "Failed", "Output tokens/s", "First token p50", "First token p99", "Between tokens p50")
+
+
+def load_tables(load: LoadResult) -> list[Table]:
+    times = {
+        "First token": load.ttft_ms,
+        "Between tokens": load.itl_ms,
+        "Between tokens, after the first chunk": load.steady_itl_ms,
+        "Longest stall": load.stall_ms,
+        "Whole call": load.e2e_ms,
+    }
+    stages = sorted(load.stages, key=lambda stage: stage_order(stage.name))
+    steps = load.capacity.steps if load.capacity else []
+    goodput = f"{percent(load.goodput.share)} of calls met every latency objective." if load.goodput else ""
+    tables = [
+        Table("Latency", ["", *_SPREAD, "Calls"], [[name, *_spread(one)] for name, one in times.items() if one]),
+        Table(
+            "Objectives",
+            ["Objective", "Verdict"],
+            [[str(one), Cell("met", "pass") if one.met else Cell("missed", "fail")] for one in load.objectives],
+            goodput,
+        ),
+        Table(
+            "Failed calls",
+            ["Cause", "Stage", "Status", "Calls", "First at", "Example"],
+            [
+                [one.cause, one.stage, number(one.status), number(one.count), measure(one.first_s, "s"), example]
+                for one in load.failures
+                for example in [clipped(one.example, 300)]
+            ],
+        ),
+        Table(
+            "Stages under load",
+            ["Stage", *_SPREAD, "Calls", "When calm", "When busy"],
+            [[one.name, *_spread(one.ms), ms(one.calm_ms), ms(one.busy_ms)] for one in stages],
+        ),
+        Table("Kinds of call", ["Kind", *_FIGURES], [[kind.name, *_figures(kind)] for kind in load.kinds]),
+        Table(
+            "Capacity search",
+            ["Arrivals/s", *_FIGURES, "Objectives"],
+            [
+                [number(step.rate), *_figures(step), Cell("met", "pass") if step.met else " ".join(step.missed)]
+                for step in steps
+            ],
+        ),
+    ]
+    return [table for table in tables if table]
+
+
+def _spread(times: Percentiles) -> Sequence[str]:
+    return [*(ms(getattr(times, name)) for name in _SPREAD), number(times.count)]
+
+
+def _figures(part: Figures) -> Sequence[str]:
+    first, between = part.ttft_ms, part.itl_ms
+    times = first.p50 if first else None, first.p99 if first else None, between.p50 if between else None
+    counts = map(number, (part.requests, part.errors, part.output_tokens_per_s))
+    return [*counts, *map(ms, times)]
+
+
+def cost_tables(report: Report) -> list[Table]:
+    tables = [
+        Table(
+            "Cost of the load",
+            ["Priced by", "In all", "A call", "A million tokens", "A million output tokens"],
+            [
+                [cost.basis, *(measure(amount, cost.currency) for amount in amounts)]
+                for cost in (report.load.cost if report.load else [])
+                for amounts in [(cost.total, cost.per_request, cost.per_million_tokens, cost.per_million_output_tokens)]
+            ],
+        ),
+        Table(
+            "Tokens in fixed texts",
+            ["Text", "Characters", "Tokens", "A million characters as input"],
+            [[one.name, number(one.characters), number(one.tokens), text_price(report, one)] for one in report.texts],
+            "By the endpoint's own usage, without the chat template. Every report counts the same texts.",
+        ),
+    ]
+    return [table for table in tables if table]
+
+
+def text_price(report: Report, text: TextSize) -> str:
+    """Of a million characters of such text, by the profile's input price."""
+    try:
+        prices = Prices.model_validate(report.target.profile.get("prices"))
+    except ValidationError:
+        return ABSENT
+    if prices.input is None or not text.characters:
+        return ABSENT
+    return measure(float(prices.input) * text.tokens / text.characters, prices.currency)

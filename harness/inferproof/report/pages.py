@@ -1,0 +1,64 @@
+"""HTML and Markdown, from the templates."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from inferproof.report import escaping, fault_tables, load_tables, stage_tables, wording
+from inferproof.report.charts import load_charts
+from inferproof.report.digest import Digest
+from inferproof.report.findings import BrokenRule, anchor
+from inferproof.report.transcript import transcripts
+
+_FORMATS: dict[str, dict[str, Any]] = {
+    "html": {"text": escaping.html_text, "prose": escaping.html_prose, "source": escaping.html_source},
+    "md": {
+        "text": escaping.markdown_text,
+        "prose": escaping.markdown_prose,
+        "source": escaping.markdown_source,
+        "code": escaping.markdown_code,
+        "block": escaping.markdown_block,
+    },
+}
+_FUNCTIONS = (
+    *(wording.ms, wording.percent, wording.counted, wording.clipped, anchor, transcripts, load_charts),
+    *(load_tables.load_tables, load_tables.cost_tables),
+    *(fault_tables.fault_matrix, fault_tables.fault_table, fault_tables.fault_facts),
+    *(stage_tables.bars, stage_tables.waterfall_table, stage_tables.latency_remarks, stage_tables.latency_tables),
+)
+
+
+@cache
+def _environment(suffix: str) -> Environment:
+    environment = Environment(
+        loader=PackageLoader("inferproof.report"),
+        autoescape=True,
+        finalize=_FORMATS[suffix]["text"],
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= _FORMATS[suffix]
+    environment.globals |= {function.__name__: function for function in _FUNCTIONS}
+    return environment
+
+
+def render(template: str, **context: object) -> str:
+    """The template's suffix chooses the escaping."""
+    return _environment(template.rpartition(".")[2]).get_template(template).render(context)
+
+
+def report_html(digest: Digest) -> str:
+    return render("report.html", digest=digest, report=digest.report, bug_report=bug_report)
+
+
+def report_markdown(digest: Digest, *, brief: bool = False) -> str:
+    """The brief form leaves out the raw bytes and the longer tables."""
+    return render("report.md", digest=digest, report=digest.report, brief=brief)
+
+
+def bug_report(digest: Digest, broken: BrokenRule) -> str:
+    """One finding as Markdown that needs nothing else."""
+    return render("finding.md", digest=digest, report=digest.report, broken=broken, brief=False, alone=True)
