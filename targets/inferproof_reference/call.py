@@ -105,6 +105,12 @@ class Delta:
     logprobs: list[Json] | None = None
 
     @property
+    def is_plain_text(self) -> bool:
+        return bool(self.text) and not (
+            self.finish or self.reasoning or self.refusal or self.tool_calls or self.logprobs
+        )
+
+    @property
     def has_content(self) -> bool:
         return bool(self.text or self.reasoning or self.refusal or self.tool_calls or self.logprobs)
 

@@ -1,5 +1,6 @@
 """One choice, from the engine (stage 5) through post-processing (stage 6) to the client."""
 
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -21,7 +22,7 @@ class Outlet(Protocol):
     def keep_alive(self) -> None:
         """An engine has taken the call, so a long silence may be filled from now on."""
 
-    async def send(self, deltas: list[Delta]) -> None:
+    def send(self, deltas: list[Delta]) -> Awaitable[None]:
         """Returns once the client has room for more."""
 
 
@@ -107,7 +108,7 @@ class Generation:
                 if self._filter.finished:
                     break
                 delta = self._reader.read(choice)
-                if delta.finish or delta.has_content:
+                if delta.text or delta.finish or delta.has_content:
                     self._engine_finished = delta.finish is not None
                     await self._filter.feed(delta)
                     self.answer.add(delta)

@@ -1,6 +1,7 @@
 """GET /metrics, for Prometheus."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
@@ -19,26 +20,28 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self._timed = timed
-        self._requests = Counter("inferproof_requests", "Requests that ended.", ["route", "status"], registry=registry)
-        self._tokens = Counter("inferproof_tokens", "Tokens metered.", ["model", "kind"], registry=registry)
-        self._stages = Histogram(
+        requests = Counter("inferproof_requests", "Requests that ended.", ["route", "status"], registry=registry)
+        tokens = Counter("inferproof_tokens", "Tokens metered.", ["model", "kind"], registry=registry)
+        stages = Histogram(
             "inferproof_stage_seconds",
             "A model call's time in a stage.",
             ["stage"],
             registry=registry,
             buckets=BUCKETS_S,
         )
+        # Looking up a label takes longer than counting.
+        self._requests, self._tokens, self._stages = cache(requests.labels), cache(tokens.labels), cache(stages.labels)
 
     def count_request(self, request: web.Request, call: Call, status: int) -> None:
-        self._requests.labels(call.route, status).inc()
+        self._requests(call.route, status).inc()
         if self._timed and call.model:
             for stage, seconds in call.clock.seconds.items():
-                self._stages.labels(stage).observe(seconds)
+                self._stages(stage).observe(seconds)
 
     def count_tokens(self, charge: Charge) -> None:
-        self._tokens.labels(charge.model, "prompt").inc(charge.prompt_tokens)
-        self._tokens.labels(charge.model, "cached").inc(charge.cached_tokens)
-        self._tokens.labels(charge.model, "completion").inc(charge.completion_tokens)
+        self._tokens(charge.model, "prompt").inc(charge.prompt_tokens)
+        self._tokens(charge.model, "cached").inc(charge.cached_tokens)
+        self._tokens(charge.model, "completion").inc(charge.completion_tokens)
 
     async def serve(self, request: web.Request, call: Call) -> web.Response:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}

@@ -43,6 +43,7 @@ async def _serve(config: Config, on_ready: Callable[[], None]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         gc.freeze()  # a full collection need not walk what lives as long as the process
+        gc.set_threshold(20_000)  # calls leave few cycles, so frequent collections would find nothing
         on_ready()
         await stop.wait()
 

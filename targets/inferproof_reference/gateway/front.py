@@ -34,7 +34,7 @@ class Front:
                 raise asyncio.CancelledError from None  # a write found out first that the client has left
             finally:
                 for observe in self._observers:
-                    observe(request, call, status)
+                    asyncio.get_running_loop().call_soon(observe, request, call, status)  # after the reply has left
 
         return handle
 

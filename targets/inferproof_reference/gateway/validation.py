@@ -1,7 +1,9 @@
 """What a valid request looks like. Fields that no route names are ignored."""
 
+import functools
 from typing import Annotated, Any, Literal, TypeVar
 
+import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from inferproof_reference.call import Json
@@ -9,6 +11,7 @@ from inferproof_reference.refusals import ApiError, invalid
 
 MAX_CHOICES = 128
 MAX_INPUTS = 2048
+REMEMBERED_SCHEMA_BYTES = 32 << 10
 SAMPLING_OPTIONS = {"temperature", "top_p", "top_k", "min_p", "repetition_penalty", "min_tokens", "ignore_eos"}
 CHOICE_OPTIONS = ("seed", "presence_penalty", "frequency_penalty", "logit_bias")
 
@@ -122,15 +125,25 @@ def split_inputs(inputs: Any) -> list[Any]:
 
 def check_schema(schema: Json, param: str) -> None:
     """Engines answer a broken schema with a 500, or ignore it, so it is refused here."""
+    text = orjson.dumps(schema)
+    problem = _schema_problem(text) if len(text) <= REMEMBERED_SCHEMA_BYTES else _schema_problem.__wrapped__(text)
+    if problem:
+        raise invalid(f"Invalid JSON Schema in {param!r}: {problem}", param, "invalid_schema")
+
+
+@functools.lru_cache(maxsize=256)  # checking takes milliseconds, and clients send the same tools with every turn
+def _schema_problem(text: bytes) -> str | None:
     import jsonschema  # slow to import, and most calls carry no schema
 
+    schema = orjson.loads(text)
     try:
         validator = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
         validator.check_schema(schema, format_checker=None)
     except jsonschema.SchemaError as error:
-        raise invalid(f"Invalid JSON Schema in {param!r}: {error.message[:300]}", param, "invalid_schema") from None
+        return error.message[:300]
     except (TypeError, AttributeError, ValueError, RecursionError):
-        raise invalid(f"Invalid JSON Schema in {param!r}.", param, "invalid_schema") from None
+        return "it cannot be read as a schema."
+    return None
 
 
 def _explain(error: ValidationError, body: Json) -> ApiError:

@@ -1,5 +1,7 @@
 """POST /v1/chat/completions"""
 
+import orjson
+
 from inferproof_reference.call import Answer, Call, Delta, Json
 from inferproof_reference.routes.chat_request import read_chat
 from inferproof_reference.routes.operation import ChoicesOperation
@@ -11,7 +13,7 @@ class Chat(ChoicesOperation):
     def __init__(self, call: Call, body: Json) -> None:
         request, self.job = read_chat(body)
         self.call, self.include_usage, self._wants_logprobs = call, request.include_usage, request.logprobs
-        self._opened: set[int] = set()
+        self._opened: dict[int, tuple[bytes, bytes]] = {}  # by choice: what stands around the text of a chunk
 
     def whole(self, answers: list[Answer]) -> Json:
         return self.body([self._choice(index, answer) for index, answer in enumerate(answers)])
@@ -27,9 +29,12 @@ class Chat(ChoicesOperation):
         return {"index": index, "message": message, "logprobs": logprobs, "finish_reason": answer.finish}
 
     def events(self, delta: Delta) -> bytes:
+        if delta.is_plain_text and delta.index in self._opened:  # as nearly every token is
+            return orjson.dumps(delta.text).join(self._opened[delta.index])
         events = b""
         if delta.index not in self._opened:
-            self._opened.add(delta.index)
+            before, _, after = self._chunk(delta.index, {"content": ""}).rpartition(b'""')
+            self._opened[delta.index] = before, after
             events = self._chunk(delta.index, {"role": "assistant", "content": None if delta.tool_calls else ""})
         change: Json = {"content": delta.text} if delta.text else {}
         if delta.reasoning:

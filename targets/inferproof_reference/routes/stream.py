@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable
 
 from aiohttp import web
 
@@ -29,8 +30,9 @@ class EventStream:
         try:
             return await self._finish(await self._relay(pipeline))
         finally:
-            if self._timer:
-                self._timer.cancel()
+            for pending in (self._timer, self._filler):
+                if pending:
+                    pending.cancel()
 
     async def _relay(self, pipeline: Pipeline) -> bytes:
         """Send the deltas, and return what ends the stream."""
@@ -52,8 +54,8 @@ class EventStream:
             return b""
         return b": server-timing: %b\n\n" % self._call.clock.server_timing(self._call.failure).encode()
 
-    async def send(self, deltas: list[Delta]) -> None:
-        await self._write(b"".join([self._operation.events(delta) for delta in deltas]))
+    def send(self, deltas: list[Delta]) -> Awaitable[None]:
+        return self._write(b"".join(map(self._operation.events, deltas)))
 
     async def _open(self) -> web.StreamResponse:
         response = self._response = web.StreamResponse(headers=HEADERS | self._call.headers)

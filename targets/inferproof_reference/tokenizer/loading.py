@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from inferproof.errors import ConfigError
 from inferproof_reference.tokenizer.counter import Counter
 from inferproof_reference.tokenizer.templates import Template, jinja_template, plain_template
+from inferproof_reference.tokenizer.words import WordCounter, counts_add_up
 
 if TYPE_CHECKING:
     import tiktoken
@@ -63,7 +64,8 @@ def _hugging_face(name: str) -> Counter:
     def decode(tokens: list[int]) -> str:
         return str(tokenizer.decode(tokens, skip_special_tokens=False))
 
-    return Counter(count, decode, _template(name), added_tokens=len(tokenizer.encode("")))
+    quick_count = WordCounter(count).count if counts_add_up(tokenizer) else count
+    return Counter(quick_count, decode, _template(name), added_tokens=len(tokenizer.encode("")))
 
 
 def _template(name: str) -> Template:

@@ -1,6 +1,7 @@
 """One HTTP call to one replica, with a limit on every wait."""
 
 import asyncio
+import contextlib
 from types import TracebackType
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ MAX_ERROR_BYTES = 64 << 10
 READ_BUFFER_BYTES = 16 << 10
 # Below the 5 s after which uvicorn drops an idle connection.
 KEEP_ALIVE_S = 4.0
+BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
 def open_session(settings: config.Upstream) -> aiohttp.ClientSession:
@@ -93,26 +95,23 @@ class EngineCall:
     async def receive(self) -> list[Json]:
         """The events that have arrived, or the whole body as one event. Empty at the end of the reply."""
         events: list[Json] = []
-        while not events and not self._ended:
-            if self._waiting_since is None:
-                self._waiting_since = self._loop.time()
-            if self.streamed:
-                events = self._split(await self._read())
-            else:
-                events, self._ended = [self._parse(await self._read_body(MAX_BODY_BYTES))], True
+        self._waiting_since = self._waiting_since or self._loop.time()
+        try:
+            while not events and not self._ended:
+                if self.streamed:
+                    events = self._split(await self._reply.content.readany())
+                else:
+                    events, self._ended = [self._parse(await self._read_body(MAX_BODY_BYTES))], True
+        except BROKEN:
+            raise EngineDown("broke off its reply") from None
         self._waiting_since = None  # time spent writing to a slow client is not the engine's
         return events
 
-    async def _read(self) -> bytes:
-        try:
-            return await self._reply.content.readany()
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError):
-            raise EngineDown("broke off its reply") from None
-
     async def _read_body(self, limit: int) -> bytes:
         body = bytearray()
-        while len(body) <= limit and (data := await self._read()):
-            body += data
+        with contextlib.suppress(*BROKEN):  # what has come then fails to parse
+            while len(body) <= limit and (data := await self._reply.content.readany()):
+                body += data
         return bytes(body)
 
     def _split(self, data: bytes) -> list[Json]:

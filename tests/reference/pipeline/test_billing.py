@@ -121,6 +121,17 @@ def test_kill_9_loses_no_batch_and_charges_no_line_twice(bench, tmp_path):
         assert sorted(charged) == sorted(each["response"]["request_id"] for each in output)
 
 
+def test_two_gateways_on_one_ledger_charge_a_line_once(bench, tmp_path):
+    go, billing = threading.Event(), {"ledger": tmp_path / "shared.sqlite3", "batch_concurrency": 2}
+    engine = bench.engine([go, *GOOD])
+    one = bench.gateway(engine, billing=billing)
+    batch = submit(one, map(line, range(6)))
+    other = bench.gateway(engine, billing=billing)  # takes the batch for one that was left unfinished
+    eventually(lambda: engine.running == 4)
+    go.set()
+    assert when(other, batch, "completed").request_counts.completed == len(one.charges()) == 6
+
+
 def test_kill_9_loses_only_unwritten_charges_and_sigterm_none(bench, tmp_path):
     with start_pipeline(bench.engine(GOOD).facts, tmp_path, {"billing": {"flush_interval_s": 600}}) as pipeline:
         client = Client(pipeline.base_url, pipeline.api_key, "toy")

@@ -3,10 +3,14 @@ import threading
 
 import httpx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from inferproof_reference.call import Conversation
 from inferproof_reference.routes.chat_request import read_chat
 from inferproof_reference.tokenizer import Counter, load_counter
+from inferproof_reference.tokenizer.words import WordCounter, counts_add_up
 from tests.support.gateway import MESSAGES, chunk, ending
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": '{"city":"Åre"}'}}
@@ -75,3 +79,29 @@ def test_a_huge_prompt_is_counted_off_the_event_loop_and_only_until_it_is_known_
     assert asyncio.run(Counter(count).measure(huge, 8192)) > 8192
     assert threading.current_thread() not in threads
     assert sum(counted) < 100_000
+
+
+def trained(split_words):
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=split_words)
+    tokenizer.decoder = decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(initial_alphabet=alphabet, special_tokens=["<end>"], show_progress=False)
+    tokenizer.train_from_iterator(["it's the  theme, the\n\nend 12 café"] * 3, trainer)
+    return tokenizer
+
+
+def test_counting_by_words_is_exact_or_not_used():
+    tokenizer = trained(split_words=True)
+    counter = WordCounter(lambda text: len(tokenizer.encode(text)))
+
+    @given(
+        st.lists(st.sampled_from(["the", " the", "me", " ", "\n", "it", "'s", "12", " café", "<end>", ","])).map(
+            "".join
+        )
+    )
+    def agree(text):
+        assert counter.count(text) == len(tokenizer.encode(text))
+
+    agree()
+    assert counter and counts_add_up(tokenizer) and not counts_add_up(trained(split_words=False))
