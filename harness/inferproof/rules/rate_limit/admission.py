@@ -18,7 +18,7 @@ _FAIR_TRIAL = 0.4  # of a quota: less than this says nothing of where the limit 
 
 def _within(history: Sequence[Exchange], kind: Kind, terms: Terms) -> Judgement:
     envelope, charges = terms.envelope(kind), terms.charges(history, kind)
-    if not envelope.explains(charges):
+    if not terms.explains(history, kind):
         span_s = max(charge.latest_s for charge in charges) - min(charge.earliest_s for charge in charges)
         mode, count = Counter(mode_of(call) for call in history if served(call)).most_common(1)[0]
         return Broken(

@@ -69,7 +69,7 @@ class Terms:
     @property
     def lag_s(self) -> float:
         """How long after a reply its tokens may still be unbooked."""
-        return min(max(self.window_s / 30, 0.04), 2.0)
+        return min(max(self.window_s / 60, 0.04), 2.0)
 
     def least(self, call: Exchange, kind: Kind) -> int:
         """The lowest fair charge for a served call: by count or by guess, without cached tokens, the larger side."""
@@ -111,6 +111,25 @@ class Terms:
         if kind == "requests":
             return [Charge(call.started_s, decided_s(call)) for call in calls]
         return [Charge(call.started_s, finished_s(call) + self.lag_s, self.least(call, kind)) for call in calls]
+
+    def explains(self, history: Sequence[Exchange], kind: Kind) -> bool:
+        """Whether some correct limiter could have served these calls."""
+        envelope, charges = self.envelope(kind), self.charges(history, kind)
+        if kind == "requests" and self._refused_with_a_bucket_refilled(history):
+            return envelope.fits_windows(charges)
+        return envelope.explains(charges)
+
+    def _refused_with_a_bucket_refilled(self, history: Sequence[Exchange]) -> bool:
+        """No bucket does that, not even one that began empty and counts refused calls."""
+        lone, each = set(alone(history)), 1 / self.limit("requests")
+        taken, since_s = 1.0, math.inf
+        for call in sorted(history, key=finished_s):
+            taken = max(0.0, taken - max(0.0, call.started_s - since_s) / self.window_s)
+            for_requests = call in lone and limited(call) and taken < 0.9 - 2 * each
+            if for_requests and self.used([one for one in history if one.started_s < call.started_s], "tokens") < 0.8:
+                return True
+            taken, since_s = min(taken + each, 1.0) if served(call) else taken + each, finished_s(call)
+        return False
 
     def window_before(self, call: Exchange, history: Sequence[Exchange]) -> list[Exchange]:
         since_s = call.started_s - self.window_s

@@ -1,5 +1,6 @@
 """Sends prompts of a chosen size, within what the budget can spare."""
 
+import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -87,8 +88,8 @@ class Gauge:
         return Ruler.through(layout, *points, per_letter=per_letter)
 
     def request(self, layout: Layout, size: Size, mode: Mode = WHOLE, cap: int = 0, *, fresh: bool = False) -> Request:
-        """A `fresh` prompt starts as no other does, so that no cache can lower its count."""
-        opening = " ".join(self.probe.rng.choices(ALPHABET, k=6)) if fresh else _SHARED_OPENING
+        """A `fresh` prompt starts as no other does, whatever the seed, so that no cache can lower its count."""
+        opening = " ".join(secrets.choice(ALPHABET) for _ in range(6)) if fresh else _SHARED_OPENING
         mode = replace(mode, route=layout.route)
         return self.probe.request("", mode, cap=cap or self.least_cap).with_fields(**layout.fields(opening, *size))
 
@@ -132,9 +133,17 @@ class Gauge:
         troubled = exchange.status is None or exchange.status >= 500
         if (limited and not hopeless) or (troubled and patient):
             exchange = self.probe.send(request, reserve=reserve)
+        if troubled and patient and not exchange.accepted and not exchange.refused:
+            self._require_alive()
         if limited and exchange.status == 429:
             raise TooDear(f"A token limit refuses a prompt of {tokens:,} tokens first. Use a key with a higher limit.")
         return Trial(exchange, ruler, size)
+
+    def _require_alive(self) -> None:
+        """A fault says something of a long prompt only if a short one is served."""
+        control = self.probe.send(self.probe.contact.greeting.request)
+        if not control.answered:
+            raise Inconclusive(f"Short prompts failed too ({control.summary()}). Run again once the server is well.")
 
 
 def _cost(ruler: Ruler, size: Size, output: int) -> int:

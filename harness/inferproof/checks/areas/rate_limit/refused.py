@@ -39,9 +39,10 @@ def time_refusals(traffic: Traffic, length: int = 0) -> None:
 def retry(traffic: Traffic) -> None:
     """Wait as the latest refusal says, sending nothing meanwhile, and try its request again."""
     probe, refusal = traffic.probe, traffic.history[-1]
+    request = next(filter(limited, reversed(traffic.history)), refusal).request
     for _ in range(_TRIES_FOR_A_REFUSAL):
         if refusal.status != 429 or refusal not in alone(traffic.history):
-            refusal = traffic.one(refusal.request, slight=True)
+            refusal = traffic.one(request, slight=True)
     stated_s = retry_after_s(refusal) if refusal.status == 429 else None
     if stated_s is None:
         probe.inconclusive("No refusal named a wait.", refusals.retry_after_works)
