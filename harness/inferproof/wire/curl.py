@@ -7,7 +7,7 @@ from urllib.parse import quote
 from inferproof.target import PUBLIC_QUERY, WRONG_KEY, Target
 from inferproof.wire.exchange import Request
 
-_FILLER = re.compile(rb"([ -$&-\[\]-~]{1,64}?)\1{200,}")  # printable and safe in a printf format
+_FILLER = re.compile(rb"([ -$&-\[\]-~\x80-\xff]{1,64}?)\1{40,}")  # text that is safe in a printf format
 _LONGEST_ARGUMENT = 60_000
 
 
