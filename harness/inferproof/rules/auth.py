@@ -88,7 +88,7 @@ def status(keyless: Exchange, keyed: Exchange | None = None) -> Judgement:
     SHOULD,
     "An error does not quote the key in full.",
     why="Errors are logged and shown, and a mistyped key, or one meant for another service, is still a secret.",
-    source=sources.observed("https://platform.openai.com/docs/guides/error-codes"),
+    source=sources.observed("https://github.com/Significant-Gravitas/AutoGPT/issues/4014"),
     stage=Stage.GATEWAY,
 )
 def key_not_echoed(exchange: Exchange) -> Judgement:

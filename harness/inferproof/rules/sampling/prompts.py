@@ -136,6 +136,7 @@ def prompt_order(together: Exchange, *alone: Exchange) -> Judgement:
     why="A caller that leaves it out expects a few tokens, and pays for up to a whole window.",
     source=_LEGACY_SCHEMA,
     stage=Stage.DECODE,
+    explained_by=("streaming.new-text", "sampling.echo"),
     optional=True,
 )
 def legacy_default_cap(exchange: Exchange) -> Judgement:
@@ -144,7 +145,7 @@ def legacy_default_cap(exchange: Exchange) -> Judgement:
         return None
     # Chunks can split a token, but a token does not hold several words.
     words = len(reply.text.split())
-    if words > _LEGACY_DEFAULT_CAP + 4:
-        return Broken(f"at most {_LEGACY_DEFAULT_CAP} tokens", f"{words} words or more")
     counted = reply.usage.completion if reply.usage else None
+    if words > _LEGACY_DEFAULT_CAP + 4 and (counted or words) > _LEGACY_DEFAULT_CAP:
+        return Broken(f"at most {_LEGACY_DEFAULT_CAP} tokens", f"{words} words or more")
     return HELD if reply.finish_reason == "length" and (counted or 0) <= _LEGACY_DEFAULT_CAP + 1 else None

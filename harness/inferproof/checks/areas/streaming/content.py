@@ -82,7 +82,9 @@ def _further_evidence(probe: Probe, whole: Exchange, streamed: Exchange) -> list
     first, known = agreement.compare_texts(whole, streamed), probe.tally.score(agreement.same_text).smallest
     if not isinstance(first, Broken) or (known and (first.tolerance or not known.tolerated)):
         return []
-    explained = set(agreement.same_text.explained_by) & (probe.tally.breached(whole) | probe.tally.breached(streamed))
+    if cause := _known_cause(probe, whole, streamed):
+        probe.tally.score(agreement.same_text).masked_by = cause
+        return []
     repeats: list[Exchange] = []
     streams, deviants = [streamed], 1
 
@@ -93,7 +95,7 @@ def _further_evidence(probe: Probe, whole: Exchange, streamed: Exchange) -> list
                 return False
         return True
 
-    if explained or not stays_steady(2):
+    if not stays_steady(2):
         return []
     wanted = 2 if first.tolerance else agreement.DEVIANTS_IN_PROOF
     while deviants < wanted:
@@ -104,6 +106,13 @@ def _further_evidence(probe: Probe, whole: Exchange, streamed: Exchange) -> list
     if not first.tolerance:
         stays_steady(agreement.repeats_in_proof(len(streams)))
     return [*streams[1:], *repeats]
+
+
+def _known_cause(probe: Probe, whole: Exchange, streamed: Exchange) -> str | None:
+    """Repeated and broken text is recognised only in some streams, but spoils the others too."""
+    found = probe.tally.breached(whole) | probe.tally.breached(streamed)
+    found |= {rule.id for rule in (chunks.new_text, agreement.whole_characters) if probe.tally.score(rule).smallest}
+    return next((cause for cause in agreement.same_text.explained_by if cause in found), None)
 
 
 def _with_more_room(request: Request, tokens: int) -> Request:
