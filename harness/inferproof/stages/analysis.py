@@ -81,5 +81,7 @@ def _limits(seen: Observations, inferred: Inference, parts: list[Part]) -> Itera
         yield "No overflow was refused, so the tokenizer is not told apart. Give context_window, or a larger budget."
     if Stage.BILLING in joined:
         yield "No stream showed tokens as they were made, so what follows the last token is not told apart."
+    if seen.throttled_ms and seen.queueing is None:
+        yield "The rate limit left no room for the concurrency steps."
     if seen.failures:
         yield f"Failed calls were left out: {', '.join(f'{count} {cause}' for cause, count in seen.failures.items())}."

@@ -55,10 +55,16 @@ class Caller:
         return exchange
 
     def patiently(self, request: Request) -> Exchange:
+        started_s, unseen = self.elapsed_s, [self.once(request)]
+        if unseen[0].status == 429 and waiting_cannot_help(unseen[0]):
+            return unseen[0]
+
         def attempt() -> Exchange:
-            exchange = self.once(request)
-            if not exchange.accepted and (wait_s := retry_after_s(exchange)) and wait_s > self.left_s:
-                raise TimeSpent(f"HTTP {exchange.status} asks for a wait of {wait_s:,.0f} s; raise --duration.")
+            exchange = unseen.pop() if unseen else self.once(request)
+            # Without a stated wait the pauses double, so the next is about as long as all before it.
+            wait_s = max(retry_after_s(exchange) or 0, self.elapsed_s - started_s)
+            if exchange.status in (429, 503) and wait_s > self.left_s:
+                raise TimeSpent(f"HTTP {exchange.status} means a wait of about {wait_s:,.0f} s; raise --duration.")
             return exchange
 
         return patiently(attempt, self.job.progress)
