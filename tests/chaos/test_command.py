@@ -10,13 +10,14 @@ import pytest
 
 from inferproof.chaos import run_chaos
 from inferproof.chaos.invariants import all_invariants
-from inferproof.chaos.scenario import shipped_files
+from inferproof.chaos.scenario import find_scenarios, shipped_files
 from inferproof.chaos.waiting import wait_for
+from inferproof.errors import ConfigError, SetupError
 from inferproof.processes import free_port
 from inferproof_reference.planted import start_planted
 from tests.support import fault_defects
 from tests.support.commands import COMMAND, inferproof, read_report, write_profile
-from tests.support.faults import explained, job_for
+from tests.support.faults import explained, job_for, scenario
 
 
 def test_the_reference_pipeline_survives_the_default_set(tmp_path):
@@ -42,6 +43,27 @@ def test_the_reference_pipeline_survives_on_vllm(vllm_engine):
         run_chaos(job, engine=vllm_engine)
     assert len(job.report.faults) >= 25
     assert [explained(result) for result in job.report.faults if result.verdict != "pass"] == []
+
+
+def test_without_redis_only_its_scenarios_are_left_open(engine, monkeypatch):
+    def missing():
+        raise SetupError("redis-server is not on PATH.")
+
+    monkeypatch.setattr("inferproof_reference.redis_server.find_redis", missing)
+    monkeypatch.setattr(
+        "inferproof.chaos.campaign.default_scenarios", lambda: find_scenarios(["redis-down", "engine-reset-mid-stream"])
+    )
+    with job_for(engine.base_url) as job:
+        run_chaos(job, engine=engine, schedules=0)
+    assert [result.verdict for result in job.report.faults] == ["inconclusive", "pass"]
+    assert "Install redis-server" in job.report.faults[0].reason
+
+
+def test_a_mistake_in_the_pipeline_table_is_found_before_any_fault(engine):
+    mistaken = scenario("engine-down", pipeline={"limiter": {"timeout": 1}})
+    with job_for(engine.base_url) as job, pytest.raises(ConfigError, match="Did you mean 'timeout_s'"):
+        run_chaos(job, engine=engine, scenarios=[scenario("engine-500"), mistaken])
+    assert job.budget.requests == 0
 
 
 def test_a_users_gateway_before_their_engine_fails_the_run_unless_the_failure_is_known(engine, tmp_path):

@@ -165,5 +165,5 @@ def test_waiting_on_a_silent_upstream_is_open_until_a_deadline_is_declared(gatew
     assert undeclared.verdict == "inconclusive"
     assert "--timeout" in undeclared.reason
 
-    gateway.promises = dataclasses.replace(gateway.promises, deadline_s=0.8)
+    gateway.promises = dataclasses.replace(gateway.promises, deadline_s=0.3)
     assert broken(run_scenario(gateway, scenario("engine-black-hole"))) == {"errors.deadline": "fail"}

@@ -27,12 +27,13 @@ OWN_GATEWAY = [
     (defects.hides_errors_in_a_200, scenario("engine-429", traffic=STREAMED)),
     (defects.hides_errors_in_a_200, scenario("engine-500", traffic={"stream": False})),
     (defects.answers_with_a_web_page, scenario("engine-500")),
-    (defects.hangs_after_a_break, scenario("engine-crash-mid-stream", expect={"deadline_s": 1.5})),
+    (defects.hangs_after_a_break, scenario("engine-crash-mid-stream", expect={"deadline_s": 0.8})),
     (
         defects.gives_up_too_soon,
         scenario("engine-latency", fault={"link": "gateway-engine", "kind": "latency", "latency_ms": 700}),
     ),
     (defects.never_closes_its_breaker, scenario("engine-500", expect={"recover_within_s": 1})),
+    (defects.runs_out_of_slots, scenario("engine-500", expect={"recover_within_s": 1.5})),
     (defects.knows_one_replica, scenario("engine-one-replica-down", expect={"recover_within_s": 1.5})),
     (defects.storms, scenario("engine-503")),
     (defects.ignores_retry_after, scenario(fault={"kind": "status", "status": 429, "retry_after_s": 2})),
@@ -49,6 +50,7 @@ REFERENCE = [
     (defects.keeps_a_failed_calls_estimate, scenario("engine-cut-mid-stream")),
     (defects.fails_open, scenario("redis-down")),
     (defects.charges_for_failures, scenario("engine-cut-mid-stream")),
+    (defects.loses_earlier_charges, scenario("engine-cut-mid-stream")),
     (defects.charges_a_hidden_retry, scenario("redis-latency")),
 ]
 

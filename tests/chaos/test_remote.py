@@ -1,5 +1,11 @@
 """Any endpoint, with faults on our own side only."""
 
+import contextlib
+import select
+import socket
+import socketserver
+import threading
+
 import pytest
 
 from inferproof.chaos import run_chaos
@@ -42,6 +48,33 @@ def test_the_certificate_is_checked_against_the_targets_own_name(secured):
         exchange = rig.caller.start(stream=False, timeout_s=30).exchange.result()
     assert exchange.ending is Ending.NO_CONNECTION
     assert "CERTIFICATE_VERIFY_FAILED" in exchange.problem
+
+
+class _Tunnel(socketserver.StreamRequestHandler):
+    """An HTTP proxy that leads to one port on loopback."""
+
+    def handle(self):
+        self.server.asked.append(self.rfile.readline().split()[:2])
+        while self.rfile.readline().strip():
+            pass
+        with socket.create_connection(("127.0.0.1", self.server.onward)) as onward, contextlib.suppress(OSError):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            other = {self.connection: onward, onward: self.connection}
+            while data := (source := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[source].sendall(data)
+
+
+def test_the_profiles_proxy_is_still_used(secured):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Tunnel) as proxy:
+        proxy.asked, proxy.onward, proxy.daemon_threads = [], secured.config.server.port, True
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        with job_for(env=secured.env, proxy=f"http://127.0.0.1:{proxy.server_address[1]}", **secured.profile) as job:
+            _ = job.contact
+            proxy.asked.clear()
+            run_chaos(job, scenarios=[scenario("client-leaves-early", traffic={"calls": 1})])
+        proxy.shutdown()
+    assert job.report.faults[0].verdict == "pass", explained(job.report.faults[0])
+    assert proxy.asked.count([b"CONNECT", f"127.0.0.1:{proxy.onward}".encode()]) >= 5
 
 
 def test_the_key_goes_in_its_own_header_and_stream_options_may_be_refused(engine):

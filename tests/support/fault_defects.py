@@ -162,6 +162,16 @@ async def never_closes_its_breaker(call):
     return reply
 
 
+@defect.around("errors.recovers")
+async def runs_out_of_slots(call):
+    """After one failure, every call is told to come back in a moment."""
+    if call.state.get("full"):
+        return Reply.refusal(429, "Too many calls at once.", headers={"retry-after-ms": "100"})
+    reply = await call.forward()
+    call.state["full"] = call.state.get("full") or not reply.ok
+    return reply
+
+
 @defect.around("errors.fails-over")
 async def knows_one_replica(call):
     """The second replica is never called."""
@@ -178,8 +188,8 @@ async def _retried(call, attempts):
 
 @defect.around("errors.bounded-retries")
 async def storms(call):
-    """A failure is tried 15 times."""
-    return await _retried(call, 15)
+    """A failure is tried until it passes."""
+    return await _retried(call, 10_000)
 
 
 @defect.around("rate-limit.gateway-waits")
@@ -323,3 +333,14 @@ async def charges_a_hidden_retry(call):
     if not call.streamed:
         await call.forward()
     return await call.forward()
+
+
+@defect.around("usage.ledger-total")
+async def loses_earlier_charges(call):
+    """A failure takes the last charge before it out of the ledger."""
+    reply = await call.forward()
+    if reply.ok and call.cap == 1:
+        call.state["earlier"] = reply.headers["x-request-id"]
+    elif not reply.ok and (earlier := call.state.pop("earlier", None)):
+        await _amend_ledger(call, "UPDATE charges SET request_id = 'lost', cost = '0' WHERE request_id = ?", earlier)
+    return reply

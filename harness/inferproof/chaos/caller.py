@@ -24,6 +24,7 @@ class Call:
     client: Exchange
     attempts: tuple[Exchange, ...] = ()
     request_id: str = ""
+    upstream_ids: frozenset[str] = frozenset()  # the request ids that the attempts carried
 
     @property
     def exchanges(self) -> tuple[Exchange, ...]:
@@ -65,7 +66,8 @@ class Caller:
         exchange = call.exchange.result()
         attempts = self._upstream.attempts_for(call.marker) if self._upstream else []
         request_id = exchange.request_id or next((attempt.request_id for attempt in attempts), "")
-        return Call(exchange, tuple(attempt.exchange() for attempt in attempts), request_id)
+        upstream_ids = frozenset(attempt.request_id for attempt in attempts)
+        return Call(exchange, tuple(attempt.exchange() for attempt in attempts), request_id, upstream_ids)
 
     def close(self) -> None:
         self.threads.shutdown(wait=False, cancel_futures=True)  # calls still open end when their route closes

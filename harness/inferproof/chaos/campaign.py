@@ -10,7 +10,7 @@ from inferproof.chaos.runner import run_scenario, run_schedule
 from inferproof.chaos.scenario import Scenario, default_scenarios
 from inferproof.chaos.schedules import generated_scenarios
 from inferproof.chaos.setups.gateway import gateway_rig
-from inferproof.chaos.setups.reference import reference_rig
+from inferproof.chaos.setups.reference import check_overrides, reference_rig
 from inferproof.chaos.setups.remote import remote_rig
 from inferproof.chaos.toxiproxy import Address
 from inferproof.errors import ConfigError
@@ -27,6 +27,9 @@ class Campaign:
     engine_url: str | None
 
     def run(self, chosen: Sequence[Scenario] | None, schedules: int) -> None:
+        for scenario in chosen or []:
+            if self.engine and scenario.pipeline:
+                check_overrides(self.engine, scenario.pipeline, scenario.name)
         with self._rig({}) as rig:
             scenarios = [one for one in default_scenarios() if _belongs(one, rig)] if chosen is None else chosen
             for scenario in chosen or []:

@@ -17,12 +17,16 @@ def why_it_missed(step: Step, rig: Rig, judge: Judge) -> str | None:
         return None
     if fault.spares_a_replica and rig.upstream and not any(one.replica == 0 for one in rig.upstream.attempts):
         return "The gateway has never called the first --upstream-listen address, which is the one that was struck."
-    if any(not judge.whole(call) or len(call.attempts) not in judge.usual_attempts for call in step.calls):
+    # A call that the gateway refused for rate never met the fault, unless the fault is why.
+    met = [call for call in step.calls if call.attempts or call.client.status != 429 or fault.kind == "down"]
+    if not met:
+        return "The target refused every call for rate. Use a key with more quota."
+    if any(not judge.whole(call) or len(call.attempts) not in judge.usual_attempts for call in met):
         return None
     if fault.effect is Effect.SLOWS:
         slowed = (
             call.client.ended_s >= fault.least_delay_s(len(call.client.request.body), len(call.client.body))
-            for call in step.calls
+            for call in met
         )
         return None if any(slowed) else "The calls were too quick to have crossed the slowed link."
     # A gateway can mask these altogether: by another replica, by its own limiter, by draining or by waiting.

@@ -49,6 +49,7 @@ class Books:
     before: Exchange
     after: Exchange
     charges: list[Charge]
+    every_id: set[str]  # in the whole ledger
     attempts: dict[str, list[Exchange]]  # by request id, whoever made the call
 
 
@@ -61,3 +62,4 @@ class History:
     recounts: list[Crowd] = field(default_factory=list)
     books: Books | None = None
     load: LoadResult | None = None
+    served: dict[str, float] = field(default_factory=dict)  # when each served call beside the steps ended, by its id

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from inferproof.chaos.audit import audit
 from inferproof.chaos.caller import Call
 from inferproof.chaos.faults import Effect
 from inferproof.chaos.faults.process import ProcessFault
 from inferproof.chaos.faults.upstream import Stall
-from inferproof.chaos.history import Books, History, Polling, Step
+from inferproof.chaos.history import History, Polling, Step
 from inferproof.chaos.invariants import billing, failures, replies, resources, retries
 from inferproof.chaos.invariants.delivery import Delivery, delivery, finished, is_whole, text_of
 from inferproof.chaos.rig import Rig
@@ -51,8 +52,9 @@ class Judge:
             last, counts = history.recounts[-1].calls, [crowd.admitted for crowd in history.recounts]
             witness = next((call for call in last if not call.client.answered), last[-1])
             self._apply(resources.slots_return, witness.client, before=history.slots, counts=counts)
-        if history.books:
-            self._judge_books(history.books)
+        if history.books and self._rig.ledger:
+            for rule, case in audit(history, history.books, self._rig.ledger.loss_s):
+                self._apply(rule, *case.exchanges, **case.facts)
 
     def _apply(self, rule: AnyRule, *exchanges: Exchange, **facts: Any) -> None:
         case = Case(exchanges, facts)
@@ -110,37 +112,6 @@ class Judge:
         calls = [call.client for call in polling.calls]
         failed = [call for call in calls if not call.answered] or calls
         self._apply(rule, failed[-1], failed[0], served=polling.served_from_s is not None, limit_s=polling.limit_s)
-
-    def _judge_books(self, books: Books) -> None:
-        assert self._rig.ledger
-        steps = self._history.steps
-        kills = [step for step in steps if isinstance(step.fault, ProcessFault) and step.fault.link == "client-gateway"]
-        for call in (call for step in steps for call in step.calls if call.request_id):
-            ended_s = call.client.started_s + call.client.ended_s
-            lost = any(
-                call.client.started_s < kill.lifted_s and ended_s > (kill.struck_s or 0) - self._rig.ledger.loss_s
-                for kill in kills
-                if kill.fault.kind == "kill"
-            )
-            charges = [row for row in books.charges if row["request_id"] == call.request_id]
-            self._apply(billing.ledger, *call.exchanges, charges=charges, may_be_lost=lost)
-        billed = [row for row in books.charges if not row["free"]]
-        most = {request_id: billing.most_billable(attempts) for request_id, attempts in books.attempts.items()}
-        excess = [row for row in billed if row["completion_tokens"] > most.get(row["request_id"], 0)]
-        repeats = sum(len(ids) - 1 for ids in self._billed_ids(books) if ids)
-        self._apply(billing.ledger_total, books.after, excess=excess[:10], duplicates=repeats)
-        # An estimate that could not be settled stands until its window passes, as documented.
-        if not kills and all(fault.link != "gateway-redis" for fault in self._scenario.faults):
-            worked = [row for row in books.charges if row["completion_tokens"] or not row["free"]]
-            used = sum(row["prompt_tokens"] + row["completion_tokens"] for row in worked)
-            self._apply(resources.quota_returns, books.before, books.after, used=used)
-
-    def _billed_ids(self, books: Books) -> list[set[str]]:
-        """For each of our calls, the request ids under which it was charged."""
-        billed = {row["request_id"] for row in books.charges if not row["free"]}
-        owners = {id(attempt.request): name for name, attempts in books.attempts.items() for attempt in attempts}
-        calls = [call for step in self._history.steps for call in step.calls]
-        return [{owners.get(id(attempt.request), "") for attempt in call.attempts} & billed for call in calls]
 
 
 def cuts_off_the_client(step: Step) -> bool:

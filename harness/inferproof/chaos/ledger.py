@@ -27,3 +27,9 @@ class Ledger:
                 Charge(request_id=request_id, prompt_tokens=prompt, completion_tokens=completion, free=not float(cost))
                 for request_id, prompt, completion, cost in database.execute(query)
             ]
+
+    def position_of(self, request_id: str | None) -> int | None:
+        earlier = "SELECT count(*) FROM charges WHERE sequence < own.sequence"
+        query = f"SELECT ({earlier}) FROM charges AS own WHERE request_id = ?"
+        with contextlib.closing(sqlite3.connect(self.path, timeout=10)) as database:
+            return next((int(position) for (position,) in database.execute(query, [request_id])), None)

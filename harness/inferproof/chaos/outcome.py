@@ -14,9 +14,9 @@ from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
 from inferproof.results.checks import CheckResult
 from inferproof.results.faults import BackgroundLoad, FaultResult, OfficialClient, Setup, Sighting, UpstreamView
-from inferproof.vocabulary import Verdict
+from inferproof.vocabulary import Stage, Verdict
 from inferproof.wire.exchange import Ending
-from inferproof.wire.failure import failure_stage
+from inferproof.wire.failure import UNKNOWN, failure_stage
 from inferproof.wire.timing import NETWORK
 
 _MOST_EXCHANGES = 65  # a retry storm can have thousands
@@ -117,6 +117,9 @@ def _sighting(call: Call, step: Step, judge: Judge) -> tuple[str, str | None]:
     if judge.whole(call):
         return "whole reply", None
     stage = failure_stage(exchange)
+    if step.fault.link == "gateway-engine" and (call.attempts or stage == UNKNOWN):
+        # The client can only guess from the status; we know where the engine was when it was struck.
+        stage = Stage.DECODE if step.fault.when is Moment.MID_STREAM else Stage.PREFILL
     if error and not exchange.accepted:
         name = error.code if error.code and not error.code.isdigit() else error.type
         return f"HTTP {exchange.status} {name[:60]}".strip(), stage

@@ -43,6 +43,8 @@ class Rig:
         if scenario.traffic.key == "rate-limit" and not self.job.target.profile.rate_limit:
             return "It exhausts a quota, which needs [rate_limit] in the profile."
         for fault in scenario.faults:
+            if fault.link not in self.links and self.setup == "reference":
+                return "It needs Redis, which could not be started. Install redis-server."
             if fault.link not in self.links:
                 hint = "with --upstream-listen, or " if fault.link == "gateway-engine" else ""
                 return f"The link {fault.link} is out of reach: run it {hint}without a TARGET."

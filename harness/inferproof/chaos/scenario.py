@@ -82,12 +82,11 @@ class Scenario(Settings):
         )
 
     def as_toml(self) -> str:
-        table = {"format_version": 1} | self.model_dump(
-            mode="json", by_alias=True, exclude_unset=True, exclude_none=True
-        )
+        table: dict[str, Any] = {"format_version": 1}
+        table |= self.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
         table.pop("name", None)
-        head = {key: table.pop(key) for key in ("format_version", "description", "setups") if key in table}
-        lines = [tomli_w.dumps(head)]
+        plain = [key for key, value in table.items() if key != "fault" and not isinstance(value, dict)]
+        lines = [tomli_w.dumps({key: table.pop(key) for key in plain})]
         lines += ["[[fault]]\n" + tomli_w.dumps(fault) for fault in table.pop("fault")]
         return "\n".join([*lines, tomli_w.dumps(table)]).rstrip() + "\n"
 

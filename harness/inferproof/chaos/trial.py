@@ -1,27 +1,20 @@
 """Running one scenario: steady state, each fault in turn, recovery, and what must have come back by then."""
 
-import contextlib
-import time
-from collections import defaultdict
-from collections.abc import Iterator
-
+from inferproof.chaos.background import under_load
+from inferproof.chaos.bookkeeping import books_kept
 from inferproof.chaos.crowd import recount_slots
 from inferproof.chaos.faults import Effect, Fault
 from inferproof.chaos.faults.upstream import Backlog, Stall
-from inferproof.chaos.history import Books, History, Step
+from inferproof.chaos.history import History, Step
 from inferproof.chaos.polling import poll, steady_calls
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
 from inferproof.chaos.striking import Striker
-from inferproof.chaos.upstream import new_marker
-from inferproof.chaos.waiting import wait_for
-from inferproof.job import Job
-from inferproof.target import Target
-from inferproof.wire.exchange import Exchange
 
 _PATIENCE_S = 30.0  # with a gateway that has declared no deadline
 _PATIENCE_IN_SILENCE_S = 15.0
 _PATIENCE_AFTER_A_HANG_S = 5.0
+_GRACE_S = 1.0  # the gateway's clock starts after ours, and its error has to reach us
 _OWN_TIMEOUT_S = 1.0  # when the client's own link is silent, only its own timeout can end the call
 _SLOTS_WORTH_RECOUNTING = 40  # a larger crowd is sent only where the scenario is about one
 
@@ -31,8 +24,8 @@ def run_trial(rig: Rig, scenario: Scenario, *, official: bool = True) -> History
     if not rig.serving:
         return history
     steady_s = max(call.client.ended_s for call in history.steady)
-    with _books_kept(rig, history):
-        with _background_load(rig, scenario, history, _timeout_s(rig, scenario, [], steady_s)):
+    with books_kept(rig, history):
+        with under_load(rig, scenario, history, _timeout_s(rig, scenario, [], steady_s)):
             kept: list[Fault] = []
             for position, stated in enumerate(scenario.faults, 1):
                 fault = _completed(stated, rig)
@@ -73,7 +66,8 @@ def _timeout_s(rig: Rig, scenario: Scenario, faults: list[Fault], steady_s: floa
     undeclared_s = (_PATIENCE_IN_SILENCE_S if silent else _PATIENCE_S) + 3 * steady_s
     if rig.hung_in is not None:
         undeclared_s = _PATIENCE_AFTER_A_HANG_S + 3 * steady_s
-    return (declared_deadline_s(rig, scenario) or undeclared_s) + imposed_s
+    declared_s = declared_deadline_s(rig, scenario)
+    return (undeclared_s if declared_s is None else declared_s + _GRACE_S + steady_s) + imposed_s
 
 
 def _recount(rig: Rig, scenario: Scenario, history: History) -> None:
@@ -83,57 +77,3 @@ def _recount(rig: Rig, scenario: Scenario, history: History) -> None:
     if (disruptive and rig.slots <= _SLOTS_WORTH_RECOUNTING) or isinstance(scenario.faults[-1], Backlog):
         history.slots, history.recounts = rig.slots, recount_slots(rig, rig.slots)
         rig.slots = history.recounts[-1].admitted or None  # a leak is reported by the scenario that caused it
-
-
-@contextlib.contextmanager
-def _background_load(rig: Rig, scenario: Scenario, history: History, timeout_s: float) -> Iterator[None]:
-    if not scenario.traffic.users:
-        yield
-        return
-    from inferproof.load import background_load
-
-    target = rig.job.target
-    base_url = target.profile.base_url
-    if target.is_loopback and target.base_url.startswith("http://"):  # elsewhere Locust would send the wrong Host
-        base_url = base_url.replace(target.base_url.split("/")[2], str(rig.links["client-gateway"].routes[0].listen), 1)
-    profile = target.profile.model_copy(update={"base_url": base_url, "model": target.model})
-    longest_s = 60 + 3 * timeout_s + sum(fault.for_s or timeout_s for fault in scenario.faults)
-    with Job(Target(profile, target.env), budget=rig.job.budget, seed=rig.job.seed) as job:
-        users = scenario.traffic.users
-        with background_load(job, users=users, max_tokens=16, timeout_s=timeout_s, longest_s=longest_s) as traffic:
-            yield
-        history.load = traffic.result
-
-
-@contextlib.contextmanager
-def _books_kept(rig: Rig, history: History) -> Iterator[None]:
-    ledger, upstream, marker = rig.ledger, rig.upstream, new_marker()
-    if ledger is None or upstream is None:
-        yield
-        return
-
-    def probe() -> Exchange:
-        # The same prompt each time, so that both reserve the same part of the quota.
-        upstream.script.canned = True
-        try:
-            return rig.caller.start(stream=True, max_tokens=1, timeout_s=_PATIENCE_S, marker=marker).exchange.result()
-        finally:
-            upstream.script.canned = False
-
-    def positions() -> dict[str | None, int]:
-        return {charge["request_id"]: position for position, charge in enumerate(ledger.charges())}
-
-    first_attempt, before = len(upstream.attempts), probe()
-    wait_for(lambda: before.request_id in positions(), 5 * ledger.loss_s)
-    yield
-    if not rig.serving:
-        return
-    time.sleep(0.05)  # the last call is settled just after its reply
-    after = probe()
-    # Charges are written in order, so the last probe's row closes the list.
-    if wait_for(lambda: {before.request_id, after.request_id} <= positions().keys(), 5 * ledger.loss_s):
-        attempts = defaultdict(list)
-        for attempt in upstream.attempts[first_attempt:]:
-            attempts[attempt.request_id].append(attempt.exchange())
-        between = ledger.charges()[positions()[before.request_id] : positions()[after.request_id]]
-        history.books = Books(before, after, between, dict(attempts))

@@ -77,14 +77,16 @@ def ledger(call: Exchange, *attempts: Exchange, charges: list[Charge], may_be_lo
 @rule(
     "usage.ledger-total",
     MUST,
-    "The ledger holds no output that was not generated, and no call twice.",
-    why="A retry or a restart is billed as a call of its own.",
+    "The ledger holds each served call once, apart from the last moments before a kill, and nothing else.",
+    why="A retry is billed as a call of its own, or a restart loses charges that had been made long before.",
     source=sources.DECLARED,
     stage=Stage.BILLING,
     repeat=Repeat.NOTHING,
 )
-def ledger_total(call: Exchange, *, excess: list[Charge], duplicates: int) -> Judgement:
+def ledger_total(call: Exchange, *, excess: list[Charge], missing: list[str], twice: list[str]) -> Judgement:
     if excess:
         row = excess[0]
         return Broken("no more than was generated", f"{row['completion_tokens']} output tokens for {row['request_id']}")
-    return Broken("one charge for each call", f"{duplicates} more") if duplicates else HELD
+    if missing or twice:
+        return Broken("one charge for each served call", f"none for {missing[0]}" if missing else f"two for {twice[0]}")
+    return HELD

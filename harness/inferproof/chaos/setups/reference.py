@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from inferproof.chaos.caller import PROMPT, REPLY_TOKENS
@@ -14,13 +15,15 @@ from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.upstream import Engine
 from inferproof.chaos.waiting import wait_for
 from inferproof.errors import SetupError
+from inferproof.files import validate
 from inferproof.job import Job
 from inferproof.profile import Profile
 from inferproof.results.faults import LinkName
 from inferproof.target import Target
 from inferproof.wire.client import Client
 from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
-from inferproof_reference.defaults import merged
+from inferproof_reference.config import Config
+from inferproof_reference.defaults import default_table, merged
 from inferproof_reference.engines import RunningEngine
 from inferproof_reference.launch import start_pipeline, start_redis
 
@@ -76,6 +79,12 @@ def reference_rig(job: Job, engine: RunningEngine, overrides: Mapping[str, Any])
         token_s = (times_s[-1] - times_s[0]) / (len(times_s) - 1) if len(times_s) > 1 else 0.0
         rig.long_reply_tokens = min(max(round(_BUSY_FOR_S / max(token_s, 0.001)), 64), engine.context_window // 2)
         yield rig
+
+
+def check_overrides(engine: RunningEngine, overrides: Mapping[str, Any], scenario: str) -> None:
+    """So that a mistake is found before the first scenario, not in the middle of the run."""
+    table = merged(default_table([engine, engine], None, Path("ledger")), _settings(0.0))
+    validate(merged(table, overrides), Config, f"[pipeline] of the scenario {scenario}")
 
 
 def _settings(reply_s: float) -> dict[str, Any]:
