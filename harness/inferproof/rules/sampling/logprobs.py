@@ -39,10 +39,10 @@ class _Entry:
 def logprobs(exchange: Exchange) -> Judgement:
     spoken = _entries_by_choice(exchange)
     on_chat = exchange.request.path == CHAT
-    alternatives = as_int(exchange.request.json.get("top_logprobs" if on_chat else "logprobs")) or 0
+    alternatives = as_int(exchange.request.json.get("top_logprobs" if on_chat else "logprobs"))
     for choice, entries in spoken:
-        # The legacy route lists the chosen token beside the likeliest ones.
-        most = alternatives if on_chat else alternatives + 1
+        # The specification gives `top_logprobs` no default. The legacy route also lists the chosen token.
+        most = _ANY_NUMBER if alternatives is None else alternatives if on_chat else alternatives + 1
         if broken := _uncovered(exchange, choice, entries) or _misshapen(entries, most):
             return broken
         if alternatives and not any(entry.alternatives for entry in entries):

@@ -44,7 +44,7 @@ def log_probabilities(probe: Probe) -> None:
     """Ask for log probabilities, with and without alternatives, in every mode."""
     for mode, with_alternatives in _each_mode_twice(probe):
         count = 3 if with_alternatives else 0
-        on_chat = {"logprobs": True} | ({"top_logprobs": count} if count else {})
+        on_chat = {"logprobs": True} | ({"top_logprobs": count} if count or mode.delivery != "whole" else {})
         fields: dict[str, Any] = on_chat if mode.route == CHAT else {"logprobs": count}
         exchange = probe.send(probe.request(LONG_ANSWER, mode, cap=probe.room_for(6), **fields))
         if exchange.refused or exchange.status == 501:

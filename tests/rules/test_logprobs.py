@@ -1,0 +1,43 @@
+import pytest
+
+from inferproof.rules.rule import HELD, Broken
+from inferproof.rules.sampling.logprobs import logprobs, logprobs_agree
+from tests.support.exchanges import chat_request, completion, exchange
+
+
+def entry(token, logprob=-0.5, **others):
+    alternatives = [{"token": name, "logprob": value} for name, value in others.items()]
+    return {"token": token, "logprob": logprob, "top_logprobs": alternatives}
+
+
+def answer(text, entries, **fields):
+    body = completion(text)
+    body["choices"][0]["logprobs"] = {"content": entries}
+    return exchange(body, chat_request(logprobs=True, **fields))
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("Hi there", ["Hi", "Ġthere", "<|im_end|>"]),
+        ("né", ["n", "\\xc3", "\\xa9"]),
+        ("Yes", ["<think>", "hm", "</think>", "Yes"]),
+    ],
+)
+def test_tokens_may_be_spelt_in_any_way_and_cover_more_than_the_text(text, tokens):
+    assert logprobs.judge(answer(text, [entry(token) for token in tokens])) == HELD
+
+
+def test_a_missing_entry():
+    assert isinstance(logprobs.judge(answer("Hi there", [entry("Hi")])), Broken)
+
+
+def test_alternatives_are_bounded_only_by_a_number_that_was_sent():
+    entries = [entry("Hi", Hi=-0.5, Ho=-2)]
+    assert logprobs.judge(answer("Hi", entries)) == HELD
+    assert isinstance(logprobs.judge(answer("Hi", entries, top_logprobs=0)), Broken)
+
+
+def test_an_unlikely_token_need_not_be_among_the_alternatives_but_a_likely_one_must():
+    assert logprobs_agree.judge(answer("Hi", [entry("Hi", -7, Ho=-0.5, Ha=-2)])) == HELD
+    assert isinstance(logprobs_agree.judge(answer("Hi", [entry("Hi", -1, Ho=-0.5, Ha=-2)])), Broken)
