@@ -7,14 +7,15 @@ from functools import partial
 
 from inferproof.checks.areas.rate_limit.calls import Maker
 from inferproof.checks.areas.rate_limit.draining import Drain
-from inferproof.checks.areas.rate_limit.refused import judge_refusals, retry, time_refusals
+from inferproof.checks.areas.rate_limit.judging import finish, judge_admission, judge_headers
+from inferproof.checks.areas.rate_limit.refused import time_refusals
 from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic, traffic_of
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.rate_limit import admission, headers, refusals
-from inferproof.rules.rate_limit.history import limited, mode_of, served
+from inferproof.rules.rate_limit.history import served
 from inferproof.wire.exchange import COMPLETIONS, Exchange
 from inferproof.wire.quota import Kind
 
@@ -23,6 +24,7 @@ _LONE_CALLS = 3  # in each mode: two steps of the remainder
 _TOKEN_CALLS = 8  # that fill the token quota
 _LARGEST_CALL = 0.6  # of the token quota
 _MOST_ANSWERS = 100
+_QUOTAS_OF_A_DRAIN = 1.5
 _OVERSIZE = 1.3
 
 
@@ -35,14 +37,14 @@ def request_limit(probe: Probe) -> None:
         probe.inconclusive("The profile's [rate_limit] states no limit on requests.", admission.requests)
         return
     whole, stream = calls.maker(WHOLE), calls.maker(calls.stream)
-    drain = Drain(traffic, "requests", [whole, stream], [calls.maker(mode) for mode in calls.modes[1:]])
+    drain = Drain(traffic, "requests", [whole, stream])
     opening = [whole] * _LONE_CALLS + [stream] * _LONE_CALLS
     with _headers_in_any_case(traffic, "requests", opening):
         traffic.require(1.2)
-    drain.burst(opening)
+    drain.burst(opening, [calls.maker(mode) for mode in calls.modes[1:]])
     if drain.refusals:
         time_refusals(traffic)
-    _finish(drain)
+    finish(drain)
 
 
 @check([admission.tokens, *_ON_THE_WAY], Phase.EXHAUSTING)
@@ -53,25 +55,24 @@ def token_limit(probe: Probe) -> None:
     if not traffic.limit.tokens:
         probe.inconclusive("The profile's [rate_limit] states no limit on tokens.", admission.tokens, refusals.oversize)
         return
-    length = calls.length_for(_call_tokens(traffic))
     streamed = replace(calls.stream, parts=Mode(parts=True) in calls.modes)
     legacy = Mode(COMPLETIONS) in calls.modes and _has_time(traffic)
     with _headers_in_any_case(traffic, "tokens", [calls.maker(WHOLE, 200), calls.maker(calls.stream, 200)]):
-        traffic.require(1.5, calls.prompt(WHOLE, length))
+        traffic.require_tokens(_QUOTAS_OF_A_DRAIN)
+    length = calls.length_for(_call_tokens(traffic))
+    lightest = min(length, calls.length_for(traffic.limit.tokens / 7))
+    heaviest = calls.length_for(min(2 * _call_tokens(traffic), _LARGEST_CALL * traffic.limit.tokens))
     seen: list[Exchange] = []
     for mode, sweep in ((streamed, calls.modes), (Mode(COMPLETIONS) if legacy else WHOLE, [])):
         make = calls.maker(mode, length)
-        traffic.require(1.5, make())
-        heavy = calls.maker(
-            mode, calls.length_for(min(2 * _call_tokens(traffic), _LARGEST_CALL * traffic.limit.tokens))
-        )
-        drain = Drain(traffic, "tokens", [make], [calls.maker(other, length) for other in sweep], heavy)
-        drain.burst([calls.maker(mode, min(length, calls.length_for(traffic.limit.tokens / 7)))] * _LONE_CALLS)
+        traffic.require(_QUOTAS_OF_A_DRAIN, make())
+        drain = Drain(traffic, "tokens", [make], calls.maker(mode, heaviest))
+        drain.burst([calls.maker(mode, lightest)] * _LONE_CALLS, [calls.maker(other, length) for other in sweep])
         if sweep and not traffic.limit.requests and drain.refusals:
             time_refusals(traffic, length)
         seen += drain.history
         probe.judge(headers.charged_once, *seen, kind="tokens", **traffic.facts)
-        if not _finish(drain, fully=bool(sweep)):
+        if not finish(drain, fully=bool(sweep)):
             return
 
 
@@ -82,6 +83,7 @@ def token_limit_on_output(probe: Probe) -> None:
     calls = traffic.calls
     if not traffic.limit.tokens or probe.tally.score(admission.tokens).broken:
         return
+    traffic.require_tokens(_QUOTAS_OF_A_DRAIN)
     makers = [make for make in [_long_answers(traffic)] if make]
     length = calls.length_for(_call_tokens(traffic))
     if not makers and Mode(COMPLETIONS) in calls.modes and _has_time(traffic):
@@ -89,12 +91,12 @@ def token_limit_on_output(probe: Probe) -> None:
     if probe.thorough:
         makers += [calls.maker(mode, length) for mode in calls.modes[1:]]
     for make in makers:
-        traffic.require(1.5, make())
+        traffic.require(_QUOTAS_OF_A_DRAIN, make())
         drain = Drain(traffic, "tokens", [make])
         drain.burst([make])
         if drain.in_doubt:
             drain.follow_up()
-        _judge_admission(drain)
+        judge_admission(drain)
 
 
 @check([refusals.oversize], Phase.EXHAUSTING)
@@ -104,6 +106,7 @@ def oversized_request(probe: Probe) -> None:
     calls, terms = traffic.calls, traffic.terms
     if not terms.tokens:
         raise Inconclusive("The profile's [rate_limit] states no limit on tokens.")
+    traffic.require_tokens(_OVERSIZE)
     length = int(_OVERSIZE * terms.tokens / min(terms.density, 0.25))
     request = replace(calls.prompt(WHOLE, length), legal=False)
     if calls.window and terms.most(request, "tokens") > calls.window:
@@ -146,59 +149,5 @@ def _headers_in_any_case(traffic: Traffic, kind: Kind, makers: list[Maker]) -> I
     try:
         yield
     except Inconclusive:
-        _judge_headers(traffic, kind, [traffic.one(make(), slight=True) for make in makers])
+        judge_headers(traffic, kind, [traffic.one(make(), slight=True) for make in makers])
         raise
-
-
-def _judge_headers(traffic: Traffic, kind: Kind, history: list[Exchange]) -> None:
-    probe = traffic.probe
-    kinds = {(mode_of(one), one.status, frozenset(dict(one.headers))): one for one in traffic.history}
-    probe.judge(headers.headers_present, *kinds.values(), kind=kind)
-    probe.judge(headers.headers_agree, *history, kind=kind, **traffic.facts)
-    if kind == "requests":
-        probe.judge(headers.charged_once, *history, kind=kind, **traffic.facts)
-    probe.inconclusive(
-        "The replies carry no quota headers that show it.",
-        *(headers.header_format, headers.headers_agree, headers.charged_once, headers.reset),
-    )
-
-
-def _finish(drain: Drain, *, fully: bool = True) -> bool:
-    """False where the limit is known not to hold. The window's length and the stated wait need trying only once."""
-    traffic, kind = drain.traffic, drain.kind
-    start = traffic.history.index(drain.history[0])
-    burst = list(drain.history)
-    try:
-        if fully or drain.in_doubt:
-            drain.follow_up()
-    finally:
-        _judge_admission(drain)
-        judge_refusals(traffic, drain.refusals)
-    _judge_headers(traffic, kind, burst)
-    if fully and drain.refusals and not drain.proven_over:
-        retry(traffic)
-        traffic.probe.judge(headers.reset, *traffic.history[start:], kind=kind, **traffic.facts)
-    return not drain.proven_over
-
-
-def _judge_admission(drain: Drain) -> None:
-    traffic, probe = drain.traffic, drain.traffic.probe
-    rule = admission.requests if drain.kind == "requests" else admission.tokens
-    judgement = probe.judge(rule, *drain.history, **traffic.facts)
-    if drain.in_doubt or not any(map(limited, drain.history)):
-        traffic.doubted.add(drain.kind)
-    if judgement is None or drain.kind in traffic.doubted:
-        probe.inconclusive(_why_unsettled(drain), rule)
-    if drain.kind in traffic.doubted:
-        probe.tally.score(rule).held = 0  # that the limit held in one mode does not settle another
-
-
-def _why_unsettled(drain: Drain) -> str:
-    if not any(map(served, drain.history)):
-        return f"The key was refused from the first call on ({drain.history[0].summary()}). Give it quota."
-    if not any(map(limited, drain.history)):
-        return "No 429 came, but the calls took too long to prove that one was due. A longer window would settle it."
-    if drain.in_doubt:
-        advice = "A longer window would settle it." if drain.traffic.can_wait else drain.traffic.too_long()
-        return f"More than the limit was served, but the quota may have come back meanwhile. {advice}"
-    return f"Another limit was reached before the one on {drain.kind}. A key with only that limit would settle it."

@@ -31,6 +31,8 @@ def paced_traffic(probe: Probe) -> None:
         return
     if not traffic.can_wait:
         raise traffic.too_long()
+    if not limit.requests:
+        traffic.require_tokens(_QUOTAS)
     traffic.rest()
     history = _paced(traffic)
     if limited(history[-1]):

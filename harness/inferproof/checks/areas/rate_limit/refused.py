@@ -4,7 +4,7 @@ from inferproof.checks.areas.rate_limit.calls import SAMPLE_CAP
 from inferproof.checks.areas.rate_limit.traffic import Traffic
 from inferproof.checks.modes import WHOLE
 from inferproof.rules.rate_limit import refusals
-from inferproof.rules.rate_limit.history import alone, finished_s, limited, served
+from inferproof.rules.rate_limit.history import alone, finished_s, limited, mode_of, served
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.patience import LONGEST_WAIT_S
 from inferproof.wire.retry_after import retry_after_s
@@ -15,9 +15,10 @@ _TRIES_FOR_A_REFUSAL = 3
 
 
 def judge_refusals(traffic: Traffic, lone: list[list[Exchange]]) -> None:
-    """A failure that names no limit is put down to one only on a key that has been served."""
+    """A failure that names no limit is put down to one only if this key has been served in that mode."""
+    allowed = {(mode_of(call), call.request.choice_count) for call in traffic.history if served(call)}
     for attempts in lone:
-        if limited(attempts[0]) or any(map(served, traffic.history)):
+        if limited(attempts[0]) or (mode_of(attempts[0]), attempts[0].request.choice_count) in allowed:
             traffic.probe.judge(refusals.status, *attempts)
 
 

@@ -37,7 +37,7 @@ def concurrency_limit(probe: Probe) -> None:
         *(rules.concurrency, rules.slots_freed),
     )
     for _ in range(_TRIES):
-        traffic.rest()
+        traffic.make_room([holder] * (slots + _BEYOND))
         held = _hold_and_intrude(traffic, holder, slots, span_s)
         if not any(map(served, traffic.history)):
             raise Inconclusive(f"The key for [rate_limit] gets {held[0].summary()}. It must work for this model.")
@@ -52,8 +52,7 @@ def concurrency_limit(probe: Probe) -> None:
     endings = _end_badly(traffic, holder)
     traffic.wait_until(finished_s(endings[0]) + 2 * span_s[1])  # an abandoned answer may be written to its end
     for _ in range(_TRIES):
-        traffic.mark_used()
-        traffic.rest()
+        traffic.make_room([holder] * (slots + _BEYOND))
         wave = traffic.send([holder] * (slots + _BEYOND))
         if isinstance(probe.judge(rules.concurrency, *wave, limit=slots), Broken) or sum(map(served, wave)) <= slots:
             break

@@ -22,6 +22,8 @@ from inferproof.wire.quota import KINDS, Kind, Quota
 
 MOST_AT_ONCE = 48
 SHORT_WINDOW_S = 5.0  # up to this, a further window costs little enough to be waited for without --thorough
+_WITHOUT_A_QUOTA_S = 1.0  # slots come back when calls end, not with a window
+_COMFORTABLE = 0.7  # of a quota
 _TICK_S = 1.0
 _traffic: WeakKeyDictionary[Probe, "Traffic | Inconclusive"] = WeakKeyDictionary()
 
@@ -47,11 +49,12 @@ class Traffic:
             probe.target.api_key("rate-limit")
         except ConfigError as error:
             raise Inconclusive(" ".join(str(error).split())) from None
-        self.probe, self.limit, self.window_s = probe, limit, limit.window_s
+        self.probe, self.limit = probe, limit
+        self.window_s = limit.window_s if limit.requests or limit.tokens else _WITHOUT_A_QUOTA_S
         self.calls = Calls(probe, limit)
         self.terms, self.facts = self.calls.terms, asdict(self.calls.terms)
         self.width = min(limit.concurrent or MOST_AT_ONCE, MOST_AT_ONCE)
-        self.can_wait = limit.window_s <= LONGEST_WAIT_S
+        self.can_wait = self.window_s <= LONGEST_WAIT_S
         self.starved: Mode | None = None  # in which a burst was refused far below the limit
         self.doubted: set[Kind] = set()  # limits that some mode may have passed
         self.history: list[Exchange] = []
@@ -115,6 +118,12 @@ class Traffic:
         elif any(map(limited, self.history)):
             raise self.too_long()
 
+    def make_room(self, requests: Sequence[Request]) -> None:
+        """Rest, unless what was sent in the last window leaves enough of the quota for these."""
+        recent = [call.request for call in self.history if finished_s(call) > time.monotonic() - self.window_s]
+        if (self._shared and not self.history) or sum(map(self.terms.share, [*recent, *requests])) > _COMFORTABLE:
+            self.rest()
+
     def rest_fully(self) -> None:
         """Until no limiter can remember the key: not a sliding counter, nor a bucket that counts refused calls."""
         if not self.can_wait:
@@ -139,12 +148,18 @@ class Traffic:
 
     def require(self, quotas: float, request: Request | None = None) -> None:
         """Stop before spending anything, unless the budget covers this many quotas of such calls."""
-        request, budget = request or self.calls.prompt(WHOLE), self.probe.budget
-        count = math.ceil(quotas / self.terms.share(request)) + 2 * len(self.calls.modes)
-        tokens = math.ceil(quotas / self.terms.share(request)) * self.terms.most(request, "tokens")
-        if count > budget.requests_left or tokens > budget.tokens_left:
+        request = request or self.calls.prompt(WHOLE)
+        count = math.ceil(quotas / self.terms.share(request))
+        self._require(count + 2 * len(self.calls.modes), count * self.terms.most(request, "tokens"))
+
+    def require_tokens(self, quotas: float) -> None:
+        self._require(1, math.ceil(quotas * self.terms.limit("tokens")))
+
+    def _require(self, requests: int, tokens: int) -> None:
+        budget = self.probe.budget
+        if requests > budget.requests_left or tokens > budget.tokens_left:
             raise Inconclusive(
                 "Using up this quota costs more than the budget has left. A key with lower limits would settle it, or "
-                f"--budget-requests {max(budget.max_requests, budget.requests + 5 * count)} "
+                f"--budget-requests {max(budget.max_requests, budget.requests + 5 * requests)} "
                 f"--budget-tokens {max(budget.max_tokens, budget.tokens + 4 * tokens)}."
             )

@@ -1,0 +1,63 @@
+"""Handing what a drained quota showed to the rules."""
+
+from inferproof.checks.areas.rate_limit.draining import Drain
+from inferproof.checks.areas.rate_limit.refused import judge_refusals, retry
+from inferproof.checks.areas.rate_limit.traffic import Traffic
+from inferproof.rules.rate_limit import admission, headers
+from inferproof.rules.rate_limit.history import limited, mode_of, served
+from inferproof.wire.exchange import Exchange
+from inferproof.wire.quota import Kind
+
+
+def judge_headers(traffic: Traffic, kind: Kind, history: list[Exchange]) -> None:
+    probe = traffic.probe
+    kinds = {(mode_of(one), one.status, frozenset(dict(one.headers))): one for one in traffic.history}
+    probe.judge(headers.headers_present, *kinds.values(), kind=kind)
+    probe.judge(headers.headers_agree, *history, kind=kind, **traffic.facts)
+    if kind == "requests":
+        probe.judge(headers.charged_once, *history, kind=kind, **traffic.facts)
+    probe.inconclusive(
+        "The replies carry no quota headers that show it.",
+        *(headers.header_format, headers.headers_agree, headers.charged_once, headers.reset),
+    )
+
+
+def finish(drain: Drain, *, fully: bool = True) -> bool:
+    """False where the limit is known not to hold. The window's length and the stated wait need trying only once."""
+    traffic, kind = drain.traffic, drain.kind
+    start = traffic.history.index(drain.history[0])
+    burst = drain.history
+    try:
+        if fully or drain.in_doubt:
+            drain.follow_up()
+    finally:
+        judge_admission(drain)
+        judge_refusals(traffic, drain.refusals)
+    judge_headers(traffic, kind, burst)
+    if fully and drain.refusals and not drain.proven_over:
+        retry(traffic)
+        traffic.probe.judge(headers.reset, *traffic.history[start:], kind=kind, **traffic.facts)
+    return not drain.proven_over
+
+
+def judge_admission(drain: Drain) -> None:
+    traffic, probe = drain.traffic, drain.traffic.probe
+    rule = admission.requests if drain.kind == "requests" else admission.tokens
+    judgement = probe.judge(rule, *drain.history, **traffic.facts)
+    if drain.in_doubt or not any(map(limited, drain.history)):
+        traffic.doubted.add(drain.kind)
+    if judgement is None or drain.kind in traffic.doubted:
+        probe.inconclusive(_why_unsettled(drain), rule)
+    if drain.kind in traffic.doubted:
+        probe.tally.score(rule).held = 0  # that the limit held in one mode does not settle another
+
+
+def _why_unsettled(drain: Drain) -> str:
+    if not any(map(served, drain.history)):
+        return f"The key was refused from the first call on ({drain.history[0].summary()}). Give it quota."
+    if not any(map(limited, drain.history)):
+        return "No 429 came, but the calls took too long to prove that one was due. A longer window would settle it."
+    if drain.in_doubt:
+        advice = "A longer window would settle it." if drain.traffic.can_wait else drain.traffic.too_long()
+        return f"More than the limit was served, but the quota may have come back meanwhile. {advice}"
+    return f"Another limit was reached before the one on {drain.kind}. A key with only that limit would settle it."
