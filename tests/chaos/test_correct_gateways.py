@@ -148,6 +148,20 @@ def test_a_cool_down_is_measured_and_not_blamed(gateway, switchboard):
     assert result.recovery_ms > 0
 
 
+def test_one_stray_error_is_not_blamed_on_the_fault(gateway, switchboard):
+    @dialect.request()
+    def fails_once(call):
+        """The second unstreamed call, which is the first after the steady state, fails."""
+        call.state["calls"] = call.state.get("calls", 0) + (not call.streamed)
+        return Reply.refusal(500, "A hiccup.") if call.state["calls"] == 2 and not call.streamed else None
+
+    slow = {"link": "gateway-engine", "kind": "latency", "latency_ms": 30}
+    with switchboard.acting_as(fails_once):
+        result = run_scenario(gateway, scenario(fault=slow, expect={"served": True}))
+    assert result.verdict == "pass", explained(result)
+    assert "errors.rides-out" in result.reason
+
+
 def test_a_limit_on_the_rate_is_not_taken_for_slots(gateway, switchboard):
     @dialect.request()
     def thirty_calls(call):

@@ -21,36 +21,40 @@ def run_scenario(rig: Rig, scenario: Scenario) -> FaultResult:
         return bare_result(scenario, rig.setup, Verdict.INCONCLUSIVE, obstacle)
     started_s = time.monotonic()
     try:
-        result = _confirmed(rig, scenario, result_of(rig, scenario, run_trial(rig, scenario)))
+        result = _confirmed(rig, scenario)
     except SetupError as error:
         result = bare_result(scenario, rig.setup, Verdict.ERROR, str(error))
-    if rig.hung_in is None and any(finding.id == deadline.id for finding in result.findings):
+    if rig.hung_in is None and deadline.id in _broken(result):
         rig.hung_in = scenario.name
     result.duration_s = round(time.monotonic() - started_s, 2)
     return result
 
 
-def _confirmed(rig: Rig, scenario: Scenario, first: FaultResult) -> FaultResult:
+def _confirmed(rig: Rig, scenario: Scenario) -> FaultResult:
     """A busy machine or one stray error could explain some breaches. Those count only if a second run shows them."""
     doubtful = {rule.id for rule in all_invariants().values() if rule.repeat is Repeat.CONFIRMS}
-    if not rig.serving or not any(finding.id in doubtful for finding in first.findings):
+    history = run_trial(rig, scenario)
+    first = result_of(rig, scenario, history)
+    if not rig.serving or not doubtful & _broken(first):
         return first
-    second = result_of(rig, scenario, run_trial(rig, scenario, official=False))
-    again = {finding.id for finding in second.findings}
-    passing = [finding.id for finding in first.findings if finding.id in doubtful - again]
-    certain = [one for one in second.findings if one.id not in doubtful | {found.id for found in first.findings}]
-    first.findings = [finding for finding in first.findings if finding.id not in passing] + certain
-    for finding in first.findings:
-        if finding.finding and finding.id in again and finding not in certain:
+    again = run_trial(rig, scenario, official=False)
+    if not again.steps:
+        return first  # it has stopped working altogether
+    twice = _broken(first) & _broken(result_of(rig, scenario, again))
+    result = result_of(rig, scenario, history, dismissed=doubtful - twice)
+    if not result.findings:
+        result = result_of(rig, scenario, again, dismissed=doubtful)
+        result.reason = (
+            result.reason or f"Broken once in two runs, so not counted: {', '.join(sorted(_broken(first)))}."
+        )
+    for finding in result.findings:
+        if finding.finding and finding.id in twice:
             finding.finding.reproduced = Reproduction(broken=2, tries=2)
-    if first.findings:
-        first.verdict = Verdict.FAIL if any(one.verdict is Verdict.FAIL for one in first.findings) else Verdict.WARN
-        return first
-    if second.findings:  # other doubtful ones, each seen once
-        second.findings, second.verdict, second.known_failure = [], Verdict.INCONCLUSIVE, None
-    second.reason = second.reason or f"A first run broke {', '.join(passing)}, and a second did not."
-    second.official_client = first.official_client
-    return second
+    return result
+
+
+def _broken(result: FaultResult) -> set[str]:
+    return {finding.id for finding in result.findings}
 
 
 def run_schedule(rig: Rig, scenario: Scenario) -> FaultResult:
