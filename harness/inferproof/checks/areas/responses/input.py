@@ -62,13 +62,12 @@ def response_input(probe: Probe) -> None:
 def _results(probe: Probe) -> None:
     tools = [{"type": "function", **tool("get_weather")["function"]}]
     asked = _user(PROMPTS["get_weather"])
-    short = probe.send(request(probe, [asked], tools=tools))
-    if not short.ok:
+    if not probe.send(request(probe, [asked], tools=tools)).ok:
         return
     call = {"type": "function_call", "call_id": "a1B2c3D4e", "name": "get_weather", "arguments": '{"city":"Oslo"}'}
-    result = {"type": "function_call_output", "call_id": "a1B2c3D4e", "output": _MORE}
-    long = probe.send(request(probe, [asked, call, result], tools=tools))
-    probe.judge(requests.input_forms, long, form="a call and its result")
+    results = ({"type": "function_call_output", "call_id": call["call_id"], "output": text} for text in ("rain", _MORE))
+    short, long = (probe.send(request(probe, [asked, call, result], tools=tools)) for result in results)
+    probe.judge(requests.input_forms, short, form="a call and its result")
     probe.judge(requests.input_read, short, long, where="a tool's result", words=_WORDS)
 
 
