@@ -28,7 +28,7 @@ HttpUrl = Annotated[str, _url_with("http", "https")]
 Seconds = Annotated[float, Field(gt=0, le=31 * 86_400)]
 Milliseconds = Annotated[float, Field(ge=0, le=600_000)]
 Count = Annotated[int, Field(ge=1, le=10**12)]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=128)]
 Text = Annotated[str, Field(min_length=1)]
 Price = Annotated[Decimal, Field(ge=0, max_digits=18, decimal_places=9)]
 Pool = Literal["large", "small", "embedding"]
@@ -36,9 +36,9 @@ Pool = Literal["large", "small", "embedding"]
 
 class Server(Settings):
     host: Text = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: int = Field(default=8000, ge=0, le=65535)
     max_body_bytes: Count = 16 << 20
-    max_nesting: int = Field(64, ge=8, le=200)
+    max_nesting: int = Field(default=64, ge=8, le=200)
     client_timeout_s: Seconds = 60.0
     keep_alive_s: Seconds = 5.0
     drain_s: Seconds = 5.0
@@ -117,7 +117,7 @@ class Replica(Settings):
 
 
 class Router(Settings):
-    queue_size: int = Field(256, ge=0)
+    queue_size: int = Field(default=256, ge=0)
     queue_timeout_s: Seconds = 10.0
 
 
@@ -132,7 +132,7 @@ class Moderation(Settings):
     phrases: list[Text] = Field(default_factory=lambda: [CANARY_INPUT, CANARY_OUTPUT])
     model: Text | None = None
     labels: list[Text] | None = None
-    threshold: float = Field(0.5, gt=0, le=1)
+    threshold: float = Field(default=0.5, gt=0, le=1)
     url: HttpUrl | None = None
     api_key_env: Text | None = None
     timeout_s: Seconds = 10.0
@@ -151,7 +151,7 @@ class Billing(Settings):
     currency: Text = "USD"
     flush_interval_s: Seconds = 0.25
     max_file_bytes: Count = 50 << 20
-    batch_concurrency: int = Field(4, ge=1, le=1024)
+    batch_concurrency: int = Field(default=4, ge=1, le=1024)
 
 
 class Tracing(Settings):
@@ -171,7 +171,7 @@ class Delays(Settings):
 
 
 class Config(Settings):
-    format_version: int = Field(FORMAT_VERSION, ge=1)
+    format_version: int = Field(default=FORMAT_VERSION, ge=1)
     server: Server = Server()
     tls: Tls | None = None
     keys: dict[Name, Key] = Field(default_factory=dict)

@@ -137,7 +137,7 @@ def _schema_problem(text: bytes) -> str | None:
 
     schema = orjson.loads(text)
     try:
-        validator = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+        validator: Any = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
         validator.check_schema(schema, format_checker=None)
     except jsonschema.SchemaError as error:
         return error.message[:300]
@@ -155,7 +155,7 @@ def _explain(error: ValidationError, body: Json) -> ApiError:
     for part in detail["loc"]:
         if (isinstance(value, dict) and part in value) or (isinstance(value, list) and isinstance(part, int)):
             param += f"[{part}]" if isinstance(part, int) else f".{part[:64]}"
-            value = value[part]  # type: ignore[index]
+            value = value[part]
     if detail["type"] == "missing":
         return missing(f"{param}.{detail['loc'][-1]}".lstrip("."))
     param = param.lstrip(".")

@@ -50,6 +50,7 @@ def jinja_template(source: str, tool_source: str | None, special_tokens: dict[st
 
     def render(messages: list[Json], tools: list[Json] | None) -> str:
         turns = [_turn(message) for message in messages]
+        tools = [_with_every_field(tool) for tool in tools] if tools else None
         try:
             return (with_tools if tools else plain).render(messages=turns, tools=tools, add_generation_prompt=True)
         except (TemplateError, TypeError, ValueError) as error:
@@ -63,6 +64,10 @@ def _without_masks(source: str) -> str:
     """`generation` blocks only mark text for training; they render as their content."""
     source = re.sub(r"(\{%-?\s*)generation(\s*-?%\})", r"\1if true\2", source)
     return re.sub(r"(\{%-?\s*)endgeneration(\s*-?%\})", r"\1endif\2", source)
+
+
+def _with_every_field(tool: Json) -> Json:
+    return tool | {"function": dict.fromkeys(["name", "description", "parameters"]) | tool["function"]}
 
 
 def _turn(message: Json) -> Json:

@@ -144,6 +144,12 @@ def test_only_known_fields_reach_the_engine(bench):
     assert set(engine.bodies[0]) == {"model", "messages", "top_k", "stream", "stream_options"}
 
 
+def test_vllm_gets_a_top_p_that_it_accepts_and_a_cache_for_each_key(bench):
+    engine = bench.engine([chunk("a"), ending()])
+    bench.gateway(engine, replicas={"engine-1": {"kind": "vllm"}}).chat(top_p=0, cache_salt="second")
+    assert 0 < engine.bodies[0]["top_p"] < 1e-6 and engine.bodies[0]["cache_salt"] == "first"
+
+
 @pytest.mark.parametrize("own_certificate", [False, True])
 def test_tls(bench, tmp_path, own_certificate):
     tls = {"local_ca": tmp_path}

@@ -1,11 +1,14 @@
 """What the client is told when an engine fails, and what the engine is told when the client does."""
 
 import itertools
+import json
 import threading
 import time
 
 import openai
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.support.gateway import MESSAGES, RESET, chunk, ending, events_of, eventually
 
@@ -81,6 +84,41 @@ def test_events_split_at_every_byte_are_read_whole(bench):
     data = (chunk("日本") + b": note\n\n" + ending(completion=2)).replace(b"\n", b"\r\n")
     reply = bench.gateway(bench.engine([bytes([byte]) for byte in data])).chat().json()
     assert (reply["choices"][0]["message"]["content"], reply["usage"]["completion_tokens"]) == ("日本", 2)
+
+
+def objects(**fields):
+    odd = st.sampled_from([None, 0, "", "x", [], [None], {}, True])
+    return st.fixed_dictionaries({}, optional={name: value | value | value | odd for name, value in fields.items()})
+
+
+TEXT, NUMBER = st.sampled_from(["a", "CANARY", "-OUT"]), st.integers(0, 2)
+CALL = objects(index=NUMBER, id=TEXT, function=objects(name=TEXT, arguments=TEXT))
+DELTA = objects(content=TEXT, reasoning=TEXT, refusal=TEXT, tool_calls=st.lists(CALL, max_size=2))
+LOGPROBS = objects(
+    content=st.lists(objects(token=TEXT), max_size=1), tokens=st.lists(TEXT), token_logprobs=st.lists(NUMBER)
+)
+CHOICE = objects(delta=DELTA, logprobs=LOGPROBS, finish_reason=st.none())
+EVENT = objects(
+    choices=st.lists(CHOICE, min_size=1, max_size=2), usage=objects(prompt_tokens=NUMBER, completion_tokens=NUMBER)
+)
+ASKED = {
+    "chat/completions": {"messages": MESSAGES, "logprobs": True},
+    "completions": {"prompt": "Hi", "logprobs": 1},
+    "responses": {"input": "Hi"},
+}
+
+
+def test_whatever_an_engine_sends_is_served_or_blamed_on_it(bench):
+    engine = bench.engine([])
+    client = bench.gateway(engine)
+
+    @given(st.lists(EVENT, max_size=4), st.sampled_from(list(ASKED)), st.booleans())
+    def answered(events, route, stream):
+        engine.script = [*(f"data: {json.dumps(event)}\n\n".encode() for event in events), ending()]
+        reply = client.post(route, json={"model": "toy", "stream": stream, **ASKED[route]})
+        assert reply.status_code in (200, 502) and "internal_error" not in reply.text
+
+    answered()
 
 
 def test_a_client_that_leaves_stops_the_engine_frees_its_slot_and_pays_for_what_it_got(bench):

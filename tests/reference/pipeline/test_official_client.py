@@ -55,6 +55,7 @@ def test_structured_output_on_both_routes(sdk):
     assert isinstance(sdk.responses.parse(model="simulated", input="A place", text_format=Place).output_parsed, Place)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_legacy_completions(sdk):
     reply = sdk.completions.create(
         model="simulated", prompt=["one", "two"], n=2, echo=True, extra_body={"ignore_eos": True}

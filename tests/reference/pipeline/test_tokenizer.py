@@ -10,6 +10,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 from inferproof_reference.call import Conversation
 from inferproof_reference.routes.chat_request import read_chat
 from inferproof_reference.tokenizer import Counter, load_counter
+from inferproof_reference.tokenizer.templates import jinja_template
 from inferproof_reference.tokenizer.words import WordCounter, counts_add_up
 from tests.support.gateway import MESSAGES, chunk, ending
 
@@ -52,6 +53,14 @@ def test_the_count_equals_the_engines(request, kind):
         expected = engines_count("chat/completions", messages=prompt.messages, **job.options)
         assert asyncio.run(counter.measure(prompt, None)) == expected, body
     assert asyncio.run(counter.measure("Once upon 日本", None)) == engines_count("completions", prompt="Once upon 日本")
+
+
+def test_a_template_sees_tools_as_vllm_shows_them():
+    render = jinja_template(
+        "{{ tools[0].function | tojson }}{{ messages[0].tool_calls[0].function.arguments.city }}", None, {}
+    )
+    text = render([{"role": "assistant", "tool_calls": [CALL]}], TOOLS)
+    assert text == '{"name": "weather", "description": null, "parameters": {"type": "object"}}Åre'
 
 
 def test_the_window_is_served_to_its_last_token_and_no_further(bench):

@@ -125,17 +125,17 @@ def _require(item: Item, place: str, *names: str) -> None:
 
 
 def _content(content: str | list[Part] | list[Json] | None, place: str) -> str | list[Json]:
-    if isinstance(content, str) or not content:
-        return content or ""
+    if isinstance(content, str):
+        return content
     parts: list[Json] = []
-    for part in content:
+    for part in content or ():
         if not isinstance(part, Part):
             raise invalid(f"Invalid {place!r}: only text and image parts are supported.", place)
         if part.type == "input_image":
             parts.append({"type": "image_url", "image_url": part.image_url and {"url": part.image_url}})
         else:
             parts.append({"type": "text", "text": part.refusal if part.type == "refusal" else part.text})
-    return parts
+    return parts or ""
 
 
 def _response_format(wanted: Json | None) -> Json | None:
