@@ -121,7 +121,7 @@ def _overshoot(probe: Probe, found: Survey, fitting: Trial, mode: Mode) -> None:
     gauge, ruler, window = found.gauge, fitting.ruler, found.window.tokens
     # A window that was searched for or quoted may bound the input alone.
     bound = window if found.window.source in ("profile", "model list") else None
-    facts = {"window": bound, "speaks": bool(fitting.exchange.reply.text)}
+    speaks = bool(fitting.exchange.reply.text)
     cap = (fitting.exchange.request.cap or 0) + _OVERSHOOT
     cases = [(fitting.tokens, cap)]
     if mode == WHOLE and ruler.layout is layouts.PLAIN:
@@ -132,7 +132,7 @@ def _overshoot(probe: Probe, found: Survey, fitting: Trial, mode: Mode) -> None:
             probe.judge(rules.no_truncation, trial.exchange, **trial.facts)
         suspect = bound and tokens < window and rules.stops_at_the_edge(trial.exchange, window)
         others = [gauge.fill(ruler, tokens + less, mode, asked).exchange for less in (4, 8) if suspect]
-        judgement = probe.judge(rules.cap_overshoot, trial.exchange, *others, **facts)
+        judgement = probe.judge(rules.cap_overshoot, trial.exchange, *others, window=bound, speaks=speaks)
         if trial.exchange.accepted:
             probe.judge(rules.refused_before_stream, trial.exchange)
         if ruler.layout is layouts.LEGACY:

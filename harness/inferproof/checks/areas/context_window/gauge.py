@@ -85,7 +85,7 @@ class Gauge:
         if long - short < many - few:
             return None
         per_letter = plain.per_letter if plain else (long - short) / (many - few) / len(ALPHABET)
-        return Ruler.through(layout, *points, per_letter=per_letter)
+        return Ruler.through(layout, (few, short), (many, long), per_letter)
 
     def request(self, layout: Layout, size: Size, mode: Mode = WHOLE, cap: int = 0, *, fresh: bool = False) -> Request:
         """A `fresh` prompt starts as no other does, whatever the seed, so that no cache can lower its count."""
