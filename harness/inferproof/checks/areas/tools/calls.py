@@ -66,7 +66,7 @@ def _vary_parameters(offer: Offer) -> None:
     modes = [WHOLE, *_streams(offer.probe)[:1]]
 
     def attempt(schema: Json) -> None:
-        fields = offer.insisting("save") | {"tools": [tool("save", strict=True, parameters=schema)]}
+        fields: Json = offer.insisting("save") | {"tools": [tool("save", strict=True, parameters=schema)]}
         for mode in modes:
             offer.send(offer.request("Use save.", [], mode, **fields))
 
