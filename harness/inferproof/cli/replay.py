@@ -53,6 +53,8 @@ def _finding(report: "Report", rule_id: str) -> "Finding":
 
     results = [*(report.load.findings if report.load else []), *(report.checks or [])]
     findings = {result.id: result.finding for result in results if result.finding}
+    if rule_id in findings and not findings[rule_id].exchanges:
+        raise ConfigError(f"The requests of {rule_id} are withheld.", fix="Run the load with --prompts-in-report yes.")
     if rule_id in findings:
         return findings[rule_id]
     for fault in report.faults or []:

@@ -10,6 +10,7 @@ from inferproof.load.stats.cost import costs
 from inferproof.load.stats.saturation import Saturation
 from inferproof.load.stats.timeline import Timeline
 from inferproof.load.stats.totals import Totals
+from inferproof.load.stats.withholding import without_prompts
 from inferproof.load.workload.plan import Plan
 from inferproof.load.workload.planning import describe
 from inferproof.profile import Prices
@@ -91,7 +92,7 @@ class Record:
             )
         timeline = self.timeline.moments(duration_s)
         calm, busy = _calm_and_busy([moment for moment in timeline if moment.at_s <= closed_s])
-        return LoadResult(
+        result = LoadResult(
             **self.totals.figures(window_s, with_histograms=final),
             scenario=scenario.name or "",
             workload=describe(plan),
@@ -125,6 +126,7 @@ class Record:
             timeline=timeline,
             notes=[*plan.notes, *self._notes(reason)],
         )
+        return without_prompts(result) if scenario.prompts and not scenario.prompts_in_report else result
 
     def _notes(self, reason: str) -> Iterable[str]:
         plan, counts = self._plan, self.totals.counts

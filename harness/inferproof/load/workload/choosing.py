@@ -17,7 +17,7 @@ DEFAULT_SCENARIO = "chat"
 _PREFIX = "load-"
 _ORIGIN = "The command line"
 _KEYS = {"duration": "duration_s", "warmup": "warmup_s"} | {
-    name: name for name in ("users", "rate", "arrivals", "requests", "prompts")
+    name: name for name in ("users", "rate", "arrivals", "requests", "prompts", "prompts_in_report")
 }
 _TYPES: dict[str, Any] = {
     "users": Users,
