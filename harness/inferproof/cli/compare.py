@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=positive_float,
         default=10.0,
         metavar="PERCENT",
-        help="the least change in a figure that counts; twice this for p99 (%(default)g)",
+        help="the least change in a figure that counts; twice this for p90 and p99 (%(default)g)",
     )
     add_fail_on_argument(parser)
 
@@ -36,8 +36,11 @@ def run(args: argparse.Namespace) -> int:
     if not 2 <= len(args.reports) <= _MOST_REPORTS:
         raise ConfigError(f"compare takes from 2 to {_MOST_REPORTS} reports.", got=str(len(args.reports)))
     reports = [load_report(path) for path in args.reports]
-    comparison = Comparison(
-        reports, args.reports, purpose=args.purpose, threshold=args.threshold / 100, fail_on=args.fail_on
-    )
+    try:
+        comparison = Comparison(
+            reports, args.reports, purpose=args.purpose, threshold=args.threshold / 100, fail_on=args.fail_on
+        )
+    except OverflowError:
+        raise ConfigError("A report holds a count too large to be real.", fix="Use it as it was written.") from None
     publish_comparison(comparison, args.out)
     return comparison.status

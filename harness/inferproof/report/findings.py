@@ -61,6 +61,8 @@ class BrokenRule:
     @property
     def retest(self) -> str:
         """The command that says whether it is fixed."""
+        if not (self.fault or self.finding.exchanges):
+            return shlex.join(["inferproof", "check", "TARGET", "--only", self.result.id])
         if not self.fault:
             return shlex.join(["inferproof", "replay", "report.json", self.result.id])
         setup = {"reference": [], "remote": ["TARGET"], "gateway": ["TARGET", "--upstream-listen", "HOST:PORT"]}

@@ -99,6 +99,6 @@ def text_price(report: Report, text: TextSize) -> str:
         prices = Prices.model_validate(report.target.profile.get("prices"))
     except ValidationError:
         return ABSENT
-    if prices.input is None or not text.characters:
+    if prices.input is None:
         return ABSENT
     return measure(float(prices.input) * text.tokens / text.characters, prices.currency)

@@ -45,9 +45,10 @@ def _bars(stages: list[StageTime], latency: Latency) -> Table:
     table.add_column("95% interval", justify="right", no_wrap=True, style="dim")
     table.add_column("basis", no_wrap=True)
     table.add_column()
-    size, start = sum(stage.ms for stage in stages) or 1.0, 0.0
-    for stage in stages:
-        end, colour = start + stage.ms, _COLOURS[stage.basis]
+    lengths = [stage.ms if 0 < stage.ms < 1e12 else 0.0 for stage in stages]  # a stored report may hold anything
+    size, start = sum(lengths) or 1.0, 0.0
+    for stage, length in zip(stages, lengths, strict=True):
+        end, colour = start + length, _COLOURS[stage.basis]
         begin = min(start, size * (1 - _THINNEST_BAR))
         bar = Bar(size, begin, max(end, begin + size * _THINNEST_BAR), color=colour, width=22)
         interval = f"{_ms(stage.low_ms)}-{_ms(stage.high_ms)}"

@@ -65,8 +65,8 @@ class TextSize(BaseModel):
     """What the endpoint bills for a fixed text, without the chat template."""
 
     name: str
-    characters: int
-    tokens: int
+    characters: int = Field(ge=1, le=10**6)
+    tokens: int = Field(ge=1, le=10**6)
 
 
 class Report(BaseModel):

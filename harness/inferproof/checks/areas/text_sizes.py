@@ -7,6 +7,7 @@ from inferproof.rules.outcomes import prompt_tokens
 from inferproof.rules.usage.counts import real_counts
 
 _OPENING = "Read this"
+_MOST_TOKENS = 100_000  # beyond this, the count is garbage
 
 # Reports are compared by these names, so a text never changes: add another. Each fits a window of 512 byte tokens.
 _TEXTS = {
@@ -49,5 +50,5 @@ def sizes_of_fixed_texts(probe: Probe) -> None:
         return
     for name, text in _TEXTS.items():
         total = count(f"{_OPENING}\n{text}")
-        if total is not None and total > template:
+        if total is not None and 0 < total - template <= _MOST_TOKENS:
             probe.job.report.texts.append(TextSize(name=name, characters=len(text) + 1, tokens=total - template))

@@ -13,7 +13,7 @@ from inferproof.results.stages import Latency, StageTime
 _LEAST_MS, _LEAST_OUTPUT_TOKEN_MS, _LEAST_PROMPT_TOKEN_MS = 5.0, 0.5, 0.02
 _NOT_THE_CALLS = {
     *("name", "description", "duration_s", "requests", "warmup_s", "ramp_s", "users", "rate", "objectives"),
-    "processes",
+    "prompts_in_report",
 }
 
 
@@ -92,7 +92,7 @@ def _latencies(load: LoadResult, conditions: object, pressure: float) -> Iterato
     ):
         if times is None:
             continue
-        for label, share in (("p50", 0.5), ("p99", 0.99)):
+        for label, share in (("p50", 0.5), ("p90", 0.9), ("p99", 0.99)):
             low, high = percentile_interval(times, share, in_flight)
             value, interval = getattr(times, label), (low - ours, high)
             yield Measure(f"{name} {label}", value, "ms", interval, least, conditions, pressure, tail=share > 0.5)

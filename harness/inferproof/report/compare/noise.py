@@ -14,7 +14,7 @@ _FEWEST_BEYOND = 5
 
 def percentile_interval(times: Percentiles, share: float, in_flight: float) -> Interval:
     """By ranks. Calls that overlap share every hiccup, so `in_flight` of them count as one."""
-    if times.count * (1 - share) < 1 or times.count < _FEWEST_BEYOND:
+    if round(times.count * (1 - share), 6) < _FEWEST_BEYOND:
         return UNKNOWN
     independent = max(times.count / max(in_flight, 1), 1)
     reach = _Z * math.sqrt(share * (1 - share) / independent)

@@ -1,12 +1,17 @@
 """Are these reports one endpoint at two times, or several endpoints?"""
 
 import ipaddress
+import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from inferproof.results.report import Report
 
 _PRIVATE_SUFFIXES = ("localhost", "local", "internal", "lan", "svc", "test")
+_PASSING_WORDS = {
+    *("before", "after", "old", "new", "base", "baseline", "candidate", "head", "main", "pr", "v"),
+    *("dev", "staging", "prod", "production", "canary", "blue", "green"),
+}
 
 
 def is_before_and_after(reports: Sequence[Report]) -> tuple[bool, str]:
@@ -17,12 +22,16 @@ def is_before_and_after(reports: Sequence[Report]) -> tuple[bool, str]:
     if first.model and second.model and first.model != second.model:
         return False, "the models differ"
     if first.profile.get("name") and second.profile.get("name"):
-        same = first.name == second.name
-        return same, f"the profiles have {'the same name' if same else 'different names'}"
+        same = _lasting_words(first.name) == _lasting_words(second.name) or first.base_url == second.base_url
+        return same, f"the profiles name {'the same endpoint' if same else 'different endpoints'}"
     domains = {_public_domain(target.base_url) for target in (first, second)}
     if len(domains - {None}) == 2:
         return False, "the domains differ"
     return True, "nothing shows them to be different endpoints"
+
+
+def _lasting_words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", name.lower())) - _PASSING_WORDS
 
 
 def _public_domain(url: str) -> str | None:

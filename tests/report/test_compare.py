@@ -1,0 +1,142 @@
+import random
+
+import pytest
+
+from inferproof.cli import main
+from inferproof.load.stats.distribution import Distribution
+from inferproof.report.compare.noise import percentile_interval
+from tests.support.reports import FAILED_RULE, eventful, rule, sample, saved
+
+RULE = "usage.adds-up"
+
+
+def timings(typical_ms, count=400, seed=0):
+    rng, times = random.Random(seed), Distribution()
+    for _ in range(count):
+        times.add(typical_ms * rng.lognormvariate(0, 0.3))
+    return times.percentiles()
+
+
+def run(*, ttft_ms=100, count=400, seed=0, **target):
+    data = sample()
+    data["load"]["ttft_ms"] = timings(ttft_ms, count, seed).model_dump()
+    data["load"]["generator"]["saturated"] = False
+    name = target.pop("name", None)
+    data["target"] |= target | {"name": name or "host:port"}
+    data["target"]["profile"]["name"] = name
+    return data
+
+
+@pytest.fixture
+def compare(tmp_path, capsys):
+    def compared(*reports, flags=()):
+        paths = [saved(data, tmp_path / f"run-{position}.json") for position, data in enumerate(reports)]
+        return main(["compare", *paths, *map(str, flags)]), "".join(capsys.readouterr())
+
+    return compared
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "gated"),
+    [
+        ({}, {"base_url": "http://127.0.0.1:9/v1"}, True),
+        ({"base_url": "http://10.0.0.4/v1"}, {"base_url": "http://gateway-7f9c:8000/v1"}, True),
+        ({"base_url": "https://staging.acme.example/v1"}, {"base_url": "https://api.acme.example/v1"}, True),
+        ({"name": "before"}, {"name": "after", "base_url": "http://127.0.0.1:9/v1"}, True),
+        ({"name": "vllm-0.34"}, {"name": "vllm-0.35", "base_url": "http://127.0.0.1:9/v1"}, True),
+        ({"name": "vllm"}, {"name": "ollama", "base_url": "http://127.0.0.1:9/v1"}, False),
+        ({"base_url": "https://api.one.example/v1"}, {"base_url": "https://api.two.example/v1"}, False),
+        ({}, {"model": "larger"}, False),
+    ],
+)
+def test_being_slower_fails_the_same_endpoint_and_not_another_vendor(first, second, gated, compare):
+    reports = run(**first), run(ttft_ms=200, **second)
+    status, said = compare(*reports)
+    assert (status, "load: First token p50" in said) == (int(gated), gated)
+    assert compare(*reports, flags=["--as", "side-by-side" if gated else "before-after"])[0] == int(not gated)
+
+
+def test_a_figure_regresses_only_beyond_noise_and_the_threshold(compare):
+    assert compare(run(), run(ttft_ms=140, seed=1))[0] == 1
+    assert compare(run(count=8), run(ttft_ms=140, count=8, seed=1))[0] == 0
+    assert compare(run(), run(ttft_ms=140, seed=1), flags=["--threshold", 60])[0] == 0
+    assert compare(run(ttft_ms=1), run(ttft_ms=3))[0] == 0
+    status, said = compare(run(ttft_ms=200), run())
+    assert status == 0 and "improved" in said
+
+
+@pytest.mark.parametrize("count", [10, 100, 1000])
+def test_the_intervals_of_like_runs_overlap(count):
+    runs = [timings(100, count, seed) for seed in range(20)]
+    for share in (0.5, 0.9, 0.99):
+        lows, highs = zip(*(percentile_interval(times, share, 1) for times in runs), strict=True)
+        assert max(lows) < min(highs)
+
+
+def test_a_heavier_load_or_a_late_generator_excuses_a_slower_figure(compare):
+    heavier, late = run(ttft_ms=200), run(ttft_ms=200)
+    heavier["load"]["users"] *= 4
+    late["load"]["generator"] |= {"saturated": True, "lag_ms": timings(200).model_dump()}
+    status, said = compare(run(), heavier)
+    assert status == 0 and "The loads differ, so these are not judged" in said
+    assert compare(run(), late)[0] == 0
+
+
+def test_a_slower_stage_more_errors_and_less_capacity_are_regressions(compare):
+    slower, failing = run(), run()
+    gateway = next(stage for stage in slower["stages"] if stage["name"] == "gateway")
+    gateway.update({name: gateway[name] + 40 for name in ("ms", "low_ms", "high_ms")})
+    failing["load"]["errors"] = failing["load"]["requests"] // 4
+    weaker, stronger = (eventful() | {"problems": []} for _ in range(2))
+    stronger["load"]["capacity"]["rate"] = 8.0
+    for before, after, name in ((run(), slower, "gateway"), (run(), failing, "Failed"), (stronger, weaker, "Capacity")):
+        status, said = compare(before, after)
+        assert status == 1 and f": {name}" in said and "1 regression." in said
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "flags", "status"),
+    [
+        ("pass", "fail", [], 1),
+        ("warn", "fail", [], 1),
+        ("pass", "unsupported", [], 1),
+        ("pass", "warn", [], 0),
+        ("pass", "warn", ["--fail-on", "warn"], 1),
+        ("pass", "inconclusive", [], 0),
+        ("pass", "inconclusive", ["--fail-on", "inconclusive"], 1),
+        ("inconclusive", "fail", [], 0),
+        ("fail", "pass", [], 0),
+        ("pass", "error", [], 3),
+    ],
+)
+def test_a_changed_verdict_is_named_and_judged(before, after, flags, status, compare):
+    old, new = run(), run()
+    rule(old, RULE)["verdict"], rule(new, RULE)["verdict"] = before, after
+    got, said = compare(old, new, flags=flags)
+    assert got == status and f"{RULE}: {before} -> {after}" in said
+
+
+def test_faults_and_load_findings_regress_too_unless_they_are_known(compare):
+    faulty, loaded, known = run(), run(), run()
+    faulty["faults"][0]["verdict"] = "fail"
+    loaded["load"]["checks"].append(rule(sample(), FAILED_RULE) | {"id": RULE})
+    rule(known, RULE).update(verdict="fail", known_failure="Reported.")
+    assert [compare(run(), after)[0] for after in (faulty, loaded, known, run())] == [1, 1, 0, 0]
+
+
+def test_a_gate_with_nothing_to_judge_does_not_pass(compare):
+    bare = {"format_version": 1, "target": run()["target"], "seed": 1}
+    assert compare(run(), bare | {"problems": [{"part": "check", "message": "Cannot connect."}]})[0] == 3
+    assert compare(bare | {"checks": run()["checks"]}, bare | {"faults": run()["faults"]})[0] == 2
+    assert compare(run())[0] == compare(run(), run(), run(), flags=["--as", "before-after"])[0] == 2
+
+
+def test_vendors_show_the_tokens_and_the_price_of_the_same_text(compare, tmp_path):
+    vendors = [run(name=name, base_url=f"https://{name}.example/v1") for name in ("north", "south", "west")]
+    for data, tokens, price in zip(vendors, (50, 100, 70), ("2", "1.5", None), strict=True):
+        data["texts"] = [{"name": "English", "characters": 200, "tokens": tokens}]
+        data["target"]["profile"]["prices"] = {"input": price}
+    assert compare(*vendors, flags=["--out", tmp_path / "out"])[0] == 0
+    markdown = (tmp_path / "out" / "compare.md").read_text()
+    assert "| English | 50 | 100 | 70 |" in markdown and "| English | 0.500 USD | 0.750 USD | – |" in markdown
+    assert f"| {FAILED_RULE} | **fail** | **fail** | **fail** |" in markdown
