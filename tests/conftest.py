@@ -5,7 +5,7 @@ import pytest
 
 from inferproof_reference.engines.simulated import start_simulated
 
-pytest_plugins = ["pytester", "tests.support.vllm"]
+pytest_plugins = ["pytester", "tests.support.browser", "tests.support.vllm"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")

@@ -12,7 +12,7 @@ def page():
     found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=found) as browser:
         opened, errors = browser.new_page(viewport={"width": 1400, "height": 900}), []
-        opened.set_default_timeout(90_000)
+        opened.set_default_timeout(60_000)
         opened.on("pageerror", errors.append)
         yield opened
         assert errors == []

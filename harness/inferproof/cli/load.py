@@ -44,7 +44,9 @@ def run(args: argparse.Namespace) -> int:
         from inferproof.cli.terminal import TerminalProgress
         from inferproof.load.web_ui import serve_web_ui
 
-        return serve_web_ui(target, _locust_arguments(args), args.processes, args.ui_port, TerminalProgress())
+        progress = TerminalProgress()
+        progress.note(f"Each run's report goes to {args.out}")
+        return serve_web_ui(target, _locust_arguments(args), args.processes, args.ui_port, progress)
 
     @contextmanager
     def open_job(_: argparse.Namespace, progress: "Progress") -> Iterator["Job"]:

@@ -20,12 +20,13 @@ _POLL_S = 0.05
 
 
 def start_locust(
-    target: Target, arguments: Sequence[str], processes: int, log: Path, env: Mapping[str, str] | None = None
+    target: Target, arguments: Sequence[str], workers: int, log: Path, env: Mapping[str, str] | None = None
 ) -> Child:
+    """With no workers, the one process does it all."""
     command = [sys.executable, "-P", "-m", "locust", "-f", str(bundled("locustfile.py")), *arguments]
-    if processes > 1:
+    if workers:
         port = str(free_port())
-        command += ["--processes", str(processes), "--master-bind-port", port, "--master-port", port]
+        command += ["--processes", str(workers), "--master-bind-port", port, "--master-port", port]
         command += ["--master-host", "127.0.0.1", "--master-bind-host", "127.0.0.1"]
     profile = {PROFILE_VARIABLE: target.profile.model_dump_json(exclude_unset=True)}
     return Child("Locust", command, log, {target.key_variable: ""} | dict(target.env) | profile | dict(env or {}))
@@ -73,7 +74,8 @@ def headless_run(job: Job, plan: Plan, processes: int = 1, *, keep_outcomes: boo
             handover.outcomes.touch()
         job.progress.status("Starting Locust")
         log = handover.folder / "locust.log"
-        child = start_locust(job.target, arguments, min(processes, users), log, {FOLDER_VARIABLE: folder})
+        workers = min(processes, users) if processes > 1 else 0
+        child = start_locust(job.target, arguments, workers, log, {FOLDER_VARIABLE: folder})
         run = HeadlessRun(job, child, handover)
         try:
             yield run

@@ -34,6 +34,7 @@ class Outcome(NamedTuple):
     cached_tokens: int = 0
     output_tokens: int = 0
     chunks: int = 0
+    reply_bytes: int = 0
     estimated: bool = False
     stage_ms: dict[str, float] = {}
     request_id: str | None = None
@@ -89,6 +90,7 @@ def outcome_of(
         cached_tokens=min(max(usage.cached or 0, 0), prompt) if usage else 0,
         output_tokens=output,
         chunks=len(times),
+        reply_bytes=len(exchange.body),
         estimated=not counted and output > 0,
         stage_ms={} if cause else {str(name): ms for name, ms in stage_times(exchange).items()},
         request_id=exchange.request_id and exchange.request_id[:200],

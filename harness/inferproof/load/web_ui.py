@@ -21,6 +21,7 @@ def serve_web_ui(target: Target, arguments: Sequence[str], processes: int, port:
     if port_is_open(port):
         raise ConfigError(f"Port {port} is in use.", fix="Choose another with --ui-port.")
     address = ["--host", target.base_url, "--web-host", "127.0.0.1", "--web-port", str(port), "--only-summary"]
+    # Even one generator is a worker of its own here, so that serving the page cannot delay it.
     with tempfile.TemporaryDirectory(prefix="inferproof-load-") as folder:
         child = start_locust(target, [*address, *arguments], processes, Path(folder, "locust.log"))
         try:

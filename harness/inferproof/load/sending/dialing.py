@@ -2,6 +2,7 @@
 
 import _socket
 import base64
+import contextlib
 import time
 import urllib.request
 from typing import Any
@@ -26,6 +27,8 @@ class Dialer:
         self._proxy = _proxy_for(target, self.url)
         self._addresses: list[Any] = []
         self._resolved_s = 0.0
+        with contextlib.suppress(OSError):  # the first look-up is slow, and is no part of any call
+            self._resolve()
 
     @property
     def forwards(self) -> bool:
@@ -49,11 +52,14 @@ class Dialer:
         bare.setblocking(False)
         return bare
 
+    def _resolve(self) -> None:
+        host, port = (self._proxy.host, self._proxy.port or 80) if self._proxy else (self.host, self._port)
+        self._resolved_s = time.monotonic()
+        self._addresses = gevent.socket.getaddrinfo(host, port, type=_socket.SOCK_STREAM)
+
     def _connect_first(self) -> Any:
         if time.monotonic() - self._resolved_s > _ADDRESS_LIFETIME_S or not self._addresses:
-            host, port = (self._proxy.host, self._proxy.port or 80) if self._proxy else (self.host, self._port)
-            self._resolved_s = time.monotonic()
-            self._addresses = gevent.socket.getaddrinfo(host, port, type=_socket.SOCK_STREAM)
+            self._resolve()
         failure = OSError("the host has no address")
         for entry in self._addresses:
             candidate = None

@@ -50,6 +50,8 @@ class Reader:
     def __init__(self, plan: Plan, target: Target) -> None:
         self._plan, self._target = plan, target
         self.tally = Tally(target)
+        tokenizer = None if all(manner.states_usage for manner in plan.manners) else target.profile.tokenizer
+        self._count = load_tokenizer(tokenizer).count if tokenizer else None
         self._rules = (no_cross_talk, *universal_rules())
         self._shapes: Counter[Hashable] = Counter()
         self._saved_s, self._saved_at_s = _MOST_SAVED_S, time.monotonic()
@@ -61,16 +63,12 @@ class Reader:
         self._breathe()
         if len(exchange.reads) > _READS_IN_A_SLICE:
             exchange = replace(exchange, reads=_PacedReads(exchange.reads))
-        count = self._count if self._target.profile.tokenizer else None
         states_finish = self._plan.manners[kind].states_finish
-        outcome = outcome_of(exchange, kind, origin_s, states_finish=states_finish, count=count)
+        outcome = outcome_of(exchange, kind, origin_s, states_finish=states_finish, count=self._count)
         judged = self._worth_judging(exchange, outcome)
         broken = self._judge(exchange, len(self._rules) if judged else 1)
         example = self._target.redactor.text(outcome.example) if outcome.example else ""
         return exchange, outcome._replace(judged=judged, broken=broken, example=example)
-
-    def _count(self, text: str) -> int:
-        return load_tokenizer(self._target.profile.tokenizer).count(text)
 
     def _breathe(self) -> None:
         if time.monotonic() - self._resumed_s > self._slice_s:

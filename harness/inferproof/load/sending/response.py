@@ -99,5 +99,5 @@ class Response:
             reads=tuple(self._reads),
             problem=self._problem,
             unix_time=self.unix_time,
-            **self.moments,  # type: ignore[arg-type]
+            **self.moments,
         )

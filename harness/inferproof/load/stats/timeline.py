@@ -100,7 +100,7 @@ class Timeline:
             length_s = min(self._step_s, until_s - position * self._step_s)
             if length_s <= 0 or (position and length_s < self._step_s / 4):  # a sliver's rates are noise
                 break
-            means = {name: round(interval.sums[name] / count, 3) for name, count in interval.samples.items()}
+            means = {name: round(interval.sums[name] / count, 5) for name, count in interval.samples.items()}
             fields: dict[str, Any] = {"in_flight": 0} | means | interval.summarise()
             for name in ("sent", "requests", "errors", "output_tokens"):
                 fields[f"{name}_per_s"] = round(interval.sums[name] / length_s, 3)

@@ -96,8 +96,8 @@ class Director:
             self._runner.environment.events.request.fire(
                 request_type="POST",
                 name=self._kind_names[outcome.kind],
-                response_time=(outcome.ended_s - outcome.started_s) * 1000,
-                response_length=0,
+                response_time=round((outcome.ended_s - outcome.started_s) * 1000, 1),
+                response_length=outcome.reply_bytes,
                 exception=outcome.cause and f"{outcome.cause} at {outcome.stage}",
                 context={},
             )
@@ -149,7 +149,7 @@ class Director:
 
     def stop(self, grace_s: float) -> None:
         self._stopping = True
-        self._runner.send_message("inferproof-stop", grace_s)
+        self._runner.send_message("inferproof-stop", {"grace_s": grace_s})
 
     def _scrape(self, metrics: EngineMetrics) -> None:
         while True:

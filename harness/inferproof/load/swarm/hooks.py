@@ -49,7 +49,7 @@ def _add_options(parser: Any) -> None:
         parser.add_argument(
             flag.option, metavar=flag.metavar, default=default, help=flag.help, include_in_web_ui=flag.in_form
         )
-    parser.add_argument("--model", metavar="NAME", default="", help="the model (default: the only one served)")
+    parser.add_argument("--model", metavar="NAME", default="", help="needed where several are served")
     hidden = {"include_in_web_ui": False}
     parser.add_argument("--out", metavar="DIR", default="reports/latest", help="where the report goes", **hidden)
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier run's choices", **hidden)

@@ -61,7 +61,7 @@ class Inferproof:
         return Plan.model_validate_json(self._handover.plan.read_bytes()), find_target("")
 
     def follow(self, director: Director) -> None:
-        handover, stop = self._handover, None
+        handover, stop = self._handover, ""
         if handover.outcomes.exists():
             director.listeners.append(self._pass_on)
         while True:

@@ -25,7 +25,7 @@ class Master:
         self._options: Any = environment.parsed_options
         self._run: gevent.Greenlet | None = None
         self._started_s = 0.0
-        self._interrupted = False
+        self._interrupted = self._stopping = False
         self.director: Director | None = None
         self.ending: Ending | None = None  # of the latest run
         for name in ("ready", "pulse"):
@@ -47,6 +47,7 @@ class Master:
     def _on_start(self, **_: Any) -> None:
         """Locust starts its users only when this has returned."""
         self._started_s, self.director, self.ending = time.monotonic(), None, None
+        self._stopping = False
         try:
             plan, target = self._host.prepare(self._options)
             self.director = Director(self._runner, plan, target)
@@ -55,10 +56,12 @@ class Master:
             logging.error("%s", printable(str(error)))
             self.director, self.ending = None, Ending(problems=[str(error)])
             self._environment.process_exit_code = getattr(error, "exit_status", SetupError.exit_status)
-            gevent.spawn(self._end_locust_run)
-            return
+            if self._options.headless:
+                gevent.spawn(self._runner.quit)
+            raise gevent.GreenletExit from None  # Locust logs any other exception, and starts the users anyway
+        spawner = gevent.getcurrent()
         self._run = gevent.spawn(self._lead, self.director)
-        self._run.link(lambda _: self._end_locust_run())
+        self._run.link(lambda _: self._end_locust_run(spawner))
 
     def _lead(self, director: Director) -> None:
         follower = gevent.spawn(self._host.follow, director)
@@ -72,15 +75,17 @@ class Master:
             )
             self._environment.process_exit_code = self._host.conclude(self.ending, interrupted=self._interrupted)
 
-    def _end_locust_run(self) -> None:
-        if self._interrupted:
+    def _end_locust_run(self, spawner: gevent.Greenlet) -> None:
+        if self._interrupted or self._stopping:
             return
+        spawner.kill()
         if self._options.headless:
             self._runner.quit()
         else:
             self._runner.stop()
 
     def _on_stopping(self, **_: Any) -> None:
+        self._stopping = True
         if self.director and self._run and not self._run.ready():
             # Locust's clock began before the set-up calls, so its run time is up a little before ours.
             run_time = self._options.run_time

@@ -8,8 +8,10 @@ from urllib.parse import urlsplit
 from flask import Response, abort, before_render_template, jsonify, request, send_from_directory
 from locust.web import WebUI
 
+from inferproof.errors import ConfigError
+from inferproof.load.flags import WORKLOAD_FLAGS
 from inferproof.load.swarm.master import Master
-from inferproof.load.workload.choosing import shipped_scenarios
+from inferproof.load.workload.choosing import choose_scenario, shipped_scenarios
 from inferproof.load.workload.planning import expected_spend
 
 _PANEL = Path(__file__).with_name("panel")
@@ -39,6 +41,18 @@ def extend_web_ui(web_ui: WebUI, master: Master) -> None:
         if any(name in request.form for name in _NOT_FROM_THE_FORM):
             abort(400)  # Locust would take any option from the form, not only those that it shows
 
+    def check_form() -> Response | None:
+        if request.endpoint == "locust.swarm":
+            if request.form.get("scenario", options.scenario) not in scenarios:
+                abort(400)  # a file is named on the command line only
+            if not request.form.get("run_time"):
+                options.run_time = None  # Locust keeps that of the run before
+            try:
+                choose_scenario({flag.name: request.form.get(flag.name) for flag in WORKLOAD_FLAGS if flag.in_form})
+            except ConfigError as error:
+                return jsonify(success=False, message=str(error))
+        return None
+
     def add_panel(response: Response) -> Response:
         if request.endpoint == "locust.index" and response.status_code == 200:
             response.set_data(response.get_data(as_text=True).replace("</head>", _TAGS, 1))
@@ -48,10 +62,12 @@ def extend_web_ui(web_ui: WebUI, master: Master) -> None:
         for name, field in context.get("template_args", {}).get("extra_options", {}).items():
             field["default_value"] = getattr(options, name)
             if name == "scenario":
-                field["choices"] = scenarios
+                field |= {"choices": scenarios, "help_text": None}
 
     app.before_request(guard)
+    app.before_request(check_form)
     app.after_request(add_panel)
+    app.jinja_env.policies["json.dumps_kwargs"] = {}  # unsorted, the form's fields keep their order
     before_render_template.connect(fill_form, app, weak=False)
 
 
@@ -68,7 +84,7 @@ def _live(master: Master, out: Path) -> dict[str, Any]:
     live: dict[str, Any] = {"problems": ending.problems if ending else [], "running": bool(director and not ending)}
     if director and result:
         oldest = [pulse["oldest_s"] for pulse in director.record.pulses.values() if pulse["oldest_s"] is not None]
-        hidden = {"checks": {"__all__": {"finding": {"exchanges", "facts", "curl"}}}, "settings": True}
+        hidden: Any = {"checks": {"__all__": {"finding": {"exchanges", "facts", "curl"}}}, "settings": True}
         live |= {
             "load": director.target.redactor.data(result.model_dump(mode="json", exclude_none=True, exclude=hidden)),
             "spend": expected_spend(director.plan, director.target),

@@ -61,13 +61,13 @@ class Worker:
                 return
             phase.join(_PULSE_S)
 
-    def _on_stop(self, grace_s: float) -> None:
+    def _on_stop(self, data: dict[str, float]) -> None:
         if self.generator:
-            self._greenlets.spawn(self.generator.stop, grace_s)
+            self._greenlets.spawn(self.generator.stop, data["grace_s"])
 
     def quit(self) -> None:
         """Report what is in flight before the process ends."""
-        self._on_stop(QUIT_GRACE_S)
+        self._on_stop({"grace_s": QUIT_GRACE_S})
         self._greenlets.join(QUIT_GRACE_S + 5)
 
     def _close(self) -> None:

@@ -16,6 +16,7 @@ class Manner(BaseModel):
     include_usage: bool = True
     ignore_eos: bool = False
     states_finish: bool = False
+    states_usage: bool = False
     context_window: int | None = None
     frame_tokens: float = 45  # a prompt without filler: the template, the canary and the instruction
     tokens_per_word: float = 1.0

@@ -111,7 +111,9 @@ def describe(plan: Plan) -> str:
     elif scenario.rate:
         shape = f"{scenario.rate:g} {'Poisson ' if scenario.arrivals == 'poisson' else ''}arrivals a second"
         shape += f" with a spike to {scenario.rate * scenario.spike.times:g}" if scenario.spike else ""
-        shape += "" if scenario.ramp_from is None else f", rising from {scenario.rate * scenario.ramp_from:g}"
+        shape = (
+            shape if scenario.ramp_from is None else f"A rise from {scenario.rate * scenario.ramp_from:g} to {shape}"
+        )
     else:
         shape = f"{scenario.users:,} {'user' if scenario.users == 1 else 'users'}"
         shape += f", joining over {plan.stagger_s:g} s," if scenario.ramp_s else ""

@@ -32,7 +32,7 @@ def probe(job: Job, calls: Calls, *, made_up_prompts: bool) -> Manner:
             fix="Check the model, or change route or stream under [[calls]] in the scenario.",
         )
     reply, times = bare.reply, bare.reply.token_times_s
-    manner.states_finish = reply.finish_reason is not None
+    manner.states_finish, manner.states_usage = reply.finish_reason is not None, reply.usage is not None
     if bare.ok:
         tokens = (reply.usage and reply.usage.completion) or len(times) or _CAP
         if len(times) > 1:

@@ -1,6 +1,6 @@
 """One caller's text reaches another."""
 
-from inferproof_reference.planted import Call, Event, Json, defect, set_text, text_of
+from inferproof_reference.planted import Call, Json, defect, set_text, text_of
 
 _RULE = "auth.no-cross-talk"
 
@@ -14,9 +14,9 @@ def answers_the_previous_prompt(call: Call) -> None:
 
 
 @defect.chunks(_RULE)
-def stream_buffer_is_shared(chunks: list[Event], call: Call) -> None:
+def stream_buffer_is_shared(chunks: list[Json], call: Call) -> None:
     """A stream starts with text left over from the stream before it. Whole replies are right."""
-    choices: list[Json] = [choice for chunk in chunks if isinstance(chunk, dict) for choice in chunk.get("choices", [])]
+    choices = [choice for chunk in chunks for choice in chunk.get("choices", [])]
     spoken = [choice for choice in choices if text_of(choice)]
     left_over, call.state["text"] = call.state.get("text", ""), "".join(map(text_of, spoken))
     if spoken and left_over:

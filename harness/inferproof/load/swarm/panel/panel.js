@@ -122,6 +122,15 @@ const panel = element("section", { id: "inferproof", hidden: "" });
 document.body.append(panel);
 let shown = "";
 
+// The scenario is the form's main choice, so its section starts open.
+function openParameters() {
+  for (const summary of document.querySelectorAll("[aria-expanded=false]:not([data-opened])")) {
+    if (summary.textContent !== "Custom parameters") continue;
+    summary.dataset.opened = "";
+    summary.click();
+  }
+}
+
 async function refresh() {
   try {
     const text = await (await fetch("inferproof/live")).text();
@@ -132,4 +141,6 @@ async function refresh() {
   }
 }
 
+new MutationObserver(openParameters).observe(document.body, { childList: true, subtree: true });
+openParameters();
 refresh();
