@@ -31,9 +31,9 @@ def overflowing_prompts(probe: Probe) -> None:
     rulers = [ruler for layout in _LAYOUTS if (ruler := gauge.ruler(layout))] or [gauge.plain]
     least = just_over(gauge, window)
     sizes = [least, least + 24 + window // 16, min(2 * least, max(least, gauge.spare * 9 // 10))]
-    rows = pairwise(
-        probe.rng, ruler=rulers, tokens=sizes, delivery=probe.traits.deliveries, n=probe.traits.choice_counts
-    )
+    # An overflow with several choices is known to bring a real server down, so that is tried only when asked for.
+    choice_counts = probe.traits.choice_counts if probe.thorough else (1,)
+    rows = pairwise(probe.rng, ruler=rulers, tokens=sizes, delivery=probe.traits.deliveries, n=choice_counts)
     faults = 0
     for row in rows:
         try:
