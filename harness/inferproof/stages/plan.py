@@ -79,7 +79,7 @@ def credible(count: int | None) -> int:
 
 def _known_window(job: Job) -> int | None:
     stated = stated_window(job.target, job.contact)
-    return credible(as_int(job.report.traits.get("context_window")) or (stated and stated.tokens)) or None
+    return credible(as_int(job.report.traits.get("context_window")) or (stated.tokens if stated else None)) or None
 
 
 def _count_tokens(caller: Caller, plan: Plan) -> None:
@@ -98,7 +98,7 @@ def _took_s(exchange: Exchange) -> float:
 
 
 def _prompt_tokens(exchange: Exchange) -> int:
-    return credible(exchange.reply.usage and exchange.reply.usage.prompt)
+    return credible(exchange.reply.usage.prompt if exchange.reply.usage else None)
 
 
 def _calibrate(plan: Plan, words: int, tokens: int, more_words: int, more_tokens: int) -> None:

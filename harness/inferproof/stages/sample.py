@@ -31,7 +31,7 @@ class Sample:
         usage = reply.usage
         shown = any(choice.reasoning for choice in reply.choices)
         return cls(
-            prompt_tokens=(plan.counted and credible(usage and usage.prompt)) or plan.tokens(words),
+            prompt_tokens=(plan.counted and credible(usage.prompt if usage else None)) or plan.tokens(words),
             output_tokens=_output_tokens(exchange),
             hidden_tokens=0 if shown or not usage else credible(usage.reasoning),
             cached_tokens=credible(usage.cached) if usage and usage.cached is not None else None,
@@ -57,7 +57,7 @@ class Sample:
 
 def _output_tokens(exchange: Exchange) -> int:
     reply = exchange.reply
-    if counted := credible(reply.usage and reply.usage.completion):
+    if counted := credible(reply.usage.completion if reply.usage else None):
         return counted
     chunks = len(reply.token_times_s)
     if reply.finish_reason == "length":
