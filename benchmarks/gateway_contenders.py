@@ -89,7 +89,9 @@ def litellm(folder: Path, engines: dict[str, Server]) -> contextlib.AbstractCont
         for name, engine in engines.items()
     ]
     config.write_text(json.dumps({"model_list": models, "general_settings": {"master_key": KEY}}))
-    command: list[object] = [install.litellm(), "--config", config, "--host", "127.0.0.1", "--port", port]
+    with contextlib.redirect_stdout(sys.stderr):
+        program = install.litellm()
+    command: list[object] = [program, "--config", config, "--host", "127.0.0.1", "--port", port]
     bundled = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
     env = {f"LITELLM_LOCAL_{name}": "True" for name in bundled} | {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "ERROR"}
     return _running("LiteLLM", port, [*command, "--telemetry", "False"], folder, env)
