@@ -78,31 +78,21 @@ def closed_loop(tool: Tool, seconds: int) -> Run:
 
 def arrival_error(*, frozen: bool) -> float:
     """As the server saw it. Either it is frozen in mid-run, or it keeps every caller waiting."""
-    seconds = 8
 
-    def freeze(server: psutil.Process) -> None:
-        while server.num_fds() < RATE / 2:
-            time.sleep(0.05)
-        server.send_signal(signal.SIGSTOP)
-        time.sleep(STALL_S)
-        server.send_signal(signal.SIGCONT)
+    def interfere(server: psutil.Process, url: str) -> None:
+        while server.num_fds() < STREAMS / 8:
+            time.sleep(0.02)
+        httpx.get(f"{url}/truth")  # forget the set-up calls
+        if frozen:
+            time.sleep(1)
+            server.send_signal(signal.SIGSTOP)
+            time.sleep(STALL_S)
+            server.send_signal(signal.SIGCONT)
 
     with metronome(100 if frozen else STALL_S * 1000) as (server, url):
-        if frozen:
-            threading.Thread(target=freeze, args=[server], daemon=True).start()
-        forget = threading.Thread(target=_forget_set_up, args=[server, url], daemon=True)
-        if not frozen:
-            forget.start()
-        run = measure(inferproof(f"--rate={RATE}"), server, url, seconds)
-    if frozen:  # it read the frozen seconds' calls late, so only their number counts
-        return (run.truth["requests"] - run.figures["setup_requests"]) / seconds / RATE - 1
-    return (run.truth["requests"] - 1) / run.truth["arrival_span_s"] / RATE - 1
-
-
-def _forget_set_up(server: psutil.Process, url: str) -> None:
-    while server.num_fds() < STREAMS / 8:
-        time.sleep(0.02)
-    httpx.get(f"{url}/truth")
+        threading.Thread(target=interfere, args=[server, url], daemon=True).start()
+        truth = measure(inferproof(f"--rate={RATE}"), server, url, 8).truth
+    return (truth["requests"] - 1) / truth["arrival_span_s"] / RATE - 1
 
 
 def show_tools(runs: dict[str, Run]) -> None:

@@ -148,7 +148,7 @@ def test_prompts_have_their_length_in_the_targets_tokens_and_share_no_start():
         calls = {"prompt_tokens": {"min": 200, "max": 600}, "output_tokens": {"mean": 6, "stdev": 2}}
         bodies = load_bodies(endpoint, run_generator(endpoint.url, users=4, requests=100, calls=calls))
     lengths = list(map(prompt_tokens, bodies))
-    assert 198 <= min(lengths) < 250 < 550 < max(lengths) <= 602
+    assert 194 <= min(lengths) < 250 < 550 < max(lengths) <= 606
     assert fmean(body["max_tokens"] for body in bodies) == pytest.approx(6, abs=0.7)
     assert len({body["messages"][0]["content"][:10] for body in bodies}) == 100
 

@@ -51,7 +51,9 @@ def test_runs_from_the_form_to_the_report(ui, page, tmp_path):
     page.get_by_label("Max Tokens").fill("5")
     page.get_by_role("button", name="Start").click()
     expect(panel.get_by_role("img", name="Time to first token")).to_be_in_viewport(**PATIENT)
-    expect(panel.get_by_role("row").filter(has_text="rate-limit")).to_contain_text("<b>No</b> Bearer ***", **PATIENT)
+    expect(panel.get_by_role("row").filter(has_text="HTTP 429").first).to_contain_text(
+        "<b>No</b> Bearer ***", **PATIENT
+    )
     expect(panel).to_contain_text("poisson: 15 Poisson arrivals a second")
 
     page.get_by_role("button", name="Stop").click()

@@ -25,7 +25,6 @@ WORKLOAD_FLAGS = (
     Flag("max_tokens", "N", "the length of each reply", in_form=True),
     Flag("prompts", "FILE", "your own prompts or timed trace, as JSON Lines, CSV or text"),
     Flag("prompts_in_report", "yes|no", "let findings show your prompts and the replies to them (default: no)"),
-    Flag("keep_text", "yes|no", "let the report quote those prompts and their replies (no)"),
     Flag("objectives", "NAME=LIMIT,...", "what the run must meet, as in ttft_ms=500,itl_ms=50", in_form=True),
     Flag("prices", "NAME=PRICE,...", "input, output and cached_input per million tokens, or gpu_hour"),
     Flag("metrics_url", "URL", "the engine's Prometheus metrics, to show beside the latencies"),

@@ -48,7 +48,8 @@ class Reader:
     allows, and always the first replies of each shape, so that a rare fault is not sampled away."""
 
     def __init__(self, plan: Plan, target: Target) -> None:
-        self._plan, self._target = plan, target
+        self._target = target
+        self._states_finish = [manner.states_finish for manner in plan.manners]
         self.tally = Tally(target)
         tokenizer = None if all(manner.states_usage for manner in plan.manners) else target.profile.tokenizer
         self._count = load_tokenizer(tokenizer).count if tokenizer else None
@@ -63,8 +64,8 @@ class Reader:
         self._breathe()
         if len(exchange.reads) > _READS_IN_A_SLICE:
             exchange = replace(exchange, reads=_PacedReads(exchange.reads))
-        states_finish = self._plan.manners[kind].states_finish
-        outcome = outcome_of(exchange, kind, origin_s, states_finish=states_finish, count=self._count)
+        self._states_finish[kind] |= exchange.reply.finish_reason is not None  # the probe itself may have been cut
+        outcome = outcome_of(exchange, kind, origin_s, states_finish=self._states_finish[kind], count=self._count)
         judged = self._worth_judging(exchange, outcome)
         broken = self._judge(exchange, len(self._rules) if judged else 1)
         example = self._target.redactor.text(outcome.example) if outcome.example else ""

@@ -22,6 +22,7 @@ from inferproof.target import Target
 _READY_TIMEOUT_S = 60.0
 _ASK_AGAIN_S = 3.0
 _SCRAPE_S = 0.5
+_LOCUST_HISTORY = 3600  # points in Locust's own charts, which would grow without end
 
 
 class Director:
@@ -83,6 +84,7 @@ class Director:
             self._tell_locust(outcome)
             if self._step:
                 self._step.add(outcome)
+        del self._runner.stats.history[:-_LOCUST_HISTORY]
         for listener in self.listeners:
             listener(outcomes, pulse)
         if pulse["problem"] and pulse["problem"] not in self.problems:

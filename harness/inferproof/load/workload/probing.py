@@ -13,7 +13,7 @@ from inferproof.wire.exchange import Exchange
 from inferproof.wire.patience import patiently
 from inferproof.wire.values import as_int
 
-_CAP = 16
+_CAP, _CAP_WHEN_COUNTING = 16, 4
 _WORDS = 100
 _REFUSALS = (400, 422, 501)
 _WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
@@ -80,7 +80,7 @@ def _embedding_model(job: Job) -> str:
 def _send(job: Job, calls: Calls, manner: Manner, words: int) -> Exchange:
     text = filler(words, random.Random(job.seed))
     prompt = f"{new_canary()} {text}" if calls.route == "embeddings" else framed(text, canary=True)
-    cap = min(_CAP, calls.output_tokens.largest)
+    cap = min(_CAP_WHEN_COUNTING if words else _CAP, calls.output_tokens.largest)
     request = build_request(calls, manner, job.target.profile.extra_body, [{"role": "user", "content": prompt}], cap)
     return patiently(lambda: job.client.send(request), job.progress)
 

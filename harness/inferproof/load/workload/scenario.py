@@ -137,7 +137,6 @@ class Scenario(Settings):
 
     prompts: Text | None = None
     prompts_in_report: bool = False
-    keep_text: bool = False
     canary: bool | None = None  # by default, in every prompt but the user's own
     calls: Annotated[list[Calls], BeforeValidator(lambda one: [one] if isinstance(one, dict) else one)] = Field(
         default=[Calls()], min_length=1, max_length=64
