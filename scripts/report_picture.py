@@ -12,7 +12,7 @@ from inferproof.report.digest import Digest
 from inferproof.report.pages import report_html
 from inferproof.results.stored import load_report
 
-_WIDTH, _MARGIN, _COLOURS = 1160, 16, 64
+_WIDTH, _MARGIN, _COLOURS = 1160, 16, 128
 
 
 def picture(report: Path, path: Path) -> None:
@@ -24,7 +24,7 @@ def picture(report: Path, path: Path) -> None:
         page.set_content(report_html(Digest(load_report(report))))
         bottom = page.evaluate("document.querySelector('.answers').getBoundingClientRect().bottom")
         shot = page.screenshot(clip={"x": 0, "y": 0, "width": _WIDTH, "height": bottom + _MARGIN})
-    Image.open(io.BytesIO(shot)).convert("RGB").quantize(_COLOURS, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+    Image.open(io.BytesIO(shot)).convert("RGB").quantize(_COLOURS).save(path, optimize=True)
 
 
 if __name__ == "__main__":

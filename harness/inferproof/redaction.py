@@ -8,7 +8,10 @@ from urllib.parse import quote
 
 _SHORTEST = 4  # anything shorter is a placeholder, and masking it would shred the text
 _FRAGMENT = 12  # this much of a long secret is masked even when the rest was cut off
-_OUR_OWN_WORDS = frozenset({"id", "area", "level", "verdict", "basis", "stage", "ending", "key", "tolerance"})
+_OUR_OWN_WORDS = {
+    *("id", "area", "level", "verdict", "basis", "stage", "ending", "key", "tolerance"),
+    *("required", "narrowed", "fail_on", "link", "setup", "cause", "ended_by"),
+}
 
 
 class Redactor:
@@ -45,6 +48,8 @@ class Redactor:
 
 
 def _is_plain_name(value: object) -> bool:
+    if isinstance(value, list):
+        return all(map(_is_plain_name, value))
     return isinstance(value, str) and re.fullmatch(r"[a-z.+-]+|MUST|SHOULD", value) is not None
 
 

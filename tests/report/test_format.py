@@ -4,6 +4,7 @@ import jsonschema
 import pytest
 
 from inferproof.cli import main
+from inferproof.redaction import Redactor
 from inferproof.results.stored import load_report, save_report
 from scripts.report_schema import SCHEMA, schema
 from tests.support.commands import inferproof, read_report, write_profile
@@ -93,3 +94,11 @@ def test_rendering_again_gives_the_same_files_and_leaves_the_report_alone(tmp_pa
     for name in ("report.html", "report.md", "junit.xml"):
         assert (tmp_path / name).read_text() == (tmp_path / "again" / name).read_text()
     assert json.loads((tmp_path / "old.json").read_text()) == sample()
+
+
+@pytest.mark.parametrize("secret", ["batch", "gateway", "remote", "fail", "duration", "rate-limit"])
+def test_a_header_value_that_is_one_of_our_own_words_does_not_damage_the_report(secret):
+    redactor, report = Redactor(), report_of(eventful())
+    redactor.add(secret)
+    masked = report_of(redactor.data(report.model_dump()))
+    assert (masked.narrowed, masked.faults[0].link) == (report.narrowed, report.faults[0].link)

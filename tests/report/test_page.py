@@ -49,7 +49,7 @@ def test_the_first_screen_answers_the_three_questions_and_the_keyboard_reaches_a
         box["y"] + box["height"] <= 720 for box in (a.bounding_box() for a in answers.all())
     )
     assert tab.locator(".promises li").count() == 5 and "broken" in tab.locator(".promises .fail").inner_text()
-    assert "Simulated engine" in tab.locator("header").inner_text()
+    assert "simulated engine" in tab.locator("header").inner_text()
 
     def tab_to(text):
         for _ in range(40):

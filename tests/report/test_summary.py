@@ -31,7 +31,7 @@ def test_a_failure_is_in_full_a_warning_in_brief_and_no_pass_is_listed(shown, tm
     assert failed["expected"] in out and failed["got"] in out and set(failed["curl"]) <= set(lines)
     assert WARNED_RULE in out and '"flat-error"' in out and rule(data, WARNED_RULE)["finding"]["curl"][0] not in out
     assert not [one["id"] for one in data["checks"] if one["verdict"] == "pass" and f"{one['id']}:" in out]
-    assert "Simulated engine" in out and "Seed 7" in out
+    assert "simulated engine" in out and "Seed 7" in out
     assert lines[-1] == f"Report: {tmp_path / 'report.html'}" and len(lines) < 70
 
 

@@ -20,7 +20,7 @@ _OUTCOMES = {
     gate.COULD_NOT_RUN: ("Incomplete", "error"),
     gate.INTERRUPTED: ("Interrupted", "error"),
 }
-SIMULATED = "Simulated engine: these figures come from a toy model, not from real inference."
+SIMULATED = "These figures come from the simulated engine, a toy model, not from real inference."
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What every format says about a comparison, and its exit status."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from inferproof.errors import ConfigError
@@ -61,16 +62,24 @@ class Comparison:
 
     def _notes(self) -> list[str]:
         """What limits the comparison."""
-        notes = []
+        whose: defaultdict[str, list[str]] = defaultdict(list)
         for name, report in zip(self.names, (digest.report for digest in self.digests), strict=True):
-            notes += [f"{name}: {problem.part} could not finish. {problem.message}" for problem in report.problems]
-            notes += [f"{name}: the run was interrupted."] * report.interrupted
-            notes += [f"{name}: {SIMULATED}"] * report.target.simulated
-            if report.load and report.load.generator.saturated:
-                notes.append(f"{name}: the load generator was saturated, so the latencies are partly its own.")
+            for caveat in _caveats(report):
+                whose[caveat].append(name)
+        notes = [f"{', '.join(names)}: {caveat}" for caveat, names in whose.items()]
         if len({(one.report.machine.processor, one.report.machine.cores) for one in self.digests}) > 1:
             notes.append("The runs were made from different machines.")
         return notes + (_gaps(*(digest.report for digest in self.digests)) if self.gated else [])
+
+
+def _caveats(report: Report) -> Iterator[str]:
+    yield from (f"{problem.part} could not finish. {problem.message}" for problem in report.problems)
+    if report.interrupted:
+        yield "The run was interrupted."
+    if report.target.simulated:
+        yield SIMULATED
+    if report.load and report.load.generator.saturated:
+        yield "The load generator was saturated, so the latencies are partly its own."
 
 
 def _incomplete(report: Report) -> bool:
