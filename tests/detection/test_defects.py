@@ -25,3 +25,11 @@ def test_root_causes_are_rules():
 def test_defect_trips_its_rule(plant, pipeline):
     with start_planted(pipeline.profile, pipeline.env, defects=[plant]) as proxy:
         assert missed(run_checks(proxy.profile, pipeline.env, plant.rules)) == []
+
+
+def test_one_root_cause_is_one_finding_unless_its_rule_is_left_out(pipeline):
+    with start_planted(pipeline.profile, pipeline.env, defects=["streamed-usage-is-zero"]) as proxy:
+        whole_area = run_checks(proxy.profile, pipeline.env, ["usage"])
+        alone = run_checks(proxy.profile, pipeline.env, ["usage.reaches-cap"])
+    assert [one.id for one in whole_area.values() if one.finding] == ["usage.real-counts"]
+    assert missed(alone) == []

@@ -38,6 +38,7 @@ class CheckRunner:
         if job.target.profile.tokenizer and any(rule.area is Area.USAGE for rule in rules):
             load_tokenizer(job.target.profile.tokenizer)  # a bad name should cost no calls
         self.probe = Probe(job, thorough=thorough)
+        self.probe.tally.unreported = set(all_rules()) - {rule.id for rule in rules}
         self._plan = checks_for(rules)
         self._waiting = list(self._plan)
 

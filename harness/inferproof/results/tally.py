@@ -63,6 +63,7 @@ class Tally:
     def __init__(self, target: Target) -> None:
         self.target = target
         self.scores: dict[AnyRule, Score] = {}
+        self.unreported: set[str] = set()  # rules left out of the run, which must not hide the breach of another
         self._breached: WeakKeyDictionary[Exchange, set[str]] = WeakKeyDictionary()
         self._lock = threading.RLock()
 
@@ -95,7 +96,8 @@ class Tally:
                 score.held += 1
                 return judgement
             breach = Breach(case, judgement)
-            causes = [cause for cause in rule.explained_by if any(cause in self.breached(x) for x in case.exchanges)]
+            breached = set().union(*map(self.breached, case.exchanges)) - self.unreported
+            causes = [cause for cause in rule.explained_by if cause in breached]
             for exchange in () if breach.tolerated else case.exchanges:
                 self._breached.setdefault(exchange, set()).add(rule.id)
             if causes:
