@@ -10,6 +10,7 @@ from inferproof.wire.exchange import Exchange
 from inferproof.wire.timing import Reported, ready_s, reported
 
 _CLOSING_GAPS = 3
+_EARLIER_GAPS = 12  # with fewer, the longest gap is too often a closing one by chance
 _CHARACTERS_PER_TOKEN = 4
 
 
@@ -50,7 +51,7 @@ class Sample:
         """Text that a filter held back arrives after post-processing; that wait is not the engine's."""
         gaps = [later - earlier for earlier, later in pairwise(self.chunks_ms)]
         earlier, closing = gaps[:-_CLOSING_GAPS], gaps[-_CLOSING_GAPS:]
-        if len(earlier) > _CLOSING_GAPS and max(closing) > max(earlier) + 1:
+        if len(earlier) >= _EARLIER_GAPS and max(closing) > max(earlier) + 1:
             return self.chunks_ms[-1] - max(closing) + fmean(earlier)
         return self.chunks_ms[-1] if self.chunks_ms else self.end_ms
 
