@@ -124,6 +124,7 @@ def ends_at_stop(plain: Exchange, stopped: Exchange) -> Judgement:
     why="Clients of that mode price cached input in full, or cannot see what the thinking cost.",
     source=ACCEPTED,
     stage=Stage.BILLING,
+    explained_by=_BROKEN_COUNTS,
     repeat=Repeat.CONFIRMS,
     optional=True,
 )
