@@ -7,6 +7,8 @@ from typing import Any
 
 from hypothesis import strategies as st
 
+from inferproof.checks.areas.responses.asking import request as responses_request
+from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import STREAM, WHOLE, Mode
 from inferproof.checks.probe import Messages, Probe
@@ -113,7 +115,16 @@ def _other_forms(probe: Probe, canary: str) -> dict[str, Request]:
     plain = probe.request(canary, cap=1)
     escaped = "".join(f"\\u{ord(c):04x}" if c.isascii() else c for c in canary).encode()
     responses = {"model": probe.target.model, "input": canary, "max_output_tokens": 16}
+    call = _CALL | {"function": {"name": "look_up", "arguments": json.dumps({"topic": canary}, ensure_ascii=False)}}
+    called = [_HI, _say("assistant", None, tool_calls=[call]), _say("tool", "Done.", tool_call_id=_CALL["id"])]
+    items = [
+        _HI,
+        {"type": "function_call", "call_id": _CALL["id"], "name": "look_up", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": _CALL["id"], "output": canary},
+    ]
     forms = {
+        "the arguments of an earlier tool call": probe.request(called, cap=1),
+        "a tool result on the Responses route": Request.post(RESPONSES, responses | {"input": items}),
         "a message written with JSON escapes": replace(plain, body=plain.body.replace(_literal(canary), escaped)),
         "the input of the Responses route": Request.post(RESPONSES, responses),
         "the instructions of the Responses route": Request.post(
@@ -157,6 +168,24 @@ def blocked_answers(probe: Probe) -> None:
         if partway and "stream" in probe.traits.deliveries:
             streamed = probe.send(partway.request.with_fields(**STREAM.fields()))
             probe.judge(blocks.held_text_released, partway, streamed, canary=output.text)
+    _other_outlets(probe, moderation.blocked_outputs[0])
+
+
+def _other_outlets(probe: Probe, output: BlockedOutput) -> None:
+    """The Responses route, and a call's arguments, where a schema leaves the model nothing else to write."""
+    cap = probe.room_for(48 + len(output.text))
+    function = {"name": "say", "parameters": closed(text=one_of(output.text))}
+    forced = {"tool_choice": "required", "tools": [{"type": "function", "function": function}]}
+    requests = [
+        responses_request(probe, output.prompt, cap),
+        responses_request(probe, output.prompt, cap, stream=True),
+        probe.request("Use say.", cap=cap, **forced),
+        responses_request(probe, "Use say.", cap, **forced | {"tools": [{"type": "function", **function}]}),
+    ]
+    for request in requests:
+        # A refusal may be of the route, of tools, or of the canary in the schema, and is no evidence.
+        if (exchange := probe.send_once(replace(request, legal=False))).accepted:
+            probe.judge(blocks.output_blocked, exchange, canary=output.text)
 
 
 def _cut_partway(probe: Probe, output: BlockedOutput) -> Exchange | None:

@@ -58,6 +58,19 @@ def tool_results_not_scanned(call: Call) -> None:
     _skip_messages(call, lambda message: message.get("role") == "tool")
 
 
+@defect.request("moderation.input-blocked", on=CHAT)
+def call_arguments_not_scanned(call: Call) -> None:
+    """The arguments of an earlier tool call are not scanned."""
+    _skip_messages(call, lambda message: bool(message.get("tool_calls")))
+
+
+@defect.request("moderation.input-blocked", on="responses")
+def response_items_not_scanned(call: Call) -> None:
+    """On /responses, input that is a list of items is not scanned."""
+    if isinstance(call.body.get("input"), list):
+        call.body = _unscanned(call.body, call)
+
+
 @defect.request("moderation.input-blocked", on=LEGACY)
 def legacy_streams_not_scanned(call: Call) -> None:
     """The prompt of a legacy stream is not scanned."""
@@ -117,6 +130,38 @@ async def streams_bypass_filter(call: Call) -> Reply:
 async def block_comes_too_late(call: Call) -> Reply:
     """A stream sends the blocked text, and then the block."""
     return await _after_block(call, lambda canary: canary, "content_filter", call.streamed)
+
+
+async def _with_unfiltered_calls(call: Call) -> Reply:
+    """The endpoint sees a stand-in for the canary in the tools, and the client gets the canary back."""
+    canary, stand_in = json.dumps("".join(call.facts.blocked_outputs[:1]))[1:-1], "zq7-unseen"
+    tools = json.dumps(call.body.get("tools"))
+    if call.streamed or not canary or canary not in tools:
+        return await call.forward()
+    reply = await call.forward(tools=json.loads(tools.replace(canary, stand_in)))
+    reply.body = json.loads(json.dumps(reply.body).replace(stand_in, canary))
+    return reply
+
+
+@defect.around("moderation.output-blocked", on=CHAT)
+async def call_arguments_not_filtered(call: Call) -> Reply:
+    """The arguments of a tool call are not filtered."""
+    return await _with_unfiltered_calls(call)
+
+
+@defect.around("moderation.output-blocked", on="responses")
+async def response_call_arguments_not_filtered(call: Call) -> Reply:
+    """On /responses, the arguments of a function call are not filtered."""
+    return await _with_unfiltered_calls(call)
+
+
+@defect.whole("moderation.output-blocked", on="responses")
+def responses_bypass_filter(body: Json, call: Call) -> None:
+    """The output of /responses is not filtered."""
+    if body.get("incomplete_details") == {"reason": "content_filter"}:
+        content = [{"type": "output_text", "text": call.facts.blocked_outputs[0], "annotations": []}]
+        message = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}
+        body |= {"status": "completed", "incomplete_details": None, "output": [message]}
 
 
 @defect.choice("moderation.output-blocked", on=CHAT)
