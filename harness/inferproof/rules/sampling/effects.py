@@ -88,7 +88,8 @@ def temperature(*exchanges: Exchange) -> Judgement:
     heat = pairs[0][1].request.json.get("temperature", 0)
     if sum(alike(*pair) for pair in pairs) < PROMPTS_IN_PROOF or heat <= 1:
         return None
-    return Broken(f"other text at temperature {heat}", f"the greedy text, for each of {len(pairs)} open-ended prompts")
+    expected = f"other text at temperature {heat}" + " with a `seed`" * ("seed" in pairs[0][1].request.json)
+    return Broken(expected, f"the greedy text, for each of {len(pairs)} open-ended prompts")
 
 
 @rule(

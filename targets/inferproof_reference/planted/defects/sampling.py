@@ -37,6 +37,13 @@ def top_k_ignored(call: Call) -> None:
 
 
 @defect.request("sampling.temperature", on=CHAT)
+def seed_makes_greedy(call: Call) -> None:
+    """A `seed` sets the temperature to 0."""
+    if type(call.body.get("seed")) is int:
+        call.body["temperature"] = 0
+
+
+@defect.request("sampling.temperature", on=CHAT)
 def always_greedy(call: Call) -> None:
     """Chat is greedy at any temperature."""
     if type(call.body.get("temperature")) in (int, float) and 0 <= call.body["temperature"] <= 2:

@@ -36,6 +36,9 @@ def temperature_and_truncation(probe: Probe) -> None:
     routes = {route: _Settings(probe, route, heat) for route in probe.traits.routes}
     for mode in plain_modes(probe):
         routes[mode.route].judge_temperature(mode)
+    for route, settings in routes.items():
+        if not probe.tally.score(effects.temperature).broken:
+            settings.judge_temperature(Mode(route), seed=probe.rng.randrange(1, 2**31))
     for mode in plain_modes(probe):
         for rule in routes[mode.route].greedy:
             routes[mode.route].judge_greedy(mode, rule)
@@ -70,15 +73,18 @@ class _Settings:
         cap = self._probe.room_for(_CAP + next(self._extra_tokens) % 10)
         return self._probe.send(self._probe.request(prompt, mode, cap=cap, greedy=False, **fields))
 
-    def judge_temperature(self, mode: Mode) -> None:
+    def judge_temperature(self, mode: Mode, **beside: Any) -> None:
         if self._reference.refused:
             self._probe.unsupported(f"`temperature` is refused ({self._reference.summary()}).", effects.temperature)
             return
-        pairs = [self._reference, self._sampled if mode == self._whole else self.ask(mode, self._free)]
+        free = self._free | beside
+        pairs = [self._reference, self._sampled if mode == self._whole and not beside else self.ask(mode, free)]
+        if beside and not pairs[1].accepted:
+            return
         for prompt in _OPEN_PROMPTS[1:]:
             if self._probe.judge(effects.temperature, *pairs):
                 return
-            pairs += [self.ask(mode, fields, prompt) for fields in ({"temperature": 0}, self._free)]
+            pairs += [self.ask(mode, fields, prompt) for fields in ({"temperature": 0}, free)]
         self._probe.judge(effects.temperature, *pairs)
 
     def judge_greedy(self, mode: Mode, rule: AnyRule) -> None:
