@@ -8,7 +8,7 @@ from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat,
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict
+from inferproof.wire.values import as_dict, as_list, as_str
 
 Json = dict[str, Any]
 OVER = ("completed", "failed", "expired", "cancelled")
@@ -99,3 +99,27 @@ def cancel(cancellation: Exchange, last: Exchange) -> Judgement:
         return None
     done = as_dict(batch.get("request_counts")).get("completed")
     return expect(not done or bool(batch.get("output_file_id")), f"an output file with its {done} results", "none")
+
+
+def listed_ids(page: Exchange) -> list[str]:
+    return [as_str(as_dict(entry).get("id")) for entry in as_list(body_of(page).get("data"))]
+
+
+@rule(
+    "batch.pages",
+    MUST,
+    "The list of batches comes in pages: `limit` bounds a page, and `after` moves on to the next.",
+    why="The official client follows the pages by itself, so it repeats batches for ever or never sees the rest.",
+    source=spec("GET /batches"),
+    stage=Stage.BILLING,
+    repeat=Repeat.NOTHING,
+    optional=True,
+)
+def pages(first: Exchange, *following: Exchange) -> Judgement:
+    """Pages of one batch each; the second was asked for `after` the first."""
+    ids = listed_ids(first)
+    if len(ids) > 1:
+        return Broken("one batch for `limit=1`", f"{len(ids)} batches")
+    if not (ids and following and listed_ids(following[0])):
+        return None
+    return expect(ids[0] not in listed_ids(following[0]), f"the batch after {shown(ids[0])}", "that same batch again")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, Kind, exactly, misfit
-from inferproof.rules.rule import HELD, MUST, Broken, Judgement, expect, shown, universal_rule
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import RESPONSES, Ending, Exchange
@@ -92,6 +92,28 @@ def status_details(exchange: Exchange) -> Judgement:
     if status in ("in_progress", "queued") and not exchange.request.json.get("background"):
         return Broken("a final status", shown(status))
     return None
+
+
+@universal_rule(
+    "responses.cut-item",
+    SHOULD,
+    "The message that the cap cuts short does not have the status `completed`.",
+    why="A client that goes by the item's status stores or acts on half an answer.",
+    source=spec("OutputMessage.status", derived=True),
+    stage=Stage.POSTPROCESS,
+    explained_by=("responses.shape", "responses.status-details"),
+    optional=True,
+)
+def cut_item(exchange: Exchange) -> Judgement:
+    response = response_of(exchange)
+    # With tools, the cap may have fallen after the message, in a call that was then left out.
+    if not output_of(response) or exchange.reply.finish_reason != "length" or exchange.request.json.get("tools"):
+        return None
+    last, usage = output_of(response)[-1], exchange.reply.usage
+    reached = usage is not None and usage.completion == exchange.request.cap
+    if not (reached and exchange.reply.text and last.get("type") == "message" and last.get("status")):
+        return None
+    return expect(last["status"] != "completed", "'incomplete', like the response that holds it", "'completed'")
 
 
 @universal_rule(

@@ -84,3 +84,15 @@ def results_under_wrong_ids(reply: Reply, call: Call) -> None:
         names = [line["custom_id"] for line in lines]
         for line, name in zip(lines, names[1:] + names[:1], strict=True):
             line["custom_id"] = name
+
+
+@defect.request("batch.pages", on="batches")
+def batch_list_ignores_after(call: Call) -> None:
+    """Every page of the list is the first."""
+    call.query = "&".join(pair for pair in call.query.split("&") if not pair.startswith("after="))
+
+
+@defect.request("batch.pages", on="batches")
+def batch_list_ignores_limit(call: Call) -> None:
+    """The list comes whole, whatever the limit."""
+    call.query = "&".join(pair for pair in call.query.split("&") if not pair.startswith("limit="))

@@ -188,3 +188,10 @@ def text_format_ignored_in_streams(call: Call) -> None:
     """A stream ignores text.format."""
     if call.streamed:
         call.body.pop("text", None)
+
+
+@defect.whole("responses.cut-item", on="responses")
+def cut_item_called_completed(body: Json, call: Call) -> None:
+    """An item is `completed` even where the cap cut it."""
+    for item in body.get("output") or []:
+        item["status"] = "completed"

@@ -1,5 +1,7 @@
 """One batch that runs to its end, and one that is cancelled."""
 
+from urllib.parse import quote
+
 from inferproof.checks.areas.batch.desk import Batch, Desk, open_desk
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.filler import words
@@ -9,6 +11,7 @@ from inferproof.rules.batch import jobs, results
 from inferproof.rules.batch.jobs import OVER, body_of
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.outcomes import declined
+from inferproof.wire.exchange import Request
 from inferproof.wire.values import as_str
 
 _CAP = 8
@@ -20,7 +23,7 @@ _LINES_TO_CANCEL = (6, 40)
 
 @check(rules_in(jobs, results), Phase.COSTLY)
 def batches(probe: Probe) -> None:
-    """Run a small batch with one invalid line, cancel another, and delete their files."""
+    """Run a small batch with one invalid line, cancel another, list them, and delete their files."""
     with open_desk(probe) as desk:
         batch, ids = _run(probe, desk)
         if batch.status == "completed":
@@ -32,6 +35,7 @@ def batches(probe: Probe) -> None:
             reason = f"The batch was not over after {desk.wait_s:.0f} s, and was cancelled. --thorough waits 5 minutes."
             probe.inconclusive(reason, *rules_in(results))
         _cancel(probe, desk, None if batch.status in OVER else batch)
+        _turn_pages(probe, desk)
         file_id = as_str(body_of(batch.uploaded).get("id"))
         probe.judge(jobs.file, batch.uploaded, desk.download(file_id), content=batch.content)
         deletion = desk.delete(file_id)
@@ -86,3 +90,16 @@ def _cancel(probe: Probe, desk: Desk, running: Batch | None) -> None:
             return
         running = None
     probe.inconclusive("Each batch was over before it could be cancelled.", jobs.cancel)
+
+
+def _turn_pages(probe: Probe, desk: Desk) -> None:
+    """Only as far as this run's own batches reach, since the others are the account's data."""
+    if len(desk.batch_ids) < 2:
+        probe.inconclusive("It needs two batches, and the first was not over in time. Try --thorough.", jobs.pages)
+        return
+    pages = [probe.send(Request.get("/batches?limit=1", legal=False))]
+    if declined(pages[0]):
+        probe.unsupported(f"The endpoint does not list batches ({pages[0].summary()}).", jobs.pages)
+    if (ids := jobs.listed_ids(pages[0])) and ids[0] in desk.batch_ids:
+        pages.append(probe.send(Request.get(f"/batches?limit=1&after={quote(ids[0], safe='')}", legal=False)))
+    probe.judge(jobs.pages, *pages)

@@ -75,6 +75,10 @@ class Desk:
         paced_s = min(_WAIT_S + 20 * probe.contact.greeting.ended_s, _LONGEST_WAIT_S)
         self.wait_s = _THOROUGH_WAIT_S if probe.thorough else paced_s
 
+    @property
+    def batch_ids(self) -> list[str]:
+        return [batch.id for batch in self._batches]
+
     def submit(self, bodies: dict[str, Json]) -> Batch | None:
         """By custom_id. None where the file or the batch is turned down although the routes exist."""
         probe = self._probe
