@@ -36,6 +36,8 @@ class Job:
         """Made on first use, which settles the target's base URL and model."""
         contact = preflight(self.client, self.progress)
         self.report.target.base_url, self.report.target.model = self.target.base_url, self.target.model
+        owners = [card.get("owned_by") for card in contact.cards if card["id"] == self.target.model]
+        self.report.target.simulated |= "inferproof-simulated" in owners
         return contact
 
     @contextmanager

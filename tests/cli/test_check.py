@@ -44,6 +44,11 @@ def test_the_users_own_pytest_settings_do_not_reach_the_check(check, pipeline, t
     assert verdicts(tmp_path) == {RULE: "pass"}
 
 
+def test_a_report_on_the_simulated_engine_says_so(check, pipeline, tmp_path):
+    assert "simulated engine" in check(pipeline.profile, "--only", RULE).stdout
+    assert read_report(tmp_path)["target"]["simulated"]
+
+
 def test_a_known_failure_passes_until_it_is_fixed(check, broken, pipeline):
     known = [{"id": RULE, "reason": "Reported."}]
     assert check(broken, "--only", RULE, known_failures=known).returncode == 0

@@ -26,8 +26,7 @@ _COMMANDS = {
 _EXIT_STATUSES = "exit status: 0 nothing failed; 1 something failed; 2 bad usage; 3 could not run; 130 interrupted"
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="inferproof",
         description="Conformance, load and chaos harness for OpenAI-compatible endpoints.",
@@ -35,15 +34,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"inferproof {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        # Without abbreviations, a later flag can never change what an existing command line means.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in words[:1]:
+            module = importlib.import_module(f"inferproof.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(words)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
     try:
-        for name, summary in _COMMANDS.items():
-            # Without abbreviations, a later flag can never change what an existing command line means.
-            command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-            if words[:1] == [name]:
-                module = importlib.import_module(f"inferproof.cli.{name}")
-                module.add_arguments(command)
-                command.set_defaults(run=module.run)
-        args = parser.parse_args(words)
+        args = parse(sys.argv[1:] if argv is None else argv)
         if argv is None:
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job also keeps its results
         return int(args.run(args))

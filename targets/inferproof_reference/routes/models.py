@@ -20,5 +20,7 @@ class Models:
         return self._card(name, self._balancer.find(name))
 
     def _card(self, name: str, deployment: Deployment) -> Json:
-        card = {"id": name, "object": "model", "created": self._created, "owned_by": "inferproof"}
+        simulated = any(replica.settings.kind == "simulated" for replica in deployment.replicas)
+        owner = "inferproof-simulated" if simulated else "inferproof"  # so that a report on it can say so
+        card = {"id": name, "object": "model", "created": self._created, "owned_by": owner}
         return card | {"version": deployment.name, "context_window": deployment.settings.context_window}

@@ -42,7 +42,8 @@ def stop_forms(probe: Probe) -> None:
 def stop_sequences(probe: Probe) -> None:
     """Stops drawn from the endpoint's own output, in every mode: hits of each kind, and near misses."""
     _accepted_stop(probe)
-    probe.inconclusive(_UNSTEADY, matching.cut_at_match, matching.near_miss, matching.modes_agree)
+    if not probe.traits.repeatable:
+        probe.inconclusive(_UNSTEADY, matching.cut_at_match, matching.near_miss, matching.modes_agree)
     samples = Samples(probe)
     modes = [mode for mode, _ in probe.crossed(parts=[False])]
     for mode in modes:
