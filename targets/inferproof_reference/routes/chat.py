@@ -32,10 +32,11 @@ class Chat(ChoicesOperation):
         if delta.is_plain_text and delta.index in self._opened:  # as nearly every token is
             return orjson.dumps(delta.text).join(self._opened[delta.index])
         events = b""
-        if delta.index not in self._opened:
-            before, _, after = self._chunk(delta.index, {"content": ""}).rpartition(b'""')
-            self._opened[delta.index] = before, after
-            events = self._chunk(delta.index, {"role": "assistant", "content": None if delta.tool_calls else ""})
+        for index in range(len(self._opened), delta.index + 1):  # the SDK needs choices to open in order
+            before, _, after = self._chunk(index, {"content": ""}).rpartition(b'""')
+            self._opened[index] = before, after
+            has_text = index == delta.index and not delta.tool_calls
+            events += self._chunk(index, {"role": "assistant", "content": "" if has_text else None})
         change: Json = {"content": delta.text} if delta.text else {}
         if delta.reasoning:
             change["reasoning_content"] = delta.reasoning

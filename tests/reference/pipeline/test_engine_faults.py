@@ -80,6 +80,15 @@ def test_an_engines_refusal_is_a_true_http_error(bench, script, status, code, wa
     assert "sk-engine" not in reply.text
 
 
+def test_choices_open_in_order_though_a_later_one_is_ready_first(bench):
+    seen = threading.Event()
+    client = bench.gateway(bench.engine(lambda body: GOOD if body["seed"] else [seen, *GOOD]))
+    with client.sdk.chat.completions.stream(model="toy", messages=MESSAGES, n=2, seed=0) as stream:
+        for _ in stream:
+            seen.set()
+        assert [each.message.content for each in stream.get_final_completion().choices] == ["good", "good"]
+
+
 def test_events_split_at_every_byte_are_read_whole(bench):
     data = (chunk("日本") + b": note\n\n" + ending(completion=2)).replace(b"\n", b"\r\n")
     reply = bench.gateway(bench.engine([bytes([byte]) for byte in data])).chat().json()
