@@ -21,7 +21,7 @@ from inferproof.wire.exchange import Exchange
 _SLICE_S, _LONGEST_SLICE_S = 0.0005, 0.005
 _BACKLOG_FOR_A_SLICE = 32
 _READS_IN_A_SLICE = 64
-_JUDGING_SHARE = 0.05  # of one core
+_JUDGING_SHARE = 0.03  # of one core
 _MOST_SAVED_S = 0.2
 _ALWAYS_JUDGED = 25  # of each shape of reply
 _MOST_SHAPES = 500

@@ -15,6 +15,7 @@ from inferproof.load.workload.plan import Plan
 from inferproof.target import Target
 
 _PULSE_S = 0.1
+_YOUNG_OBJECTS = 20_000  # a parsed reply makes thousands, which free themselves
 QUIT_GRACE_S = 2.0
 
 
@@ -46,6 +47,7 @@ class Worker:
             return
         gc.collect()
         gc.freeze()  # a full collection of all that is loaded would stall every stream
+        gc.set_threshold(_YOUNG_OBJECTS)
         self._send("ready", problem=None)
 
     def _on_go(self, phase: Any) -> None:
