@@ -33,6 +33,7 @@ def test_the_reference_pipeline_survives_the_default_set(tmp_path):
     assert faults["engine-down"]["client_saw"][0]["saw"] == "HTTP 503 engine_unavailable"
     assert faults["engine-down"]["error_rate"] == 1
     assert faults["engine-down"]["official_client"]["outcome"] == "raised openai.InternalServerError"
+    assert faults["engine-long-prefill"]["added_latency_ms"] > 0
     assert faults["engine-503-once"]["upstream"]["amplification"] == 2
     assert faults["engine-flapping-under-load"]["load"]["errors"] > 0
 

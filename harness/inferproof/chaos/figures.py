@@ -4,6 +4,7 @@ import statistics
 from collections import Counter
 
 from inferproof.chaos.caller import Call
+from inferproof.chaos.faults.upstream import Stall
 from inferproof.chaos.history import History, Step
 from inferproof.chaos.invariants import billing, resources
 from inferproof.chaos.invariants.delivery import Delivery, delivery, looks_complete
@@ -45,6 +46,14 @@ def _median_ms(seconds: list[float]) -> float | None:
     return round(1000 * statistics.median(seconds), 1) if seconds else None
 
 
+def _added_s(call: Call, steady: Call, step: Step) -> float:
+    """A real engine's pace varies by more than most faults add, so where its time is known it is left out."""
+    added_s = call.client.ended_s - steady.client.ended_s
+    if call.attempts and steady.attempts and not isinstance(step.fault, Stall):
+        added_s -= call.attempts[-1].ended_s - steady.attempts[-1].ended_s
+    return added_s
+
+
 def add_figures(result: FaultResult, history: History, judge: Judge) -> None:
     met = [(call, step) for step in history.steps for call in step.calls]
     sightings = Counter(_sighting(call, step, judge) for call, step in met)
@@ -53,15 +62,13 @@ def add_figures(result: FaultResult, history: History, judge: Judge) -> None:
     failed = [call.client.ended_s for call, _ in met if not judge.whole(call)]
     result.calls, result.error_rate = len(met), round(len(failed) / len(met), 3) if met else None
     result.failed_after_ms = _median_ms(failed)
-    steady = {(call.client.request.streams, call.client.request.cap): call.client.ended_s for call in history.steady}
+    steady = {call.client.request.streams: call for call in history.steady}
     result.added_latency_ms = _median_ms(
         [
-            call.client.ended_s - steady[shape]
+            _added_s(call, steady[call.client.request.streams], step)
             for call, step in met
-            if (shape := (call.client.request.streams, call.client.request.cap)) in steady
             # The time for which a call was held is ours.
-            and (step.fault.when is Moment.BEFORE_CONNECT or not step.fault.needs_calls_held)
-            and judge.whole(call)
+            if judge.whole(call) and not step.fault.needs_calls_held and not step.crowd
         ]
     )
     if (recovery := history.recovery) and recovery.served_from_s is not None:

@@ -5,7 +5,7 @@ from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Ending, Exchange
-from inferproof.wire.patience import out_of_credit
+from inferproof.wire.quota import out_of_credit
 from inferproof.wire.retry_after import retry_after_s
 from inferproof.wire.values import as_dict, as_str
 
