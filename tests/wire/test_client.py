@@ -77,6 +77,14 @@ def test_a_refused_call_counts_as_a_request_only(route):
     assert (sender.budget.requests, sender.budget.tokens) == (1, 0)
 
 
+@pytest.mark.parametrize(("headers", "calls"), [({}, 1), ({"retry-after-ms": "5"}, 2)])
+def test_a_call_over_the_whole_token_limit_is_not_waited_for(route, headers, calls):
+    route.respond(429, json={"error": {"message": "Request too large for this limit."}}, headers=headers)
+    sender = client()
+    patiently(lambda: sender.send(chat_request()), Progress())
+    assert route.call_count == calls
+
+
 @pytest.mark.parametrize(("code", "calls"), [("rate_limit_exceeded", 2), ("insufficient_quota", 1)])
 def test_a_429_is_waited_out_unless_waiting_cannot_help(route, code, calls):
     refusal = httpx.Response(429, json={"error": {"message": "No.", "code": code}}, headers={"retry-after-ms": "5"})

@@ -9,7 +9,8 @@ from inferproof.rules.errors.requests import is_fault, legal_request
 from inferproof.wire.client import DEFAULT_TIMEOUT_S
 from inferproof.wire.exchange import Ending, Exchange, Request
 from inferproof.wire.failure import Cause, failure_cause
-from inferproof.wire.patience import out_of_credit, patiently
+from inferproof.wire.patience import patiently
+from inferproof.wire.quota import out_of_credit
 
 _SHORTEST_DEADLINE_S = 15.0
 _MOST_RUNAWAYS = 5  # calls that hung or never ended

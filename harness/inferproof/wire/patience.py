@@ -5,17 +5,12 @@ from collections.abc import Callable
 
 from inferproof.progress import Progress
 from inferproof.wire.exchange import Ending, Exchange
+from inferproof.wire.quota import out_of_credit, waiting_cannot_help
 from inferproof.wire.retry_after import retry_after_s
 
 LONGEST_WAIT_S = 120.0
 _BACKOFF_S = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # outlasts a one-minute window that states no wait
 _FAULT_RETRIES = 2
-
-
-def out_of_credit(exchange: Exchange) -> bool:
-    words = exchange.reply.error.words if exchange.reply.error else ""
-    spent = any(sign in words for sign in ("insufficient_quota", "billing_hard_limit", "budget_exceeded"))
-    return exchange.status == 402 or spent
 
 
 def patiently(attempt: Callable[[], Exchange], progress: Progress) -> Exchange:
@@ -25,7 +20,10 @@ def patiently(attempt: Callable[[], Exchange], progress: Progress) -> Exchange:
     while True:
         exchange = attempt()
         stated = retry_after_s(exchange)
-        if exchange.status == 429 and not out_of_credit(exchange) and refusals < len(_BACKOFF_S):
+        if exchange.status == 429 and refusals < len(_BACKOFF_S):
+            # That a call is too large is partly a guess, so a stated wait still gets one try.
+            if out_of_credit(exchange) or (waiting_cannot_help(exchange) and (refusals or stated is None)):
+                return exchange
             # A stated wait that did not work is not trusted again.
             wait_s = _BACKOFF_S[refusals] if stated is None else max(stated, _BACKOFF_S[refusals] if refusals else 0)
             refusals += 1

@@ -10,7 +10,8 @@ from inferproof.progress import Progress
 from inferproof.wire.budget import BudgetSpent
 from inferproof.wire.client import Client
 from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
-from inferproof.wire.patience import out_of_credit, patiently
+from inferproof.wire.patience import patiently
+from inferproof.wire.quota import out_of_credit
 from inferproof.wire.values import as_dict, as_list, as_str
 
 _LISTING_TIMEOUT_S = 10.0

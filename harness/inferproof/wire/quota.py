@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inferproof.wire.exchange import Exchange
-from inferproof.wire.patience import out_of_credit
 
 Kind = Literal["requests", "tokens"]
 KINDS: tuple[Kind, ...] = ("requests", "tokens")
@@ -53,6 +52,12 @@ class Quota:
 def speaks_of_rate(exchange: Exchange) -> bool:
     error = exchange.reply.error
     return error is not None and (error.code == "429" or bool(_RATE.search(error.words)))
+
+
+def out_of_credit(exchange: Exchange) -> bool:
+    words = exchange.reply.error.words if exchange.reply.error else ""
+    spent = any(sign in words for sign in ("insufficient_quota", "billing_hard_limit", "budget_exceeded"))
+    return exchange.status == 402 or spent
 
 
 def waiting_cannot_help(exchange: Exchange) -> bool:

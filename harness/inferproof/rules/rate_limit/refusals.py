@@ -8,8 +8,7 @@ from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat,
 from inferproof.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
-from inferproof.wire.patience import out_of_credit
-from inferproof.wire.quota import speaks_of_rate, waiting_cannot_help
+from inferproof.wire.quota import out_of_credit, speaks_of_rate, waiting_cannot_help
 from inferproof.wire.retry_after import retry_after_s, stated_wait_s
 from inferproof.wire.window import speaks_of_overflow
 

@@ -33,7 +33,10 @@ def huge_cap(probe: Probe) -> None:
     _require_refusals(probe)
     for route in probe.traits.routes if "stream" in probe.traits.deliveries else ():
         request = probe.request(LONG_ANSWER, replace(STREAM, route=route), cap=_HUGE_CAP, legal=False)
-        exchange = probe.send(replace(request, leave_after_events=_EVENTS_BEFORE_LEAVING), reserve=512)
+        exchange = probe.send_once(replace(request, leave_after_events=_EVENTS_BEFORE_LEAVING), reserve=512)
+        # A limiter that charges for the cap never admits this one, whatever wait it names.
+        if not (exchange.accepted or exchange.refused or exchange.status == 429):
+            exchange = probe.send(exchange.request, reserve=512)
         probe.judge(rules.cap_overshoot, exchange, window=None, speaks=False)
         if exchange.accepted:
             probe.judge(rules.refused_before_stream, exchange)
