@@ -17,6 +17,7 @@ class Tolerance(StrEnum):
     OWN_ERROR_NAMES = "own-error-names", "An error's `type` or `code` is the server's own name for it."
     VALIDATION_STATUS = "validation-status", "An invalid or oversized request gets 413 or 422, not 400."
     UNSUPPORTED_IS_501 = "unsupported-is-501", "A feature that the server lacks gets 501."
+    OLDER_CAP_ONLY = "older-cap-only", "`max_completion_tokens` is refused by name, and `max_tokens` works."
     KEY_IGNORED = "key-ignored", "Any key, or none, is accepted."
     BLANK_CHUNKS = "blank-chunks", "Filter annotations come as chunks with an empty id or no delta."
     BUFFERED_STREAM = "buffered-stream", "A filter holds the stream back and releases it in blocks."

@@ -10,6 +10,7 @@ from inferproof.wire.exchange import Ending, Exchange
 
 FAILURES_IN_PROOF = 5  # a passing fault does not strike one request so often and spare those in between
 _RETRIES = sources.sdk("_base_client.py")
+_NEWER_CAP = "max_completion_tokens"
 _REQUEST_SCHEMA = sources.spec("CreateChatCompletionRequest", derived=True)
 
 
@@ -157,7 +158,9 @@ def _served_alike(variant: Exchange, plain: Exchange | None, change: str) -> Jud
     if variant.accepted:
         return HELD if variant.reply.error is None else None
     if variant.refused and plain is not None and plain.accepted and plain.reply.error is None:
-        return Broken(f"a request with {change} is served, as its plain form is", variant.summary())
+        named = variant.reply.error is not None and _NEWER_CAP in variant.reply.error.words
+        tolerance = Tolerance.OLDER_CAP_ONLY if named and _NEWER_CAP not in plain.request.json else None
+        return Broken(f"a request with {change} is served, as its plain form is", variant.summary(), tolerance)
     return None
 
 

@@ -1,5 +1,6 @@
 """An accepted sampling parameter has its effect, where that can be proven."""
 
+import re
 from collections.abc import Sequence
 from itertools import combinations
 
@@ -28,6 +29,17 @@ def alike(one: Exchange, other: Exchange) -> bool:
 
 def differ(one: Exchange, other: Exchange) -> bool:
     return bool(output(one) and output(other)) and not alike(one, other)
+
+
+def _composes(answers: Sequence[Exchange]) -> bool:
+    """Several answers have words of their own. An echo or a set phrase is certain, so no temperature can vary it."""
+    texts = [one.reply.text.lower() for one in answers]
+
+    def has_own_words(position: int) -> bool:
+        known = " ".join([str(answers[position].request.json).lower(), *texts[:position], *texts[position + 1 :]])
+        return any(word not in known for word in re.findall(r"[^\W\d]+", texts[position]))
+
+    return sum(map(has_own_words, range(len(answers)))) > 1
 
 
 def _acts_as_greedy(rule_id: str, setting: str, why: str) -> AnyRule:
@@ -86,7 +98,7 @@ def temperature(*exchanges: Exchange) -> Judgement:
     if any(differ(*pair) for pair in pairs):
         return HELD
     heat = pairs[0][1].request.json.get("temperature", 0)
-    if sum(alike(*pair) for pair in pairs) < PROMPTS_IN_PROOF or heat <= 1:
+    if sum(alike(*pair) for pair in pairs) < PROMPTS_IN_PROOF or heat <= 1 or not _composes(exchanges[::2]):
         return None
     expected = f"other text at temperature {heat}" + " with a `seed`" * ("seed" in pairs[0][1].request.json)
     return Broken(expected, f"the greedy text, for each of {len(pairs)} open-ended prompts")

@@ -18,6 +18,7 @@ from inferproof.wire.exchange import Exchange
 _OPEN_PROMPTS = (LONG_ANSWER, "Invent a long list of odd names for boats.", "Write a long poem on any subject.")
 _CAP = 10
 _BIASED_TOKENS = (88, 300, 1100)  # ordinary tokens in most vocabularies, though no one of them is in all
+_NO_CHOICE = "The answers were too short, or only an echo or a set phrase, so sampling had nothing to vary."
 _NOT_REPEATABLE = "No setting gave the same text every time while a high temperature varied it."
 
 
@@ -42,6 +43,7 @@ def temperature_and_truncation(probe: Probe) -> None:
     for mode in plain_modes(probe):
         for rule in routes[mode.route].greedy:
             routes[mode.route].judge_greedy(mode, rule)
+    probe.inconclusive(_NO_CHOICE, effects.temperature, effects.independent_choices)
     probe.inconclusive(_NOT_REPEATABLE, effects.zero_temperature, effects.top_p, effects.top_k)
     if 2 not in probe.traits.choice_counts:
         probe.unsupported("`n` is refused, or has no effect.", effects.independent_choices)
