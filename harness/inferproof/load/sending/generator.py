@@ -16,7 +16,7 @@ from inferproof.errors import InferproofError
 from inferproof.load.outcome import Outcome
 from inferproof.load.pulse import Phase, Pulse, Reason
 from inferproof.load.sending.napping import Napper
-from inferproof.load.sending.reader import Reader
+from inferproof.load.sending.reader import Reader, give_way
 from inferproof.load.sending.transport import OutOfSockets, Transport
 from inferproof.load.workload.arrivals import arrival_times
 from inferproof.load.workload.calls import Call, CallSource
@@ -29,6 +29,7 @@ from inferproof.wire.retry_after import retry_after_s
 _TIMER_GRAIN_S = 0.001
 _LAG_TICK_S = 0.02
 _LATEST_S = 5.0  # an arrival that is later than this is given up
+_LONGEST_BURST = 16  # overdue arrivals begun between two polls of the sockets
 _MOST_UNREAD = 1024
 _PAUSE_AFTER_FAILURE_S, _LONGEST_PAUSE_S = 0.05, 1.0
 
@@ -109,11 +110,14 @@ class Generator:
         self._close("stop")
 
     def _arrive(self, began_s: float, times: Iterable[float]) -> None:
-        for at_s in itertools.islice(times, self._index, None, self._count):
+        for number, at_s in enumerate(itertools.islice(times, self._index, None, self._count)):
             due_s = began_s + at_s
             # Timers fire up to a grain late. A call that leaves early is timed from when it left.
             self._napper.due_s = due_s - _TIMER_GRAIN_S
-            self._closed.wait(max(self._napper.due_s - time.monotonic(), 1e-6))
+            if (wait_s := self._napper.due_s - time.monotonic()) > 0:
+                self._closed.wait(wait_s)
+            elif number % _LONGEST_BURST == 0:
+                give_way()
             late_s = time.monotonic() - due_s
             if self._closed.is_set():
                 return

@@ -27,7 +27,7 @@ _ALWAYS_JUDGED = 25  # of each shape of reply
 _MOST_SHAPES = 500
 
 
-def _give_way() -> None:
+def give_way() -> None:
     gevent.idle(priority=2)  # one turn of the event loop: sleep(0) would not poll the sockets, and a timer would wait
 
 
@@ -38,7 +38,7 @@ class _PacedReads(tuple[tuple[float, bytes], ...]):
         resumed_s = time.monotonic()
         for start in range(0, len(self), _READS_IN_A_SLICE):
             if time.monotonic() - resumed_s > _SLICE_S:
-                _give_way()
+                give_way()
                 resumed_s = time.monotonic()
             yield from self[start : start + _READS_IN_A_SLICE]
 
@@ -73,7 +73,7 @@ class Reader:
 
     def _breathe(self) -> None:
         if time.monotonic() - self._resumed_s > self._slice_s:
-            _give_way()
+            give_way()
             self._resumed_s = time.monotonic()
 
     def _worth_judging(self, exchange: Exchange, outcome: Outcome) -> bool:

@@ -46,7 +46,9 @@ class Saturation:
                 "If other programs use this machine, the target among them, run it elsewhere; else raise --processes."
             )
         elif unsent:
-            advice = f"{unsent:,} calls could not be sent. Raise the open-file limit (ulimit -n), or --processes."
+            advice = "Raise the open-file limit (ulimit -n), or --processes."
+        if unsent:
+            advice = f"{unsent:,} calls could not be sent. {advice}"
         return Generator(
             saturated=advice is not None,
             advice=advice,
