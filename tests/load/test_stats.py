@@ -9,6 +9,7 @@ from inferproof.load.stats.capacity import Search, Step
 from inferproof.load.stats.cost import costs
 from inferproof.load.stats.distribution import Distribution
 from inferproof.load.stats.engine_metrics import gauges_in
+from inferproof.load.stats.saturation import Saturation
 from inferproof.load.stats.timeline import Timeline
 from inferproof.load.stats.totals import Totals
 from inferproof.load.workload.scenario import CapacitySearch, Objectives
@@ -121,3 +122,15 @@ vllm:num_preemptions_created 1.7e9
 llamacpp:requests_processing NaN
 """
     assert gauges_in(text) == {"waiting": 7, "kv_cache_use": 0.5, "preemptions": 2}
+
+
+@pytest.mark.parametrize(
+    ("cpu_s", "unsent", "advice"),
+    [([0, 1, 2, 3], 0, None), ([0, 0.1, 2, 2.1], 0, "used 95% of a core"), ([0, 0, 0, 0], 5, "ulimit -n")],
+)
+def test_a_generator_is_saturated_by_its_processor_or_its_sockets(cpu_s, unsent, advice):
+    saturation = Saturation()
+    for number, used_s in enumerate(cpu_s):
+        saturation.add("one", {"at_s": 2 * number, "cpu_s": used_s, "lags_ms": [1.0], "unsent": unsent * number})
+    verdict = saturation.verdict({})
+    assert advice in verdict.advice if advice else not verdict.saturated
