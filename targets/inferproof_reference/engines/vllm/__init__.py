@@ -46,6 +46,8 @@ def start_vllm(options: Options, workdir: Path, progress: Progress) -> Iterator[
             _wait_until_healthy(child, client, progress)
             card = client.get("/v1/models", timeout=60).json()["data"][0]
             version = client.get("/version", timeout=60).json()["version"]
+            progress.status("vLLM: warming up")
+            _warm_up(client, card["id"])
         description = f"vLLM {version} with {model} on {device}"
         yield RunningEngine("vllm", f"{origin}/v1", card["id"], model, card["max_model_len"], child, description)
 
@@ -69,3 +71,10 @@ def _wait_until_healthy(child: Child, client: httpx.Client, progress: Progress) 
         if child.running:
             raise
         raise log.explain(read_log(), child.process.returncode, child.log) from None
+
+
+def _warm_up(client: httpx.Client, model: str) -> None:
+    """The first call pays for late imports and kernels, and must not be one that is timed."""
+    body = {"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 2}
+    with contextlib.suppress(httpx.TransportError):  # the next call then says what is wrong
+        client.post("/v1/chat/completions", json=body, timeout=600)
