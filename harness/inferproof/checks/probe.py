@@ -1,6 +1,7 @@
 """What a check works with: building requests, sending them, and handing the evidence to rules."""
 
 import random
+import secrets
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -17,7 +18,7 @@ from inferproof.results.tally import Case, Tally
 from inferproof.rules.rule import HELD, AnyRule, Broken, Evidence, Judgement, Repeat, Rule
 from inferproof.target import Key
 from inferproof.vocabulary import Verdict
-from inferproof.wire.exchange import CHAT, Exchange, Request
+from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange, Request
 
 Value = TypeVar("Value")
 Messages = list[dict[str, Any]]
@@ -93,7 +94,7 @@ class Probe:
         confirming = isinstance(judgement, Broken) and rule.repeat is Repeat.CONFIRMS
         if confirming and not self._worth_confirming(rule, case):
             return None
-        if confirming and any(self.rejudge(rule, case)[1] != judgement for _ in range(_CONFIRMATIONS)):
+        if confirming and any(self._past_any_cache(rule, case) != judgement for _ in range(_CONFIRMATIONS)):
             self.inconclusive("What looked wrong did not recur, so the model's own randomness may explain it.", rule)
             return None
         judgement = self.tally.record(rule, case, judgement)
@@ -108,6 +109,15 @@ class Probe:
         """Once a rule is known to be broken, only a smaller case is worth more calls."""
         known = self.tally.score(rule).smallest
         return known is None or known.tolerated or case.size < known.case.size
+
+    def _past_any_cache(self, rule: AnyRule, case: Case) -> Judgement:
+        """A reply cache would repeat a model's chance words, so each confirmation comes from another `user`."""
+        requests = [exchange.request for exchange in case.exchanges]
+        plain = all(one.legal and one.path in (CHAT, COMPLETIONS) for one in requests)
+        if plain and not self.traits.repeatable and self.traits.takes_user:
+            user = f"inferproof-{secrets.token_hex(4)}"
+            requests = [one.with_fields(user=user) for one in requests]
+        return self.tally.evaluate(rule, Case(tuple(map(self.send, requests)), case.facts))
 
     def rejudge(self, rule: AnyRule, case: Case) -> tuple[Case, Judgement]:
         """Send the case's requests again, in order, and judge the new replies without keeping score."""

@@ -72,6 +72,10 @@ class Traits:
         """False for a string, and True where a list of parts is accepted too."""
         return (False, True) if self._try(replace(WHOLE, parts=True), cap=4).ok else (False,)
 
+    @cached_property
+    def takes_user(self) -> bool:
+        return self._try(cap=4, user="inferproof").ok
+
     def measured(self) -> dict[str, bool | int | str]:
         """Those that some check needed, for the report."""
         return {name: vars(self)[name] for name in ("repeatable", "thinking_tokens") if name in vars(self)}

@@ -21,6 +21,7 @@ from inferproof.wire.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Req
 _HARMLESS = "the garden"
 _PADDING = "The river runs past the old stone house. "
 _MOST_CANARIES = 8
+_STEPS_BACK = 4
 _CALL = {"id": "call00001", "type": "function", "function": {"name": "look_up", "arguments": "{}"}}
 
 
@@ -144,12 +145,16 @@ def blocked_answers(probe: Probe) -> None:
     moderation = _declared(probe, "blocked_outputs")
     probe.inconclusive(
         "The model did not write the canary. Give blocked_outputs a prompt that it obeys.",
-        *(blocks.output_blocked, blocks.holds_back, blocks.output_finish, blocks.stream_end, blocks.held_text_released),
+        *(blocks.output_blocked, blocks.holds_back, blocks.output_finish, blocks.stream_end),
+    )
+    probe.inconclusive(
+        "No cap ended a reply inside the canary. Give blocked_outputs a longer one, and a prompt that brings it.",
+        blocks.held_text_released,
     )
     for output in moderation.blocked_outputs[:_MOST_CANARIES]:
         cap = probe.room_for(24 + len(output.text))
         whole = _doomed(probe, probe.request(output.prompt, WHOLE, cap=cap), output.prompt)
-        partway = _cut_partway(probe, output)
+        partway = _cut_partway(probe, output) or _cut_near_the_end(probe, output, whole)
         replies = [whole]
         for mode, row in probe.crossed(logprobs=[False, True]):
             request = probe.request(output.prompt, mode, cap=cap)
@@ -198,6 +203,16 @@ def _cut_partway(probe: Probe, output: BlockedOutput) -> Exchange | None:
             return exchange
         if is_blocked(exchange) or exchange.reply.finish_reason != "length":
             break
+    return None
+
+
+def _cut_near_the_end(probe: Probe, output: BlockedOutput, whole: Exchange) -> Exchange | None:
+    """The same, where thoughts or a preamble come first: a blocked reply's own count says where the canary ended."""
+    ended_at = (whole.reply.usage and whole.reply.usage.completion) or 0
+    for cap in range(ended_at - 1, max(ended_at - 1 - _STEPS_BACK, 0), -1):
+        exchange = _doomed(probe, probe.request(output.prompt, cap=cap), output.prompt)
+        if begun(exchange.reply.text, output.text):
+            return exchange
     return None
 
 

@@ -127,12 +127,14 @@ def _second_part(probe: Probe, filler: str) -> None:
 def usage_after_a_stop(probe: Probe) -> None:
     """A long answer, with and without a stop that ends it at once."""
     _require_usage(probe)
-    probe.inconclusive("No stop ended a long answer early, or the model reasons first.", comparisons.ends_at_stop)
-    if probe.traits.thinking_tokens:
-        return
+    probe.inconclusive("No stop ended a long answer early.", comparisons.ends_at_stop)
     for delivery in _with_usage(probe):
-        plain = probe.send(probe.request(LONG_ANSWER, Mode(delivery=delivery), cap=48))
-        probe.judge(comparisons.ends_at_stop, plain, probe.send(plain.request.with_fields(stop=[" "])))
+        plain = probe.send(probe.request(LONG_ANSWER, Mode(delivery=delivery), cap=probe.room_for(48)))
+        request = plain.request.with_fields(stop=[" "])
+        if (stopped := probe.send(request)).refused:
+            raise Unsupported(f"The endpoint refuses `stop`: {stopped.summary()}")
+        again = [probe.send(request) for _ in range(2) if probe.traits.thinking_tokens]
+        probe.judge(comparisons.ends_at_stop, plain, stopped, *again)
 
 
 @check([counts.details_within, comparisons.details_agree, comparisons.cache_is_real, comparisons.prompt_stable])

@@ -3,7 +3,7 @@
 from inferproof.rules.rule import HELD, MUST, Broken, Judgement, Repeat, rule, universal_rule
 from inferproof.rules.scope import is_finished_completion, only_the_cap_binds, reasons
 from inferproof.rules.sources import sdk, spec
-from inferproof.rules.stop.matching import legal_cuts, paired
+from inferproof.rules.stop.matching import STOP_FINISHES, legal_cuts, paired
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.values import byte_length
@@ -25,9 +25,12 @@ def finish_on_match(plain: Exchange, stopped: Exchange) -> Judgement:
     stops, judgement = stopped.request.stops, None
     for before, after in paired(plain, stopped):
         early = before.text[:-_LAST_TOKEN_CHARACTERS]
-        if not legal_cuts(early, stops) or not early.startswith(after.text) or after.finish_reason is None:
+        # Whatever the model says this time, a stop at the first space leaves one word at most.
+        first_word = " " in stops and 0 < len(after.text) < min(len(early), _LAST_TOKEN_CHARACTERS)
+        ended_by_it = early.startswith(after.text) or (first_word and not legal_cuts(after.text, stops))
+        if not legal_cuts(early, stops) or not ended_by_it or after.finish_reason is None:
             continue
-        if after.finish_reason not in ("stop", "stop_sequence"):  # the second is a dialect, judged as a name
+        if after.finish_reason not in STOP_FINISHES:
             return Broken('"stop"', f'"{after.finish_reason}" in choice {after.index}')
         judgement = HELD
     return judgement

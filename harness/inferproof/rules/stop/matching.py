@@ -14,6 +14,10 @@ from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
 from inferproof.wire.reply import Choice
 
+STOP_FINISHES = ("stop", "stop_sequence")  # the second is a dialect, judged as a name
+_ENDINGS_IN_PROOF = 3
+_TELLING_CHARACTERS = 8
+
 
 def legal_cuts(text: str, stops: list[str]) -> list[int]:
     """Where the text may end: at a match with no whole match before it. Overlapping stops allow several places."""
@@ -44,8 +48,27 @@ def _compare(expected: list[str], got: str, plain: str) -> Judgement:
     if got.strip() in [text.strip() for text in expected]:
         grew = all(len(got) > len(text) for text in expected)
         return Broken(shown(expected[0]), shown(got), None if grew else Tolerance.TRIMMED_WHITESPACE)
-    altered = _is_within(got, plain) or _is_within(expected[0], got[: len(expected[0]) * 2])
+    padded = len(expected[0]) >= _TELLING_CHARACTERS and _is_within(expected[0], got[: len(expected[0]) * 2])
+    altered = padded or _is_within(got, plain)
     return Broken(shown(expected[0]), shown(got)) if altered else None
+
+
+def _no_start_left_behind(plain: Exchange, stopped: list[Exchange]) -> Judgement:
+    """One reply can end with the first character of its stop by chance, but not each of several."""
+    leaks, clean = set(), set()
+    for one in stopped:
+        stop = one.request.stops[-1]
+        for before, after in paired(plain, one):
+            ends_so_anyway = stop[0] + stop in before.text + stop * (before.finish_reason == "stop")
+            if after.finish_reason not in STOP_FINISHES or stop in after.text or ends_so_anyway:
+                continue
+            if after.text.endswith(stop[0]):
+                leaks.add(stop)
+            elif 0 < len(after.text) < len(before.text):
+                clean.add(stop)
+    if len(leaks) >= _ENDINGS_IN_PROOF:
+        return Broken("text that ends before the stop", "replies that each end with their stop's first character")
+    return HELD if len(clean) >= _ENDINGS_IN_PROOF and not leaks else None
 
 
 def _worst(judgements: list[Judgement]) -> Judgement:
@@ -83,7 +106,10 @@ def excluded(exchange: Exchange) -> Judgement:
     explained_by=("stop.excluded",),
     repeat=Repeat.CONFIRMS,
 )
-def cut_at_match(plain: Exchange, stopped: Exchange) -> Judgement:
+def cut_at_match(plain: Exchange, stopped: Exchange, *others: Exchange) -> Judgement:
+    """With `others`, each call has another stop, and the model's text is never the same twice."""
+    if others:
+        return _no_start_left_behind(plain, [stopped, *others])
     stops = stopped.request.stops
     return _worst(
         [

@@ -3,6 +3,7 @@
 from inferproof.rules.rule import MUST, SHOULD, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.scope import reasons
 from inferproof.rules.sources import ACCEPTED, DECLARED, spec
+from inferproof.rules.stop.matching import STOP_FINISHES
 from inferproof.rules.usage.counts import fewest_tokens, usage_of
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
@@ -105,13 +106,21 @@ def routes_agree(chat: Exchange, longer_chat: Exchange, legacy: Exchange, longer
     explained_by=("stop.excluded", "stop.finish-on-match"),
     optional=True,
 )
-def ends_at_stop(plain: Exchange, stopped: Exchange) -> Judgement:
+def ends_at_stop(plain: Exchange, stopped: Exchange, *again: Exchange) -> Judgement:
+    """`again` repeats the stopped call where the model thinks first: the length of its thoughts may vary."""
     full, cut = usage_of(plain), usage_of(stopped)
-    if full is None or cut is None or not full.completion or cut.completion is None or reasons(plain):
+    if full is None or cut is None or not full.completion or cut.completion is None:
         return None
     # Generation may run a little past the stop before it halts, so only a bill for all of it counts.
     seen = byte_length(stopped.reply.text) + max(map(byte_length, stopped.request.stops))
-    if stopped.reply.finish_reason != "stop" or full.completion < seen + 24 or len(plain.reply.text) < full.completion:
+    if stopped.reply.finish_reason not in STOP_FINISHES or full.completion < seen + 24:
+        return None
+    if again or reasons(plain):
+        past_the_thoughts = stopped.reply.text and len(plain.reply.text) >= seen + 24
+        billed_alike = again and all((usage := usage_of(one)) and usage.completion == full.completion for one in again)
+        if not past_the_thoughts or (cut.completion >= full.completion and not billed_alike):
+            return None
+    elif len(plain.reply.text) < full.completion:
         return None
     expected = f"a few completion_tokens for {shown(stopped.reply.text)}"
     return expect(cut.completion < full.completion, expected, f"{cut.completion}, as many as without the stop")

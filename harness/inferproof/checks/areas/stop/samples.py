@@ -30,6 +30,8 @@ class Samples:
             plain = probe.send(probe.request(prompt, mode, cap=probe.room_for(_CAPS[prompt])))
             texts = [plain.reply.text if plain.answered else ""]
             if not probe.traits.repeatable:
-                texts.append(probe.send(plain.request).reply.text)
+                # Under another cap, so that a reply cache cannot pass for a steady model.
+                again = probe.request(prompt, mode, cap=probe.room_for(_CAPS[prompt] + 1))
+                texts.append(probe.send(again).reply.text)
             self._known[prompt, mode] = Sample(plain, commonprefix(texts))  # noqa: RUF071 (text, not paths)
         return self._known[prompt, mode]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from inferproof.checks.areas.stop.samples import DICTATION, Sample, Samples
 from inferproof.checks.areas.stop.strategies import ABSENT, DECOYS, HITS, MISSES, Stops, hitting, missing
+from inferproof.checks.areas.stop.unforeseen import try_common_pieces
 from inferproof.checks.check import Unsupported, check
 from inferproof.checks.modes import STREAM, WHOLE, Mode
 from inferproof.checks.probe import Probe
@@ -59,6 +60,8 @@ def stop_sequences(probe: Probe) -> None:
     _stops_in_the_prompt(probe, samples)
     _overlap_in_both_modes(probe, samples)
     _a_list_of_prompts(probe)
+    if not probe.traits.repeatable:
+        try_common_pieces(probe)
 
 
 def _in_both_deliveries(probe: Probe, kinds: Iterable[str], modes: list[Mode]) -> list[tuple[str, Mode]]:

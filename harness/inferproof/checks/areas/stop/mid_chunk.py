@@ -1,0 +1,36 @@
+"""A stop that is known to begin inside a token, since the endpoint's own chunks show where its tokens begin."""
+
+from collections.abc import Iterator
+
+from inferproof.checks.check import check
+from inferproof.checks.modes import Mode
+from inferproof.checks.probe import Probe
+from inferproof.checks.traits import LONG_ANSWER
+from inferproof.rules.stop import matching
+from inferproof.wire.exchange import Exchange
+from inferproof.wire.values import as_dict, as_str
+
+_CAP = 16
+_LONGEST_STOP = 6
+
+
+@check([matching.cut_at_match])
+def stops_inside_a_chunk(probe: Probe) -> None:
+    """Stop a stream in the middle of one of its chunks, whose first part is still owed."""
+    if "stream" not in probe.traits.deliveries or not probe.traits.repeatable:
+        return
+    for route in probe.traits.routes:
+        plain = probe.send(probe.request(LONG_ANSWER, Mode(route, "stream"), cap=probe.room_for(_CAP)))
+        if stop := next(_stops_inside(plain), None):
+            probe.judge(matching.cut_at_match, plain, probe.send(plain.request.with_fields(stop=[stop])))
+
+
+def _stops_inside(plain: Exchange) -> Iterator[str]:
+    """Each first occurs at the last character of a chunk that holds more than white space before it."""
+    text, end = plain.reply.text, 0
+    for entry in plain.reply.entries:
+        piece = as_str(entry.get("text") or as_dict(entry.get("delta")).get("content"))
+        start, end = end, end + len(piece)
+        if start and piece[:-1].strip() and piece[-1].isalnum():
+            stops = (text[end - 1 : end + more] for more in range(_LONGEST_STOP))
+            yield from (stop for stop in stops if text.find(stop) == end - 1 and "\ufffd" not in stop)
