@@ -52,6 +52,8 @@ def main() -> int:
     print("| | Measured | Target | Holds |\n|---|---|---|---|")
     for name, measured, target, holds in rows:
         print(f"| {name} | {measured} | {target} | {'yes' if holds else 'NO'} |")
+    for fault in (fault for fault in faults if fault["verdict"] != "pass"):
+        print(f"\n{fault['id']}: {fault['verdict']}, {fault.get('reason') or [one['id'] for one in fault['findings']]}")
     return 0 if all(row[-1] for row in rows) else 1
 
 
