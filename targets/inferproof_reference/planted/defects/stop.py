@@ -255,3 +255,20 @@ def always_length(choice: Json, call: Call) -> None:
     """Every request that names a cap finishes with "length"."""
     if call.cap and choice.get("finish_reason") == "stop":
         choice["finish_reason"] = "length"
+
+
+@defect.around("stop.cut-at-match", on=BOTH)
+async def token_with_stop_dropped_whole(call: Call) -> Reply:
+    """A stream loses the text that shares a token with the start of the stop."""
+    if not (call.streamed and call.stops) or call.body.get("n") not in (None, 1):
+        return await call.forward()
+    unstopped, starts, text = await call.forward(stop=None), [0], ""
+    if unstopped.events is not None:
+        async for event in unstopped.events:
+            text += "".join(map(text_of, event.get("choices") or [])) if isinstance(event, dict) else ""
+            starts.append(len(text))
+
+    def cut(sent: str, finish: str) -> tuple[str, str]:
+        return sent[: max(start for start in starts if start <= len(sent))], finish
+
+    return await rewrite_choices(await call.forward(), cut)
