@@ -92,6 +92,8 @@ def overflow_refused(exchange: Exchange, *, tokens: int, slack: int, window: int
         return expect(exchange.refused, expected, exchange.summary())
     if window is None or max(counted(exchange) or 0, tokens - slack) <= window:
         return None
+    if exchange.reply.usage and exchange.reply.usage.completion == 0:
+        return Broken(expected, f"HTTP {exchange.status} with no output at all")
     return Broken(expected, f"HTTP {exchange.status}: the prompt was cut, or the window is not the stated one")
 
 

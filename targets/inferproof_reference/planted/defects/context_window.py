@@ -229,3 +229,18 @@ async def clamped_output_says_stop(call: Call) -> Reply:
 async def legacy_cap_clamped(call: Call) -> Reply:
     """The legacy route lowers a max_tokens that overshoots the window."""
     return await clamped(call)
+
+
+@defect.error(_REFUSED, on=CHAT)
+def overflow_is_sometimes_500(reply: Reply, call: Call) -> Reply | None:
+    """Every other overflow is an internal error."""
+    call.state["overflows"] = call.state.get("overflows", 0) + overflowed(reply)
+    unlucky = overflowed(reply) and call.state["overflows"] % 2 == 0
+    return Reply.refusal(500, "The context size was exceeded.") if unlucky else None
+
+
+@defect.error("context-window.error-code", "context-window.error-sizes", on=CHAT)
+def uncapped_overflow_blames_the_cap(reply: Reply, call: Call) -> Reply | None:
+    """Where no cap was sent, an overflow is refused for its negative cap."""
+    blamed = Reply.refusal(400, "max_tokens must be at least 1, got -2.", param="max_tokens")
+    return blamed if overflowed(reply) and call.cap is None else None

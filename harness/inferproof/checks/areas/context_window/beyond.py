@@ -1,16 +1,19 @@
 """Prompts that do not fit. A correct endpoint refuses them all, so they cost requests but no tokens."""
 
+import contextlib
 from dataclasses import replace
 
 from inferproof.checks.areas.context_window import layouts
 from inferproof.checks.areas.context_window.gauge import TooDear, Trial
 from inferproof.checks.areas.context_window.survey import Survey, just_over, survey
 from inferproof.checks.check import Phase, check
-from inferproof.checks.modes import Mode, pairwise
+from inferproof.checks.modes import STREAM, Mode, pairwise
 from inferproof.checks.probe import Probe
+from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules import context_window as rules
 from inferproof.rules.rule import Broken
-from inferproof.wire.exchange import Exchange
+from inferproof.wire.exchange import CAP_FIELDS, Exchange
+from inferproof.wire.window import speaks_of_overflow
 
 _LAYOUTS = (layouts.PLAIN, layouts.HISTORY, layouts.LEGACY, layouts.SYSTEM, layouts.WIDE, layouts.PARTS, layouts.TOOL)
 _MOST_FAULTS = 3
@@ -43,12 +46,27 @@ def overflowing_prompts(probe: Probe) -> None:
         faults += not (trial.exchange.refused or trial.exchange.accepted)
         if _judge(probe, found, trial) or faults == _MOST_FAULTS:
             return
+    with contextlib.suppress(TooDear):
+        if (uncapped := _without_a_cap(probe, found)) and _judge(probe, found, uncapped):
+            return
     if legacy := gauge.ruler(layouts.LEGACY):
         size = legacy.size_for(sizes[1])
         request = gauge.request(legacy.layout, size, fresh=True)
         second_of_two = replace(request.with_fields(prompt=["Hi", request.json["prompt"]]), legal=False)
         if (trial := gauge.send(legacy, size, second_of_two)).exchange.accepted:
             _judge(probe, found, trial)
+
+
+def _without_a_cap(probe: Probe, found: Survey) -> Trial | None:
+    """A server may then work a cap out from the room that is left, and complain of that. None if it requires one."""
+    capped = found.overflow
+    if not capped.exchange.refused or "stream" not in probe.traits.deliveries:
+        return None
+    trial = found.gauge.send(capped.ruler, capped.size, capped.exchange.request.without(*CAP_FIELDS))
+    if speaks_of_overflow(trial.exchange.reply.error) or trial.exchange.answered:
+        return trial
+    short = replace(probe.request(SHORT_ANSWER, STREAM, cap=None, legal=False), leave_after_events=2)
+    return trial if probe.send(short).accepted else None
 
 
 def _judge(probe: Probe, found: Survey, trial: Trial) -> bool:

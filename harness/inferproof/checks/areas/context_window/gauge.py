@@ -130,7 +130,9 @@ class Gauge:
         exchange = self.probe.send_once(request, reserve=reserve)
         limited = exchange.status == 429 and not speaks_of_overflow(exchange.reply.error)
         hopeless = limited and waiting_cannot_help(exchange)
-        troubled = exchange.status is None or exchange.status >= 500
+        # A 5xx that names the overflow is no passing fault, even if another try would get a 4xx.
+        admitted = self.stated is not None and tokens > self.stated.tokens and speaks_of_overflow(exchange.reply.error)
+        troubled = exchange.status is None or (exchange.status >= 500 and not admitted)
         if (limited and not hopeless) or (troubled and patient):
             exchange = self.probe.send(request, reserve=reserve)
         if troubled and patient and not exchange.accepted and not exchange.refused:
