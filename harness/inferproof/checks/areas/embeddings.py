@@ -134,6 +134,12 @@ def _overflow(probe: Probe) -> None:
             sent.append(probe.send_once(request.with_fields(input=ending), reserve=2 * size))
         elif sent[0].refused:
             sent = [send_invalid(probe, request.with_fields(input=["Hi", words(size)]))]
+        elif crashed(sent[0]) and window and 2 * size <= window:
+            sent = [probe.send(request, reserve=2 * size)]
+            form = f"a text of {size:,} words, well within the listed window of {window:,} tokens"
+            if crashed(sent[0]):
+                probe.judge(requests.input_forms, *sent, form=form)
+                raise Inconclusive(f"An input that fits already fails ({sent[0].summary()}).")
         elif crashed(sent[0]):
             sent = [send_invalid(probe, request)]
         if probe.judge(requests.no_truncation, *sent, words=size) is not None or not sent[0].ok:

@@ -164,3 +164,10 @@ async def embedding_input_cut_and_billed(call: Call) -> Reply:
     if reply.ok:
         reply.body["usage"] = dict.fromkeys(("prompt_tokens", "total_tokens"), len(given) // 4)
     return reply
+
+
+@defect.reply("embeddings.input-forms", on=ROUTE)
+def long_embedding_input_is_500(reply: Reply, call: Call) -> Reply | None:
+    """An input that fits the window, but not one pass of 512 tokens, is an internal error."""
+    too_much = reply.ok and reply.body["usage"]["prompt_tokens"] > 512 * len(reply.body["data"])
+    return Reply.refusal(500, "The input is too large to process.") if too_much else None
