@@ -40,9 +40,11 @@ def test_the_reference_pipeline_survives_the_default_set(tmp_path):
 
 @pytest.mark.vllm
 def test_the_reference_pipeline_survives_on_vllm(vllm_engine):
+    """One fault of each sort. The whole set is too slow on a CPU; `inferproof chaos --engine vllm` runs it."""
+    names = ["client-leaves-mid-stream", "engine-reset-mid-stream", "redis-down"]
     with job_for(vllm_engine.base_url) as job:
-        run_chaos(job, engine=vllm_engine)
-    assert len(job.report.faults) >= 25
+        run_chaos(job, engine=vllm_engine, scenarios=find_scenarios(names))
+    assert len(job.report.faults) == len(names)
     assert [explained(result) for result in job.report.faults if result.verdict != "pass"] == []
 
 

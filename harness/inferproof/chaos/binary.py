@@ -19,7 +19,7 @@ from inferproof.progress import Progress
 VERSION = "2.11.0"
 PROGRAM = "toxiproxy-server"
 RELEASE_URL = f"https://github.com/Shopify/toxiproxy/releases/download/v{VERSION}"
-# Of the release's archives, as the Hermit package manager's manifest for Toxiproxy lists them.
+# Of the release's archives, as a package manager's public manifest lists them.
 SHA256 = {
     "linux_amd64": "4ead80247dd7b17d3575f59f05141dce3c44f7873ce9bd4a815bc33efac14c5e",
     "linux_arm64": "c7478f7038ddc3d7d82f619ffbd10c506b4d9f2873beb87e55c22f9b84ac40f5",
