@@ -19,7 +19,7 @@ CORRECT = [FixedWindow, FirstCallWindow, SlidingLog, meters.SlidingCounter, Toke
     request_meter=st.sampled_from([*CORRECT, meters.SlicedWindow]),
     token_meter=st.sampled_from(CORRECT),
     limits=st.sampled_from([{"requests": 3}, {"requests": 20}, {"tokens": 5000}, {"requests": 12, "tokens": 2000}]),
-    window_s=st.sampled_from([1, 10, MINUTE]),
+    window_s=st.sampled_from([1, 3, 10, MINUTE]),
     slowness=st.sampled_from([0.001, 0.02, 0.3]),
     traits=st.fixed_dictionaries({"late": st.booleans(), "refusals_count": st.booleans(), "seed": st.integers(0, 99)}),
 )
@@ -56,6 +56,12 @@ def test_twice_the_limit_is_caught(meter, kind, limit):
 def test_a_limit_a_minute_that_comes_back_each_second_is_caught(meter):
     endpoint = VirtualEndpoint({"requests": meter(20, 1)}, latency_s=0.01)
     assert check_virtually(endpoint, requests=20)["requests"].verdict == "fail"
+
+
+@pytest.mark.parametrize("meter", [FirstCallWindow, SlidingLog])
+def test_a_wait_of_always_one_second_is_caught_in_a_short_window(meter):
+    endpoint = VirtualEndpoint({"requests": meter(8, 2)}, stated_wait=lambda _: 1, latency_s=0.01)
+    assert check_virtually(endpoint, requests=8, window_s=2)["retry-after-works"].verdict == "warn"
 
 
 def test_a_limit_that_leaves_out_the_output_is_caught():

@@ -25,6 +25,7 @@ class VirtualEndpoint:
     charge: object = lambda request, prompt, output: prompt + output
     late: bool = False  # tokens are charged when the reply ends
     refusals_count: bool = False
+    stated_wait: object = math.ceil
     latency_s: float = 0.2
     seed: int = 0
     now: float = field(init=False)
@@ -62,7 +63,7 @@ class VirtualEndpoint:
                 headers[f"x-ratelimit-reset-{kind}"] = f"{math.ceil(meter.wait_s(now, meter.limit) * 1000)}ms"
             if wait_s:
                 error = {"message": "Rate limit reached.", "type": "requests", "code": "rate_limit_exceeded"}
-                headers["retry-after"] = str(math.ceil(wait_s))
+                headers["retry-after"] = str(self.stated_wait(wait_s))
                 return exchange({"error": error}, request, status=429, headers=headers)
         if not request.streams:
             return exchange(completion(finish="length", usage=usage(prompt, output)), request, headers=headers)

@@ -85,6 +85,12 @@ class Drain:
             if explained and not self.in_doubt:
                 return
 
+    def use_up_afresh(self) -> None:
+        """From a full quota, so that the last refusal comes when the true wait is at its longest."""
+        last_s = max(finished_s(call) for call in self.traffic.history if served(call))
+        self.traffic.wait_until(last_s + self._terms.window_s)
+        self._push_again(1)
+
     def _begin(self, first: Exchange) -> Push:
         self._pushes.append(Push(self.traffic, self.kind, self._capacity, first, self.history))
         return self._pushes[-1]

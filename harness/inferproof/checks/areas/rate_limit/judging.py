@@ -2,7 +2,7 @@
 
 from inferproof.checks.areas.rate_limit.draining import Drain
 from inferproof.checks.areas.rate_limit.refused import judge_refusals, retry
-from inferproof.checks.areas.rate_limit.traffic import Traffic
+from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic
 from inferproof.rules.rate_limit import admission, headers
 from inferproof.rules.rate_limit.history import limited, mode_of, served
 from inferproof.wire.exchange import Exchange
@@ -37,6 +37,10 @@ def finish(drain: Drain, *, fully: bool = True) -> bool:
     if fully and drain.refusals and not drain.proven_over:
         retry(traffic)
         traffic.probe.judge(headers.reset, *traffic.history[start:], kind=kind, **traffic.facts)
+        # Half of a short window is a second or two, so the follow-up's refusal may be right by chance.
+        if kind == "requests" and 1 < traffic.window_s <= SHORT_WINDOW_S:
+            drain.use_up_afresh()
+            retry(traffic)
     return not drain.proven_over
 
 
