@@ -67,6 +67,12 @@ async def legacy_tokens_not_charged(call: Call) -> Reply:
     return await Policy(tokens=lambda one: estimate(one) if one.route == CHAT else 1).enforce(call)
 
 
+@defect.around(_TOKENS)
+async def response_tokens_not_charged(call: Call) -> Reply:
+    """A call to /responses is checked against the token limit, but its tokens are never booked."""
+    return await Policy(tokens=lambda one: 1 if one.route == "responses" else estimate(one)).enforce(call)
+
+
 @defect.around(_STRICTER)
 async def request_limit_far_stricter(call: Call) -> Reply:
     """Only a third of the declared requests is allowed."""

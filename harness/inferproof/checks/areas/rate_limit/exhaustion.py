@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from inferproof.checks.areas.rate_limit.calls import Maker
+from inferproof.checks.areas.rate_limit.calls import RESPONSES_MODE, Maker
 from inferproof.checks.areas.rate_limit.draining import Drain
 from inferproof.checks.areas.rate_limit.judging import finish, judge_admission, judge_headers
 from inferproof.checks.areas.rate_limit.refused import time_refusals
@@ -78,7 +78,7 @@ def token_limit(probe: Probe) -> None:
 
 @check([admission.tokens], Phase.EXHAUSTING)
 def token_limit_on_output(probe: Probe) -> None:
-    """Use up the token quota with long answers to a short prompt."""
+    """Use up the token quota with long answers to a short prompt, then on the Responses route."""
     traffic = traffic_of(probe)
     calls = traffic.calls
     if not traffic.limit.tokens or probe.tally.score(admission.tokens).broken:
@@ -90,6 +90,9 @@ def token_limit_on_output(probe: Probe) -> None:
         makers.append(calls.maker(WHOLE, length))
     if probe.thorough:
         makers += [calls.maker(mode, length) for mode in calls.modes[1:]]
+    elif RESPONSES_MODE in calls.modes and _has_time(traffic):
+        # Its usage has other names, which a limiter may not read.
+        makers.append(calls.maker(RESPONSES_MODE, length))
     for make in makers:
         traffic.require(_QUOTAS_OF_A_DRAIN, make())
         drain = Drain(traffic, "tokens", [make])

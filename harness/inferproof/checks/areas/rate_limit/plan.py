@@ -5,7 +5,7 @@ from inferproof.profile import RateLimit
 from inferproof.target import Target
 
 SMALL_CALL_TOKENS = 40
-_QUOTAS = 6  # about how many times a run uses the quota up
+_QUOTAS = 7  # about how many times a run uses the quota up
 
 
 def tokens_needed(limit: RateLimit | None) -> int:
