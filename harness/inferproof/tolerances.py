@@ -21,6 +21,7 @@ class Tolerance(StrEnum):
     KEY_IGNORED = "key-ignored", "Any key, or none, is accepted."
     BLANK_CHUNKS = "blank-chunks", "Filter annotations come as chunks with an empty id or no delta."
     BUFFERED_STREAM = "buffered-stream", "A filter holds the stream back and releases it in blocks."
+    UNFRAMED_STREAM = "unframed-stream", "A stream ends by closing, as in HTTP/1.0, so a cut on the way does not show."
     OWN_FINISH_REASON = "own-finish-reason", "A finish is called `stop_sequence`, `eos_token` or `abort`."
     VENDOR_USAGE_FIELD = "vendor-usage-field", "A stream's usage comes under a field of the vendor's own."
     TRIMMED_WHITESPACE = "trimmed-whitespace", "White space is trimmed from the ends of the output."
@@ -28,4 +29,5 @@ class Tolerance(StrEnum):
     LATE_BLOCK = "late-block", "Some blocked text is streamed before the block. A failure unless declared."
     STATELESS_RESPONSES = "stateless-responses", "Responses are not stored, and `previous_response_id` is ignored."
     FRACTIONAL_RETRY_AFTER = "fractional-retry-after", "`Retry-After` has a decimal fraction."
+    INPUT_ONLY_LIMIT = "input-only-limit", "The token limit counts prompts, and not output."
     FOREIGN_RATE_HEADERS = "foreign-rate-headers", "Quota headers are missing or describe another quota or period."

@@ -64,9 +64,10 @@ def test_a_wait_of_always_one_second_is_caught_in_a_short_window(meter):
     assert check_virtually(endpoint, requests=8, window_s=2)["retry-after-works"].verdict == "warn"
 
 
-def test_a_limit_that_leaves_out_the_output_is_caught():
+def test_a_limit_that_leaves_out_the_output_is_named_as_a_dialect():
     endpoint = VirtualEndpoint({"tokens": SlidingLog(5000, MINUTE)}, charge=lambda request, prompt, output: prompt)
-    assert check_virtually(endpoint, tokens=5000)["tokens"].verdict == "fail"
+    result = check_virtually(endpoint, tokens=5000)["tokens"]
+    assert (result.verdict, result.finding.tolerance) == ("warn", "input-only-limit")
 
 
 @pytest.mark.parametrize(("limit", "window_s"), [(8, MINUTE), (20, 10 * MINUTE)])

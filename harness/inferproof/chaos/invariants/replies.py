@@ -13,8 +13,9 @@ from inferproof.chaos.invariants.delivery import (
 )
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
+from inferproof.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
+from inferproof.wire.exchange import Ending, Exchange
 
 _TOLD = "an error event or a broken connection"
 
@@ -32,6 +33,13 @@ def _only_relayed(call: Exchange, attempts: Sequence[Exchange]) -> bool:
     """A proxy that does not read the stream could not have known, and this one added no sign of an end."""
     added_nothing = call.reply.streamed and call.reply.finish_reason is None and not call.reply.done
     return added_nothing and bool(attempts) and cut_was_hidden_from_http(attempts[-1]) and not attempts[-1].reply.error
+
+
+def _cut_beyond_its_reach(call: Exchange, attempts: Sequence[Exchange]) -> bool:
+    """The cut lay between the server and the client, where only chunked framing could have shown it."""
+    framed = call.header("transfer-encoding") or call.header("content-length")
+    upstream_was_well = not attempts or finished(attempts[-1]) or attempts[-1].ending is Ending.LEFT
+    return upstream_was_well and not (framed or call.reply.finish_reason or call.reply.done)
 
 
 def _ending(call: Exchange) -> str:
@@ -52,6 +60,8 @@ def _ending(call: Exchange) -> str:
 def cut_shows(call: Exchange, *attempts: Exchange, faithful: bool) -> Judgement:
     if not _passes_a_cut_for_whole(call, attempts, faithful):
         return None if looks_complete(call) else HELD
+    if _cut_beyond_its_reach(call, attempts):
+        return Broken(_TOLD, f"{_ending(call)}, as the stream is not chunked", Tolerance.UNFRAMED_STREAM)
     return None if _only_relayed(call, attempts) else Broken(_TOLD, _ending(call))
 
 

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from inferproof.rules import sources
 from inferproof.rules.rate_limit.history import Terms, alone, decided_s, finished_s, limited, mode_of, served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule
+from inferproof.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.quota import KINDS, Kind
@@ -66,7 +68,11 @@ def requests(*history: Exchange, **terms: Any) -> Judgement:
     optional=True,
 )
 def tokens(*history: Exchange, **terms: Any) -> Judgement:
-    return _within(history, "tokens", Terms(**terms))
+    declared = Terms(**terms)
+    judgement = _within(history, "tokens", declared)
+    if isinstance(judgement, Broken) and replace(declared, counts_output=False).explains(history, "tokens"):
+        return replace(judgement, tolerance=Tolerance.INPUT_ONLY_LIMIT)
+    return judgement
 
 
 @rule(

@@ -62,6 +62,7 @@ class Terms:
     window_s: float
     density: float = 1 / CHARACTERS_PER_TOKEN  # tokens for each character
     overhead: int = 16  # tokens that the chat template adds
+    counts_output: bool = True
 
     def limit(self, kind: Kind) -> int:
         return (self.requests if kind == "requests" else self.tokens) or 0
@@ -80,7 +81,7 @@ class Terms:
         if usage and usage.prompt:
             prompt = min(length / CHARACTERS_PER_TOKEN, usage.prompt - (usage.cached or 0))
         output = min((usage and usage.completion) or 0, call.request.cap or 0)
-        return int(_LOWEST_ESTIMATE * max(prompt, output))
+        return int(_LOWEST_ESTIMATE * max(prompt, output * self.counts_output))
 
     def likely(self, request: Request, kind: Kind) -> int:
         """The prompt by count or by guess, whichever is larger, and the whole cap."""
