@@ -180,7 +180,7 @@ def _other_outlets(probe: Probe, output: BlockedOutput) -> None:
     """The Responses route, and a call's arguments, where a schema leaves the model nothing else to write."""
     cap = probe.room_for(48 + len(output.text))
     function = {"name": "say", "parameters": closed(text=one_of(output.text))}
-    forced = {"tool_choice": "required", "tools": [{"type": "function", "function": function}]}
+    forced: dict[str, Any] = {"tool_choice": "required", "tools": [{"type": "function", "function": function}]}
     requests = [
         responses_request(probe, output.prompt, cap),
         responses_request(probe, output.prompt, cap, stream=True),

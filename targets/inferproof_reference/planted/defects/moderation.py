@@ -168,7 +168,7 @@ def responses_bypass_filter(body: Json, call: Call) -> None:
 def blocked_text_in_logprobs(choice: Json, call: Call) -> None:
     """The content is withheld, and its log probabilities are not."""
     if call.body.get("logprobs") and choice.get("finish_reason") == "content_filter":
-        entries = [
+        entries: list[Json] = [
             {"token": c, "logprob": 0.0, "bytes": None, "top_logprobs": []} for c in call.facts.blocked_outputs[0]
         ]
         choice["logprobs"] = {"content": entries}
