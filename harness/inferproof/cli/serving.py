@@ -81,7 +81,8 @@ def _checked_plants(args: argparse.Namespace, stated: Table) -> bool:
 
 def _keys(stated: Table, *, low_quota: bool) -> tuple[list[str], dict[str, str]]:
     """Which of the default keys to accept, and values for those that the environment does not give."""
-    names, made_up = [], {}
+    names: list[str] = []
+    made_up: dict[str, str] = {}
     for name, variable, needed in (
         ("default", defaults.KEY_ENV, not stated),
         (defaults.LOW_QUOTA, defaults.LOW_QUOTA_KEY_ENV, low_quota and not stated),

@@ -1,5 +1,6 @@
 """POST /v1/moderations"""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -33,7 +34,7 @@ class ModerationRequest(validation.Shape):
 class Moderations(Operation):
     def __init__(self, call: Call, body: Json) -> None:
         given = validation.check(validation.without_nulls(body), ModerationRequest).input
-        items = [given] if isinstance(given, str) else list(given)
+        items: Sequence[str | TextPart] = [given] if isinstance(given, str) else given
         texts = [item if isinstance(item, str) else item.text for item in items]
         self._call, self._texts = call, texts if isinstance(items[0], str) else ["".join(texts)]  # parts are one input
 

@@ -15,7 +15,7 @@ def request_for(
     job: Job, prompt: Prompt, cap: int | None, sample: int, deployment: Deployment, replica: Replica
 ) -> tuple[str, Json]:
     """The path and body that ask for one choice. Many engines ignore or refuse `n`, so it is never sent."""
-    body = job.options | {"model": deployment.settings.engine_model or deployment.name}
+    body: Json = job.options | {"model": deployment.settings.engine_model or deployment.name}
     if isinstance(prompt, Conversation):
         path, cap_field, body["messages"] = "chat/completions", replica.settings.cap_field, prompt.messages
     else:
