@@ -12,6 +12,7 @@ from inferproof.errors import InferproofError, SetupError
 from inferproof.target import Target
 from inferproof_reference.defaults import new_key
 from scripts.real_servers import install
+from scripts.real_servers.record import record
 from scripts.real_servers.servers import KEYS, SERVERS
 
 REPORTED = ["reference", *SERVERS]
@@ -42,7 +43,7 @@ def report(names: list[str], out: Path, run_arguments: list[str]) -> int:
             reports.append(str(path))
         else:
             broken.append(name)
-    compared = _inferproof("compare", *reports) if len(reports) > 1 else 0
+    compared = _inferproof("compare", *reports, "--out", str(out / "comparison")) if len(reports) > 1 else 0
     if broken:
         raise SetupError(f"No complete report on: {', '.join(broken)}.")
     return 0 if compared in (0, 1) else compared
@@ -85,6 +86,8 @@ def main(arguments: list[str]) -> int:
     )
     reporting.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(REPORTED)} (default: all)")
     reporting.add_argument("--out", type=Path, default=Path("reports"), help="where each gets a folder (reports)")
+    recording = commands.add_parser("record", help="record a few calls to one server, for the tests")
+    recording.add_argument("name", choices=SERVERS)
     split = arguments.index("--") if "--" in arguments else len(arguments)
     args = parser.parse_args(arguments[:split])
     for name in getattr(args, "names", []):
@@ -95,6 +98,11 @@ def main(arguments: list[str]) -> int:
     try:
         if args.command == "serve":
             return serve(args.name)
+        if args.command == "record":
+            _make_missing_keys(args.name)
+            with SERVERS[args.name]():
+                record(args.name)
+            return 0
         return report(args.names or REPORTED, args.out, arguments[split + 1 :])
     except InferproofError as error:
         print(error, file=sys.stderr)
