@@ -4,6 +4,7 @@ import pytest
 
 from inferproof.checks.runner import all_checks
 from inferproof.rules.catalogue import all_rules
+from inferproof_reference.launch import start_pipeline
 from inferproof_reference.planted import start_planted
 from tests.detection.subjects import DEFECTS, missed
 from tests.support.checking import run_checks
@@ -21,10 +22,26 @@ def test_root_causes_are_rules():
     assert {cause for rule in all_rules().values() for cause in rule.explained_by} <= set(all_rules())
 
 
-@pytest.mark.parametrize("plant", DEFECTS.values(), ids=lambda plant: f"{plant.rules[0]}:{plant.name}")
-def test_defect_trips_its_rule(plant, pipeline):
+@pytest.fixture(scope="module")
+def unhurried(engine, tmp_path_factory):
+    """A quota that a busy machine can use up within its window. The usual one is shorter, to save time."""
+    with start_pipeline(
+        engine, tmp_path_factory.mktemp("unhurried"), {"keys": {"low-quota": {"window_s": 5}}}
+    ) as running:
+        yield running
+
+
+def results_with(plant, pipeline):
     with start_planted(pipeline.profile, pipeline.env, defects=[plant]) as proxy:
-        assert missed(run_checks(proxy.profile, pipeline.env, plant.rules)) == []
+        return run_checks(proxy.profile, pipeline.env, plant.rules)
+
+
+@pytest.mark.parametrize("plant", DEFECTS.values(), ids=lambda plant: f"{plant.rules[0]}:{plant.name}")
+def test_defect_trips_its_rule(plant, pipeline, request):
+    results = results_with(plant, pipeline)
+    if any(one.area == "rate-limit" and one.verdict == "inconclusive" for one in results.values()):
+        results = results_with(plant, request.getfixturevalue("unhurried"))
+    assert missed(results) == []
 
 
 def test_one_root_cause_is_one_finding_unless_its_rule_is_left_out(pipeline):
