@@ -20,7 +20,8 @@ def sharpen(probe: Probe, rule: AnyRule) -> None:
     breach = score.smallest
     if breach is None or breach.reproduced or breach.tolerated or not _cheap_to_repeat(rule, breach.case):
         return
-    if rule.universal and breach.case.exchanges[0].request.legal:
+    first = breach.case.exchanges[0]
+    if rule.universal and first.request.legal and first.ending is not Ending.LEFT:  # unstreamed, it might never end
         breach = _stripped(probe, rule, breach)
     tries = _TRIES if len(breach.case.exchanges) <= 4 else 1
     outcomes = [probe.rejudge(rule, breach.case)[1] for _ in range(tries)]

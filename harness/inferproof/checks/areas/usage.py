@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from hypothesis import strategies as st
@@ -12,7 +13,7 @@ from inferproof.checks.probe import Messages, Probe
 from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
 from inferproof.rules.usage import comparisons, counts, streams
 from inferproof.tokenizer import load_tokenizer
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
+from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
 
 _PROSE = ["the", "old", "river", "marmalade", "house", "of", "stone", "1999", "and", "lighthouse", "light", "is"]
 _WIDE = ["東京", "café", "мир", "日本語", "🙂a", "λόγος", "über", "你好"]
@@ -75,15 +76,23 @@ def usage_in_every_mode(probe: Probe) -> None:
             whole = probe.send(exchange.request.without("stream", "stream_options"))
             probe.judge(comparisons.modes_agree, whole, exchange)
         probe.judge(comparisons.prompt_stable, first[mode.route], exchange)
-    for delivery in _with_usage(probe):
-        for spelling in {"max_tokens", "max_completion_tokens"} - {probe.contact.cap_field}:
-            mode = Mode(delivery=delivery)
-            probe.send(probe.request(LONG_ANSWER, mode, cap=None).with_fields(**{spelling: 5}))
+    _the_other_cap(probe)
     if "stream+usage" in probe.traits.deliveries:
         for prompt, fields in ((SHORT_ANSWER, {}), ("Repeat: 東京 café 🙂", {}), (LONG_ANSWER, {"stop": [" "]})):
             whole = probe.send(probe.request(prompt, cap=probe.room_for(24)).with_fields(**fields))
             streamed = probe.send(whole.request.with_fields(**STREAM_WITH_USAGE.fields()))
             probe.judge(comparisons.modes_agree, whole, streamed)
+
+
+def _the_other_cap(probe: Probe) -> None:
+    """Streamed first: where this spelling is ignored, only a stream can be left before it has run up a bill."""
+    [spelling] = {"max_tokens", "max_completion_tokens"} - {probe.contact.cap_field}
+    deliveries: list[Delivery] = [probe.traits.deliveries[-1], "whole"]
+    for delivery in dict.fromkeys(deliveries):
+        request = probe.request(LONG_ANSWER, Mode(delivery=delivery), cap=None).with_fields(**{spelling: 5})
+        exchange = probe.send(replace(request, leave_after_events=96) if request.streams else request)
+        if exchange.ending is Ending.LEFT or counts.within_cap.id in probe.tally.breached(exchange):
+            return
 
 
 @check([comparisons.grows, comparisons.routes_agree])
