@@ -23,10 +23,16 @@ def sharpen(probe: Probe, rule: AnyRule) -> None:
     first = breach.case.exchanges[0]
     if rule.universal and first.request.legal and first.ending is not Ending.LEFT:  # unstreamed, it might never end
         breach = _stripped(probe, rule, breach)
+    score.smallest, other = breach, score.slowest
+    if not _recurs(probe, rule, breach) and other and other is not breach and _cheap_to_repeat(rule, other.case):
+        score.smallest = other if _recurs(probe, rule, other) else breach
+
+
+def _recurs(probe: Probe, rule: AnyRule, breach: Breach) -> bool:
     tries = _TRIES if len(breach.case.exchanges) <= 4 else 1
     outcomes = [probe.rejudge(rule, breach.case)[1] for _ in range(tries)]
     breach.reproduced = Reproduction(broken=sum(isinstance(one, Broken) for one in outcomes), tries=tries)
-    score.smallest = breach
+    return breach.reproduced.broken > 0
 
 
 def _cheap_to_repeat(rule: AnyRule, case: Case) -> bool:

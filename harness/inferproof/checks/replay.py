@@ -32,7 +32,8 @@ def replay(job: Job, rule: AnyRule, finding: Finding, stored_model: str) -> Repl
             broken = [one for one in judgements if isinstance(one, Broken)]
             if len(broken) >= (_TRIES if rule.repeat is Repeat.CONFIRMS else 1):
                 return _still(f"It broke in {len(broken)} of {_TRIES} tries.", broken[0].expected, broken[0].got)
-            if all(judgements) and not broken:
+            came_and_went = finding.reproduced is None or finding.reproduced.broken < finding.reproduced.tries
+            if all(judgements) and not broken and not came_and_went:
                 return Replayed(True, f"The same requests kept the rule in {_TRIES} of {_TRIES} tries.")
     result = runner.settle(rule)
     if result.finding:

@@ -31,6 +31,10 @@ class Case:
     def size(self) -> int:
         return sum(len(exchange.request.body) + 1 for exchange in self.exchanges)
 
+    @property
+    def duration_s(self) -> float:
+        return sum(exchange.ended_s for exchange in self.exchanges)
+
 
 @dataclass
 class Breach:
@@ -53,12 +57,13 @@ class Score:
     held: int = 0
     broken: int = 0
     smallest: Breach | None = None
+    slowest: Breach | None = None  # for a bug that a short call seldom shows
     masked_by: str | None = None
     excuse: tuple[Verdict, str] | None = None  # why there may be no evidence
 
 
 class Tally:
-    """Holds counts and one breach for each rule, so its memory does not grow with the run."""
+    """Holds counts and two breaches for each rule, so its memory does not grow with the run."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -106,6 +111,8 @@ class Tally:
             score.broken += 1
             if score.smallest is None or breach.rank < score.smallest.rank:
                 score.smallest = breach
+            if not breach.tolerated and (score.slowest is None or case.duration_s > score.slowest.case.duration_s):
+                score.slowest = breach
             return judgement
 
     def breached(self, exchange: Exchange) -> set[str]:
