@@ -24,7 +24,7 @@ OPEN_FILES = 65_536
 
 def serve(config: Config, on_ready: Callable[[], None] = lambda: None) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+    logging.getLogger("aiohttp.server").addFilter(is_our_fault)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):  # every stream takes two sockets
         wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
@@ -32,9 +32,9 @@ def serve(config: Config, on_ready: Callable[[], None] = lambda: None) -> None:
     uvloop.run(_serve(config, on_ready))
 
 
-def _is_our_fault(record: logging.LogRecord) -> bool:
+def is_our_fault(record: logging.LogRecord) -> bool:
     """Broken HTTP is the client's, and its traceback would quote the headers, key included."""
-    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError | web.RequestPayloadError))
 
 
 async def _serve(config: Config, on_ready: Callable[[], None]) -> None:

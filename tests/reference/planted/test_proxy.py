@@ -184,7 +184,9 @@ def test_a_misspelt_name_gets_a_suggestion():
 
 
 def test_every_tolerance_has_a_dialect():
-    assert {name for plant in catalogue("dialect").values() for name in plant.tolerances} == set(Tolerance)
+    planted = {name for plant in catalogue("dialect").values() for name in plant.tolerances}
+    # That one lies in HTTP's own framing and shows only under a fault: see chaos/test_unframed_streams.py.
+    assert set(Tolerance) - planted == {Tolerance.UNFRAMED_STREAM}
 
 
 def test_the_manuals_example_runs():

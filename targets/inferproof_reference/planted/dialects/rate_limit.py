@@ -50,6 +50,12 @@ async def charged_by_estimate(call: Call) -> Reply:
     return await Policy(tokens=lambda one: max(input_estimate(one), one.cap or 0)).enforce(call)
 
 
+@dialect.around("input-only-limit")
+async def only_prompts_charged(call: Call) -> Reply:
+    """The token limit counts prompts, and not output."""
+    return await Policy(tokens=input_estimate).enforce(call)
+
+
 @dialect.around()
 async def charged_after_the_reply(call: Call) -> Reply:
     """Any call is admitted while tokens are left, and charged its usage when it ends."""
