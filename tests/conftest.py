@@ -1,4 +1,5 @@
 import os
+import signal
 
 import hypothesis
 import pytest
@@ -16,6 +17,8 @@ def _no_outside_settings():
     """A developer's own keys and a CI job's summary page stay out of the tests."""
     for name in ("INFERPROOF_API_KEY", "OPENAI_API_KEY", "GITHUB_STEP_SUMMARY"):
         os.environ.pop(name, None)
+    # A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -19,11 +19,11 @@ from inferproof.wire.preflight import Contact, preflight
 class Job:
     """One target, one budget, one seed, and the report that each part adds its section to.
 
-    A part sets its section in a `finally`, so that an interrupted run keeps what it found.
+    A part sets its section in a `finally`, so that an interrupted run keeps what it found. A seed of None is drawn.
     """
 
     def __init__(
-        self, target: Target, *, budget: Budget | None = None, seed: int | None = None, progress: Progress | None = None
+        self, target: Target, *, budget: Budget | None = None, seed: int | None = 0, progress: Progress | None = None
     ) -> None:
         self.target, self.seed = target, secrets.randbelow(1_000_000) if seed is None else seed
         self.budget, self.progress = budget or Budget(), progress or Progress()
