@@ -47,7 +47,10 @@ def test_the_wheel_does_the_main_job_outside_the_checkout_without_torch(tmp_path
 
 @pytest.mark.vllm
 def test_the_five_promises_hold_on_real_vllm(tmp_path):
-    only = ",".join(FIVE_PROMISES)
+    """A few rules of each promise: all of them take a quarter of an hour on a CPU, and are in reports/reference."""
+    only = (
+        "rate-limit.requests,context-window.overflow-refused,stop.finish-at-cap,moderation.input-blocked,usage.adds-up"
+    )
     done = inferproof(
         "run", "--engine", "vllm", "--parts", "check", "--only", only, "--seed", 1, "--out", tmp_path, timeout=1200
     )
