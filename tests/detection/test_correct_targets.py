@@ -36,3 +36,10 @@ def test_dialect_of_one_area(area, plant, pipeline):
 def test_general_dialects_combined(family, pipeline):
     with start_planted(pipeline.profile, pipeline.env, dialects=DIALECT_FAMILIES[family]) as proxy:
         assert accusations(run_checks(proxy.profile, pipeline.env), ("fail", "error")) == []
+
+
+def test_old_turns_are_dropped_on_request_without_the_models_tokenizer(tmp_path):
+    with start_simulated(tmp_path, foreign_tokenizer=True) as engine, start_pipeline(engine, tmp_path) as pipeline:
+        assert (
+            run_checks(pipeline.profile, pipeline.env, ["responses.overflow"])["responses.overflow"].verdict == "pass"
+        )

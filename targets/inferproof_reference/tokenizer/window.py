@@ -14,7 +14,8 @@ async def fit_prompt(counter: Counter, window: int | None, job: Job, prompt: Pro
     if window is None:
         return tokens, job.cap
     if job.truncate and isinstance(prompt, Conversation):
-        tokens = await _truncate(counter, prompt, window, room=min(job.cap or 1, window // 2))
+        safe = window if counter.has_tokenizer else window // ESTIMATE_MARGIN  # an estimate can be too low
+        tokens = await _truncate(counter, prompt, safe, room=min(job.cap or 1, safe // 2))
     output = job.cap if job.cap is not None and job.cap_must_fit else 1
     check_window(counter, window, tokens, output, job.prompt_param)
     room = window - tokens if counter.has_tokenizer else window
