@@ -15,7 +15,7 @@ from tests.support.commands import inferproof, write_profile
 
 ROOT = Path(__file__).parents[1]
 CACHE_HOME = cache_dir().parent  # pytester moves HOME, and Toxiproxy would be built again
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *(ROOT / "reports").glob("README.md")]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "reports/README.md"]
 LOCAL_TARGET = re.compile(r"http://(127\.0\.0\.1|localhost):8000(/v1)?|vllm|ollama|reference(\.toml)?|TARGET")
 # What keeps each command short. The commands' own tests run them at length.
 BRIEFLY = {
