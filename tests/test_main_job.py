@@ -29,10 +29,8 @@ def passed_areas(report):
 def test_the_wheel_does_the_main_job_outside_the_checkout_without_torch(tmp_path):
     run(UV, "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT)
     run(UV, "venv", "--quiet", "--python", sys.executable, tmp_path / "env")
-    locked = run(UV, "export", "--frozen", "--no-dev", "--no-hashes", "--no-emit-project", cwd=ROOT).stdout
-    (tmp_path / "locked.txt").write_text(locked)
-    install = (UV, "pip", "install", "--quiet", "--python", tmp_path / "env", "--constraints", tmp_path / "locked.txt")
-    run(*install, *tmp_path.glob("*.whl"))
+    # Not from the lock file: a user gets the newest versions that the wheel allows.
+    run(UV, "pip", "install", "--quiet", "--python", tmp_path / "env", *tmp_path.glob("*.whl"))
     assert not list(tmp_path.glob("env/lib/*/site-packages/torch"))
 
     done = run(tmp_path / "env/bin/inferproof", "run", cwd=tmp_path, env=os.environ | {"PYTHONPATH": ""})
