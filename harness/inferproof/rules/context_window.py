@@ -218,6 +218,8 @@ def cap_overshoot(exchange: Exchange, *others: Exchange, window: int | None, spe
         return None
     if exchange.refused or (exchange.ending is Ending.LEFT and exchange.accepted):
         return HELD
+    if exchange.accepted and exchange.ending in (Ending.TIMEOUT, Ending.OVERRUN):
+        return None  # a buffered answer can outlast the client and still end at a large window
     if not exchange.answered:
         return Broken(expected, exchange.summary())
     nothing = not any(choice.generated for choice in reply.choices) and not (reply.usage and reply.usage.completion)

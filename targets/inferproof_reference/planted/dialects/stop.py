@@ -12,7 +12,7 @@ async def first_stop_to_start(call: Call) -> Reply:
         starts = [text.find(stop) for stop in call.stops if stop in text]
         return (text[: min(starts)], "stop") if starts else (text, finish)
 
-    plain = call.stops and len(call.stops) <= 4 and not call.body.get("echo")
+    plain = 1 < len(call.stops) <= 4 and not call.body.get("echo")
     return await rewrite_choices(await call.forward(stop=None), cut) if plain else await call.forward()
 
 
