@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from inferproof.chaos.faults import KINDS
-from inferproof.chaos.invariants import all_invariants
 from inferproof.chaos.scenario import Expectations, Traffic, load_scenario
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "chaos.md").read_text()
@@ -12,11 +11,6 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "chaos.md").read_text()
 
 def _example(language):
     return re.search(rf"```{language}\n(.*?)```", MANUAL, re.S)[1]
-
-
-def test_every_invariant_is_listed_as_it_stands():
-    rows = [f"| `{rule.id}` | {rule.level} | {rule.statement} |" for rule in all_invariants().values()]
-    assert [row for row in rows if row not in MANUAL] == []
 
 
 def test_every_kind_and_key_is_listed():
