@@ -8,7 +8,7 @@ import tomli_w
 
 from inferproof.job import Job
 from inferproof.target import PUBLIC_QUERY
-from inferproof.wire.values import as_int, parse_json
+from inferproof.wire.quota import KINDS, Quota
 from inferproof.wire.window import listed_window, quoted_window
 
 _ADVICE = """
@@ -61,7 +61,8 @@ def draft_profile(job: Job) -> str:
     text += _dotted("headers_env", profile.headers_env)
     if login_in_proxy or urlsplit(profile.base_url).username or target.query.keys() - PUBLIC_QUERY:
         text += "\n# A login or query value in a URL was left out: it may be secret. Use headers_env or HTTPS_PROXY.\n"
-    return text + _ADVICE.format(requests=_limit(job, "requests") or 60, tokens=_limit(job, "tokens") or 20_000)
+    requests, tokens = (Quota.of(contact.greeting, kind).limit for kind in KINDS)
+    return text + _ADVICE.format(requests=requests or 60, tokens=tokens or 20_000)
 
 
 def _settings(**values: Any) -> str:
@@ -84,7 +85,3 @@ def _window(job: Job) -> int | None:
     greedy = job.contact.greeting.request.with_fields(stream=True, **{job.contact.cap_field: 100_000_000})
     refusal = job.client.send(replace(greedy, leave_after_events=1), reserve=1024)
     return quoted_window(refusal.reply.error)
-
-
-def _limit(job: Job, kind: str) -> int | None:
-    return as_int(parse_json(job.contact.greeting.header(f"x-ratelimit-limit-{kind}") or ""))
