@@ -2,6 +2,11 @@
 
 import pytest
 
+from inferproof.checks.runner import CheckRunner
+from inferproof.job import Job
+from inferproof.profile import Profile
+from inferproof.rules.catalogue import select_rules
+from inferproof.target import Target
 from inferproof.vocabulary import Area
 from inferproof_reference.engines.simulated import start_simulated
 from inferproof_reference.launch import start_pipeline
@@ -43,3 +48,15 @@ def test_old_turns_are_dropped_on_request_without_the_models_tokenizer(tmp_path)
         assert (
             run_checks(pipeline.profile, pipeline.env, ["responses.overflow"])["responses.overflow"].verdict == "pass"
         )
+
+
+@pytest.mark.parametrize("dialects", [["output-trimmed"], ["output-trimmed", "refuses-stop"]], ids="+".join)
+def test_a_held_stream_is_not_left_to_fill_a_huge_window(tmp_path, dialects):
+    with (
+        start_simulated(tmp_path, context_window=1_000_000) as engine,
+        start_pipeline(engine, tmp_path) as pipeline,
+        start_planted(pipeline.profile | {"timeout_s": 20}, pipeline.env, dialects=dialects) as proxy,
+        Job(Target(Profile(**proxy.profile), pipeline.env), seed=0) as job,
+    ):
+        CheckRunner(job, select_rules(["context-window.cap-overshoot"])).settle_all()
+        assert job.budget.tokens < 2000

@@ -233,6 +233,22 @@ def cap_overshoot(exchange: Exchange, *others: Exchange, window: int | None, spe
     return HELD
 
 
+@rule(
+    "context-window.default-cap",
+    SHOULD,
+    "A chat prompt that fits is served without a cap too: the default cap is the room that is left.",
+    why="Most clients send no cap. They are told of an overflow long before their prompt fills the window.",
+    source=sources.spec("CreateChatCompletionRequest.max_completion_tokens", derived=True),
+    stage=Stage.TOKENIZER,
+    explained_by=("context-window.cap-overshoot",),
+    optional=True,
+)
+def default_cap_fits(capped: Exchange, uncapped: Exchange) -> Judgement:
+    if capped.answered and speaks_of_overflow(uncapped.reply.error):
+        return Broken(f"an answer, as with a cap of {capped.request.cap}", uncapped.summary())
+    return HELD if uncapped.answered else None
+
+
 def tokens_used(exchange: Exchange) -> int:
     usage, prompt = exchange.reply.usage, counted(exchange)
     return prompt + (usage.completion or 0) if usage and prompt else 0

@@ -244,3 +244,11 @@ def uncapped_overflow_blames_the_cap(reply: Reply, call: Call) -> Reply | None:
     """Where no cap was sent, an overflow is refused for its negative cap."""
     blamed = Reply.refusal(400, "max_tokens must be at least 1, got -2.", param="max_tokens")
     return blamed if overflowed(reply) and call.cap is None else None
+
+
+@defect.around("context-window.default-cap", on=CHAT)
+async def default_cap_overflows(call: Call) -> Reply:
+    """Without a cap, a quarter of the window is set aside for the answer, and a prompt that leaves less is refused."""
+    window = window_of(call)
+    tokens = await prompt_tokens(call) if call.cap is None and prompt_length(call) > window // 2 else None
+    return overflow_error(window, tokens + window // 4) if tokens and tokens > window * 3 // 4 else await call.forward()

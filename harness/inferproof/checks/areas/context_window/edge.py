@@ -8,46 +8,24 @@ from inferproof.checks.areas.context_window.gauge import Gauge, TooDear, Trial
 from inferproof.checks.areas.context_window.ruler import Ruler
 from inferproof.checks.areas.context_window.survey import Survey, find_edge, survey
 from inferproof.checks.check import Inconclusive, Phase, check
-from inferproof.checks.modes import STREAM, WHOLE, Mode
+from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules import context_window as rules
 from inferproof.rules.rule import Broken
-from inferproof.wire.exchange import COMPLETIONS
+from inferproof.wire.exchange import CAP_FIELDS
 from inferproof.wire.window import Window, listed_window
 
 _ROOM = 12  # for output, behind the prompts that leave any
 _OVERSHOOT = 40
-_HUGE_CAP = 10_000_000
-_EVENTS_BEFORE_LEAVING = 4
 _SHARE_OF_BUDGET = 0.3  # for what follows the first prompt at the edge
 _LAYOUTS = (layouts.LEGACY, layouts.LONG_WORDS, layouts.WIDE, layouts.HISTORY)
 _THOROUGH_LAYOUTS = (layouts.SYSTEM, layouts.PARTS, layouts.TOOL)
 
 
-@check([rules.cap_overshoot, rules.legacy_cap_refused, rules.refused_before_stream], Phase.COSTLY)
-def huge_cap(probe: Probe) -> None:
-    """Ask a short question with a cap larger than any window, and hang up on the answer."""
-    if COMPLETIONS not in probe.traits.routes:
-        probe.unsupported("The endpoint does not serve legacy completions.", rules.legacy_cap_refused)
-    _require_refusals(probe)
-    for route in probe.traits.routes if "stream" in probe.traits.deliveries else ():
-        request = probe.request(LONG_ANSWER, replace(STREAM, route=route), cap=_HUGE_CAP, legal=False)
-        exchange = probe.send_once(replace(request, leave_after_events=_EVENTS_BEFORE_LEAVING), reserve=512)
-        # A limiter that charges for the cap never admits this one, whatever wait it names.
-        if not (exchange.accepted or exchange.refused or exchange.status == 429):
-            exchange = probe.send(exchange.request, reserve=512)
-        probe.judge(rules.cap_overshoot, exchange, window=None, speaks=False)
-        if exchange.accepted:
-            probe.judge(rules.refused_before_stream, exchange)
-        if route == COMPLETIONS:
-            probe.judge(rules.legacy_cap_refused, exchange)
-
-
 @check(
     [
         *(rules.fits_served, rules.stated_is_enforced, rules.cap_overshoot, rules.legacy_cap_refused),
-        *(rules.no_truncation, rules.refused_before_stream),
+        *(rules.no_truncation, rules.refused_before_stream, rules.default_cap_fits),
     ],
     Phase.COSTLY,
 )
@@ -59,7 +37,7 @@ def prompts_at_the_edge(probe: Probe) -> None:
         raise Inconclusive("The endpoint reports no usable token counts, so no prompt can be sized to the edge.")
     if not _confirm_window(probe, found):
         return
-    _require_refusals(probe)
+    require_refusals(probe)
     window, floor = found.window.tokens, gauge.spare - probe.budget.max_tokens * _SHARE_OF_BUDGET
     streamed = Mode(delivery=probe.traits.deliveries[-1])
     steps = [(layouts.PLAIN, streamed), (layouts.PLAIN, Mode(n=probe.traits.choice_counts[-1]))]
@@ -75,7 +53,7 @@ def prompts_at_the_edge(probe: Probe) -> None:
                 _overshoot(probe, found, trial, replace(mode, n=1))
 
 
-def _require_refusals(probe: Probe) -> None:
+def require_refusals(probe: Probe) -> None:
     """Where an overflowing prompt goes wrong, an overflowing cap would only show the same bug again, at a price."""
     for rule in (rules.no_truncation, rules.overflow_refused):
         if probe.tally.score(rule).broken:
@@ -142,3 +120,7 @@ def _overshoot(probe: Probe, found: Survey, fitting: Trial, mode: Mode) -> None:
             probe.judge(rules.legacy_cap_refused, trial.exchange)
         if trial.cut or isinstance(judgement, Broken):
             return
+    if len(cases) > 1 and (bound or trial.exchange.refused):  # the window ends the answer, so it needs no cap
+        gauge.require(ruler, fitting.size, _ROOM)
+        uncapped = gauge.send(ruler, fitting.size, fitting.exchange.request.without(*CAP_FIELDS))
+        probe.judge(rules.default_cap_fits, fitting.exchange, uncapped.exchange)
