@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
+from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.modes import WHOLE, Mode, pairwise
 from inferproof.checks.search import search
 from inferproof.checks.sender import Sender
@@ -36,6 +37,7 @@ class Probe:
         self.traits = Traits(self)
         self.rng = random.Random(job.seed)  # seeded anew for each check
         self._shrunk: set[str] = set()
+        self._shared: dict[object, Any] = {}
         self.tally.observe(self.contact.greeting)
 
     def request(
@@ -63,6 +65,18 @@ class Probe:
             body |= self.traits.greedy if mode.n == 1 else {"temperature": 0.1, "top_p": 0.001}
         body |= self.profile.extra_body | mode.fields() | fields
         return Request.post(mode.route, body, key=key, legal=legal)
+
+    def shared(self, make: Callable[["Probe"], Value]) -> Value:
+        """What several checks build on: made for the first that asks. What stopped that one stops the others too."""
+        if make not in self._shared:
+            try:
+                self._shared[make] = make(self)
+            except (Inconclusive, Unsupported) as obstacle:
+                self._shared[make] = obstacle
+        found: Value = self._shared[make]
+        if isinstance(found, Exception):
+            raise found
+        return found
 
     def room_for(self, tokens: int) -> int:
         """A cap under which about this much text appears, even if the model thinks first."""

@@ -2,7 +2,6 @@
 
 import contextlib
 from dataclasses import dataclass, replace
-from weakref import WeakKeyDictionary
 
 from inferproof.checks.areas.context_window.gauge import Gauge, TooDear, Trial
 from inferproof.checks.areas.context_window.layouts import PLAIN
@@ -17,7 +16,6 @@ _RUNGS = (18_000, 36_000, 70_000, 135_000, 270_000, 1_100_000)
 _STRIDES = 8
 _TWIN_UNITS = (20, 28)
 _STATE_IT = "Set context_window in the profile."
-_found: WeakKeyDictionary[Probe, "Survey | Inconclusive"] = WeakKeyDictionary()
 
 
 @dataclass
@@ -28,15 +26,7 @@ class Survey:
 
 
 def survey(probe: Probe) -> Survey:
-    """Made once, for whichever check asks first."""
-    if probe not in _found:
-        try:
-            _found[probe] = _make(Gauge(probe))
-        except Inconclusive as obstacle:
-            _found[probe] = obstacle
-    found = _found[probe]
-    if isinstance(found, Inconclusive):
-        raise found
+    found = probe.shared(_make)
     probe.job.report.traits["context_window"] = found.window.tokens
     return found
 
@@ -45,7 +35,8 @@ def just_over(gauge: Gauge, window: int) -> int:
     return window + 1 if gauge.plain.counts else 3 * window
 
 
-def _make(gauge: Gauge) -> Survey:
+def _make(probe: Probe) -> Survey:
+    gauge = Gauge(probe)
     window, ceiling = gauge.stated, None
     if window is None:
         ceiling = _climb(gauge)

@@ -9,7 +9,7 @@ from inferproof.checks.areas.rate_limit.calls import RESPONSES_MODE, Maker
 from inferproof.checks.areas.rate_limit.draining import Drain
 from inferproof.checks.areas.rate_limit.judging import finish, judge_admission, judge_headers
 from inferproof.checks.areas.rate_limit.refused import time_refusals
-from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic, traffic_of
+from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
@@ -31,7 +31,7 @@ _OVERSIZE = 1.3
 @check([admission.requests, *_ON_THE_WAY], Phase.EXHAUSTING)
 def request_limit(probe: Probe) -> None:
     """Use up the request quota, one by one and all at once, then try every mode and the stated wait."""
-    traffic = traffic_of(probe)
+    traffic = probe.shared(Traffic)
     calls = traffic.calls
     if not traffic.limit.requests:
         probe.inconclusive("The profile's [rate_limit] states no limit on requests.", admission.requests)
@@ -50,7 +50,7 @@ def request_limit(probe: Probe) -> None:
 @check([admission.tokens, *_ON_THE_WAY], Phase.EXHAUSTING)
 def token_limit(probe: Probe) -> None:
     """Use up the token quota with streamed prompts, then with unstreamed ones."""
-    traffic = traffic_of(probe)
+    traffic = probe.shared(Traffic)
     calls = traffic.calls
     if not traffic.limit.tokens:
         probe.inconclusive("The profile's [rate_limit] states no limit on tokens.", admission.tokens, refusals.oversize)
@@ -79,7 +79,7 @@ def token_limit(probe: Probe) -> None:
 @check([admission.tokens], Phase.EXHAUSTING)
 def token_limit_on_output(probe: Probe) -> None:
     """Use up the token quota with long answers to a short prompt, then on the Responses route."""
-    traffic = traffic_of(probe)
+    traffic = probe.shared(Traffic)
     calls = traffic.calls
     if not traffic.limit.tokens or probe.tally.score(admission.tokens).broken:
         return
@@ -105,7 +105,7 @@ def token_limit_on_output(probe: Probe) -> None:
 @check([refusals.oversize], Phase.EXHAUSTING)
 def oversized_request(probe: Probe) -> None:
     """Send one prompt that is larger than the whole token limit."""
-    traffic = traffic_of(probe)
+    traffic = probe.shared(Traffic)
     calls, terms = traffic.calls, traffic.terms
     if not terms.tokens:
         raise Inconclusive("The profile's [rate_limit] states no limit on tokens.")

@@ -2,7 +2,7 @@
 
 import math
 
-from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic, traffic_of
+from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.probe import Probe
 from inferproof.rules.rate_limit import admission, headers
@@ -20,7 +20,7 @@ _MOST_CALLS_UNASKED = 100
 @check([admission.not_stricter], Phase.EXHAUSTING)
 def paced_traffic(probe: Probe) -> None:
     """Send evenly at under two thirds of the declared rate, for more than a window."""
-    traffic = traffic_of(probe)
+    traffic = probe.shared(Traffic)
     limit = traffic.limit
     if not (limit.requests or limit.tokens):
         raise Inconclusive("The profile's [rate_limit] states no limit on requests or tokens.")

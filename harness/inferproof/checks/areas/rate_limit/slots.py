@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from inferproof.checks.areas.rate_limit.refused import judge_refusals
-from inferproof.checks.areas.rate_limit.traffic import MOST_AT_ONCE, Traffic, traffic_of
+from inferproof.checks.areas.rate_limit.traffic import MOST_AT_ONCE, Traffic
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
@@ -25,7 +25,7 @@ _MOMENTS = (0.2, 0.45)  # of the streams' expected length
 @check([rules.concurrency, rules.slots_freed], Phase.EXHAUSTING)
 def concurrency_limit(probe: Probe) -> None:
     """Hold every slot with a stream and send more; then end calls badly, and count the slots again."""
-    traffic = traffic_of(probe)
+    traffic = probe.shared(Traffic)
     slots = traffic.limit.concurrent
     if not slots:
         raise Inconclusive("The profile's [rate_limit] states no limit on concurrent calls.")

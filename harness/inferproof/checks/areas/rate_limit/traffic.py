@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from weakref import WeakKeyDictionary
 
 from inferproof.checks.areas.rate_limit.calls import Calls
 from inferproof.checks.areas.rate_limit.plan import shares_main_key
@@ -14,7 +13,6 @@ from inferproof.checks.check import Inconclusive
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.errors import ConfigError
-from inferproof.profile import RateLimit
 from inferproof.rules.rate_limit.history import finished_s, limited, served
 from inferproof.wire.exchange import Ending, Exchange, Request
 from inferproof.wire.patience import LONGEST_WAIT_S
@@ -25,26 +23,15 @@ SHORT_WINDOW_S = 5.0  # up to this, a further window costs little enough to be w
 _WITHOUT_A_QUOTA_S = 1.0  # slots come back when calls end, not with a window
 _COMFORTABLE = 0.7  # of a quota
 _TICK_S = 1.0
-_traffic: WeakKeyDictionary[Probe, "Traffic | Inconclusive"] = WeakKeyDictionary()
-
-
-def traffic_of(probe: Probe) -> "Traffic":
-    """One for all the rate-limit checks of a run, since they share the quota."""
-    if probe.profile.rate_limit is None:
-        raise Inconclusive("No limit was provoked. To test it, give the profile a [rate_limit] with a low-quota key.")
-    if probe not in _traffic:
-        try:
-            _traffic[probe] = Traffic(probe, probe.profile.rate_limit)
-        except Inconclusive as obstacle:
-            _traffic[probe] = obstacle
-    found = _traffic[probe]
-    if isinstance(found, Inconclusive):
-        raise found
-    return found
+_NOT_DECLARED = "No limit was provoked. To test it, give the profile a [rate_limit] with a low-quota key."
 
 
 class Traffic:
-    def __init__(self, probe: Probe, limit: RateLimit) -> None:
+    """One for all the rate-limit checks of a run, since they share the quota."""
+
+    def __init__(self, probe: Probe) -> None:
+        if (limit := probe.profile.rate_limit) is None:
+            raise Inconclusive(_NOT_DECLARED)
         try:
             probe.target.api_key("rate-limit")
         except ConfigError as error:
