@@ -9,6 +9,7 @@ from typing import Self
 
 from inferproof.errors import ConfigError, InferproofError
 from inferproof.progress import Progress
+from inferproof.redaction import Redactor
 from inferproof.results.report import Problem, Report, Spent, TargetInfo
 from inferproof.target import Target
 from inferproof.wire.budget import Budget, BudgetSpent
@@ -20,13 +21,14 @@ class Job:
     """One target, one budget, one seed, and the report that each part adds its section to.
 
     A part sets its section in a `finally`, so that an interrupted run keeps what it found. A seed of None is drawn.
+    Secrets are masked in its progress, in its finished report, and in an error that leaves its `with` block.
     """
 
     def __init__(
         self, target: Target, *, budget: Budget | None = None, seed: int | None = 0, progress: Progress | None = None
     ) -> None:
         self.target, self.seed = target, secrets.randbelow(1_000_000) if seed is None else seed
-        self.budget, self.progress = budget or Budget(), progress or Progress()
+        self.budget, self.progress = budget or Budget(), _Masked(progress or Progress(), target.redactor)
         self.client = Client(target, self.budget)
         self.report = Report(target=TargetInfo.of(target), seed=self.seed, required=target.profile.require)
         self._started_s = time.monotonic()
@@ -59,5 +61,18 @@ class Job:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self.client.close()
+        if isinstance(error, InferproofError):
+            error.args = (self.target.redactor.text(str(error)),)
+
+
+class _Masked(Progress):
+    def __init__(self, progress: Progress, redactor: Redactor) -> None:
+        self._progress, self._redactor = progress, redactor
+
+    def status(self, text: str) -> None:
+        self._progress.status(self._redactor.text(text))
+
+    def note(self, text: str) -> None:
+        self._progress.note(self._redactor.text(text))

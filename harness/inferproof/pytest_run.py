@@ -19,7 +19,6 @@ from inferproof.wire.budget import Budget
 class PytestRun:
     def __init__(self, config: pytest.Config) -> None:
         options = config.option
-        self._fail_on = options.inferproof_fail_on
         self._out = Path(options.inferproof_out) if options.inferproof_out else None
         try:
             if getattr(options, "numprocesses", None):
@@ -34,7 +33,7 @@ class PytestRun:
         except InferproofError as error:
             raise pytest.UsageError(printable(f"inferproof: {error}")) from None
         self._job.report.fail_on = options.inferproof_fail_on
-        self._suite = Suite(self._job, rules, thorough=options.inferproof_thorough, fail_on=self._fail_on)
+        self._suite = Suite(self._job, rules, thorough=options.inferproof_thorough, fail_on=options.inferproof_fail_on)
         config.pluginmanager.register(self._suite)
         config.add_cleanup(self._job.client.close)
 
@@ -53,7 +52,6 @@ class PytestRun:
         report, error = self._job.report, self._suite.stopped_by
         if isinstance(error, InferproofError):
             report.problems.append(Problem(part="check", message=str(error)))
-        report.fail_on = self._fail_on
         report.interrupted = isinstance(error, KeyboardInterrupt)
         if self._out:
             write_report(self._job.finished_report(), self._out)

@@ -18,6 +18,7 @@ from inferproof_reference.planted import start_planted
 from tests.support import fault_defects
 from tests.support.commands import COMMAND, inferproof, read_report, write_profile
 from tests.support.faults import explained, job_for, scenario
+from tests.support.scripted_endpoint import scripted_endpoint
 
 
 def test_the_reference_pipeline_survives_the_default_set(tmp_path):
@@ -93,6 +94,14 @@ def test_a_gateway_that_points_elsewhere_is_told_so(engine, tmp_path):
     assert "not from our upstream" in read_report(tmp_path)["problems"][0]["message"]
 
 
+def test_a_key_that_the_engine_echoes_is_masked(tmp_path):
+    env = {"INFERPROOF_ENGINE_API_KEY": "sk-of-the-engine-itself"}
+    with scripted_endpoint(status=400) as engine:
+        done = inferproof("chaos", "--engine", engine.url, "--model", "m", "--out", tmp_path, env=env)
+    assert done.returncode == 3 and "Bearer ****" in done.stderr
+    assert "engine-itself" not in done.stderr + "".join(path.read_text() for path in tmp_path.iterdir())
+
+
 def test_a_taken_port_is_named(engine, tmp_path):
     taken = engine.base_url.split("/")[2]
     assert inferproof("chaos", engine.base_url, "--upstream-listen", taken, "--out", tmp_path).returncode == 3
@@ -105,6 +114,7 @@ def test_a_taken_port_is_named(engine, tmp_path):
         (["--upstream-listen", "127.0.0.1:9400"], "need your gateway as TARGET"),
         (["http://127.0.0.1:1/v1", "--upstream-listen", "127.0.0.1"], "must be HOST:PORT"),
         (["http://127.0.0.1:1/v1", "--upstream", "localhost:8000"], "has no scheme"),
+        (["http://127.0.0.1:1/v1", "--context-window", "512"], "for the reference pipeline"),
         (["--scenario", "missing.toml"], "Cannot read missing.toml"),
     ],
 )

@@ -11,7 +11,7 @@ from tests.support.reports import FAILED_RULE, WARNED_RULE, eventful, report_of,
 @pytest.fixture
 def shown(tmp_path, capsys):
     def run(data, fail_on="fail"):
-        publish(report_of(data), tmp_path, fail_on)
+        publish(report_of(data | {"fail_on": fail_on}), tmp_path)
         return capsys.readouterr()
 
     return run
@@ -86,7 +86,7 @@ def test_junit_is_red_exactly_when_the_run_is(data, fail_on, shown, tmp_path):
     shown(data(), fail_on)
     root = ElementTree.parse(tmp_path / "junit.xml").getroot()
     red = len(root.findall(".//failure")) + len(root.findall(".//error"))
-    assert bool(red) == bool(exit_status(report_of(data()), fail_on))
+    assert bool(red) == bool(exit_status(report_of(data() | {"fail_on": fail_on})))
     assert red == int(root.get("failures")) + int(root.get("errors"))
     assert int(root.get("tests")) == len(root.findall(".//testcase"))
 

@@ -1,20 +1,12 @@
 """inferproof chaos"""
 
 import argparse
-import contextlib
 import re
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from inferproof.cli.engine_options import add_engine_arguments, engines_for
+from inferproof.cli.engine_options import add_engine_arguments, has_engine_options
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
 from inferproof.errors import ConfigError
-
-if TYPE_CHECKING:
-    from inferproof.job import Job
-    from inferproof.progress import Progress
 
 _MOST_SCHEDULES = 1000
 
@@ -84,8 +76,10 @@ def _refuse_mixed_setups(args: argparse.Namespace) -> None:
             "--upstream-listen and --upstream need your gateway as TARGET.",
             fix="For example: inferproof chaos http://localhost:4000/v1 --upstream-listen 127.0.0.1:9400",
         )
-    if args.target is not None and args.engine:
-        raise ConfigError("--engine is for the reference pipeline.", fix="Leave out TARGET, or use --upstream.")
+    if args.target is not None and has_engine_options(args):
+        raise ConfigError(
+            "--engine and its options are for the reference pipeline.", fix="Leave out TARGET, or use --upstream."
+        )
     if args.target is None and args.timeout:
         raise ConfigError("--timeout states a TARGET's deadline.", fix="Leave it out, or set deadline_s in a scenario.")
     if len(set(args.upstream_listen)) < len(args.upstream_listen):
@@ -96,9 +90,7 @@ def run(args: argparse.Namespace) -> int:
     from inferproof.chaos import run_chaos
     from inferproof.chaos.scenario import default_scenarios, find_scenarios
     from inferproof.chaos.toxiproxy import Address
-    from inferproof.cli.measuring import measure, new_job, target_job
-    from inferproof.profile import Profile
-    from inferproof.target import Target
+    from inferproof.cli.measuring import Measurement, load_target
 
     if args.list:
         for scenario in default_scenarios():
@@ -109,25 +101,14 @@ def run(args: argparse.Namespace) -> int:
     scenarios = find_scenarios(names) or None
     listen = [Address(*address) for address in args.upstream_listen]
     engine_url = _engine_url(args.upstream) if args.upstream else None
-    engine = None
-
-    @contextlib.contextmanager
-    def reference_job(args: argparse.Namespace, progress: "Progress") -> Iterator["Job"]:
-        nonlocal engine
-        args.engine = args.engine or "simulated"
-        with (
-            tempfile.TemporaryDirectory(prefix="inferproof-engine-") as workdir,
-            engines_for(args, Path(workdir), progress, embeddings=False) as (engine, _),
-        ):
-            target = Target(Profile(name="reference", base_url=engine.base_url, model=engine.model), {})
-            with new_job(args, target, progress) as job:
-                job.report.target.engine, job.report.target.simulated = engine.description, engine.kind == "simulated"
-                yield job
-
-    def work(job: "Job") -> None:
+    args.engine = args.engine or "simulated"
+    with Measurement(args) as measurement:
+        if args.target is None:
+            job, engine = measurement.job_on_own_engine(gateway=False)  # chaos puts its own in front
+        else:
+            job, engine = measurement.job_on(load_target(args)), None
         with job.part("chaos"):
             run_chaos(
                 job, engine=engine, listen=listen, engine_url=engine_url, scenarios=scenarios, schedules=args.schedules
             )
-
-    return measure(args, work, reference_job if args.target is None else target_job)
+    return measurement.exit_status

@@ -1,14 +1,9 @@
 """inferproof check"""
 
 import argparse
-from typing import TYPE_CHECKING
 
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
 from inferproof.printable import printable
-from inferproof.progress import Progress
-
-if TYPE_CHECKING:
-    from inferproof.job import Job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,17 +23,17 @@ def add_check_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from inferproof.checks.plan import describe_plan
     from inferproof.checks.suite import run_checks
-    from inferproof.cli.measuring import measure, target_job
+    from inferproof.cli.measuring import Measurement, load_target, new_job
     from inferproof.rules.catalogue import select_rules
 
     rules = select_rules(args.only)
     if args.dry_run:
-        with target_job(args, Progress()) as job:
+        with new_job(args, load_target(args)) as job:
             print(printable(describe_plan(job, rules)))
         return 0
 
-    def work(job: "Job") -> None:
+    with Measurement(args) as measurement:
+        job = measurement.job_on(load_target(args))
         with job.part("check"):
             run_checks(job, rules, thorough=args.thorough)
-
-    return measure(args, work)
+    return measurement.exit_status

@@ -1,4 +1,4 @@
-"""The arguments that choose an engine, shared by `serve` and `run`."""
+"""The arguments that choose an engine, shared by `serve`, `run` and `chaos`."""
 
 import argparse
 import contextlib
@@ -26,6 +26,10 @@ def add_engine_arguments(parser: argparse.ArgumentParser, default: str = "auto")
     group.add_argument(
         "--vllm-arg", action="append", default=[], metavar="ARG", help="passed on, as in --vllm-arg=--dtype=half"
     )
+
+
+def has_engine_options(args: argparse.Namespace) -> bool:
+    return bool(args.engine or args.tokenizer or args.context_window or args.vllm_arg or args.tensor_parallel > 1)
 
 
 @contextlib.contextmanager

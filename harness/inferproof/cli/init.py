@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from inferproof.errors import ConfigError, InferproofError
+from inferproof.errors import ConfigError
 from inferproof.printable import printable
 
 
@@ -47,11 +47,7 @@ def run(args: argparse.Namespace) -> int:
         ca_bundle=args.ca_bundle and str(args.ca_bundle.absolute()),
         proxy=args.proxy,
     )
-    try:
-        with TerminalProgress() as progress, Job(target, progress=progress) as job:
-            progress.redact = target.redactor.text
-            write_text(path, target.redactor.text(draft_profile(job)))
-    except InferproofError as error:
-        raise type(error)(target.redactor.text(str(error))) from None
+    with TerminalProgress() as progress, Job(target, progress=progress) as job:
+        write_text(path, target.redactor.text(draft_profile(job)))
     print(printable(f"Wrote {path}. Read it, then run: inferproof check {path}"))
     return 0

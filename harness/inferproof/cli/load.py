@@ -1,17 +1,10 @@
 """inferproof load"""
 
 import argparse
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, positive_float, positive_int
 from inferproof.errors import ConfigError
 from inferproof.load.flags import WORKLOAD_FLAGS
-
-if TYPE_CHECKING:
-    from inferproof.job import Job
-    from inferproof.progress import Progress
 
 _MOST_PROCESSES = 256
 _PASSED_TO_THE_UI = ("out", "seed", "budget_tokens", "budget_requests", "fail_on")
@@ -30,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from inferproof.cli.measuring import load_target, measure, new_job
+    from inferproof.cli.measuring import Measurement, load_target
     from inferproof.load import run_load
     from inferproof.load.workload.choosing import amend_profile, choose_scenario, states_an_end
     from inferproof.load.workload.planning import require_an_end
@@ -48,17 +41,12 @@ def run(args: argparse.Namespace) -> int:
         progress.note(f"Each run's report goes to {args.out}")
         return serve_web_ui(target, _locust_arguments(args), args.processes, args.ui_port, progress)
 
-    @contextmanager
-    def open_job(_: argparse.Namespace, progress: "Progress") -> Iterator["Job"]:
-        with new_job(args, target, progress) as job:
-            yield job
-
-    def work(job: "Job") -> None:
+    with Measurement(args) as measurement:
+        job = measurement.job_on(target)
         require_an_end(job, states_an_end(vars(args), scenario))
         with job.part("load"):
             run_load(job, scenario, processes=args.processes)
-
-    return measure(args, work, open_job)
+    return measurement.exit_status
 
 
 def _locust_arguments(args: argparse.Namespace) -> list[str]:

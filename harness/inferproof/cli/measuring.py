@@ -1,18 +1,22 @@
 """The frame around every command that measures: progress, interruption, the report and the exit status."""
 
 import argparse
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from inferproof.cli.engine_options import engines_for
 from inferproof.cli.terminal import TerminalProgress
-from inferproof.errors import ConfigError
 from inferproof.job import Job
 from inferproof.known_failures import validate_known_failures
-from inferproof.progress import Progress
+from inferproof.profile import Profile
 from inferproof.report.output import prepare_folder, publish
-from inferproof.results.gate import exit_status
 from inferproof.target import Target
 from inferproof.wire.budget import Budget
+
+if TYPE_CHECKING:
+    from inferproof_reference.engines import RunningEngine
 
 
 def load_target(args: argparse.Namespace) -> Target:
@@ -21,34 +25,56 @@ def load_target(args: argparse.Namespace) -> Target:
     return target
 
 
-def new_job(args: argparse.Namespace, target: Target, progress: Progress) -> Job:
-    return Job(target, budget=Budget(args.budget_tokens, args.budget_requests), seed=args.seed, progress=progress)
+def new_job(args: argparse.Namespace, target: Target, progress: TerminalProgress | None = None) -> Job:
+    job = Job(target, budget=Budget(args.budget_tokens, args.budget_requests), seed=args.seed, progress=progress)
+    job.report.fail_on = args.fail_on
+    return job
 
 
-@contextmanager
-def target_job(args: argparse.Namespace, progress: Progress) -> Iterator[Job]:
-    with new_job(args, load_target(args), progress) as job:
-        yield job
+class Measurement(ExitStack):
+    """Open one job in the block, and run each part inside `job.part(name)`.
 
+    Leaving the block, by an interrupt too, stops what was started, publishes the report and sets `exit_status`.
+    """
 
-def measure(
-    args: argparse.Namespace,
-    work: Callable[[Job], None],
-    open_job: Callable[[argparse.Namespace, Progress], AbstractContextManager[Job]] = target_job,
-) -> int:
-    """`work` runs its parts, each inside `job.part(name)`. Whatever happens, what they found is written."""
-    prepare_folder(args.out)
-    job = None
-    try:
-        with TerminalProgress() as progress, open_job(args, progress) as job:
-            progress.redact = job.target.redactor.text
-            work(job)
-    except KeyboardInterrupt:
-        if job is None:
-            raise
-        job.report.interrupted = True
-    except ConfigError as error:
-        raise ConfigError(job.target.redactor.text(str(error)) if job else str(error)) from None
-    report = job.finished_report()
-    publish(report, args.out, args.fail_on)
-    return exit_status(report, args.fail_on)
+    exit_status: int
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        super().__init__()
+        prepare_folder(args.out)
+        self._args, self._progress = args, self.enter_context(TerminalProgress())
+        self._job: Job | None = None
+
+    def job_on(self, target: Target) -> Job:
+        self._job = self.enter_context(new_job(self._args, target, self._progress))
+        return self._job
+
+    def job_on_own_engine(self, *, gateway: bool) -> tuple[Job, "RunningEngine"]:
+        """With `gateway`, the target is the reference pipeline in front of the engine."""
+        from inferproof_reference.launch import start_pipeline
+
+        args, progress = self._args, self._progress
+        workdir = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="inferproof-")))
+        engine, embedding_engine = self.enter_context(engines_for(args, workdir, progress, embeddings=gateway))
+        if gateway:
+            progress.status("Starting the gateway")
+            pipeline = self.enter_context(start_pipeline(engine, workdir, embedding_engine=embedding_engine))
+            progress.note(f"The reference pipeline is up, in front of {engine.description}.")
+            job = self.job_on(Target(Profile(**pipeline.profile, timeout_s=args.timeout), pipeline.env))
+        else:
+            job = self.job_on(Target(Profile(name="reference", base_url=engine.base_url, model=engine.model), {}))
+        job.target.redactor.add(engine.api_key or "")
+        job.report.target.engine, job.report.target.simulated = engine.description, engine.kind == "simulated"
+        return job, engine
+
+    def __exit__(self, *raised: Any) -> bool:
+        error = raised[1]
+        try:
+            super().__exit__(*raised)
+        except KeyboardInterrupt as interrupt:  # while the engine was being stopped
+            error = interrupt
+        if self._job is None or (error and not isinstance(error, KeyboardInterrupt)):
+            return False
+        self._job.report.interrupted = error is not None
+        self.exit_status = publish(self._job.finished_report(), self._args.out)
+        return True

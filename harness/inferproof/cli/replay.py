@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from inferproof.errors import ConfigError, InferproofError
+from inferproof.errors import ConfigError
 from inferproof.printable import printable
 
 if TYPE_CHECKING:
@@ -37,12 +37,8 @@ def run(args: argparse.Namespace) -> int:
     finding, target = _finding(report, rule_id), _target(args, report)
     if rule_id not in all_rules():
         raise ConfigError(f"This inferproof does not know the rule {rule_id!r}.", fix="Upgrade inferproof.")
-    try:
-        with TerminalProgress() as progress, Job(target, seed=report.seed, progress=progress) as job:
-            progress.redact = target.redactor.text
-            outcome = replay(job, all_rules()[rule_id], finding, report.target.model)
-    except InferproofError as error:
-        raise type(error)(target.redactor.text(str(error))) from None
+    with TerminalProgress() as progress, Job(target, seed=report.seed, progress=progress) as job:
+        outcome = replay(job, all_rules()[rule_id], finding, report.target.model)
     word, status = _STATUS[outcome.fixed]
     print(printable(target.redactor.text(f"{rule_id}: {word} at {target.base_url}. {outcome.account}")))
     return status

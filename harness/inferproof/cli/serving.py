@@ -9,7 +9,7 @@ from typing import Any
 
 import tomli_w
 
-from inferproof.cli.engine_options import engines_for
+from inferproof.cli.engine_options import engines_for, has_engine_options
 from inferproof.cli.terminal import TerminalProgress
 from inferproof.errors import ConfigError
 from inferproof.files import validate, write_text
@@ -99,14 +99,7 @@ def _start_engines(
 ) -> tuple[Table, str]:
     ledger = workdir / "ledger.sqlite3"
     if stated.get("replicas"):
-        if (
-            args.engine
-            or args.model
-            or args.tokenizer
-            or args.context_window
-            or args.vllm_arg
-            or args.tensor_parallel > 1
-        ):
+        if args.model or has_engine_options(args):
             problem = f"{args.config} lists its own replicas, so no engine is started."
             raise ConfigError(problem, fix="Leave out --engine, --model and the engine's other flags, or [replicas].")
         return defaults.default_table([], None, ledger), f"the replicas in {args.config}"

@@ -1,12 +1,8 @@
 """inferproof stages"""
 
 import argparse
-from typing import TYPE_CHECKING
 
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, positive_float
-
-if TYPE_CHECKING:
-    from inferproof.job import Job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,11 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from inferproof.cli.measuring import measure
+    from inferproof.cli.measuring import Measurement, load_target
     from inferproof.stages import DEFAULT_DURATION_S, run_stages
 
-    def work(job: "Job") -> None:
+    with Measurement(args) as measurement:
+        job = measurement.job_on(load_target(args))
         with job.part("stages"):
             run_stages(job, duration_s=args.duration or DEFAULT_DURATION_S)
-
-    return measure(args, work)
+    return measurement.exit_status

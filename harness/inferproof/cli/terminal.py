@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections.abc import Callable
 from typing import Self
 
 from rich.console import Console
@@ -17,23 +16,19 @@ _LOG_INTERVAL_S = 5.0
 
 class TerminalProgress(Progress):
     def __init__(self) -> None:
-        self.redact: Callable[[str], str] = str
         self._console = Console(file=sys.stderr, soft_wrap=True)
         self._spinner = Status("", console=self._console, refresh_per_second=4) if sys.stderr.isatty() else None
         self._logged_s = -_LOG_INTERVAL_S
 
     def status(self, text: str) -> None:
         if self._spinner:
-            self._spinner.update(self._text(text))
+            self._spinner.update(Text(printable(text)))
         elif time.monotonic() - self._logged_s >= _LOG_INTERVAL_S:
             self._logged_s = time.monotonic()
             self.note(text)
 
     def note(self, text: str) -> None:
-        self._console.print(self._text(text))
-
-    def _text(self, text: str) -> Text:
-        return Text(printable(self.redact(text)))
+        self._console.print(Text(printable(text)))
 
     def __enter__(self) -> Self:
         if self._spinner:

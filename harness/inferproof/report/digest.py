@@ -36,7 +36,7 @@ class Digest:
         self.broken: list[BrokenRule] = broken_rules(report)
         self.areas: list[Standing] = standings(report, self.broken)
         self.promises = [standing for standing in self.areas if standing.is_promise]
-        self.outcome, self.tone = _OUTCOMES[gate.exit_status(report, report.fail_on)]
+        self.outcome, self.tone = _OUTCOMES[gate.exit_status(report)]
         self.caveat = SIMULATED if report.target.simulated else None
         self.parts = {"check": report.checks, "load": report.load, "chaos": report.faults, "stages": report.stages}
 
@@ -74,7 +74,7 @@ class Digest:
             "load": report.load and report.load.model_copy(update={"checks": []}),
             "faults": [fault for fault in report.faults or [] if not fault.findings],
         }
-        return texts + gate.objections(report.model_copy(update=rest), report.fail_on)
+        return texts + gate.objections(report.model_copy(update=rest))
 
     @cached_property
     def untested(self) -> list[Untested]:

@@ -95,7 +95,7 @@ def _account(result: CheckResult) -> str:
 
 def _load_cases(load: LoadResult, report: Report) -> Iterator[_Case]:
     without_rules = {"checks": None, "faults": None, "load": load.model_copy(update={"checks": []})}
-    missed = " ".join(gate.objections(report.model_copy(update=without_rules), report.fail_on))
+    missed = " ".join(gate.objections(report.model_copy(update=without_rules)))
     detail = "\n".join([load.workload, *map(str, load.objectives)])
     yield _Case("load", "objectives", "failure" if missed else None, missed, detail, load.duration_s)
     yield from (_rule_case(result, "load", report, []) for result in load.findings)
@@ -103,7 +103,7 @@ def _load_cases(load: LoadResult, report: Report) -> Iterator[_Case]:
 
 def _fault_case(fault: FaultResult, report: Report) -> _Case:
     alone = report.model_copy(update={"checks": None, "load": None, "faults": [fault]})
-    outcome = _outcome(fault, bool(gate.objections(alone, report.fail_on)))
+    outcome = _outcome(fault, bool(gate.objections(alone)))
     message = fault.known_failure or fault.reason or ", ".join(result.id for result in fault.findings)
     detail = "\n\n".join(map(_account, fault.findings))
     return _Case(f"chaos.{fault.link}", fault.id, outcome, message, detail, fault.duration_s)

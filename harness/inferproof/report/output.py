@@ -11,6 +11,7 @@ from inferproof.report.junit import junit
 from inferproof.report.pages import report_html, report_markdown
 from inferproof.report.step_summary import add_to_step_summary
 from inferproof.report.summary import print_summary
+from inferproof.results.gate import exit_status
 from inferproof.results.report import Report
 from inferproof.results.stored import save_report
 
@@ -44,7 +45,8 @@ def _step_summaries(digest: Digest) -> Iterator[str]:
     yield f"**inferproof: {digest.outcome}**: {digest.headline}. The rest is too long for this page: see report.html."
 
 
-def publish(report: Report, folder: Path, fail_on: str) -> None:
-    report.fail_on = fail_on
+def publish(report: Report, folder: Path) -> int:
+    """Gives the exit status."""
     write_report(report, folder)
     print_summary(Digest(report), folder)
+    return exit_status(report)

@@ -31,8 +31,9 @@ def _untested(result: CheckResult) -> bool:
     return result.verdict in (Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE) and not result.optional
 
 
-def objections(report: Report, fail_on: str = "fail") -> list[str]:
+def objections(report: Report) -> list[str]:
     """Everything that fails the run."""
+    fail_on = report.fail_on
     found = [text for result in report.checks or [] if (text := objection(result, fail_on, report.required))]
     if report.load:
         found += _load_objections(report.load, fail_on)
@@ -47,10 +48,10 @@ def _load_objections(load: LoadResult, fail_on: str) -> list[str]:
     return [f"Under load: {text}" for text in texts]
 
 
-def exit_status(report: Report, fail_on: str = "fail") -> int:
+def exit_status(report: Report) -> int:
     if report.interrupted:
         return INTERRUPTED
     judged: list[CheckResult | FaultResult] = [*(report.checks or []), *(report.faults or [])]
     if report.problems or any(result.verdict is Verdict.ERROR for result in judged):
         return COULD_NOT_RUN
-    return FAILED if objections(report, fail_on) else PASSED
+    return FAILED if objections(report) else PASSED

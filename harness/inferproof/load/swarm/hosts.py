@@ -4,13 +4,12 @@ import argparse
 import json
 import logging
 import os
-import secrets
 from pathlib import Path
 from typing import Protocol
 
 import gevent
 
-from inferproof.errors import ConfigError, InferproofError
+from inferproof.errors import ConfigError
 from inferproof.files import write_text
 from inferproof.job import Job
 from inferproof.load.flags import WORKLOAD_FLAGS
@@ -24,7 +23,6 @@ from inferproof.load.workload.planning import announce, make_plan, require_an_en
 from inferproof.printable import printable
 from inferproof.profile import Profile
 from inferproof.progress import Progress
-from inferproof.results.gate import exit_status
 from inferproof.results.report import Problem
 from inferproof.target import Target
 from inferproof.wire.budget import Budget
@@ -83,11 +81,8 @@ class Inferproof:
 
 
 class _Logged(Progress):
-    def __init__(self, target: Target) -> None:
-        self._target = target
-
     def note(self, text: str) -> None:
-        logging.info("%s", printable(self._target.redactor.text(text)))
+        logging.info("%s", printable(text))
 
 
 class Person:
@@ -95,26 +90,23 @@ class Person:
 
     def __init__(self) -> None:
         self._job: Job | None = None
-        self._out, self._fail_on = Path(), "fail"
+        self._out = Path()
 
     def prepare(self, options: argparse.Namespace) -> tuple[Plan, Target]:
         from inferproof.report.output import prepare_folder  # workers and headless runs do without the renderers
 
-        self._job, self._out, self._fail_on = None, Path(options.out), options.fail_on
+        self._job, self._out = None, Path(options.out)
         flags = {flag.name: getattr(options, flag.name) for flag in WORKLOAD_FLAGS} | {"duration": options.run_time}
         scenario = choose_scenario(flags)
         users = max(options.num_users, 1)
         scenario = scenario.model_copy(update={"users": users} if scenario.users else {})
         target = amend_profile(find_target(options.host or ""), flags | {"model": options.model})
         budget = Budget(options.budget_tokens, options.budget_requests)
-        seed = secrets.randbelow(1_000_000) if options.seed is None else options.seed
         prepare_folder(self._out)
-        with Job(target, budget=budget, seed=seed, progress=_Logged(target)) as job:
+        with Job(target, budget=budget, seed=options.seed, progress=_Logged()) as job:
             require_an_end(job, states_an_end(flags, scenario))
-            try:
-                plan = make_plan(job, scenario, endless=True, users=users)
-            except InferproofError as error:
-                raise type(error)(target.redactor.text(str(error))) from None
+            plan = make_plan(job, scenario, endless=True, users=users)
+        job.report.fail_on = options.fail_on
         announce(plan, job)
         self._job = job
         return plan, target
@@ -129,6 +121,4 @@ class Person:
         self._job.budget.add(ending.spent_requests, ending.spent_tokens)
         self._job.report.load, self._job.report.interrupted = ending.result, interrupted
         self._job.report.problems += [Problem(part="load", message=problem) for problem in ending.problems]
-        report = self._job.finished_report()
-        publish(report, self._out, self._fail_on)
-        return exit_status(report, self._fail_on)
+        return publish(self._job.finished_report(), self._out)
