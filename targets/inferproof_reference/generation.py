@@ -61,7 +61,11 @@ class Generation:
         self._engine_finished = False
 
     async def run(self) -> None:
-        await self._dispatch.run(self._attempt, lambda: not self._shown)
+        try:
+            await self._dispatch.run(self._attempt, lambda: not (self._shown or self._filter.finished))
+        except EngineDown:
+            if not self._filter.finished:  # else only the engine's usage is lost, and that can be counted here
+                raise
 
     async def _attempt(self, replica: Replica, engine: EngineCall) -> None:
         if self.reached_engine:
@@ -75,11 +79,7 @@ class Generation:
         await engine.send(replica, path, body, dispatch.call.id)
         if self._outlet:
             self._outlet.keep_alive()
-        try:
-            await self._relay(engine)
-        except EngineDown:
-            if not self._filter.finished:  # else only the engine's usage is lost, and that can be counted here
-                raise
+        await self._relay(engine)
         if not self._filter.finished:
             raise EngineDown("ended its reply before the generation had finished")
 
@@ -101,27 +101,27 @@ class Generation:
     async def _process(self, events: list[Json]) -> list[Delta]:
         deltas = []
         for event in events:
-            if event.get("error") or event.get("object") == "error":
-                if self._filter.finished:
-                    break
-                raise errors.from_body(event, self._job.prompt_param)
             self._reported = event.get("usage") or self._reported
+            if self._filter.finished:  # nothing else that the engine sends can matter now
+                continue
+            if event.get("error") or event.get("object") == "error":
+                raise errors.from_body(event, self._job.prompt_param)
             for choice in choices_in(event):
-                if self._filter.finished:
-                    break
                 delta = self._reader.read(choice)
                 if delta.text or delta.finish or delta.has_content:
                     self._engine_finished = delta.finish is not None
                     await self._filter.feed(delta)
                     self.answer.add(delta)
                     deltas.append(delta)
+                    if delta.finish:
+                        break
         return deltas
 
     def usage(self) -> Usage:
         """The engine's figures where they cover what the client got; else our own count of that."""
         usage = usage_of(self._reported)
         cut_here = self._filter.blocked or (self._filter.finished and not self._engine_finished)
-        if usage and not cut_here:
+        if usage and usage.completion and not cut_here:
             return usage
         usage = usage or Usage(self._measured.tokens)
         answer, count, cap = self.answer, self._dispatch.deployment.counter.count, self._measured.cap

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import http.client
 import json
 import threading
 import time
@@ -35,8 +36,8 @@ def events_of(reply):
     return [json.loads(payload) for payload in payloads if payload != "[DONE]"]
 
 
-def chunk(text="", finish=None, **delta):
-    choice = {"index": 0, "delta": {"content": text, **delta}, "finish_reason": finish}
+def chunk(text="", finish=None, logprobs=None, **delta):
+    choice = {"index": 0, "delta": {"content": text, **delta}, "logprobs": logprobs, "finish_reason": finish}
     return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
 
 
@@ -115,6 +116,12 @@ class Client(httpx.Client):
     def open_chat(self, **fields):
         body = {"model": self.model, "messages": MESSAGES, "stream": True, **fields}
         return self.send(self.build_request("POST", "chat/completions", json=body), stream=True)
+
+    def send_only(self, route, **body):
+        """The connection, with the request sent and no reply awaited."""
+        connection = http.client.HTTPConnection(self.base_url.host, self.base_url.port)
+        connection.request("POST", f"/v1/{route}", json.dumps(body), {"Authorization": self.headers["Authorization"]})
+        return connection
 
     def charges(self, **filters):
         return self.get("usage", params={"limit": 10_000, **filters}).json()["data"]

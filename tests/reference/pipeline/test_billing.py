@@ -1,5 +1,6 @@
 """Charges, batches, and what survives kill -9."""
 
+import contextlib
 import json
 import shutil
 import sqlite3
@@ -45,6 +46,22 @@ def test_costs_are_exact_and_only_their_owner_sees_them(bench):
     assert [(each["request_id"], Decimal(each["cost"])) for each in statement["data"]] == [(ids[1], COST)]
     assert (statement["has_more"], Decimal(statement["totals"]["cost"])) == (True, 3 * COST)
     assert client.get("usage", headers={"Authorization": f"Bearer {OTHER_KEY}"}).json()["data"] == []
+
+
+def test_output_that_the_engine_does_not_count_is_counted_here(bench):
+    usage = bench.gateway(bench.engine([chunk(" river stone"), ending(prompt=7, completion=0)])).chat().json()["usage"]
+    assert (usage["prompt_tokens"], usage["completion_tokens"]) == (7, 2)
+
+
+def test_embeddings_that_are_left_in_the_queue_cost_nothing(bench):
+    engine = bench.engine([threading.Event()])
+    client = bench.gateway(engine, replicas={"embedding-1": {"capacity": 1}})
+    with contextlib.closing(client.send_only("embeddings", model="toy-embedding", input="first")):
+        eventually(lambda: engine.running)
+        with contextlib.closing(client.send_only("embeddings", model="toy-embedding", input="second")):
+            eventually(lambda: client.metric("inferproof_queued"))
+        assert [(each["outcome"], each["cost"]) for each in eventually(client.charges)] == [("abandoned", "0")]
+    assert Decimal(eventually(lambda: client.charges()[1:])[0]["cost"]) > 0
 
 
 def test_a_repeated_prompt_shows_cached_tokens(client):

@@ -43,6 +43,17 @@ def test_after_the_first_token_a_failure_is_raised_and_not_failed_over(bench, fa
     assert [(charge["outcome"], charge["cost"]) for charge in client.charges()] == [("failed", "0")]
 
 
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("in_the_same_read", "then"), [(b"", NEVER), (b'data: {"choices": 7}\n\n', b"")])
+def test_a_failure_after_the_finish_loses_nothing(bench, in_the_same_read, then, stream):
+    engine, spare = bench.engine([chunk("river", "stop") + in_the_same_read, then]), bench.engine(GOOD)
+    client = bench.gateway(engine, spare, upstream={"idle_timeout_s": 0.05})
+    reply = client.chat(stream=stream)
+    assert '"river"' in reply.text and '"finish_reason":"stop"' in reply.text and '{"error"' not in reply.text
+    assert [(charge["outcome"], charge["completion_tokens"]) for charge in client.charges()] == [("completed", 1)]
+    assert spare.bodies == []
+
+
 def test_a_responses_stream_that_fails_is_raised_too(bench):
     broken, seen = dies_after_a_token(bench, "reset")
     with pytest.raises(openai.APIError, match="engine"):
