@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from array import array
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 
 import aiohttp
 
@@ -40,7 +40,7 @@ class Pipeline:
             deployment = dispatch.deployment
             await call.clock.delay("tokenizer")
             try:
-                prompts = [await _measure(deployment, job, prompt) for prompt in job.prompts]
+                prompts = [await _measure(deployment, job, prompt) async for prompt in _in_turns(job.prompts)]
             finally:
                 call.clock.lap("tokenizer")
             async with self.meter.running(call, deployment.settings.prices, _estimate(call, job, prompts)) as reading:
@@ -62,7 +62,7 @@ class Pipeline:
             counter, window = deployment.counter, deployment.settings.context_window
             await call.clock.delay("tokenizer")
             try:
-                for text in inputs:
+                async for text in _in_turns(inputs):
                     tokens = await counter.measure(text, window)
                     check_window(counter, window, tokens, 0, "input")
                     usage.prompt += tokens
@@ -71,6 +71,7 @@ class Pipeline:
             body = options | {"model": deployment.settings.engine_model or deployment.name, "input": inputs}
 
             async def fetch(replica: Replica, engine: EngineCall) -> list["array[float]"]:
+                reading.usage = lambda: usage  # a call that no engine has seen uses nothing
                 vectors, tokens = await fetch_vectors(engine, replica, body, call.id)
                 usage.prompt = tokens or usage.prompt
                 call.clock.lap("prefill")
@@ -79,7 +80,6 @@ class Pipeline:
             async with self.meter.running(call, deployment.settings.prices, usage.prompt) as reading:
                 await self._moderate(call, deployment, inputs, {}, "input")
                 await call.clock.delay("postprocess")
-                reading.usage = lambda: usage
                 return await dispatch.run(fetch)
 
     @contextlib.contextmanager
@@ -106,6 +106,14 @@ class Pipeline:
         call.clock.lap("postprocess")
         if not allowed:
             raise invalid("The prompt was blocked by the content filter.", param, "content_filter", "postprocess")
+
+
+async def _in_turns(prompts: list[Prompt]) -> AsyncIterator[Prompt]:
+    """A short prompt is counted on the event loop, and a request with thousands must not hold up other streams."""
+    for index, prompt in enumerate(prompts):
+        if index:
+            await asyncio.sleep(0)
+        yield prompt
 
 
 async def _measure(deployment: Deployment, job: Job, prompt: Prompt) -> Measured:

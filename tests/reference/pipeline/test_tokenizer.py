@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
+from inferproof_reference import balancer
 from inferproof_reference.call import Conversation
 from inferproof_reference.routes.chat_request import read_chat
 from inferproof_reference.tokenizer import Counter, load_counter
@@ -88,6 +89,22 @@ def test_a_huge_prompt_is_counted_off_the_event_loop_and_only_until_it_is_known_
     assert asyncio.run(Counter(count).measure(huge, 8192)) > 8192
     assert threading.current_thread() not in threads
     assert sum(counted) < 100_000
+
+
+@pytest.mark.parametrize(
+    ("route", "body"), [("completions", {"model": "toy"}), ("embeddings", {"model": "toy-embedding"})]
+)
+def test_other_calls_get_their_turn_while_many_short_inputs_are_counted(bench, monkeypatch, route, body):
+    order = []
+
+    def count(text):
+        order.append("counted")
+        asyncio.get_running_loop().call_soon(order.append, "others")
+        return 1
+
+    monkeypatch.setattr(balancer, "load_counter", lambda name: Counter(count))
+    bench.gateway(bench.engine((400, {}, {}))).post(route, json=body | {"prompt": ["a"] * 2, "input": ["a"] * 2})
+    assert order[:3] == ["counted", "others", "counted"]
 
 
 def trained(split_words):
