@@ -6,6 +6,8 @@ from inferproof_reference.call import Delta, Json
 from inferproof_reference.postprocess.matcher import Matcher, Needles
 from inferproof_reference.postprocess.moderation import Classifier, Screen
 
+CONTINUATION_BYTES = range(0x80, 0xC0)  # of UTF-8
+
 
 class ChoiceFilter:
     def __init__(self, stops: Needles | None, classifier: Classifier, echoed_chars: int) -> None:
@@ -72,9 +74,17 @@ class ChoiceFilter:
         whole = self.finished and not self.blocked and not stopped
         delta.logprobs = []
         while self._logprobs:
-            chars = len(self._logprobs[0]["token"])
+            chars = _characters_begun(self._logprobs[0])
             partly_sent = stopped and not self.blocked and self._unscored_chars > 0
             if not (whole or partly_sent or chars <= self._unscored_chars):
                 break
             self._unscored_chars -= chars
             delta.logprobs.append(self._logprobs.popleft())
+
+
+def _characters_begun(entry: Json) -> int:
+    """A token that holds part of a character is spelt with escapes, so only its bytes tell its length."""
+    spelt = entry.get("bytes")
+    if spelt and isinstance(spelt, list):
+        return sum(byte not in CONTINUATION_BYTES for byte in spelt)
+    return len(entry["token"])

@@ -48,6 +48,18 @@ def test_an_engine_that_ignores_a_stop_is_cut_off(bench):
     eventually(lambda: engine.running == 0)
 
 
+def test_logprobs_keep_pace_with_a_character_that_takes_several_tokens(bench):
+    def scored(text, *tokens):
+        entries = [{"token": each.decode(errors="backslashreplace"), "bytes": list(each)} for each in tokens]
+        return chunk(text, logprobs={"content": entries})
+
+    engine = bench.engine([scored("日", b"\xe6", b"\x97", b"\xa5"), scored("a", b"a"), scored("!", b"!"), ending()])
+    client = bench.gateway(engine)
+    choices = [event["choices"][0] for event in events_of(client.chat(stream=True, logprobs=True, stop="!"))]
+    choices = [(choice["delta"]["content"], choice["logprobs"]) for choice in choices if choice["delta"].get("content")]
+    assert [(text, logprobs and len(logprobs["content"])) for text, logprobs in choices] == [("日", 3), ("a", 1)]
+
+
 def call(arguments, **first):
     return chunk(tool_calls=[{"index": 0, **first, "function": {"name": first and "f", "arguments": arguments}}])
 
