@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
+import httpx
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from inferproof.files import FormatVersion, Settings, suggest
@@ -41,7 +42,8 @@ def checked_url(url: str) -> str:
     try:
         parts = urlsplit(url)
         usable = bool(parts.hostname and parts.hostname.encode("idna")) and parts.port != 0
-    except ValueError:
+        httpx.URL(url)
+    except (ValueError, httpx.InvalidURL):
         usable = False
     if not usable or not url.isprintable() or " " in url:
         raise ValueError("has no valid host and port. Write it like http://localhost:8000/v1")

@@ -1,5 +1,6 @@
 """A run inside the user's own pytest session."""
 
+import logging
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,13 @@ class PytestRun:
         self._suite = Suite(self._job, rules, thorough=options.inferproof_thorough, fail_on=options.inferproof_fail_on)
         config.pluginmanager.register(self._suite)
         config.add_cleanup(self._job.client.close)
+        logging.getLogger("httpx").addFilter(self._mask)
+        config.add_cleanup(lambda: logging.getLogger("httpx").removeFilter(self._mask))
+
+    def _mask(self, record: logging.LogRecord) -> bool:
+        """httpx logs each URL, and a query can hold a key."""
+        record.msg, record.args = self._job.target.redactor.text(record.getMessage()), ()
+        return True
 
     def connected_job(self) -> Job:
         """An endpoint that cannot be tested ends the session with one message."""

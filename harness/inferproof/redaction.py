@@ -8,6 +8,8 @@ from urllib.parse import quote
 
 _SHORTEST = 4  # anything shorter is a placeholder, and masking it would shred the text
 _FRAGMENT = 12  # this much of a long secret is masked even when the rest was cut off
+# Headers and cookies often hold these. So do our requests, which must still work when they are sent again.
+_NO_SECRETS = ("true", "false", "null", "application/json")
 _OUR_OWN_WORDS = {
     *("id", "area", "level", "verdict", "basis", "stage", "ending", "key", "tolerance"),
     *("required", "narrowed", "fail_on", "link", "setup", "cause", "ended_by"),
@@ -21,7 +23,7 @@ class Redactor:
         self._secrets: set[str] = set()
 
     def add(self, secret: str) -> None:
-        if len(secret) >= _SHORTEST:
+        if len(secret) >= _SHORTEST and secret not in _NO_SECRETS:
             self._secrets |= {secret, quote(secret, safe=""), json.dumps(secret)[1:-1], secret.replace("/", "\\/")}
 
     def text(self, text: str) -> str:

@@ -5,6 +5,7 @@ import ipaddress
 import os
 import re
 import ssl
+import urllib.request
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +39,8 @@ class Target:
         path = _ROUTE_SUFFIX.sub("", re.sub("/+", "/", parts.path).rstrip("/"))
         self.base_url = urlunsplit((parts.scheme, address, path, "", ""))
         self.name = profile.name or address
+        self.is_loopback = is_loopback(self.host)
+        self._proxy = profile.proxy or (None if self.is_loopback else _proxy_from_environment(self.base_url))
         self.model = profile.model or ""
         self.query = dict(parse_qsl(parts.query)) | profile.query
         self.key_variable = profile.api_key_env or (
@@ -47,10 +50,7 @@ class Target:
         self._extra_headers = {name: header_safe(value, f"headers.{name}") for name, value in profile.headers.items()}
         for name, variable in profile.headers_env.items():
             self._extra_headers[name] = from_variable(variable, self.env, f"headers_env.{name}")
-        self._basic_auth = None
-        if parts.username or parts.password:
-            login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
-            self._basic_auth = f"Basic {base64.b64encode(login.encode()).decode()}"
+        self._basic_auth = _basic_auth(profile.base_url)
         self._learn_secrets()
 
     @classmethod
@@ -61,12 +61,12 @@ class Target:
         return cls(validate(profile.model_dump(exclude_unset=True) | given, Profile, "The command line"), env)
 
     def _learn_secrets(self) -> None:
-        secrets = [*self._extra_headers.values(), self._basic_auth or ""]
-        secrets += [value.rpartition(" ")[2] for value in secrets if value.lower().startswith(("bearer ", "basic "))]
+        secrets = list(self._extra_headers.values())
         secrets += [value for name, value in self.query.items() if name not in PUBLIC_QUERY]
-        for url in (self.profile.base_url, self.profile.proxy, self.profile.metrics_url):
-            parts = urlsplit(url or "")
-            secrets.append(unquote(parts.password or parts.username or ""))
+        for url in filter(None, (self.profile.base_url, self._proxy, self.profile.metrics_url)):
+            parts = urlsplit(url)
+            secrets += [unquote(parts.password or parts.username or ""), _basic_auth(url) or ""]
+        secrets += [value.rpartition(" ")[2] for value in secrets if value.lower().startswith(("bearer ", "basic "))]
         for secret in secrets:
             self.redactor.add(secret)
         self.api_key("main")
@@ -106,11 +106,14 @@ class Target:
         return self.base_url + path + (separator + urlencode(self.query) if self.query else "")
 
     @property
-    def is_loopback(self) -> bool:
-        try:
-            return self.host == "localhost" or ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return False
+    def proxy(self) -> httpx.URL | None:
+        """The profile's, or else the environment's. Every transport takes it from here, so all go the same way."""
+        return httpx.URL(self._proxy) if self._proxy else None
+
+    @property
+    def tls(self) -> ssl.SSLContext | None:
+        """None over plain HTTP, which spares loading the certificates."""
+        return self.ssl_context if self.base_url.startswith("https") else None
 
     @cached_property
     def ssl_context(self) -> ssl.SSLContext:
@@ -122,6 +125,40 @@ class Target:
             raise ConfigError(
                 "ca_bundle cannot be read as certificates.", got=self.profile.ca_bundle, fix="Name a PEM file."
             ) from None
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def _proxy_from_environment(base_url: str) -> str | None:
+    parts, proxies = urlsplit(base_url), urllib.request.getproxies()
+    named = proxies.get(parts.scheme) or proxies.get("all")
+    # NO_PROXY may give a port, and gives an IPv6 address without brackets.
+    if not named or any(map(urllib.request.proxy_bypass, (parts.netloc, parts.hostname or ""))):
+        return None
+    try:
+        return checked_url(named if "://" in named else f"http://{named}")
+    except ValueError:
+        raise ConfigError(
+            "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used.", fix="Name an http:// proxy."
+        ) from None
+
+
+def _basic_auth(url: str) -> str | None:
+    parts = urlsplit(url)
+    if not (parts.username or parts.password):
+        return None
+    login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
+    return f"Basic {base64.b64encode(login.encode()).decode()}"
+
+
+def _without_secrets(spec: str) -> str | None:
+    """In a URL that does not parse, nothing says where a password ends."""
+    return None if "@" in spec else repr(spec.partition("?")[0])
 
 
 def _profile_of_url(url: str) -> Profile:
@@ -136,8 +173,7 @@ def _find_profile(spec: str) -> Profile:
         try:
             return _profile_of_url(checked_url(spec))
         except ValueError as error:
-            shown = re.sub(r"[^/]*@|\?.*", "", spec)
-            raise ConfigError(f"The base URL {error}", got=repr(shown)) from None
+            raise ConfigError(f"The base URL {error}", got=_without_secrets(spec)) from None
     shipped = {path.stem: path for path in sorted(bundled("targets").glob("*.toml"))}
     path = Path(spec).expanduser()
     if not os.path.isfile(path):
@@ -146,7 +182,7 @@ def _find_profile(spec: str) -> Profile:
         elif not spec.lower().endswith(".toml"):
             raise ConfigError(
                 "The target is not a URL, a profile's name or a file.",
-                got=repr(re.sub(r"[^/]*@|\?.*", "", spec)),
+                got=_without_secrets(spec),
                 fix=f"Start a URL with http:// or https://. For a profile: {suggest(spec.lower(), list(shipped))}",
             )
     profile = load_toml(path, Profile)

@@ -21,6 +21,7 @@ from tests.support.scripted_endpoint import scripted_endpoint
 
 KEY = "sk-load-0123456789abcdef"
 ENV = {"INFERPROOF_API_KEY": KEY}
+LOCUST = [sys.executable, "-m", "locust", "-f", str(bundled("locustfile.py"))]
 
 
 def counts(load):
@@ -106,31 +107,27 @@ def _alive(process):
 
 
 def test_plain_locust_with_a_master_and_separate_workers(tmp_path):
-    locust, port = [sys.executable, "-m", "locust", "-f", str(bundled("locustfile.py"))], str(free_port())
+    port = str(free_port())
     with scripted_endpoint(gap_s=0.01) as endpoint, contextlib.ExitStack() as stack:
-        options = [
-            "--headless",
-            "-H",
-            endpoint.url,
-            "-u",
-            "6",
-            "-t",
-            "2s",
-            "--max-tokens",
-            "20",
-            "--out",
-            str(tmp_path),
-        ]
+        options = ["--headless", f"-H{endpoint.url}?code=query-secret", "-u6", "-t2s", "--max-tokens=20"]
+        options.append(f"--out={tmp_path}")
         role = ["--master", "--master-bind-port", port, "--expect-workers", "2"]
-        master = stack.enter_context(Child("master", [*locust, *role, *options], tmp_path / "master.log", ENV))
+        master = stack.enter_context(Child("master", [*LOCUST, *role, *options], tmp_path / "master.log", ENV))
         for name in ("one", "two"):
-            worker = [*locust, "--worker", "--master-port", port]
+            worker = [*LOCUST, "--worker", "--master-port", port]
             stack.enter_context(Child(name, worker, tmp_path / "worker.log", {"INFERPROOF_API_KEY": f"key-{name}"}))
         assert master.process.wait(120) == 0, master.log_tail(40)
     load = read_report(tmp_path)["load"]
     assert (counts(load), load["ended_by"]) == (served(endpoint), "duration")
     assert {headers["authorization"] for _, headers in endpoint.heads[3:]} == {"Bearer key-one", "Bearer key-two"}
-    assert "Traceback" not in master.log_tail(500)
+    assert "Traceback" not in master.log_tail(500) and "query-secret" not in master.log_tail(500)
+
+
+def test_plain_locust_whose_time_runs_out_before_the_load_does_not_pass(tmp_path):
+    with scripted_endpoint(ttft_s=60) as endpoint:
+        options = ["--headless", f"-H{endpoint.url}", "-t1s", f"--out={tmp_path}"]
+        done = subprocess.run([*LOCUST, *options], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 3 and "before any load" in done.stderr
 
 
 def test_background_traffic_gives_each_calls_outcome():

@@ -5,7 +5,7 @@ import pytest
 
 from inferproof.errors import ConfigError
 from inferproof.redaction import Redactor
-from inferproof.wire.recording import load_recording, save_recording
+from inferproof.wire.recording import StoredRequest, load_recording, save_recording
 from tests.support.exchanges import chat_request, chunk, completion, events, exchange
 
 
@@ -36,3 +36,9 @@ def test_a_newer_version_is_refused(tmp_path):
     (tmp_path / "calls.jsonl").write_text('{"format_version": 2}\n')
     with pytest.raises(ConfigError, match="upgrade"):
         load_recording(tmp_path / "calls.jsonl")
+
+
+@pytest.mark.parametrize("path", ["@other.invalid/", ".other.invalid/", "1/models"])
+def test_a_stored_path_cannot_change_the_host(path):
+    with pytest.raises(ConfigError, match="does not start with /"):
+        StoredRequest(method="GET", path=path).restore()

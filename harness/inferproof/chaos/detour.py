@@ -1,6 +1,5 @@
 """Sending a target's calls through a Toxiproxy route. The Host header and the certificate stay the target's own."""
 
-import urllib.request
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,21 +13,10 @@ from inferproof.target import Target
 
 def first_hop(target: Target) -> Address:
     """Where the target's connections go: to its HTTP proxy if it has one."""
-    url = _proxy_of(target) or httpx.URL(target.base_url)
+    if target.proxy and target.proxy.scheme != "http":
+        raise ConfigError("Faults cannot be injected before an https:// proxy.", fix="Name an http:// proxy.")
+    url = target.proxy or httpx.URL(target.base_url)
     return Address(url.raw_host.decode(), url.port or (443 if url.scheme == "https" else 80))
-
-
-def _proxy_of(target: Target) -> httpx.URL | None:
-    named = target.profile.proxy
-    if named is None and not target.is_loopback and not urllib.request.proxy_bypass(target.host):
-        from_environment = urllib.request.getproxies()
-        named = from_environment.get(httpx.URL(target.base_url).scheme) or from_environment.get("all")
-    if named is None:
-        return None
-    proxy = httpx.URL(named if "://" in named else f"http://{named}")
-    if proxy.scheme != "http":
-        raise ConfigError(f"Faults cannot be injected before a {proxy.scheme}:// proxy.", fix="Name an http:// proxy.")
-    return proxy
 
 
 class Detour(httpx.BaseTransport):
@@ -37,9 +25,9 @@ class Detour(httpx.BaseTransport):
     def __init__(self, target: Target, entrance: Address) -> None:
         self.on_moment: Callable[[Moment], None] = lambda moment: None
         self._entrance: dict[str, Any] = entrance._asdict()
-        self._proxy = _proxy_of(target)
+        self._proxy = target.proxy
         self._transport = httpx.HTTPTransport(
-            verify=target.ssl_context if target.base_url.startswith("https") else False,
+            verify=target.tls or False,
             proxy=self._proxy.copy_with(**self._entrance) if self._proxy else None,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
         )

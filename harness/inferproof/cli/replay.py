@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from inferproof.errors import ConfigError
 from inferproof.printable import printable
@@ -63,7 +64,7 @@ def _finding(report: "Report", rule_id: str) -> "Finding":
 def _target(args: argparse.Namespace, report: "Report") -> "Target":
     from inferproof.files import validate
     from inferproof.profile import Profile
-    from inferproof.target import Target
+    from inferproof.target import Target, is_loopback
 
     if args.target:
         target = Target.load(args.target, model=args.model)
@@ -76,7 +77,7 @@ def _target(args: argparse.Namespace, report: "Report") -> "Target":
         profile.api_key_env or profile.headers_env or (profile.rate_limit and profile.rate_limit.api_key_env)
     )
     # A report can come from anyone, so it must not choose both a secret of ours and where that goes.
-    if names_secrets and not Target(Profile(base_url=profile.base_url)).is_loopback:
+    if names_secrets and not is_loopback(urlsplit(profile.base_url).hostname):
         raise ConfigError(
             "The report names the variables that hold its keys, and a report is not trusted with that.",
             got=profile.base_url,

@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 from inferproof.target import Target
 from inferproof.wire.client import CONNECT_TIMEOUT_S
@@ -16,25 +15,23 @@ _LONGEST_S = 5.0
 
 def time_connections(target: Target) -> dict[str, list[float]]:
     """Milliseconds for `dns`, `connect` and, over HTTPS, `tls`. Empty where calls do not go straight to the host."""
-    parts = urlsplit(target.base_url)
-    by_environment = {parts.scheme, "all"} & set(getproxies()) and not proxy_bypass(target.host)
-    if target.profile.proxy or (by_environment and not target.is_loopback):
+    if target.proxy:
         return {}
     times: defaultdict[str, list[float]] = defaultdict(list)
     until_s = time.monotonic() + _LONGEST_S
     for _ in range(_CONNECTIONS):
         with suppress(OSError):
-            for name, seconds in _connect(target, parts.port, parts.scheme == "https").items():
+            for name, seconds in _connect(target).items():
                 times[name].append(seconds * 1000)
         if time.monotonic() > until_s:
             break
     return dict(times)
 
 
-def _connect(target: Target, port: int | None, secure: bool) -> dict[str, float]:
-    context = target.ssl_context if secure else None
+def _connect(target: Target) -> dict[str, float]:
+    context, port = target.tls, urlsplit(target.base_url).port
     started_s = time.perf_counter()
-    addresses = socket.getaddrinfo(target.host, port or (443 if secure else 80), type=socket.SOCK_STREAM)
+    addresses = socket.getaddrinfo(target.host, port or (443 if context else 80), type=socket.SOCK_STREAM)
     times = {"dns": time.perf_counter() - started_s}
     for family, kind, protocol, _, address in addresses:
         with socket.socket(family, kind, protocol) as link:

@@ -10,14 +10,15 @@ from typing import Any, Self
 import httpx
 
 from inferproof import __version__
-from inferproof.errors import ConfigError
 from inferproof.target import Target
 from inferproof.wire.budget import UNCAPPED_TOKENS, Budget
 from inferproof.wire.exchange import Ending, Exchange, Request
 
 DEFAULT_TIMEOUT_S = 120.0
 CONNECT_TIMEOUT_S = 10.0
+IDLE_S = 1.5  # shorter than any server's own limit, so that a stale connection is never blamed on it
 MAX_REPLY_BYTES = 8 << 20
+OWN_HEADERS = {"user-agent": f"inferproof/{__version__}", "accept": "application/json"}
 _MAX_READS = 200_000
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])data:")
 _MOMENTS = {
@@ -49,21 +50,15 @@ class Client:
     ) -> None:
         self.target, self.budget = target, budget or Budget()
         self.listeners: list[Callable[[Exchange], None]] = []
-        try:
-            self._http = httpx.Client(
-                verify=target.ssl_context if target.base_url.startswith("https") else False,
-                transport=transport,
-                proxy=None if transport else target.profile.proxy,
-                trust_env=not target.is_loopback,
-                cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
-                # Shorter than any server's own idle limit, so that a stale connection is never blamed on it.
-                limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=1.5),
-                headers={"user-agent": f"inferproof/{__version__}", "accept": "application/json"},
-            )
-        except (ImportError, ValueError, httpx.InvalidURL):
-            raise ConfigError(
-                "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used.", fix="Name an http:// proxy."
-            ) from None
+        self._http = httpx.Client(
+            verify=target.tls or False,
+            transport=transport,
+            proxy=None if transport else target.proxy,
+            trust_env=False,
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=IDLE_S),
+            headers=OWN_HEADERS,
+        )
 
     def send(self, request: Request, *, timeout_s: float | None = None, reserve: int | None = None) -> Exchange:
         """One attempt. A transport failure is recorded, not raised. `reserve` replaces the budget's worst case."""
@@ -85,7 +80,7 @@ class Client:
         outgoing = self._http.build_request(
             request.method,
             self.target.url(request.path),
-            content=request.body,
+            content=iter([request.body]) if "transfer-encoding" in headers else request.body,
             headers=headers,
             timeout=httpx.Timeout(timeout_s, connect=min(timeout_s, CONNECT_TIMEOUT_S)),
         )

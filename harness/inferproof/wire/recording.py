@@ -62,6 +62,8 @@ class StoredRequest(BaseModel):
         return cls(**fields)
 
     def restore(self) -> Request:
+        if not self.path.startswith("/"):  # after a bare host, "@other" or ".other" would take the key elsewhere
+            raise ConfigError("A stored request's path does not start with /.", fix="Use the file as it was written.")
         fields: dict[str, Any] = dict(self) | {"body": self.body.data(), "headers": tuple(self.headers)}
         return Request(**fields)
 

@@ -4,7 +4,6 @@ import _socket
 import base64
 import contextlib
 import time
-import urllib.request
 from typing import Any
 from urllib.parse import unquote
 
@@ -21,10 +20,12 @@ _LONGEST_PROXY_REPLY = 65_536
 class Dialer:
     def __init__(self, target: Target) -> None:
         self.url = httpx.URL(target.base_url)
-        self.tls = target.ssl_context if self.url.scheme == "https" else None
+        self.tls = target.tls
         self.host = self.url.raw_host.decode()
         self._port = self.url.port or (443 if self.tls else 80)
-        self._proxy = _proxy_for(target, self.url)
+        self._proxy = target.proxy
+        if self._proxy and self._proxy.scheme != "http":
+            raise ConfigError("Load cannot go through an https:// proxy.", fix="Name an http:// proxy.")
         self._addresses: list[Any] = []
         self._resolved_s = 0.0
         with contextlib.suppress(OSError):  # the first look-up is slow, and is no part of any call
@@ -86,16 +87,3 @@ class Dialer:
             head += data
         if not head.partition(b" ")[2].startswith(b"2"):
             raise OSError(f"the proxy refused the tunnel: {head[:80].splitlines()[:1]}")
-
-
-def _proxy_for(target: Target, url: httpx.URL) -> httpx.URL | None:
-    address = target.profile.proxy
-    if address is None and not target.is_loopback and not urllib.request.proxy_bypass(url.netloc.decode()):
-        proxies = urllib.request.getproxies()
-        address = proxies.get(url.scheme) or proxies.get("all")
-    if address is None:
-        return None
-    proxy = httpx.URL(address if "://" in address else f"http://{address}")
-    if proxy.scheme != "http":
-        raise ConfigError(f"Load cannot go through a {proxy.scheme}:// proxy.", fix="Name an http:// proxy.")
-    return proxy

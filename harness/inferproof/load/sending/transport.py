@@ -7,15 +7,13 @@ from collections import deque
 import gevent
 import httpx
 
-from inferproof import __version__
 from inferproof.load.sending.connection import Connection
 from inferproof.load.sending.dialing import Dialer
 from inferproof.load.sending.response import Response
 from inferproof.target import Target
-from inferproof.wire.client import CONNECT_TIMEOUT_S, DEFAULT_TIMEOUT_S
+from inferproof.wire.client import CONNECT_TIMEOUT_S, DEFAULT_TIMEOUT_S, IDLE_S, OWN_HEADERS
 from inferproof.wire.exchange import Ending, Exchange, Request
 
-_IDLE_S = 1.5  # shorter than any server's own limit, so that a stale connection is never blamed on it
 _HEAD_LIFETIME_S = 5.0  # a key from api_key_command changes
 _SLOWEST_TOKEN_S = 0.1
 _OUR_OWN_LIMITS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL)
@@ -57,7 +55,7 @@ class Transport:
         return response.exchange()
 
     def _reuse(self) -> Connection | None:
-        stale_s = time.monotonic() - _IDLE_S
+        stale_s = time.monotonic() - IDLE_S
         while self._idle and self._idle[0].idle_since_s < stale_s:
             self._idle.popleft().close()
         while self._idle:
@@ -95,8 +93,7 @@ class Transport:
             url, dialer = httpx.URL(self._target.url(path)), self._dialer
             headers = {
                 "host": url.netloc.decode(),
-                "user-agent": f"inferproof/{__version__}",
-                "accept": "application/json",
+                **OWN_HEADERS,
                 "accept-encoding": "gzip, deflate",
                 "content-type": "application/json",
             }

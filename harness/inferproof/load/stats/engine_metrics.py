@@ -9,7 +9,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from inferproof.results.load import EngineLoad
-from inferproof.target import Target
+from inferproof.target import Target, is_loopback
 
 _MOST_BYTES = 16 << 20
 # As vLLM, SGLang, llama.cpp and TGI spell them.
@@ -40,7 +40,7 @@ class EngineMetrics:
         self._http = httpx.Client(
             verify=target.ssl_context if url.startswith("https") else False,
             proxy=target.profile.proxy,
-            trust_env=not target.is_loopback,
+            trust_env=not (target.is_loopback or is_loopback(urlsplit(url).hostname)),
             timeout=3,
         )
         self._most: dict[str, float] = {}

@@ -1,6 +1,7 @@
 """What locustfile.py installs: the user, the command line's options, and the master's and worker's parts."""
 
 import contextlib
+import logging
 import os
 import resource
 import signal
@@ -38,6 +39,7 @@ class LlmUser(User):
 
 
 def install() -> None:
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs each URL, and a query can hold a key
     events.init_command_line_parser.add_listener(_add_options)
     events.init.add_listener(_on_init)
 

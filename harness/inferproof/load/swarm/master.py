@@ -48,6 +48,7 @@ class Master:
         """Locust starts its users only when this has returned."""
         self._started_s, self.director, self.ending = time.monotonic(), None, None
         self._stopping = False
+        self._environment.process_exit_code = SetupError.exit_status  # until there is a result
         try:
             plan, target = self._host.prepare(self._options)
             self.director = Director(self._runner, plan, target)
@@ -100,3 +101,5 @@ class Master:
             self.director.stop(QUIT_GRACE_S)
             self._run.join(QUIT_GRACE_S + 10)
             self._run.kill()
+        elif self._started_s and not self.ending:
+            logging.error("Locust ended during the set-up calls, before any load. If its time ran out, raise it.")

@@ -1,6 +1,5 @@
 """Additions to Locust's web UI: a panel of token metrics, the choice of scenario, and the report."""
 
-import ipaddress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +12,7 @@ from inferproof.load.flags import WORKLOAD_FLAGS
 from inferproof.load.swarm.master import Master
 from inferproof.load.workload.choosing import choose_scenario, shipped_scenarios
 from inferproof.load.workload.planning import expected_spend
+from inferproof.target import is_loopback
 
 _PANEL = Path(__file__).with_name("panel")
 _NOT_FROM_THE_FORM = ("out", "prompts", "metrics_url", "budget_tokens", "budget_requests")
@@ -35,7 +35,7 @@ def extend_web_ui(web_ui: WebUI, master: Master) -> None:
     def guard() -> None:
         """A run sends the key to whichever host the form names, so no other site may submit it."""
         origin = request.headers.get("Origin")
-        foreign_name = _is_loopback(web_ui.host) and not _is_loopback(urlsplit(f"//{request.host}").hostname)
+        foreign_name = is_loopback(web_ui.host) and not is_loopback(urlsplit(f"//{request.host}").hostname)
         if (foreign_name and not web_ui.web_login) or (origin and urlsplit(origin).netloc != request.host):
             abort(403)
         if any(name in request.form for name in _NOT_FROM_THE_FORM):
@@ -69,13 +69,6 @@ def extend_web_ui(web_ui: WebUI, master: Master) -> None:
     app.after_request(add_panel)
     app.jinja_env.policies["json.dumps_kwargs"] = {}  # unsorted, the form's fields keep their order
     before_render_template.connect(fill_form, app, weak=False)
-
-
-def _is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def _live(master: Master, out: Path) -> dict[str, Any]:
