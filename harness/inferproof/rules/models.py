@@ -99,7 +99,7 @@ def unknown(exchange: Exchange) -> Judgement:
     why="Costs and traces are grouped by this name, so one model's traffic is split in two or priced wrongly.",
     source=sources.ACCEPTED,
     stage=Stage.ROUTER,
-    explained_by=("sampling.shape", "streaming.chunk-shape"),
+    explained_by=("sampling.shape", "streaming.chunk-shape", "streaming.one-model"),
 )
 def same_name(*exchanges: Exchange) -> Judgement:
     whole = [_names(one) for one in exchanges if one.answered and not one.reply.streamed]

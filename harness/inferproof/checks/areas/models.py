@@ -9,12 +9,13 @@ from inferproof.checks.refusals import send_invalid
 from inferproof.checks.routes import one_call_for_each_route
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules import models
+from inferproof.rules.errors.requests import not_retried
 from inferproof.wire.exchange import Exchange, Request
 
 _NO_SUCH_MODEL = "inferproof-no-such-model"
 
 
-@check([models.listing, models.listed, models.retrieve], Phase.BASICS)
+@check([models.listing, models.listed, models.retrieve, models.unknown], Phase.BASICS)
 def model_list(probe: Probe) -> None:
     """List the models, and fetch one entry."""
     listing = probe.send(Request.get("/models"))
@@ -28,11 +29,13 @@ def model_list(probe: Probe) -> None:
     if not entry.accepted:
         probe.unsupported(f"GET /models/{{id}} is refused ({entry.summary()}).", models.retrieve)
     probe.judge(models.retrieve, entry, listing, model=name)
+    if entry.ok:
+        probe.judge(models.unknown, send_invalid(probe, Request.get(f"/models/{_NO_SUCH_MODEL}")))
 
 
-@check([models.unknown], Phase.BASICS)
+@check([models.unknown, not_retried], Phase.BASICS)
 def unknown_model(probe: Probe) -> None:
-    """Ask each route for a model that does not exist."""
+    """Ask each route for a model that does not exist, and chat for one that only embeds."""
     calls = [call for call in one_call_for_each_route(probe) if "model" in call.json]
     offered = [call for call in calls if call.legal or probe.send(call).ok]
     unknown = [call.with_fields(model=_NO_SUCH_MODEL) for call in offered]
@@ -40,6 +43,8 @@ def unknown_model(probe: Probe) -> None:
         unknown.append(calls[0].with_fields(model=f"{probe.target.model}-{_NO_SUCH_MODEL}", stream=True))
     for request in unknown:
         probe.judge(models.unknown, send_invalid(probe, request))
+    if probe.profile.embedding_model:
+        send_invalid(probe, calls[0].with_fields(model=probe.profile.embedding_model))
 
 
 @check([models.same_name], Phase.BASICS)

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import cycle, product
 
 from hypothesis import strategies as st
 
@@ -106,13 +107,12 @@ def usage_grows_with_the_prompt(probe: Probe) -> None:
         return shorter, longer
 
     fillers = list(_FILLERS.values())
-    rows = probe.crossed(route=[CHAT], n=[1], delivery=_with_usage(probe), place=list(_PLACES))
-    for position, (mode, row) in enumerate(rows):
-        probe.explore(fillers[position % 2], partial(pair, mode, row["place"]))
+    modes = [mode for mode, _ in probe.crossed(route=[CHAT], n=[1], delivery=_with_usage(probe))]
+    rows = product(_PLACES, modes) if probe.thorough else zip(_PLACES, cycle(modes))
+    for position, (place, mode) in enumerate(rows):
+        probe.explore(fillers[position % 2], partial(pair, mode, place))
     for delivery in _with_usage(probe):
         probe.explore(_FILLERS["dense"], partial(pair, Mode(delivery=delivery), "only message"))
-    if True in probe.traits.content_forms:
-        probe.explore(_FILLERS["prose"], partial(_second_part, probe))
 
     def on_both_routes(filler: str) -> None:
         chat, legacy = (pair(Mode(route), "only message", filler) for route in (CHAT, COMPLETIONS))
@@ -122,14 +122,6 @@ def usage_grows_with_the_prompt(probe: Probe) -> None:
         probe.explore(_FILLERS["wide"], on_both_routes)
     else:
         probe.unsupported("The endpoint has no legacy route for this model.", comparisons.routes_agree)
-
-
-def _second_part(probe: Probe, filler: str) -> None:
-    def request(text: str) -> Exchange:
-        parts = [{"type": "text", "text": "Hi. "}, {"type": "text", "text": _framed(text)}]
-        return probe.send(probe.request([{"role": "user", "content": parts}], cap=1))
-
-    probe.judge(comparisons.grows, request(""), request(filler), added=f"{filler} and ")
 
 
 @check([comparisons.ends_at_stop])

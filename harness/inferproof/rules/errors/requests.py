@@ -179,7 +179,7 @@ def spelling(variant: Exchange, plain: Exchange | None = None, *, change: str) -
 @rule(
     "errors.legal-values",
     SHOULD,
-    "Every documented role, form of conversation and value of a supported parameter is served.",
+    "Every documented role, form of conversation, value of a supported parameter and idle default is served.",
     why="An application that works elsewhere is refused here, often only on an unusual turn.",
     source=_REQUEST_SCHEMA,
     stage=Stage.GATEWAY,

@@ -1,5 +1,7 @@
 """What any error looks like."""
 
+import re
+
 from inferproof.rules import sources
 from inferproof.rules.fields import NAME, TEXT_OR_NULL, misfit
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
@@ -9,6 +11,9 @@ from inferproof.wire.exchange import CHAT, RESPONSES, Ending, Exchange
 from inferproof.wire.values import as_dict, as_int, as_str
 
 _REQUEST_IDS = sources.sdk("_exceptions.py")
+_STACK_TRACE = re.compile(
+    rb'Traceback \(most recent call last\)|File \\?"[^"]{1,300}\.py\\?", line \d|goroutine \d+ \['
+)
 
 
 def _is_error(exchange: Exchange) -> bool:
@@ -111,6 +116,29 @@ def fields(exchange: Exchange) -> Judgement:
     if as_int(error.get("code")) is not None:
         return Broken("a name or null in `code`", shown(error["code"]), Tolerance.NUMERIC_ERROR_CODE)
     return misfit(error, {"code": TEXT_OR_NULL}, "an error") or HELD
+
+
+@universal_rule(
+    "errors.consistent",
+    SHOULD,
+    "An error is labelled as JSON, agrees with its own status, and holds no stack trace.",
+    why="Clients choose a parser by the label, decide on a retry by the code or type, and show the message to users.",
+    source=sources.spec("ErrorResponse", derived=True),
+    stage=Stage.GATEWAY,
+    explained_by=("errors.shape",),
+)
+def consistent(exchange: Exchange) -> Judgement:
+    error, status = exchange.reply.error, exchange.status or 0
+    if not _is_error(exchange) or error is None or not isinstance(exchange.reply.json, dict):
+        return None
+    if "json" not in (label := exchange.header("content-type") or "").lower():
+        return Broken("Content-Type: application/json", shown(label) if label else "no Content-Type")
+    if trace := _STACK_TRACE.search(exchange.body):
+        return Broken("a message for the caller", shown(exchange.body[trace.start() :][:200]))
+    if re.fullmatch(r"[2-5]\d\d", error.code) and int(error.code) != status:
+        return Broken(f"a code that agrees with HTTP {status}", f"the code {error.code}")
+    blames_itself = exchange.refused and re.search("server_?error", error.type, re.I)
+    return expect(not blames_itself, f"a type that agrees with HTTP {status}", f"the type {shown(error.type)}")
 
 
 @universal_rule(

@@ -31,7 +31,7 @@ def differ(one: Exchange, other: Exchange) -> bool:
     return bool(output(one) and output(other)) and not alike(one, other)
 
 
-def _composes(answers: Sequence[Exchange]) -> bool:
+def composes(answers: Sequence[Exchange]) -> bool:
     """Several answers have words of their own. An echo or a set phrase is certain, so no temperature can vary it."""
     texts = [one.reply.text.lower() for one in answers]
 
@@ -98,7 +98,7 @@ def temperature(*exchanges: Exchange) -> Judgement:
     if any(differ(*pair) for pair in pairs):
         return HELD
     heat = pairs[0][1].request.json.get("temperature", 0)
-    if sum(alike(*pair) for pair in pairs) < PROMPTS_IN_PROOF or heat <= 1 or not _composes(exchanges[::2]):
+    if sum(alike(*pair) for pair in pairs) < PROMPTS_IN_PROOF or heat <= 1 or not composes(exchanges[::2]):
         return None
     expected = f"other text at temperature {heat}" + " with a `seed`" * ("seed" in pairs[0][1].request.json)
     return Broken(expected, f"the greedy text, for each of {len(pairs)} open-ended prompts")
@@ -116,7 +116,7 @@ def temperature(*exchanges: Exchange) -> Judgement:
     optional=True,
 )
 def independent_choices(*exchanges: Exchange) -> Judgement:
-    """The evidence is one request, sent several times."""
+    """The evidence is one request, sent several times; with a seed, each time with another."""
     several = [one for one in exchanges if output(one) and len(one.reply.choices) > 1]
     if any(len({choice.generated for choice in one.reply.choices}) > 1 for one in several):
         return HELD
@@ -137,16 +137,16 @@ def independent_choices(*exchanges: Exchange) -> Judgement:
 def logit_bias(plain: Exchange, *biased: Exchange) -> Judgement:
     """One token, repeated, is told from prose without knowing the tokenizer."""
     texts = [one.reply.choices[0].generated.strip() for one in biased if one.answered]
-    if _is_prose([output(plain)]) and any(map(_stutters, texts)):
+    if is_prose([output(plain)]) and any(map(stutters, texts)):
         return HELD
-    if len(texts) < 2 or not _is_prose(texts):
+    if len(texts) < 2 or not is_prose(texts):
         return None
     return Broken("one token, again and again", shown(texts[0]))
 
 
-def _is_prose(texts: Sequence[str]) -> bool:
+def is_prose(texts: Sequence[str]) -> bool:
     return all(len(set(text.split())) >= _WORDS_OF_PROSE for text in texts)
 
 
-def _stutters(text: str) -> bool:
+def stutters(text: str) -> bool:
     return any(text[period:] == text[:-period] for period in range(1, len(text) // 4 + 1))

@@ -2,28 +2,24 @@
 
 import math
 import re
-from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
 
 from inferproof.rules import sources
-from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, shown, universal_rule
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, rule, shown, universal_rule
+from inferproof.rules.sampling.entries import Entry, entries_by_choice, legacy_entries
 from inferproof.rules.scope import is_completion
+from inferproof.rules.stop.matching import is_within
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import CHAT, Exchange
 from inferproof.wire.reply import Choice
-from inferproof.wire.values import as_dict, as_int, as_list
+from inferproof.wire.values import as_dict, as_int
 
 _ROUNDING = 1e-3
 _PRECISION = 0.05  # of 16-bit arithmetic
 _IMPOSSIBLE, _ANY_NUMBER = -9999.0, 1000
+_ENTRIES_IN_PROOF = 4
+_WORD = re.compile(" ?[A-Za-z]+")
 _LETTERS = re.compile("[A-Za-z0-9]")  # how a token spells anything else depends on the tokenizer
-
-
-@dataclass(frozen=True)
-class _Entry:
-    token: Any
-    logprob: Any
-    alternatives: list[tuple[Any, Any]]
 
 
 @universal_rule(
@@ -37,7 +33,7 @@ class _Entry:
     optional=True,
 )
 def logprobs(exchange: Exchange) -> Judgement:
-    spoken = _entries_by_choice(exchange)
+    spoken = entries_by_choice(exchange)
     on_chat = exchange.request.path == CHAT
     alternatives = as_int(exchange.request.json.get("top_logprobs" if on_chat else "logprobs"))
     for choice, entries in spoken:
@@ -61,8 +57,10 @@ def logprobs(exchange: Exchange) -> Judgement:
     optional=True,
 )
 def logprobs_agree(exchange: Exchange) -> Judgement:
-    entries = [entry for _, of_choice in _entries_by_choice(exchange) for entry in of_choice]
+    entries = [entry for _, of_choice in entries_by_choice(exchange) for entry in of_choice]
     telling = [entry for entry in entries if len(entry.alternatives) > 1 and not _misshapen([entry], _ANY_NUMBER)]
+    if broken := _not_the_likeliest(exchange, telling):
+        return broken
     for entry in telling:
         others = [max(logprob, _IMPOSSIBLE) for _, logprob in entry.alternatives]
         if sum(map(math.exp, others)) > 1 + _PRECISION:
@@ -77,39 +75,98 @@ def logprobs_agree(exchange: Exchange) -> Judgement:
     return HELD if telling else None
 
 
+def _not_the_likeliest(exchange: Exchange, entries: list[Entry]) -> Broken | None:
+    """Ties, hidden penalties and tokens that read alike can excuse some entries, but not all of them."""
+    asked = exchange.request.json
+    if len(entries) < _ENTRIES_IN_PROOF:
+        return None
+    wanted = as_int(asked.get("top_logprobs" if exchange.request.path == CHAT else "logprobs")) or 0
+    if all(len({token for token, _ in entry.alternatives}) == 1 for entry in entries):
+        return Broken("alternatives that are different tokens", shown(entries[0].alternatives))
+    if all(len(entry.alternatives) < wanted for entry in entries):
+        return Broken(f"{wanted} alternatives, or fewer in rare cases", "fewer for every token")
+    steered = asked.get("temperature") != 0 or asked.keys() & {"logit_bias", "response_format", "tools"}
+    if not steered and all(entry.token not in [token for token, _ in entry.alternatives] for entry in entries):
+        return Broken(f"the greedy token {shown(entries[0].token)} among them", shown(entries[0].alternatives))
+    return None
+
+
+@universal_rule(
+    "sampling.logprobs-spelling",
+    SHOULD,
+    "Log probabilities spell the text: in their `token` and `bytes` on chat, by `text_offset` on the legacy route.",
+    why="Clients line the entries up with the text, to score or highlight a part of it, and get the wrong part.",
+    source=sources.spec("ChatCompletionTokenLogprob and CreateCompletionResponse"),
+    stage=Stage.POSTPROCESS,
+    explained_by=("sampling.logprobs",),
+    optional=True,
+)
+def logprobs_spelling(exchange: Exchange) -> Judgement:
+    spoken = [(choice, entries) for choice, entries in entries_by_choice(exchange) if entries]
+    for choice, entries in spoken:
+        tokens, cap = "".join(str(entry.token) for entry in entries), exchange.request.cap
+        if choice.text.isascii() and not is_within(choice.text.strip(), tokens):
+            return Broken(f"tokens that spell {shown(choice.text)}", shown([entry.token for entry in entries]))
+        if cap and len(entries) > cap and not choice.reasoning:
+            return Broken(f"at most {cap} entries", shown([entry.token for entry in entries]))
+        if broken := _wrong_bytes(choice) if exchange.request.path == CHAT else _wrong_offsets(entries):
+            return broken
+    return HELD if spoken else None
+
+
+def _wrong_bytes(choice: Choice) -> Broken | None:
+    entries = list(map(as_dict, choice.logprobs))
+    for entry in entries:
+        if "bytes" not in entry or not isinstance(entry.get("top_logprobs"), list):
+            return Broken("`bytes`, even if null, and a list in `top_logprobs`", shown(entry))
+        spelt = [] if entry["bytes"] is None else entry["bytes"]
+        if not isinstance(spelt, list) or any(as_int(byte) not in range(256) for byte in spelt):
+            return Broken("`bytes` as a list of numbers from 0 to 255", shown(spelt))
+    if any(entry["bytes"] is None for entry in entries):
+        return None
+    joined = b"".join(bytes(entry["bytes"]) for entry in entries).decode(errors="replace")
+    if not is_within(choice.text.replace("\ufffd", "").strip(), joined):
+        return Broken(f"`bytes` that join into {shown(choice.text)}", shown(joined))
+    return None
+
+
+def _wrong_offsets(entries: list[Entry]) -> Broken | None:
+    """They may count from the start of the prompt or of the text, so only the steps are judged."""
+    for entry, following in pairwise(entries):
+        offsets = as_int(entry.offset), as_int(following.offset)
+        if offsets[0] is None or offsets[1] is None:
+            return Broken("a `text_offset` for each token", shown(offsets))
+        if _WORD.fullmatch(str(entry.token)) and offsets[1] - offsets[0] != len(entry.token):
+            return Broken(f"a `text_offset` that advances by the length of {shown(entry.token)}", shown(offsets))
+    return None
+
+
+@rule(
+    "sampling.prompt-logprobs",
+    MUST,
+    "With `echo`, accepted `logprobs` cover the prompt too.",
+    why="Evaluation harnesses score a text this way. Without the prompt's entries they score something else.",
+    source=sources.spec("CreateCompletionRequest.echo", derived=True),
+    stage=Stage.PREFILL,
+    explained_by=("sampling.echo", "sampling.shape", "streaming.chunk-shape"),
+    optional=True,
+)
+def prompt_logprobs(exchange: Exchange) -> Judgement:
+    if not is_completion(exchange) or not exchange.reply.choices:
+        return None
+    prompt, entries = exchange.request.json["prompt"], legacy_entries(exchange, exchange.reply.choices[0])
+    tokens = "".join(str(entry.token) for entry in entries)
+    if "".join(_LETTERS.findall(prompt.partition(" ")[2])) not in "".join(_LETTERS.findall(tokens)):
+        return Broken(f"entries that spell {shown(prompt, 60)}", shown(tokens) if entries else "none")
+    return _misshapen(entries[1:], _ANY_NUMBER) or HELD  # nothing predicts the first token
+
+
 def _is_plain(token: str) -> bool:
     """Pieces of wide characters all read alike, so a table keyed by text can lose one."""
     return token.isascii() and bool(_LETTERS.search(token))
 
 
-def _entries_by_choice(exchange: Exchange) -> list[tuple[Choice, list[_Entry]]]:
-    """For each choice that owes log probabilities."""
-    asked, on_chat = exchange.request.json, exchange.request.path == CHAT
-    wanted = asked.get("logprobs") is True if on_chat else as_int(asked.get("logprobs")) is not None
-    if not wanted or asked.get("echo") or not is_completion(exchange):
-        return []
-    spoken = [one for one in exchange.reply.choices if one.text.strip() and one.finish_reason != "content_filter"]
-    return [(one, _chat_entries(one) if on_chat else _legacy_entries(exchange, one)) for one in spoken]
-
-
-def _chat_entries(choice: Choice) -> list[_Entry]:
-    def pair(item: object) -> tuple[Any, Any]:
-        return as_dict(item).get("token"), as_dict(item).get("logprob")
-
-    return [_Entry(*pair(one), list(map(pair, as_list(as_dict(one).get("top_logprobs"))))) for one in choice.logprobs]
-
-
-def _legacy_entries(exchange: Exchange, choice: Choice) -> list[_Entry]:
-    entries = []
-    for part in exchange.reply.entries:
-        columns = as_dict(part.get("logprobs")) if (as_int(part.get("index")) or 0) == choice.index else {}
-        values, tops = (dict(enumerate(as_list(columns.get(name)))) for name in ("token_logprobs", "top_logprobs"))
-        for at, token in enumerate(as_list(columns.get("tokens"))):
-            entries.append(_Entry(token, values.get(at), list(as_dict(tops.get(at)).items())))
-    return entries
-
-
-def _uncovered(exchange: Exchange, choice: Choice, entries: list[_Entry]) -> Broken | None:
+def _uncovered(exchange: Exchange, choice: Choice, entries: list[Entry]) -> Broken | None:
     if not entries:
         sent = next((part["logprobs"] for part in exchange.reply.entries if part.get("logprobs")), None)
         return Broken(f"logprobs for {shown(choice.text, 60)}", f"no entry in choice {choice.index}: {shown(sent)}")
@@ -118,17 +175,16 @@ def _uncovered(exchange: Exchange, choice: Choice, entries: list[_Entry]) -> Bro
         return Broken(f"at most {cap} entries", str(len(entries)))
     tokens = "".join(str(entry.token) for entry in entries)
     # Entries may also cover reasoning, a stop sequence or the end marker.
-    remaining = iter(_LETTERS.findall(tokens))
-    if not all(letter in remaining for letter in _LETTERS.findall(choice.text)):
+    if not is_within(_LETTERS.findall(choice.text), _LETTERS.findall(tokens)):
         return Broken(f"entries that spell {shown(choice.text)}", shown(tokens))
     return None
 
 
-def _misshapen(entries: list[_Entry], most_alternatives: int) -> Broken | None:
+def _misshapen(entries: list[Entry], most_alternatives: int) -> Broken | None:
     for entry in entries:
         if len(entry.alternatives) > most_alternatives:
             return Broken(f"at most {most_alternatives} alternatives", shown(entry.alternatives))
         for token, logprob in [(entry.token, entry.logprob), *entry.alternatives]:
-            if not isinstance(token, str) or type(logprob) not in (int, float) or not logprob <= _ROUNDING:
-                return Broken("a token with a logprob of 0 or less", f"{shown(token)} with {shown(logprob)}")
+            if not isinstance(token, str) or type(logprob) not in (int, float) or not -math.inf < logprob <= _ROUNDING:
+                return Broken("a token with a finite logprob of 0 or less", f"{shown(token)} with {shown(logprob)}")
     return None

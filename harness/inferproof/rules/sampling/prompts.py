@@ -3,6 +3,7 @@
 import re
 
 from inferproof.rules import sources
+from inferproof.rules.outcomes import prompt_tokens
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.scope import is_completion
 from inferproof.vocabulary import Stage
@@ -14,10 +15,6 @@ _LEGACY_DEFAULT_CAP = 16
 _TEMPLATE_SLACK = 3  # tokens that a chat template may put around a part
 
 
-def _prompt_tokens(exchange: Exchange) -> int:
-    return (exchange.reply.usage.prompt or 0) if exchange.answered and exchange.reply.usage else 0
-
-
 @rule(
     "sampling.whole-prompt",
     MUST,
@@ -26,13 +23,13 @@ def _prompt_tokens(exchange: Exchange) -> int:
     source=sources.ACCEPTED,
     stage=Stage.TOKENIZER,
 )
-def whole_prompt(short: Exchange, longer: Exchange, control: Exchange, *, place: str) -> Judgement:
-    """`longer` has a passage added in that place; `control` has it in the last user message."""
-    before, after, owed = map(_prompt_tokens, (short, longer, control))
-    if not (before and after) or owed - before < 4 * _TEMPLATE_SLACK:
+def whole_prompt(short: Exchange, longer: Exchange, *, place: str, tokens: int) -> Judgement:
+    """`longer` has a passage added in that place. In the last user message, the passage adds so many tokens."""
+    before, after = prompt_tokens(short), prompt_tokens(longer)
+    if not (before and after) or tokens < 4 * _TEMPLATE_SLACK:
         return None
-    expected = f"about {owed} prompt tokens with a passage in {place}"
-    return expect(after - before >= (owed - before) / 2, expected, f"{after}, against {before} without it")
+    expected = f"about {before + tokens} prompt tokens with a passage in {place}"
+    return expect(after - before >= tokens / 2, expected, f"{after}, against {before} without it")
 
 
 @rule(
@@ -46,7 +43,7 @@ def whole_prompt(short: Exchange, longer: Exchange, control: Exchange, *, place:
     repeat=Repeat.CONFIRMS,
 )
 def same_prompt(plain: Exchange, variant: Exchange, *, change: str) -> Judgement:
-    usual, found = _prompt_tokens(plain), _prompt_tokens(variant)
+    usual, found = prompt_tokens(plain), prompt_tokens(variant)
     if not (usual and found):
         return None
     return expect(abs(found - usual) <= _TEMPLATE_SLACK, f"{usual} prompt tokens with {change} too", str(found))
@@ -98,6 +95,8 @@ def echo(exchange: Exchange) -> Judgement:
         # A tokenizer's start marker or leading space may come back with the prompt.
         if wanted and not (0 <= choice.text.find(prompt) <= 24 and choice.text.count(prompt) == 1):
             return Broken(f"choice {choice.index} starts with {shown(prompt, 60)}, once", shown(choice.text))
+        if wanted and request.json.get("max_tokens") == 0 and not choice.text.rstrip().endswith(prompt):
+            return Broken("only the prompt, as `max_tokens` is 0", shown(choice.text))
         if not wanted and prompt in choice.text and len(prompt.split()) > 2 * (request.cap or len(prompt)):
             return Broken("only the completion", shown(choice.text))
     return HELD if wanted else None

@@ -1,13 +1,15 @@
 """Whether `finish_reason` tells the truth about each way of ending."""
 
-from inferproof.rules.rule import HELD, MUST, Broken, Judgement, Repeat, rule, universal_rule
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, universal_rule
 from inferproof.rules.scope import is_finished_completion, only_the_cap_binds, reasons
 from inferproof.rules.sources import sdk, spec
 from inferproof.rules.stop.matching import STOP_FINISHES, legal_cuts, paired
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
+from inferproof.wire.exchange import Ending, Exchange
 from inferproof.wire.values import byte_length
 
+SMALL_DEFAULT_CAP = 256
+_SMALLEST_WINDOW = 480
 _LAST_TOKEN_CHARACTERS = 16  # a match this near the cap may have come with the last token, when both reasons are true
 
 
@@ -88,3 +90,24 @@ def length_is_true(exchange: Exchange) -> Judgement:
         if choice.finish_reason == "length" and 0 < size < cap - 1 and only_the_cap_binds(exchange) and not hidden:
             return Broken('"stop"', f'"length" after {size} bytes of text, under a cap of {cap} tokens')
     return None
+
+
+@rule(
+    "stop.no-default-cap",
+    SHOULD,
+    f"A chat request without a cap is not cut off after {SMALL_DEFAULT_CAP} tokens or fewer.",
+    why="Most applications send no cap, and get ordinary answers cut in mid-sentence.",
+    source=spec("CreateChatCompletionRequest.max_completion_tokens", derived=True),
+    stage=Stage.DECODE,
+    optional=True,
+)
+def no_default_cap(exchange: Exchange) -> Judgement:
+    reply, usage = exchange.reply, exchange.reply.usage
+    if not exchange.accepted or not reply.choices or reply.error:
+        return None
+    if reply.finish_reason != "length":
+        return HELD if exchange.ending is Ending.LEFT or len(reply.choices[0].generated) > SMALL_DEFAULT_CAP else None
+    tokens = (usage and usage.completion) or byte_length(reply.choices[0].generated)
+    if not 0 < tokens <= SMALL_DEFAULT_CAP or tokens + ((usage and usage.prompt) or 0) > _SMALLEST_WINDOW:
+        return None
+    return Broken("an answer that goes on to its end", f'finish_reason "length" after at most {tokens} tokens')

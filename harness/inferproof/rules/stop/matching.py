@@ -4,7 +4,7 @@ Most rules compare a `stopped` reply with the `plain` reply to the same request 
 say something else the second time, so only text that is the plain text with something lost or added counts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.scope import reasons
@@ -37,7 +37,8 @@ def paired(plain: Exchange, stopped: Exchange) -> Iterator[tuple[Choice, Choice]
                 yield before, after
 
 
-def _is_within(part: str, whole: str) -> bool:
+def is_within(part: Iterable[str], whole: Iterable[str]) -> bool:
+    """All of `part` stands in `whole`, in order, with anything in between."""
     remaining = iter(whole)
     return all(character in remaining for character in part)
 
@@ -48,8 +49,8 @@ def _compare(expected: list[str], got: str, plain: str) -> Judgement:
     if got.strip() in [text.strip() for text in expected]:
         grew = all(len(got) > len(text) for text in expected)
         return Broken(shown(expected[0]), shown(got), None if grew else Tolerance.TRIMMED_WHITESPACE)
-    padded = len(expected[0]) >= _TELLING_CHARACTERS and _is_within(expected[0], got[: len(expected[0]) * 2])
-    altered = padded or _is_within(got, plain)
+    padded = len(expected[0]) >= _TELLING_CHARACTERS and is_within(expected[0], got[: len(expected[0]) * 2])
+    altered = padded or is_within(got, plain)
     return Broken(shown(expected[0]), shown(got)) if altered else None
 
 

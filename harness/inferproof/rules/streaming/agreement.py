@@ -16,7 +16,7 @@ _DAMAGE = re.compile("[\ufffd\ud800-\udfff]")
 _STREAM_FAULTS = (
     *("streaming.content-type", "streaming.encoding", "streaming.event-end", "streaming.event-data"),
     *("streaming.chunk-shape", "streaming.finish", "streaming.new-text", "streaming.whole-characters"),
-    *("sampling.shape", "sampling.choices", "sampling.control-tokens"),
+    *("sampling.shape", "sampling.choices", "sampling.control-tokens", "streaming.same-reasoning"),
 )
 
 

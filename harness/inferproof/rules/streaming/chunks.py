@@ -121,6 +121,18 @@ def one_created(exchange: Exchange) -> Judgement:
 
 
 @universal_rule(
+    "streaming.one-model",
+    SHOULD,
+    "All chunks of a stream name the same `model`.",
+    why="Clients price a call by the name in its first chunk or its last, and some join the names into one.",
+    source=sources.spec("CreateChatCompletionStreamResponse", derived=True),
+    stage=Stage.POSTPROCESS,
+)
+def one_model(exchange: Exchange) -> Judgement:
+    return _constant(exchange, "model")
+
+
+@universal_rule(
     "streaming.finish",
     MUST,
     "Each choice of a stream finishes once, and has no output after that.",

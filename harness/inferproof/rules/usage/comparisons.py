@@ -63,6 +63,26 @@ def prompt_stable(first: Exchange, again: Exchange) -> Judgement:
 
 
 @rule(
+    "usage.every-prompt",
+    MUST,
+    "For a list of prompts, `prompt_tokens` is the sum of what each costs alone.",
+    why="A batch is billed for one of its prompts, or for each of them several times.",
+    source=_SOURCE,
+    stage=Stage.BILLING,
+    explained_by=(*_BROKEN_COUNTS, "sampling.choices"),
+    optional=True,
+)
+def every_prompt(together: Exchange, *alone: Exchange) -> Judgement:
+    got, counts = prompt_tokens(together), [prompt_tokens(one) or 0 for one in alone]
+    if got is None or not all(counts):
+        return None
+    # Whether a prompt counts once for each of its choices is the matter of usage.prompt-stable.
+    owed = [sum(counts) * times for times in (1, together.request.choice_count // len(alone))]
+    fits = any(abs(got - one) <= _SEAM_TOKENS * len(alone) for one in owed)
+    return expect(fits, f"prompt_tokens {' + '.join(map(str, counts))}", f"{got}")
+
+
+@rule(
     "usage.grows",
     MUST,
     "Text added anywhere in the prompt raises `prompt_tokens`, by no more than one token a byte.",

@@ -110,12 +110,12 @@ def within_cap(exchange: Exchange) -> Judgement:
     request, reply = exchange.request, exchange.reply
     if request.path not in (CHAT, COMPLETIONS) or request.cap is None or not (exchange.accepted and request.legal):
         return None
-    if "best_of" in request.json or request.json.get("echo"):
+    if "best_of" in request.json:
         return None
     allowed = request.cap * max(request.choice_count, len(reply.choices))
     count = reply.usage.completion if reply.usage and exchange.ending is Ending.COMPLETE else None
     if count is None or count <= allowed:
-        seen = sum(fewest_tokens(choice.text) for choice in reply.choices)
+        seen = 0 if request.json.get("echo") else sum(fewest_tokens(choice.text) for choice in reply.choices)
         if seen > allowed:
             return Broken(f"at most {allowed} tokens", f"text of at least {seen} tokens: {shown(reply.text)}")
         return HELD if count == allowed or reply.finish_reason == "length" else None

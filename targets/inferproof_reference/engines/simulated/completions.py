@@ -44,18 +44,19 @@ async def chat(engine: Engine, request: web.Request) -> web.StreamResponse:
 
 async def legacy(engine: Engine, request: web.Request) -> web.StreamResponse:
     body = await read_request(request, engine.settings.model)
-    options = read_options(body, engine.encoding)
+    options = read_options(body, engine.encoding, least_cap=0)
     prompts = token_lists(body, "prompt", engine.encoding.encode_ordinary, engine.encoding.n_vocab)
     if len(prompts) * options.n > _MAX_CHOICES:
         raise Refusal(f"One request can ask for at most {_MAX_CHOICES} choices.", "prompt")
     if body.get("suffix"):
         raise Refusal("This model does not support 'suffix'.", "suffix", code="unsupported_parameter")
     texts = [engine.encoding.decode(prompt) for prompt in prompts]
-    echoes = [text for text in texts for _ in range(options.n)] if optional(body, "echo", bool) else []
+    echoed = texts if optional(body, "echo", bool) else []
+    echoes = [(text, engine.model.constrained(text)) for text in echoed for _ in range(options.n)]
     completion = Completion(engine, options, LegacyShape(engine.encoding, echoes, integer(body, "logprobs", 0, 5)))
     for prompt, text in zip(prompts, texts, strict=True):
         check_fits(engine.settings.context_window, len(prompt), options.cap or 1, "prompt")
-        completion.add(prompt, options.cap or _LEGACY_DEFAULT_CAP, _continuing(text))
+        completion.add(prompt, _LEGACY_DEFAULT_CAP if options.cap is None else options.cap, _continuing(text))
     return await completion.respond(request)
 
 

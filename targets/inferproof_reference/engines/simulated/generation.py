@@ -56,6 +56,8 @@ class Generation:
         self.tokens = self.reasoning_tokens = 0
 
     def advance(self) -> bool:
+        if not self._cap:
+            return self._finish("length")
         step = next(self._steps, None)
         if step is None or step.drawn.token == self._encoding.max_token_value:
             self.tokens += self._settings.counts_end_token

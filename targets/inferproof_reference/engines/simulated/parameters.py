@@ -28,7 +28,7 @@ class Options:
     include_usage: bool
 
 
-def read_options(body: Json, encoding: tiktoken.Encoding) -> Options:
+def read_options(body: Json, encoding: tiktoken.Encoding, least_cap: int = 1) -> Options:
     sampling = Sampling(
         temperature=number(body, "temperature", 0, 2, default=1),
         top_p=number(body, "top_p", 0, 1, default=1),
@@ -39,7 +39,7 @@ def read_options(body: Json, encoding: tiktoken.Encoding) -> Options:
         logit_bias=_logit_bias(body, encoding),
     )
     optional(body, "user", str)
-    caps = [integer(body, "max_completion_tokens", 1), integer(body, "max_tokens", 1)]
+    caps = [integer(body, "max_completion_tokens", 1), integer(body, "max_tokens", least_cap)]
     return Options(
         sampling=sampling,
         n=integer(body, "n", 1, 128) or 1,

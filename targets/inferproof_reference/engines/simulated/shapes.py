@@ -1,7 +1,7 @@
 """How an Output looks on the wire, for chat and for legacy completions."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 import tiktoken
@@ -69,32 +69,36 @@ class ChatShape:
 class LegacyShape:
     id_prefix, whole_object, chunk_object = "cmpl", "text_completion", "text_completion"
 
-    def __init__(self, encoding: tiktoken.Encoding, echoes: Sequence[str], top_logprobs: int | None) -> None:
+    def __init__(
+        self, encoding: tiktoken.Encoding, echoes: Sequence[tuple[str, Iterable[Drawn]]], top_logprobs: int | None
+    ) -> None:
         self._encoding, self._top_logprobs = encoding, top_logprobs
         self._echoes = dict(enumerate(echoes))
-        self._offsets = Counter({choice: len(echo) for choice, echo in self._echoes.items()})
+        self._offsets = Counter[int]()
 
     def whole(self, output: Output) -> Json:
-        return {
-            "index": output.choice,
-            "text": self._echoes.pop(output.choice, "") + output.content,
-            "logprobs": None if self._top_logprobs is None else self._logprobs(output),
-            "finish_reason": output.finish_reason,
-        }
+        echo, scored = self._echoes.pop(output.choice, ("", ()))
+        logprobs = None
+        if self._top_logprobs is not None:
+            logprobs = self._logprobs(output.choice, [*scored, *output.content_tokens])
+            if echo:  # nothing predicts the first token
+                logprobs["token_logprobs"][0] = logprobs["top_logprobs"][0] = None
+        text = echo + output.content
+        return {"index": output.choice, "text": text, "logprobs": logprobs, "finish_reason": output.finish_reason}
 
     def chunks(self, output: Output) -> list[Json]:
         return [self.whole(output)]
 
-    def _logprobs(self, output: Output) -> Json:
+    def _logprobs(self, choice: int, tokens: list[Drawn]) -> Json:
         columns: Json = {"tokens": [], "token_logprobs": [], "top_logprobs": [], "text_offset": []}
-        for token, among in output.content_tokens:
+        for token, among in tokens:
             best = among.tokens[: self._top_logprobs]
             columns["tokens"].append(_token_text(self._encoding, token))
             columns["token_logprobs"].append(among.logprob(token))
             columns["top_logprobs"].append({_token_text(self._encoding, each): among.logprob(each) for each in best})
-            columns["text_offset"].append(self._offsets[output.choice])
+            columns["text_offset"].append(self._offsets[choice])
             spelt = self._encoding.decode_single_token_bytes(token)
-            self._offsets[output.choice] += sum(byte & 0xC0 != 0x80 for byte in spelt)  # bytes that begin a character
+            self._offsets[choice] += sum(byte & 0xC0 != 0x80 for byte in spelt)  # bytes that begin a character
         return columns
 
 

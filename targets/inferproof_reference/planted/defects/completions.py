@@ -178,3 +178,57 @@ def logprob_taken_after_sampling(choice: Json, call: Call) -> None:
     """The chosen token's logprob is 0, while its alternatives have their own."""
     for entry in _logprobs(choice):
         entry["logprob"] = 0.0
+
+
+@defect.choice("sampling.logprobs-agree", on=CHAT)
+def alternatives_capped_at_five(choice: Json, call: Call) -> None:
+    """There are never more than five alternatives."""
+    for entry in _logprobs(choice):
+        del entry["top_logprobs"][5:]
+
+
+@defect.choice("sampling.logprobs-spelling", on=CHAT)
+def tokens_in_vocabulary_spelling(choice: Json, call: Call) -> None:
+    """Tokens have the vocabulary's mark in place of a space."""
+    for entry in _logprobs(choice):
+        entry["token"] = entry["token"].replace(" ", "Ġ")
+
+
+@defect.choice("sampling.logprobs-spelling", on=CHAT)
+def bytes_of_the_decoded_token(choice: Json, call: Call) -> None:
+    """`bytes` are those of the token's text, so the pieces of a wide character are lost."""
+    for entry in _logprobs(choice):
+        entry["bytes"] = list(bytes(entry["bytes"]).decode(errors="replace").encode())
+
+
+@defect.choice("sampling.logprobs-spelling", on=LEGACY)
+def offsets_restart_in_each_chunk(choice: Json, call: Call) -> None:
+    """In a stream, `text_offset` counts from the start of each chunk."""
+    if offsets := (choice.get("logprobs") or {}).get("text_offset"):
+        offsets[:] = [offset - offsets[0] for offset in offsets]
+
+
+@defect.choice("sampling.prompt-logprobs", on=LEGACY)
+def prompt_is_not_scored(choice: Json, call: Call) -> None:
+    """With `echo`, only the last five tokens have log probabilities."""
+    for column in (choice.get("logprobs") or {}).values() if call.body.get("echo") else ():
+        del column[:-5]
+
+
+@defect.json("sampling.optional-fields")
+def fingerprint_is_a_number(body: Json, call: Call) -> None:
+    """`system_fingerprint` is a number."""
+    body["system_fingerprint"] = 7
+
+
+@defect.chunk("sampling.optional-fields")
+def empty_usage_in_chunks(chunk: Json, call: Call) -> None:
+    """Chunks without usage have `usage: {}`."""
+    chunk["usage"] = chunk.get("usage") or {}
+
+
+@defect.request("sampling.optional-fields", on=CHAT)
+def false_logprobs_taken_for_true(call: Call) -> None:
+    """`logprobs: false` gives log probabilities."""
+    if call.body.get("logprobs") is False:
+        call.body["logprobs"] = True

@@ -55,3 +55,9 @@ def unknown_legacy_model_is_400(reply: Reply, call: Call) -> None:
 def streams_name_the_backend(chunk: Json, call: Call) -> None:
     """Chunks carry the backend's name for the model."""
     chunk["model"] = "backend-7"
+
+
+@defect.error("models.unknown", on="models")
+def any_model_has_an_entry(reply: Reply, call: Call) -> Reply:
+    """Asking for a model that does not exist gives a made-up entry."""
+    return Reply.of({"id": call.route.partition("/")[2], "object": "model", "created": 1, "owned_by": "system"})

@@ -122,3 +122,95 @@ def no_legacy_default_cap(call: Call) -> None:
     """Without `max_tokens` the legacy route writes 200 tokens."""
     if call.body:
         call.body.setdefault("max_tokens", 200)
+
+
+@defect.request("sampling.whole-prompt", on=CHAT)
+def only_last_system_message_kept(call: Call) -> None:
+    """Each system message replaces the one before."""
+    for message in [one for one in _messages(call) if one.get("role") == "system"][:-1]:
+        message["content"] = ""
+
+
+@defect.request("sampling.whole-prompt", on=CHAT)
+def system_parts_dropped(call: Call) -> None:
+    """A system message in parts is emptied."""
+    for message in _messages(call):
+        if message.get("role") == "system" and isinstance(message.get("content"), list):
+            message["content"] = ""
+
+
+@defect.request("sampling.whole-prompt", on=CHAT)
+def old_turns_dropped(call: Call) -> None:
+    """Only the last 20 messages are read."""
+    if len(_messages(call)) > 20:
+        del call.body["messages"][:-20]
+
+
+@defect.request("sampling.whole-prompt", on=LEGACY)
+def suffix_ignored(call: Call) -> None:
+    """`suffix` is accepted and ignored."""
+    call.body.pop("suffix", None)
+
+
+@defect.request("sampling.echo", on=LEGACY)
+def zero_cap_taken_for_unset(call: Call) -> None:
+    """`max_tokens: 0` falls back to the default."""
+    if call.cap == 0:
+        del call.body["max_tokens"]
+
+
+@defect.request("sampling.seed", on=CHAT)
+def seed_ignored(call: Call) -> None:
+    """Chat accepts `seed` and ignores it."""
+    call.body.pop("seed", None)
+
+
+@defect.request("sampling.seed", on=(CHAT, LEGACY))
+def zero_seed_taken_for_unset(call: Call) -> None:
+    """`seed: 0` is ignored."""
+    if call.body.get("seed") == 0:
+        del call.body["seed"]
+
+
+@defect.request("sampling.fresh-draws", on=CHAT)
+def seed_has_a_default(call: Call) -> None:
+    """A call without a seed gets the same one as every other."""
+    if call.body:
+        call.body.setdefault("seed", 42)
+
+
+@defect.whole("sampling.independent-choices", on=CHAT)
+def choices_share_the_seed(body: Json, call: Call) -> None:
+    """With a `seed`, all choices are the same."""
+    if "seed" in call.body:
+        body["choices"] = [body["choices"][0] | {"index": choice["index"]} for choice in body["choices"]]
+
+
+@defect.request("sampling.top-p", on=CHAT)
+def zero_top_p_taken_for_unset(call: Call) -> None:
+    """`top_p: 0` is ignored."""
+    if call.body.get("top_p") == 0:
+        del call.body["top_p"]
+
+
+@defect.request("sampling.penalties", on=CHAT)
+def presence_penalty_ignored(call: Call) -> None:
+    """Chat accepts `presence_penalty` and ignores it."""
+    call.body.pop("presence_penalty", None)
+
+
+@defect.request("sampling.own-settings", on=CHAT)
+def stop_outlives_its_call(call: Call) -> None:
+    """A call without `stop` gets that of the last call that had one."""
+    if call.stops:
+        call.state["stop"] = call.stops
+    elif call.body and call.state:
+        call.body["stop"] = call.state["stop"]
+
+
+@defect.request("sampling.own-settings", on=CHAT)
+def bias_reaches_the_next_call(call: Call) -> None:
+    """A `logit_bias` acts on the next call too."""
+    left_over, call.state["bias"] = call.state.get("bias"), call.body.get("logit_bias")
+    if left_over and call.body:
+        call.body.setdefault("logit_bias", left_over)

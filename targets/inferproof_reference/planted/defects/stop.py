@@ -272,3 +272,17 @@ async def token_with_stop_dropped_whole(call: Call) -> Reply:
         return sent[: max(start for start in starts if start <= len(sent))], finish
 
     return await rewrite_choices(await call.forward(), cut)
+
+
+@defect.request("stop.no-default-cap", on="chat/completions")
+def chat_has_a_default_cap(call: Call) -> None:
+    """Without a cap, chat writes 100 tokens."""
+    if call.body and call.cap is None:
+        call.body["max_tokens"] = 100
+
+
+@defect.request("stop.near-miss", on="chat/completions")
+def empty_stop_list_ends_at_once(call: Call) -> None:
+    """`stop: []` ends the answer after its first token."""
+    if call.body.get("stop") == []:
+        call.body |= {"max_tokens": 1, "max_completion_tokens": 1}

@@ -128,3 +128,10 @@ def delta_with_unindexed_list(choice: Json, call: Call) -> None:
     """Every delta has a list of objects without `index`, which the official stream helper cannot merge."""
     if call.streamed:
         message_of(choice)["sources"] = [{"title": "Tides"}]
+
+
+@defect.chunk("streaming.one-model")
+def usage_chunk_names_the_backend(chunk: Json, call: Call) -> None:
+    """The chunk with the usage has the backend's name for the model."""
+    if chunk.get("usage"):
+        chunk["model"] = "backend-7"

@@ -180,3 +180,12 @@ async def streaming_faked(pieces: Pieces, call: Call) -> Pieces:
     for position, piece in enumerate([piece async for piece in pieces]):
         await asyncio.sleep(0.002 if position % 4 == 0 else 0)
         yield piece
+
+
+@defect.wire("streaming.incremental", on=CHAT)
+async def stream_buffered_for_tools(pieces: Pieces, call: Call) -> Pieces:
+    """A stream is held until it ends if the request offers a tool."""
+    if call.body.get("tools"):
+        yield b"".join([piece async for piece in pieces])
+    async for piece in pieces:
+        yield piece

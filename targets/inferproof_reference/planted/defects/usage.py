@@ -197,3 +197,12 @@ async def natural_end_billed_to_cap(call: Call) -> Reply:
     if reply.ok and reply.body and call.cap and not call.stops:
         _set(reply.body["usage"], completion=call.cap * len(reply.body["choices"]))
     return reply
+
+
+@defect.usage("usage.every-prompt", on="completions")
+def one_prompt_of_a_list_counted(usage: Json, call: Call) -> None:
+    """A list of prompts is billed as one of average length."""
+    if isinstance(call.body["prompt"], list) and isinstance(call.body["prompt"][0], str):
+        usage["prompt_tokens"] //= len(call.body["prompt"])
+        usage["total_tokens"] = usage["prompt_tokens"] + usage["completion_tokens"]
+        usage["prompt_tokens_details"] = None

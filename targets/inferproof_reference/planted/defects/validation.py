@@ -140,3 +140,41 @@ def developer_role_refused(call: Call) -> Reply | None:
 def range_excludes_its_end(call: Call) -> Reply | None:
     """`top_p: 1` is refused."""
     return Reply.refusal(400, "top_p must be below 1.", param="top_p") if call.body.get("top_p") == 1 else None
+
+
+@defect.request("errors.legal-values", on=CHAT)
+def idle_fields_refused(call: Call) -> Reply | None:
+    """`store: false` is refused as an unknown field."""
+    return Reply.refusal(400, "Extra inputs are not permitted.") if call.body.get("store") is False else None
+
+
+@defect.request("errors.legal-request", on=CHAT)
+def null_tool_calls_is_500(call: Call) -> Reply | None:
+    """An earlier answer with `tool_calls: null` gets 500."""
+    return _crash() if any(one.get("tool_calls", []) is None for one in _messages(call)) else None
+
+
+@defect.request("errors.legal-values", on=CHAT)
+def chunked_body_read_as_empty(call: Call) -> Reply | None:
+    """A body without a Content-Length is taken for an empty one."""
+    return Reply.refusal(400, "The body is empty.") if "transfer-encoding" in call.headers else None
+
+
+@defect.error("errors.consistent")
+def refusals_blame_the_server(reply: Reply, call: Call) -> None:
+    """A 400 has the type `server_error`."""
+    if reply.status == 400:
+        reply.error["type"] = "server_error"
+
+
+@defect.error("errors.consistent", on=CHAT)
+def streamed_refusal_labelled_as_events(reply: Reply, call: Call) -> None:
+    """The JSON that refuses a stream is labelled text/event-stream."""
+    if call.streamed:
+        reply.headers["content-type"] = "text/event-stream"
+
+
+@defect.error("errors.consistent")
+def stack_trace_in_errors(reply: Reply, call: Call) -> None:
+    """An error's message ends with a stack trace."""
+    reply.error["message"] += '\n  File "/app/server.py", line 80, in handle'

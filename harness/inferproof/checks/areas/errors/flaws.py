@@ -54,6 +54,8 @@ def _tools(parameters: Any) -> list[dict[str, Any]]:
 
 
 _NO_SUCH_TYPE = {"type": "object", "properties": {"a": {"type": "no-such-type"}}, "required": ["a"]}
+_NO_IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+_NO_SUCH_TOKEN = 99_999_999
 
 BROKEN_JSON = _body("JSON that is cut short", lambda body: body[:-2])
 
@@ -76,9 +78,16 @@ OTHER_FLAWS = (
     _chat(None, messages=[{"role": "nobody", "content": "Hello"}]),
     _chat(None, messages=[{"role": "user", "content": [{"type": "text"}]}]),
     _fields(malformed, (COMPLETIONS,), prompt={"text": "Hello"}),
+    _chat(None, messages=[{"role": "user", "content": None}]),
+    _chat(None, messages=[{"role": "user", "content": []}]),
+    _chat(None, messages=[{"role": "user", "content": [{"type": "no-such-part"}]}]),
+    _chat(None, messages=[{"role": "user", "content": [_NO_IMAGE]}]),
     _fields(None, (COMPLETIONS,), prompt=[]),
+    _fields(None, (COMPLETIONS,), prompt=""),
+    _fields(None, (COMPLETIONS,), prompt=[_NO_SUCH_TOKEN]),
     _fields(malformed, stream="sometimes"),
     _fields(malformed, stop={"at": 5}),
+    _fields(None, stop=["", None]),
     _fields(malformed, n="two"),
     _cap("many", malformed),
     _cap(-5, None),
@@ -89,7 +98,9 @@ OTHER_FLAWS = (
     _fields(out_of_range, frequency_penalty=-2.5),
     _fields(out_of_range, n=0),
     _chat(out_of_range, logprobs=True, top_logprobs=21),
+    _chat(None, top_logprobs=2),
     _fields(None, logit_bias={"word": 5}),
+    _fields(None, logit_bias={str(_NO_SUCH_TOKEN): 5}),
     _chat(None, response_format={"type": "no-such-format"}),
     _chat(None, response_format=_schema(_NO_SUCH_TYPE)),
     _chat(None, tools=_tools(_NO_SUCH_TYPE), tool_choice="required"),
@@ -99,6 +110,7 @@ OTHER_FLAWS = (
 # Too dear, or too rare, for every run.
 THOROUGH_FLAWS = (
     _fields(out_of_range, n=129),
+    _fields(out_of_range, logit_bias={"100": 101}),
     _fields(out_of_range, top_p=-0.5),
     _fields(None, model=["a"]),
     _body("null as the body", lambda _: b"null"),

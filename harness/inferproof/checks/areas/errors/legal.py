@@ -1,19 +1,22 @@
 """Requests that must be served, however they are written."""
 
+import re
 from collections.abc import Sequence
 from functools import reduce
 
 from hypothesis import strategies as st
 
-from inferproof.checks.areas.errors.variants import CHAT_SPELLINGS, SPELLINGS, VALUES, Variant
+from inferproof.checks.areas.errors.variants import CHAT_SPELLINGS, RANGES, SPELLINGS, VALUES, Variant
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.routes import plain_modes
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules.errors.requests import legal_request, legal_values, spelling
+from inferproof.rules.sampling.optional_fields import optional_fields
 from inferproof.wire.exchange import Exchange, Request
 
+_UNSUPPORTED = re.compile(r"unsupported|not\W+(?:\w+ )?support")
 _SOME_SPELLINGS = st.sampled_from(SPELLINGS).flatmap(
     lambda bundle: st.sets(st.sampled_from(range(len(bundle))), min_size=1).map(
         lambda chosen: [bundle[position] for position in sorted(chosen)]
@@ -21,22 +24,22 @@ _SOME_SPELLINGS = st.sampled_from(SPELLINGS).flatmap(
 )
 
 
-@check([legal_request, spelling, legal_values], Phase.BASICS)
+@check([legal_request, spelling, legal_values, optional_fields], Phase.BASICS)
 def legal_requests(probe: Probe) -> None:
     """Write requests in every legal way: nulls, defaults, parts, roles, escapes, headers, extreme values."""
     trials = _Trials(probe)
     modes = plain_modes(probe)
     for mode in modes:
-        for bundle in SPELLINGS:
+        for bundle in (*SPELLINGS, *RANGES):
             trials.together(mode, bundle)
     for variant in CHAT_SPELLINGS:
         trials.together(WHOLE, [variant])
+    mode = probe.rng.choice(modes)
+    probe.explore(_SOME_SPELLINGS, lambda variants: trials.together(mode, variants), examples=1)
     for bundle in VALUES:
         fitting = [mode for mode in modes if mode.route == bundle[-1].routes[0]]
         for mode in modes if probe.thorough or not fitting else [probe.rng.choice(fitting)]:
             trials.together(mode, bundle)
-    mode = probe.rng.choice(modes)
-    probe.explore(_SOME_SPELLINGS, lambda variants: trials.together(mode, variants), examples=1)
 
 
 class _Trials:
@@ -63,6 +66,9 @@ class _Trials:
             self._blame(variants[0], exchange, variants[0].plain(base))
 
     def _blame(self, variant: Variant, exchange: Exchange, plain_request: Request) -> None:
+        error = exchange.reply.error
+        if variant.optional and error and _UNSUPPORTED.search(error.words):
+            return
         if exchange.refused and plain_request != exchange.request:
             plain = self._send(plain_request)
             if plain.accepted:  # the variant goes again, in case its refusal was a passing one

@@ -14,13 +14,18 @@ Edit = Callable[[Request], Request]
 _BOTH = (CHAT, COMPLETIONS)
 
 
+def _as_it_is(request: Request) -> Request:
+    return request
+
+
 @dataclass(frozen=True)
 class Variant:
     description: str
     apply: Edit
-    plain: Edit = lambda request: request  # if this is refused too, the endpoint lacks the feature as a whole
+    plain: Edit = _as_it_is  # if this is refused too, the endpoint lacks the feature as a whole
     rule: AnyRule = spelling
     routes: tuple[str, ...] = _BOTH
+    optional: bool = False  # a refusal that calls it unsupported is a clear one
 
     def __repr__(self) -> str:
         return self.description
@@ -33,6 +38,27 @@ def _setting(**fields: Any) -> Edit:
 def _value(name: str, value: Any, usual: Any, rule: AnyRule = spelling, routes: tuple[str, ...] = _BOTH) -> Variant:
     apply, plain = _setting(**{name: value}), _setting(**{name: usual})
     return Variant(f"`{name}: {json.dumps(value)}`", apply, plain, rule, routes)
+
+
+def _idle(routes: tuple[str, ...] = (CHAT,), **fields: Any) -> list[Variant]:
+    """Fields that ask for nothing, and that client libraries send unbidden."""
+    return [
+        Variant(f"`{name}: {json.dumps(value)}`", _setting(**{name: value}), _as_it_is, legal_values, routes, True)
+        for name, value in fields.items()
+    ]
+
+
+def _refusable(routes: tuple[str, ...] = (CHAT,), **fields: Any) -> Variant:
+    """An endpoint may refuse these, but must not fall over, and what it answers is judged."""
+    return Variant(f"`{json.dumps(fields)}`", _setting(**fields), _setting(**fields), legal_values, routes)
+
+
+def _stream_options(**options: Any) -> Variant:
+    def apply(request: Request) -> Request:
+        return request.with_fields(stream_options=options) if request.streams else request
+
+    plain = _setting(stream=True, stream_options={"include_usage": True})
+    return Variant(f"`stream_options: {json.dumps(options)}`", apply, plain, legal_values, optional=True)
 
 
 def _unless_streamed(name: str, value: Any) -> Variant:
@@ -50,8 +76,11 @@ def _messages(description: str, messages: list[dict[str, Any]], plain: list[dict
     return Variant(description, _setting(messages=messages), _setting(messages=plain), routes=(CHAT,))
 
 
-def _header(name: str, value: str) -> Variant:
-    return Variant(f"`{name}: {value}`", lambda request: replace(request, headers=(*request.headers, (name, value))))
+def _header(name: str, value: str, rule: AnyRule = spelling) -> Variant:
+    def apply(request: Request) -> Request:
+        return replace(request, headers=(*request.headers, (name, value)))
+
+    return Variant(f"`{name}: {value}`", apply, rule=rule)
 
 
 def _written(description: str, write: Callable[[dict[str, Any]], str]) -> Variant:
@@ -69,6 +98,10 @@ def _newer_cap(request: Request) -> Request:
     return request.without(*CAP_FIELDS).with_fields(max_completion_tokens=request.cap)
 
 
+def _other_cap_null(request: Request) -> Request:
+    return request.with_fields(**{name: None for name in CAP_FIELDS[:2] if name not in request.json})
+
+
 def _null_cap(request: Request) -> Request:
     nulls = {name: None for name in CAP_FIELDS if name in request.json}
     return replace(request.with_fields(**nulls, stream=True), leave_after_events=3)
@@ -84,6 +117,14 @@ def _parts(*texts: str) -> list[dict[str, str]]:
 
 _SYSTEM, _ASSISTANT = {"role": "system", "content": "Be brief."}, {"role": "assistant", "content": "Hello."}
 _HISTORY = [_user("Hi"), _ASSISTANT, _user()]
+# As the official client's model_dump() writes a reply, which applications then send back.
+_DUMPED = _ASSISTANT | dict.fromkeys(("refusal", "audio", "function_call", "tool_calls")) | {"annotations": []}
+_CACHED_PART = {"type": "text", "text": SHORT_ANSWER, "cache_control": {"type": "ephemeral"}}
+_REFUSAL = {"role": "assistant", "content": [{"type": "refusal", "refusal": "No."}]}
+_NULLS = (
+    *("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call", "response_format"),
+    *("top_logprobs", "reasoning_effort", "metadata", "store", "service_tier", "modalities"),
+)
 _USUAL = {"temperature": 0.5, "top_p": 0.5, "n": 1, "stop": ["@@"], "seed": 7, "logit_bias": {"100": 1}}
 _USUAL |= {"presence_penalty": 0.5, "frequency_penalty": 0.5}
 _ESCAPED = _written("escaped characters", lambda body: json.dumps(body).replace("/", "\\/").replace("yes", "\\u0079es"))
@@ -96,6 +137,10 @@ SPELLINGS = (
         _value("logprobs", None, True, routes=(CHAT,)),
         _value("logprobs", None, 1, routes=(COMPLETIONS,)),
         _value("echo", None, True, routes=(COMPLETIONS,)),
+        *_idle(**dict.fromkeys(_NULLS)),
+        *_idle((COMPLETIONS,), suffix=None, best_of=None),
+        *_idle(_BOTH, user=None),
+        Variant("a null cap beside the other", _other_cap_null, rule=legal_values, routes=(CHAT,), optional=True),
         _unless_streamed("stream", None),
         _unless_streamed("stream_options", None),
         _messages("null fields in an earlier answer", [_user("Hi"), _ASSISTANT | {"refusal": None}, _user()], _HISTORY),
@@ -111,9 +156,14 @@ SPELLINGS = (
         _value("logprobs", False, True, routes=(CHAT,)),
         _value("echo", False, True, routes=(COMPLETIONS,)),
         _value("prompt", [SHORT_ANSWER], SHORT_ANSWER, routes=(COMPLETIONS,)),
+        *_idle(store=False, service_tier="auto", modalities=["text"], response_format={"type": "text"}),
+        *_idle((COMPLETIONS,), best_of=1),
+        *_idle(_BOTH, user="user-1"),
+        _stream_options(),
         _unless_streamed("stream", False),
         _messages("content as a list of parts", [_user(_parts(SHORT_ANSWER))], [_user()]),
         _header("accept", "*/*"),
+        _header("accept-encoding", "identity"),
         _ESCAPED,
     ),
 )
@@ -130,38 +180,65 @@ CHAT_SPELLINGS = (
     ),
     _messages(
         "parts in system and assistant messages",
-        [one | {"content": _parts(one["content"])} for one in (_SYSTEM, *_HISTORY)],
-        [_SYSTEM, _user(_parts("Hi")), _ASSISTANT, _user()],
+        [one | {"content": _parts(one["content"], " Yes.")} for one in (_SYSTEM, *_HISTORY)],
+        [_SYSTEM, _user(_parts("Hi", " Yes.")), _ASSISTANT, _user()],
     ),
 )
 
-VALUES = (
+# Tried in every mode.
+RANGES = (
     (
         _value("temperature", 2, 0.5, legal_values),
+        _value("top_p", 1, 0.5, legal_values),
         _value("presence_penalty", -2, 0.5, legal_values),
         _value("frequency_penalty", 2, 0.5, legal_values),
-        _value("seed", 0, 7, legal_values),
-        _value("user", "user-1", "user-1", legal_values),
+        _value("seed", 2**63 - 1, 7, legal_values),
+        _value("logit_bias", {"100": -100, "101": 0.5}, _USUAL["logit_bias"], legal_values),
+        _stream_options(include_usage=True, include_obfuscation=False),
         _messages("a system message and a name", [_SYSTEM, _user(name="ada")]),
     ),
     (
-        _value("top_p", 1, 0.5, legal_values),
+        _value("temperature", 1e-6, 0.5, legal_values),
+        _value("top_p", 0, 0.5, legal_values),
+        _value("presence_penalty", 2, 0.5, legal_values),
+        _value("frequency_penalty", -2, 0.5, legal_values),
         _value("seed", -(2**53), 7, legal_values),
-        _value("response_format", {"type": "text"}, {"type": "text"}, legal_values, (CHAT,)),
+        *_idle(prompt_cache_key="key-1", safety_identifier="user-1"),
+        _messages("an earlier answer as the official client writes it", [_user("Hi"), _DUMPED, _user()]),
+    ),
+)
+
+# Each is tried in one mode.
+VALUES = (
+    (
+        _refusable(reasoning_effort="low"),
+        _refusable(stop=[], tools=[]),
         _messages("a developer message", [_SYSTEM | {"role": "developer"}, _user()]),
     ),
     (
-        _value("top_p", 0, 0.5, legal_values),
-        _value("seed", 2**53, 7, legal_values),
+        _refusable(max_tokens=2, max_completion_tokens=2),
+        _refusable(stream=False, stream_options={"include_usage": True}),
         _messages(
             "empty system and assistant messages",
             [_SYSTEM | {"content": ""}, _user("Hi"), _ASSISTANT | {"content": ""}, _user()],
         ),
     ),
-    (_messages("two user messages in a row", [_user("Hi"), _user()]),),
+    (_refusable(n=2, temperature=0), _messages("two user messages in a row", [_user("Hi"), _user()])),
     (_messages("a late system message, and an answer to continue", [*_HISTORY[:2], _SYSTEM, _user(), _ASSISTANT]),),
+    (_messages("two system messages, and two answers first", [_SYSTEM, _SYSTEM, _ASSISTANT, _ASSISTANT, _user()]),),
+    (_messages("a system message alone", [_SYSTEM]),),
+    (_messages("a refusal among the earlier answers", [_user("Hi"), _REFUSAL, _user(_parts("", SHORT_ANSWER))]),),
+    (
+        _refusable(
+            messages=[_user("Hi"), _ASSISTANT | {"reasoning_content": "Hm.", "tool_calls": []}, _user([_CACHED_PART])]
+        ),
+    ),
     (Variant("a prompt of token ids", _setting(prompt=[100, 101, 102]), rule=legal_values, routes=(COMPLETIONS,)),),
+    (_value("prompt", [[100, 101, 102], [103]], [100, 101, 102], legal_values, (COMPLETIONS,)),),
+    (_refusable((COMPLETIONS,), best_of=2, stream=False),),
     (_messages("an empty user message", [_user("")]),),
     (_prompt("control characters and template syntax", 'Is {{ a }} {% b %} {0} %s \\ \x00 \x1b \u2028 🙂 "text"?'),),
     (_prompt("the name of a special token", "What does <|endoftext|> mean?"),),
+    # Last, since a server that waits for a Content-Length hangs, and that ends the check.
+    (_header("transfer-encoding", "chunked", legal_values),),
 )

@@ -1,23 +1,22 @@
 """Sampling parameters, each against a call that shows what it would be without."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any
 
 from inferproof.checks.check import Unsupported, check
-from inferproof.checks.modes import Mode
+from inferproof.checks.modes import WHOLE, Delivery, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.routes import plain_modes
 from inferproof.checks.traits import LONG_ANSWER
-from inferproof.rules.rule import AnyRule, Broken
-from inferproof.rules.sampling import effects
+from inferproof.rules.rule import AnyRule
+from inferproof.rules.sampling import chance, effects
 from inferproof.rules.sampling.effects import PROMPTS_IN_PROOF, STEADY_IN_PROOF, VARIED_IN_PROOF, alike, differ
-from inferproof.wire.exchange import Exchange
+from inferproof.wire.exchange import CHAT, Exchange
 
-_OPEN_PROMPTS = (LONG_ANSWER, "Invent a long list of odd names for boats.", "Write a long poem on any subject.")
+OPEN_PROMPTS = (LONG_ANSWER, "Invent a long list of odd names for boats.", "Write a long poem on any subject.")
 _CAP = 10
-_BIASED_TOKENS = (88, 300, 1100)  # ordinary tokens in most vocabularies, though no one of them is in all
 _NO_CHOICE = "The answers were too short, or only an echo or a set phrase, so sampling had nothing to vary."
 _NOT_REPEATABLE = "No setting gave the same text every time while a high temperature varied it."
 
@@ -30,29 +29,38 @@ def _heat(probe: Probe) -> float:
     raise Unsupported(f"`temperature` is refused ({exchange.summary()}).")
 
 
-@check([effects.temperature, effects.zero_temperature, effects.top_p, effects.top_k, effects.independent_choices])
+@check(
+    [
+        *(effects.temperature, effects.zero_temperature, effects.top_p, effects.top_k, effects.independent_choices),
+        *(chance.seed, chance.fresh_draws),
+    ]
+)
 def temperature_and_truncation(probe: Probe) -> None:
-    """Compare greedy settings with each other and with a high temperature."""
+    """Compare greedy settings with each other and with a high temperature, seeded and not."""
     heat = _heat(probe)
     routes = {route: _Settings(probe, route, heat) for route in probe.traits.routes}
     for mode in plain_modes(probe):
         routes[mode.route].judge_temperature(mode)
-    for route, settings in routes.items():
+    for settings in routes.values():
         if not probe.tally.score(effects.temperature).broken:
-            settings.judge_temperature(Mode(route), seed=probe.rng.randrange(1, 2**31))
+            settings.judge_chance(probe.traits.deliveries[:2])
     for mode in plain_modes(probe):
         for rule in routes[mode.route].greedy:
-            routes[mode.route].judge_greedy(mode, rule)
-    probe.inconclusive(_NO_CHOICE, effects.temperature, effects.independent_choices)
-    probe.inconclusive(_NOT_REPEATABLE, effects.zero_temperature, effects.top_p, effects.top_k)
+            routes[mode.route].judge_greedy(mode, rule, routes[mode.route].greedy[rule])
+    routes[CHAT].judge_greedy(WHOLE, effects.top_p, {"temperature": heat, "top_p": 0})
+    probe.inconclusive(_NO_CHOICE, effects.temperature, effects.independent_choices, chance.fresh_draws)
+    probe.inconclusive(_NOT_REPEATABLE, effects.zero_temperature, effects.top_p, effects.top_k, chance.seed)
     if 2 not in probe.traits.choice_counts:
         probe.unsupported("`n` is refused, or has no effect.", effects.independent_choices)
         return
-    for mode in plain_modes(probe)[:: 1 if probe.thorough else 3]:
+    modes = plain_modes(probe)
+    seeded = [(mode, True) for mode in modes[:: 1 if probe.thorough else 2]]
+    for mode, with_seed in [(mode, False) for mode in modes[:: 1 if probe.thorough else 3]] + seeded:
         replies: list[Exchange] = []
-        for _ in range(PROMPTS_IN_PROOF):
-            replies.append(routes[mode.route].ask(replace(mode, n=2), {"temperature": heat}))
-            if probe.judge(effects.independent_choices, *replies):
+        for seed in range(1, PROMPTS_IN_PROOF + 1):
+            fields = {"temperature": heat} | ({"seed": seed * 1000} if with_seed else {})
+            replies.append(routes[mode.route].ask(replace(mode, n=2), fields))
+            if probe.judge(effects.independent_choices, *replies) or not replies[-1].accepted:
                 break
 
 
@@ -75,30 +83,65 @@ class _Settings:
         cap = self._probe.room_for(_CAP + next(self._extra_tokens) % 10)
         return self._probe.send(self._probe.request(prompt, mode, cap=cap, greedy=False, **fields))
 
-    def judge_temperature(self, mode: Mode, **beside: Any) -> None:
+    def judge_temperature(self, mode: Mode, **beside: Any) -> Exchange | None:
+        """Returns the first call that sampled, if it was served."""
         if self._reference.refused:
             self._probe.unsupported(f"`temperature` is refused ({self._reference.summary()}).", effects.temperature)
-            return
+            return None
         free = self._free | beside
         pairs = [self._reference, self._sampled if mode == self._whole and not beside else self.ask(mode, free)]
         if beside and not pairs[1].accepted:
-            return
-        for prompt in _OPEN_PROMPTS[1:]:
+            return None
+        for prompt in OPEN_PROMPTS[1:]:
             if self._probe.judge(effects.temperature, *pairs):
-                return
+                return pairs[1]
             pairs += [self.ask(mode, fields, prompt) for fields in ({"temperature": 0}, free)]
         self._probe.judge(effects.temperature, *pairs)
+        return pairs[1]
 
-    def judge_greedy(self, mode: Mode, rule: AnyRule) -> None:
+    def judge_chance(self, deliveries: Sequence[Delivery]) -> None:
+        """Without a seed, with one in each delivery, and with 0, which is easily taken for none."""
+        self._judge_draws([self._sampled], dict)
+        firsts = []
+        for delivery, seed in zip((deliveries[0], deliveries[-1]), (self._new_seed()["seed"], 0), strict=True):
+            mode = replace(self._whole, delivery=delivery)
+            if (first := self.judge_temperature(mode, seed=seed)) is None:
+                self._probe.unsupported("`seed` is refused.", chance.seed)
+                return
+            firsts.append(first)
+            self._judge_seed(mode, first)
+        self._judge_draws(firsts, self._new_seed)
+
+    def _new_seed(self) -> dict[str, Any]:
+        return {"seed": self._probe.rng.randrange(1, 2**31)}
+
+    def _judge_draws(self, sampled: list[Exchange], seeding: Callable[[], dict[str, Any]]) -> None:
+        while not self._probe.judge(chance.fresh_draws, self._reference, *sampled):
+            if len(sampled) >= STEADY_IN_PROOF or (len(sampled) > 1 and not differ(sampled[-1], self._reference)):
+                return
+            sampled = [*sampled, self.ask(self._whole, self._free | seeding())]
+
+    def _judge_seed(self, mode: Mode, first: Exchange) -> None:
+        if self._probe.tally.score(chance.seed).smallest or not self._probe.traits.repeatable:
+            return
+        fields = self._free | {"seed": first.request.json["seed"]}
+        tried = [first, self.ask(mode, fields)]
+        greedy = self._steady_calls() if differ(*tried) else [self._reference]
+        while greedy and len(tried) < VARIED_IN_PROOF and _all_differ(tried[-1], tried[:-1]):
+            tried.append(self.ask(mode, fields))
+        if greedy:
+            self._probe.judge(chance.seed, *tried, *greedy, tries=len(tried))
+
+    def judge_greedy(self, mode: Mode, rule: AnyRule, fields: dict[str, Any]) -> None:
         if self._probe.tally.score(rule).smallest or self._steady == []:
             return
-        tried = [self.ask(mode, self.greedy[rule])]
+        tried = [self.ask(mode, fields)]
         if tried[0].refused or tried[0].status == 501:
             self._probe.unsupported(f"The setting is refused ({tried[0].summary()}).", rule)
             return
         greedy = self._steady_calls() if differ(tried[0], self._reference) else [self._reference]
         while greedy and len(tried) < VARIED_IN_PROOF and _all_differ(tried[-1], [greedy[0], *tried[:-1]]):
-            tried.append(self.ask(mode, self.greedy[rule]))
+            tried.append(self.ask(mode, fields))
         if greedy:
             self._probe.judge(rule, *tried, self._sampled, *greedy, tries=len(tried))
 
@@ -120,26 +163,3 @@ class _Settings:
 
 def _all_differ(exchange: Exchange, others: list[Exchange]) -> bool:
     return all(differ(exchange, other) for other in others)
-
-
-@check([effects.logit_bias])
-def biased_tokens(probe: Probe) -> None:
-    """Give one token a bias of 100, and see whether the model still writes prose."""
-    cap = probe.room_for(16)
-    plain = probe.send(probe.request(LONG_ANSWER, cap=cap))
-    for mode in plain_modes(probe):
-        biased: list[Exchange] = []
-        for exchange in _biased(probe, mode, cap):
-            if exchange.refused or exchange.status == 501:
-                probe.unsupported(f"`logit_bias` is refused ({exchange.summary()}).", effects.logit_bias)
-                break
-            biased.append(exchange)
-            if verdict := probe.judge(effects.logit_bias, plain, *biased):
-                if isinstance(verdict, Broken):
-                    return
-                break
-
-
-def _biased(probe: Probe, mode: Mode, cap: int) -> Iterator[Exchange]:
-    for token in _BIASED_TOKENS:
-        yield probe.send(probe.request(LONG_ANSWER, mode, cap=cap, logit_bias={str(token): 100}))

@@ -1,60 +1,24 @@
-"""Conversations, and lists of prompts."""
+"""The legacy route: lists of prompts, `echo` and the default cap."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
-from inferproof.checks.check import Inconclusive, Unsupported, check
-from inferproof.checks.modes import WHOLE, Mode
-from inferproof.checks.probe import Messages, Probe
+from inferproof.checks.check import Unsupported, check
+from inferproof.checks.modes import Mode
+from inferproof.checks.probe import Probe
+from inferproof.rules.rule import HELD
 from inferproof.rules.sampling import prompts, shape
+from inferproof.rules.sampling.logprobs import prompt_logprobs
+from inferproof.rules.usage.comparisons import every_prompt
 from inferproof.wire.exchange import COMPLETIONS, Exchange
 
-_PASSAGE = " The ferry leaves at dawn, and the keeper of the north light counts each boat that comes home by night."
-_PLACES = ("a system message", "an earlier user message", "an earlier answer", "the second part of a message")
 _LEGACY_PROMPTS = [
     "The old bridge over the river was built of stone, and each winter the people of the city would",
     "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,",
 ]
 
 
-def _conversation(padded: str | None) -> Messages:
-    def text(place: str, words: str) -> str:
-        return words + (_PASSAGE if place == padded else "")
-
-    system, earlier, answer, second_part = _PLACES
-    last: Any = text("the last message", "Go on.")
-    if padded == second_part:
-        last = [{"type": "text", "text": "Go on."}, {"type": "text", "text": _PASSAGE}]
-    return [
-        {"role": "system", "content": text(system, "Be brief.")},
-        {"role": "user", "content": text(earlier, "Hi.")},
-        {"role": "assistant", "content": text(answer, "Hello.")},
-        {"role": "user", "content": last},
-    ]
-
-
-@check([prompts.whole_prompt, prompts.same_prompt])
-def prompts_as_counted(probe: Probe) -> None:
-    """Add a passage to each place in a conversation, respell a prompt, and watch the token count."""
-
-    def count(messages: str | Messages, mode: Mode = WHOLE) -> Exchange:
-        return probe.send(probe.request(messages, mode, cap=1, greedy=False))
-
-    start = 0 if count(_conversation(None)).accepted else 1  # some chat templates have no system role
-    short, control = (count(_conversation(place)[start:]) for place in (None, "the last message"))
-    for place in _PLACES[start:]:
-        probe.judge(prompts.whole_prompt, short, count(_conversation(place)[start:]), control, place=place)
-
-    text = 'Is "naïve café" 日本語, русский or 🙂/🌍?\n' * 2
-    plain = count(text)
-    escaped = replace(plain.request, body=json.dumps(plain.request.json).encode())
-    probe.judge(prompts.same_prompt, plain, probe.send(escaped), change="escaped characters")
-    probe.judge(prompts.same_prompt, plain, count(text, Mode(parts=True)), change="content as a list of parts")
-    raise Inconclusive("Replies carry no count of prompt tokens that grows with the prompt.")
-
-
-@check([prompts.echo, prompts.prompt_order, prompts.legacy_default_cap, shape.choices])
+@check([prompts.echo, prompts.prompt_order, prompts.legacy_default_cap, shape.choices, every_prompt, prompt_logprobs])
 def legacy_prompts(probe: Probe) -> None:
     """On the legacy route: lists of prompts, `echo`, and the default cap."""
     if COMPLETIONS not in probe.traits.routes:
@@ -67,16 +31,28 @@ def legacy_prompts(probe: Probe) -> None:
     alone = [ask(prompt, whole) for prompt in _LEGACY_PROMPTS]
     for one in alone:
         probe.judge(prompts.echo, one)
-    for position, delivery in enumerate(probe.traits.deliveries[:2]):
+    for position, delivery in enumerate(dict.fromkeys((whole.delivery, probe.traits.deliveries[-1]))):
         mode = Mode(COMPLETIONS, delivery, n=probe.traits.choice_counts[position - 1])
         together = ask(_LEGACY_PROMPTS, mode)
         if together.refused:
-            probe.unsupported(f"A list of prompts is refused ({together.summary()}).", prompts.prompt_order)
+            probe.unsupported(
+                f"A list of prompts is refused ({together.summary()}).", prompts.prompt_order, every_prompt
+            )
+        probe.judge(every_prompt, together, *alone)
         probe.judge(prompts.prompt_order, together, *alone)
         echoed = ask(_LEGACY_PROMPTS if together.answered else _LEGACY_PROMPTS[0], mode, echo=True)
         if echoed.refused:
-            probe.unsupported(f"`echo` is refused ({echoed.summary()}).", prompts.echo)
-        probe.judge(prompts.echo, echoed)
+            probe.unsupported(f"`echo` is refused ({echoed.summary()}).", prompts.echo, prompt_logprobs)
+        if probe.judge(prompts.echo, echoed) == HELD:
+            # A stop that only the prompt holds; then the way in which evaluation harnesses score a text.
+            scoring = [{"stop": ["river was"]}, {"max_tokens": 0}] if mode.delivery == "whole" else [{}]
+            for fields in scoring:
+                request = alone[0].request.with_fields(**replace(mode, n=1).fields(), echo=True, logprobs=1, **fields)
+                scored = probe.send(request)
+                if scored.refused:
+                    probe.unsupported(f"Scoring a prompt is refused ({scored.summary()}).", prompt_logprobs)
+                probe.judge(prompts.echo, scored)
+                probe.judge(prompt_logprobs, scored)
     probe.inconclusive("The model did not give the same answer to a prompt alone and in a list.", prompts.prompt_order)
 
     if len(probe.traits.deliveries) > 1:  # only a stream can be left, should there be no default

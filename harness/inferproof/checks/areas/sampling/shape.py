@@ -10,9 +10,12 @@ from inferproof.checks.probe import Probe
 from inferproof.checks.routes import plain_modes
 from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
 from inferproof.rules.catalogue import rules_in
-from inferproof.rules.sampling import shape
-from inferproof.rules.sampling.logprobs import logprobs, logprobs_agree
-from inferproof.wire.exchange import CHAT, COMPLETIONS
+from inferproof.rules.sampling import optional_fields, shape
+from inferproof.rules.sampling.logprobs import logprobs, logprobs_agree, logprobs_spelling
+from inferproof.rules.sampling.reasoning import answer_present, reasoning_apart
+from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
+
+_WIDE_DICTATION = "Repeat exactly: See the 🙂 in the 語 house."
 
 
 def _each_mode_twice(probe: Probe) -> Iterator[tuple[Mode, bool]]:
@@ -23,7 +26,7 @@ def _each_mode_twice(probe: Probe) -> Iterator[tuple[Mode, bool]]:
             yield replace(mode, n=counts[(position + flag) % len(counts)]), flag
 
 
-@check(rules_in(shape), Phase.BASICS)
+@check([*rules_in(shape, optional_fields), reasoning_apart, answer_present], Phase.BASICS)
 def completion_shapes(probe: Probe) -> None:
     """Ask for answers that end by themselves and at the cap, in every mode."""
     exchanges = []
@@ -31,25 +34,34 @@ def completion_shapes(probe: Probe) -> None:
         prompt, cap = (SHORT_ANSWER, probe.room_for(12)) if ends_itself else (LONG_ANSWER, 4)
         # Prompts differ, since a cache may rightly repeat a reply with its id.
         exchanges.append(probe.send(probe.request(f"Task {number}. {prompt}", mode, cap=cap)))
+        probe.judge(answer_present, exchanges[-1])
     probe.judge(shape.unique_id, *exchanges)
     for mode in plain_modes(probe) if 2 not in probe.traits.choice_counts else [WHOLE]:
         several = probe.send(probe.request(LONG_ANSWER, replace(mode, n=3), cap=2, greedy=False))
         if several.refused:
             probe.unsupported(f"`n` is refused ({several.summary()}).", shape.choices)
-    probe.inconclusive("No answer ended by itself within its cap.", shape.control_tokens)
+    probe.inconclusive("No answer ended by itself within its cap.", shape.control_tokens, answer_present)
+    probe.unsupported("The model shows no reasoning.", reasoning_apart)
 
 
-@check([logprobs, logprobs_agree])
+@check([logprobs, logprobs_agree, logprobs_spelling])
 def log_probabilities(probe: Probe) -> None:
-    """Ask for log probabilities, with and without alternatives, in every mode."""
-    for mode, with_alternatives in _each_mode_twice(probe):
-        count = 3 if with_alternatives else 0
+    """Ask for log probabilities in every mode: with and without alternatives, and of wide or held-back text."""
+
+    def ask(prompt: str, mode: Mode, cap: int, count: int, **beside: Any) -> Exchange:
         on_chat = {"logprobs": True} | ({"top_logprobs": count} if count or mode.delivery != "whole" else {})
-        fields: dict[str, Any] = on_chat if mode.route == CHAT else {"logprobs": count}
-        exchange = probe.send(probe.request(LONG_ANSWER, mode, cap=probe.room_for(6), **fields))
+        fields: dict[str, Any] = on_chat if mode.route == CHAT else {"logprobs": min(count, 5)}
+        return probe.send(probe.request(prompt, mode, cap=probe.room_for(cap), **fields, **beside))
+
+    for mode, with_alternatives in _each_mode_twice(probe):
+        exchange = ask(LONG_ANSWER, mode, 6, 3 if with_alternatives else 0)
         if exchange.refused or exchange.status == 501:
-            probe.unsupported(f"`logprobs` is refused ({exchange.summary()}).", logprobs, logprobs_agree)
+            refusal = f"`logprobs` is refused ({exchange.summary()})."
+            probe.unsupported(refusal, logprobs, logprobs_agree, logprobs_spelling)
+        elif with_alternatives:
+            # This answer can end by itself, and the stops make a server hold text back without ever matching.
+            plain = replace(mode, n=1, delivery=probe.traits.deliveries[0 if mode.delivery == "whole" else -1])
+            ask(_WIDE_DICTATION, plain, 20, 20 if mode.delivery == "whole" else 1, stop=[" the§", "e§"])
     if COMPLETIONS in probe.traits.routes:
         listed = probe.request("", Mode(COMPLETIONS), cap=3, logprobs=2).with_fields(prompt=[LONG_ANSWER, SHORT_ANSWER])
         probe.send(listed)
-        probe.send(listed.with_fields(echo=True))  # how evaluation harnesses score a text; it must not crash

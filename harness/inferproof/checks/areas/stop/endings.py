@@ -1,11 +1,15 @@
 """Replies that end at the cap, and replies that end of themselves."""
 
-from inferproof.checks.check import Phase, check
+from dataclasses import replace
+
+from inferproof.checks.check import Inconclusive, Phase, Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
 from inferproof.rules.stop import finish
 from inferproof.wire.exchange import CHAT
+
+_SLOW_CALL_S = 0.15
 
 
 @check([finish.finish_at_cap], Phase.BASICS)
@@ -27,3 +31,16 @@ def natural_endings(probe: Probe) -> None:
         for delivery in {"whole": None, probe.traits.deliveries[-1]: None}:
             cap = probe.room_for(64 if route == CHAT else 24)
             probe.send(probe.request(SHORT_ANSWER, Mode(route, delivery), cap=cap))
+
+
+@check([finish.no_default_cap])
+def ending_without_a_cap(probe: Probe) -> None:
+    """A long answer with no cap, which is left once it has outlasted the usual defaults."""
+    if "stream" not in probe.traits.deliveries:
+        raise Unsupported("The endpoint refuses `stream: true`, and only a stream can be left.")
+    is_slow = probe.contact.greeting.ended_s > _SLOW_CALL_S and not probe.thorough
+    events = finish.SMALL_DEFAULT_CAP // (2 if is_slow else 1) + 8
+    # The task has an end, in case the stream is held back and cannot be left.
+    request = probe.request("Count from 1 to 120.", Mode(delivery=probe.traits.deliveries[-1]), cap=None)
+    probe.judge(finish.no_default_cap, probe.send(replace(request, leave_after_events=events)))
+    raise Inconclusive("The answer ended by itself too soon.")

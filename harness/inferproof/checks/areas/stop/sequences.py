@@ -1,6 +1,7 @@
 """Stops that match, stops that nearly do, and the ways to write them."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
 
@@ -29,13 +30,17 @@ def _accepted_stop(probe: Probe) -> Exchange:
     raise Unsupported(f"The endpoint refuses `stop`: {exchange.summary()}")
 
 
-@check([matching.forms])
+@check([matching.forms, matching.near_miss])
 def stop_forms(probe: Probe) -> None:
     """Each legal way to write `stop`, and the odd values that may be refused but must not crash."""
     accepted = _accepted_stop(probe)
-    for stop in (DECOYS[0], DECOYS[:1], DECOYS, None):
-        probe.judge(matching.forms, accepted, probe.send(accepted.request.with_fields(stop=stop)))
-    for odd in ([], "", [*DECOYS, " "]):
+    for stop in (DECOYS[0], DECOYS[:1], DECOYS, None, []):
+        other = probe.send(replace(accepted.request.with_fields(stop=stop), legal=stop != []))
+        if other.request.legal:
+            probe.judge(matching.forms, accepted, other)
+        if not stop:
+            probe.judge(matching.near_miss, accepted, other)
+    for odd in ("", [*DECOYS, " "]):
         probe.send(probe.request(LONG_ANSWER, cap=6, legal=False, stop=odd))
 
 

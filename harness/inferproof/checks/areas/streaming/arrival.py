@@ -12,6 +12,7 @@ from inferproof.rules.streaming.arrival import PAIRS_IN_PROOF, incremental
 from inferproof.wire.exchange import Exchange
 
 _SHORT_CAP, _FIRST_CAP, _LARGEST_CAP = 2, 40, 360
+_IDLE_TOOL = {"type": "function", "function": {"name": "get_time", "parameters": {"type": "object", "properties": {}}}}
 _TELLING_S = 0.15  # how much longer the long answer should take, for a delay to stand out
 
 
@@ -24,6 +25,8 @@ def stream_arrival(probe: Probe) -> None:
     for mode, row in probe.crossed(delivery=streamed_deliveries(probe), n=[1], parts=[False], fields=options):
         if isinstance(pairs.judge(mode, row["fields"]), Broken):
             return
+    # So are parsers that look for a tool call in the text.
+    pairs.judge(Mode(delivery="stream"), {"tools": [_IDLE_TOOL]})
     raise Inconclusive("The answers came too fast, or too unevenly, to tell whether they were held back.")
 
 
@@ -44,6 +47,8 @@ class _Pairs:
                 self._short_cap = probe.room_for(2 * _SHORT_CAP)
                 continue
             long = probe.send(probe.request(LONG_ANSWER, mode, cap=self._short_cap + self._extra_cap, **fields))
+            if any(choice.tool_calls for choice in long.reply.choices):
+                return None  # a call may rightly come in one piece
             exchanges += [short, long]
             if verdict := probe.judge(incremental, *exchanges):
                 return verdict

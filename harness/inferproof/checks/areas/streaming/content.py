@@ -10,6 +10,7 @@ from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.rule import Broken
 from inferproof.rules.sampling.prompts import characters
+from inferproof.rules.sampling.reasoning import same_reasoning
 from inferproof.rules.streaming import agreement, chunks, framing, official_client
 from inferproof.wire.exchange import CAP_FIELDS, Exchange, Request
 
@@ -25,7 +26,7 @@ def streamed_deliveries(probe: Probe) -> list[str]:
     return deliveries
 
 
-@check([*rules_in(framing, chunks, agreement, official_client), characters], Phase.BASICS)
+@check([*rules_in(framing, chunks, agreement, official_client), characters, same_reasoning], Phase.BASICS)
 def streams_against_whole_replies(probe: Probe) -> None:
     """Ask for awkward text in every mode, streamed and not, and feed the replies to the official client."""
     rows = probe.crossed(delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
@@ -42,6 +43,7 @@ def streams_against_whole_replies(probe: Probe) -> None:
         if bracketed and not any(text.endswith("<") for *_, text in bracketed):
             _end_on_a_bracket(probe, *bracketed[0])
     probe.explore(SAMPLES, lambda sample: _compare(probe, mode, sample), examples=2)
+    probe.unsupported("The model shows no reasoning.", same_reasoning)
     unsteady = "The endpoint did not give the same text twice. A model that is repeatable would settle this."
     probe.inconclusive(unsteady, agreement.same_text, agreement.same_finish)
     probe.inconclusive(
@@ -59,6 +61,7 @@ def _compare(probe: Probe, mode: Mode, sample: Sample) -> Exchange:
         probe.judge(characters, whole, dictated=WIDE_TEXT)
     probe.judge(agreement.whole_characters, whole, streamed)
     probe.judge(agreement.same_finish, whole, streamed)
+    probe.judge(same_reasoning, whole, streamed)
     probe.judge(agreement.same_text, whole, streamed, *_further_evidence(probe, whole, streamed))
     return whole
 

@@ -21,7 +21,7 @@ FIXED_SAMPLES = (
     WIDE_SAMPLE,
     # Relays that search the bytes for these words, or split on every Unicode line end, lose their place.
     _dictation('data: [DONE] "error" a\u2028b\u0085c \\n ok'),
-    _dictation("if a:\n\n\tb  =  1 \n c & d <"),
+    _dictation("if a:\n\n\tb  =  0 \r\n null ha ha & d <"),
     # Parsers of tags hold back what may begin one. Here the cap ends the text in that state.
     _dictation("<" + " <" * 24, cap=5),
 )

@@ -1,0 +1,53 @@
+"""A plain call, after and beside calls with settings of their own."""
+
+from itertools import count
+from typing import Any
+
+from inferproof.checks.check import Inconclusive, Phase, check
+from inferproof.checks.modes import Mode
+from inferproof.checks.probe import Probe
+from inferproof.checks.traits import LONG_ANSWER
+from inferproof.rules.rule import Broken
+from inferproof.rules.sampling.isolation import ROUNDS_IN_PROOF, own_settings
+from inferproof.rules.sampling.shape import unique_id
+from inferproof.rules.usage.comparisons import prompt_stable
+from inferproof.wire.exchange import Exchange, Request
+
+_SETTINGS: tuple[dict[str, Any], ...] = ({"stop": [" "]}, {"logit_bias": {"300": 100}})
+_CAP = 14
+
+
+# Early: a setting that sticks for good shows only against a call from before it was first sent.
+@check([own_settings, unique_id, prompt_stable], Phase.BASICS)
+def settings_of_other_calls(probe: Probe) -> None:
+    """Send a plain call after others with `stop` and `logit_bias`, and then at the same time as they."""
+    extra = count()
+
+    def plain(mode: Mode) -> Request:
+        """Each has a cap of its own, which no cache can serve and which the rules on usage watch."""
+        return probe.request(LONG_ANSWER, mode, cap=probe.room_for(_CAP + next(extra) % 8))
+
+    def other(mode: Mode, fields: dict[str, Any]) -> Request:
+        return probe.request(f"Now: {LONG_ANSWER}", mode, cap=probe.room_for(5), **fields)
+
+    whole, streamed = Mode(), Mode(delivery=probe.traits.deliveries[-1])
+    before = probe.send(plain(whole))
+    for fields in _SETTINGS:
+        evidence: list[Exchange] = []
+        for _ in range(ROUNDS_IN_PROOF):
+            evidence += [probe.send(other(whole, fields)), probe.send(plain(whole))]
+            verdict = probe.judge(own_settings, before, *evidence)
+            if isinstance(verdict, Broken):
+                return
+            if verdict or not evidence[0].answered:
+                break
+    evidence = []
+    for _ in range(ROUNDS_IN_PROOF):
+        calls = [plain(streamed), other(streamed, _SETTINGS[0]), plain(whole), other(whole, _SETTINGS[1])]
+        first, stopped, second, biased = probe.send_together(calls)
+        evidence += [stopped, first, stopped, second, biased, first, biased, second]
+        probe.judge(unique_id, first, stopped)
+        probe.judge(prompt_stable, before, second)
+        if probe.judge(own_settings, before, *evidence) or not (stopped.answered or biased.answered):
+            break
+    raise Inconclusive("The model wrote no long answer, or `stop` and `logit_bias` are refused.")

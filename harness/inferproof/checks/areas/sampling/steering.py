@@ -1,0 +1,70 @@
+"""Parameters that push a greedy answer off its course: `logit_bias` and the penalties."""
+
+from collections.abc import Iterator
+
+from inferproof.checks.areas.sampling.effects import OPEN_PROMPTS
+from inferproof.checks.check import Inconclusive, check
+from inferproof.checks.modes import Mode
+from inferproof.checks.probe import Probe
+from inferproof.checks.routes import plain_modes
+from inferproof.checks.traits import LONG_ANSWER
+from inferproof.rules.outcomes import declined
+from inferproof.rules.rule import Broken
+from inferproof.rules.sampling import effects
+from inferproof.rules.sampling.chance import penalties
+from inferproof.wire.exchange import Exchange
+
+_BIASED_TOKENS = (88, 300, 1100)  # ordinary tokens in most vocabularies, though no one of them is in all
+_PENALTIES = ("frequency_penalty", "presence_penalty")
+_FIRST_CAP, _PROVING_CAP = 24, 64
+
+
+@check([effects.logit_bias])
+def biased_tokens(probe: Probe) -> None:
+    """Give one token a bias of 100, and see whether the model still writes prose."""
+    cap = probe.room_for(16)
+    plain = probe.send(probe.request(LONG_ANSWER, cap=cap))
+    for mode in plain_modes(probe):
+        biased: list[Exchange] = []
+        for exchange in _biased(probe, mode, cap):
+            if declined(exchange):
+                probe.unsupported(f"`logit_bias` is refused ({exchange.summary()}).", effects.logit_bias)
+                break
+            biased.append(exchange)
+            if verdict := probe.judge(effects.logit_bias, plain, *biased):
+                if isinstance(verdict, Broken):
+                    return
+                break
+
+
+def _biased(probe: Probe, mode: Mode, cap: int) -> Iterator[Exchange]:
+    for token in _BIASED_TOKENS:
+        yield probe.send(probe.request(LONG_ANSWER, mode, cap=cap, logit_bias={"70": -1, str(token): 100}))
+
+
+@check([penalties])
+def penalised_repeats(probe: Probe) -> None:
+    """Reward and punish repeated tokens as far as the API allows, and see whether a greedy answer changes."""
+    if not probe.traits.repeatable:
+        raise Inconclusive("The model is not repeatable, so a change in its text proves nothing.")
+    plain: dict[tuple[str, str, int], Exchange] = {}
+
+    def pair(mode: Mode, prompt: str, cap: int, **fields: int) -> list[Exchange]:
+        # The caps differ, so that a cache that overlooks penalties is not taken for a sampler that does.
+        if (key := (mode.route, prompt, cap)) not in plain:
+            plain[key] = probe.send(probe.request(prompt, Mode(mode.route), cap=probe.room_for(cap)))
+        return [plain[key], probe.send(probe.request(prompt, mode, cap=probe.room_for(cap + 1)).with_fields(**fields))]
+
+    for mode, row in probe.crossed(delivery=probe.traits.deliveries[:2], n=[1], parts=[False], name=_PENALTIES):
+        name, evidence = row["name"], list[Exchange]()
+        longer = [(prompt, _PROVING_CAP, value) for prompt in OPEN_PROMPTS for value in (-2, 2)]
+        for prompt, cap, value in [(LONG_ANSWER, _FIRST_CAP, -2), *longer]:
+            evidence += pair(mode, prompt, cap, **{name: value})
+            if declined(evidence[-1]):
+                probe.unsupported(f"`{name}` is refused ({evidence[-1].summary()}).", penalties)
+                break
+            if verdict := probe.judge(penalties, *evidence, name=name):
+                if isinstance(verdict, Broken):
+                    return
+                break
+    raise Inconclusive("The answers were too short, or too certain, for a penalty to have to show.")

@@ -1,0 +1,91 @@
+"""Chance in sampling: a seed repeats it, nothing else does, and penalties bend it."""
+
+from itertools import combinations
+
+from inferproof.rules import sources
+from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, rule, shown
+from inferproof.rules.sampling.effects import (
+    PROMPTS_IN_PROOF,
+    STEADY_IN_PROOF,
+    VARIED_IN_PROOF,
+    alike,
+    composes,
+    differ,
+    output,
+)
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+
+_LONG_ENOUGH_WORDS = 24
+
+
+@rule(
+    "sampling.seed",
+    SHOULD,
+    "Where greedy calls are repeatable, calls with one `seed` are too.",
+    why="Tests and evaluations that fix the seed get other text on every run, with no error.",
+    source=sources.spec("CreateChatCompletionRequest.seed"),
+    stage=Stage.DECODE,
+    explained_by=("streaming.same-text", "streaming.new-text"),
+    repeat=Repeat.NOTHING,
+    optional=True,
+)
+def seed(*exchanges: Exchange, tries: int) -> Judgement:
+    """The evidence is `tries` calls with the seed, then greedy ones. A best effort need not succeed every time."""
+    seeded, greedy = exchanges[:tries], exchanges[tries:]
+    if any(alike(*pair) for pair in combinations(seeded, 2)):
+        return HELD if differ(seeded[0], greedy[0]) else None
+    steady = len(greedy) >= STEADY_IN_PROOF and all(alike(one, greedy[0]) for one in greedy)
+    if not steady or tries < VARIED_IN_PROOF or not all(map(output, seeded)):
+        return None
+    expected = f"one text for the seed {seeded[0].request.json['seed']}, as {len(greedy)} greedy calls gave one"
+    return Broken(expected, f"{tries} different texts")
+
+
+@rule(
+    "sampling.fresh-draws",
+    SHOULD,
+    "At a high temperature, calls with different seeds, or none, are sampled afresh.",
+    why="Regenerating an answer gives the same one, as if the server had one fixed seed.",
+    source=sources.spec("CreateChatCompletionRequest.temperature", derived=True),
+    stage=Stage.DECODE,
+    explained_by=("sampling.temperature",),
+    repeat=Repeat.NOTHING,
+    optional=True,
+)
+def fresh_draws(greedy: Exchange, *sampled: Exchange) -> Judgement:
+    if any(differ(sampled[0], one) for one in sampled[1:]):
+        return HELD
+    if len(sampled) < STEADY_IN_PROOF or not all(differ(one, greedy) for one in sampled):
+        return None
+    seeds = "different seeds" if "seed" in sampled[0].request.json else "no seed"
+    got = f"{shown(output(sampled[0]), 60)}, which is not the likeliest text, {len(sampled)} times"
+    return Broken(f"other text in each call with {seeds}", got)
+
+
+@rule(
+    "sampling.penalties",
+    SHOULD,
+    "An accepted `frequency_penalty` or `presence_penalty` changes the text.",
+    why="A caller that fights repetition gets the same loops, and is not told that the setting does nothing.",
+    source=sources.spec("CreateChatCompletionRequest.frequency_penalty"),
+    stage=Stage.DECODE,
+    explained_by=("streaming.same-text", "streaming.new-text"),
+    repeat=Repeat.NOTHING,
+    optional=True,
+)
+def penalties(*exchanges: Exchange, name: str) -> Judgement:
+    """The evidence, from a repeatable model, is pairs: a greedy call, then the same with the penalty at an extreme."""
+    pairs = list(zip(exchanges[::2], exchanges[1::2], strict=True))
+    if any(differ(*pair) for pair in pairs):
+        return HELD
+    telling = [plain for plain, bent in pairs if alike(plain, bent) and _repeats_words(bent)]
+    prompts = list(dict.fromkeys(telling))
+    if len(telling) < 2 * PROMPTS_IN_PROOF - 2 or not composes(prompts):
+        return None
+    return Broken(f"other text with a `{name}` of 2 or -2", f"the same text, for {len(prompts)} open-ended prompts")
+
+
+def _repeats_words(exchange: Exchange) -> bool:
+    words = output(exchange).split()
+    return len(words) >= _LONG_ENOUGH_WORDS and len(set(words)) < len(words)

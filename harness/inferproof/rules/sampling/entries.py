@@ -1,0 +1,46 @@
+"""The log probabilities of a reply, in one shape for chat and the legacy route."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from inferproof.rules.scope import is_completion
+from inferproof.wire.exchange import CHAT, Exchange
+from inferproof.wire.reply import Choice
+from inferproof.wire.values import as_dict, as_int, as_list
+
+_COLUMNS = ("token_logprobs", "top_logprobs", "text_offset")
+
+
+@dataclass(frozen=True)
+class Entry:
+    token: Any
+    logprob: Any
+    alternatives: list[tuple[Any, Any]]
+    offset: Any = None  # on the legacy route
+
+
+def entries_by_choice(exchange: Exchange) -> list[tuple[Choice, list[Entry]]]:
+    """For each choice that owes log probabilities."""
+    asked, on_chat = exchange.request.json, exchange.request.path == CHAT
+    wanted = asked.get("logprobs") is True if on_chat else as_int(asked.get("logprobs")) is not None
+    if not wanted or asked.get("echo") or not is_completion(exchange):
+        return []
+    spoken = [one for one in exchange.reply.choices if one.text.strip() and one.finish_reason != "content_filter"]
+    return [(one, _chat_entries(one) if on_chat else legacy_entries(exchange, one)) for one in spoken]
+
+
+def _chat_entries(choice: Choice) -> list[Entry]:
+    def pair(item: object) -> tuple[Any, Any]:
+        return as_dict(item).get("token"), as_dict(item).get("logprob")
+
+    return [Entry(*pair(one), list(map(pair, as_list(as_dict(one).get("top_logprobs"))))) for one in choice.logprobs]
+
+
+def legacy_entries(exchange: Exchange, choice: Choice) -> list[Entry]:
+    entries = []
+    for part in exchange.reply.entries:
+        columns = as_dict(part.get("logprobs")) if (as_int(part.get("index")) or 0) == choice.index else {}
+        values, tops, offsets = (dict(enumerate(as_list(columns.get(name)))) for name in _COLUMNS)
+        for at, token in enumerate(as_list(columns.get("tokens"))):
+            entries.append(Entry(token, values.get(at), list(as_dict(tops.get(at)).items()), offsets.get(at)))
+    return entries

@@ -1,0 +1,68 @@
+"""The fields that a completion or a chunk may leave out."""
+
+from typing import Any
+
+from inferproof.rules import sources
+from inferproof.rules.fields import INDEX, OBJECT, OBJECTS, TEXT, Kind, exactly, misfit
+from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, shown, universal_rule
+from inferproof.rules.scope import is_completion
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import CHAT, Exchange
+from inferproof.wire.values import as_dict, as_list
+
+_CHUNKS_AT_EACH_END = 3  # those between are made by the same code, and load tests judge many thousands a second
+_COUNTS = Kind("an object with the three counts", lambda value: type(value) is dict and value != {})
+_BODY = {"system_fingerprint": TEXT, "service_tier": TEXT, "usage": _COUNTS}
+_USAGE = {"prompt_tokens_details": OBJECT, "completion_tokens_details": OBJECT}
+_DETAILS = dict.fromkeys(("audio_tokens", "accepted_prediction_tokens", "rejected_prediction_tokens"), INDEX)
+_CHOICE = {"logprobs": OBJECT}
+_LOGPROBS = {"content": OBJECTS, "refusal": OBJECTS}
+_MESSAGE = {"role": exactly("assistant"), "refusal": TEXT, "reasoning_content": TEXT}
+_MESSAGE |= {"tool_calls": OBJECTS, "annotations": OBJECTS, "function_call": OBJECT, "audio": OBJECT}
+
+
+@universal_rule(
+    "sampling.optional-fields",
+    SHOULD,
+    "An optional field of a completion or chunk is null or of its documented type, and `logprobs` come only if asked.",
+    why="Typed clients refuse the whole reply for one such field, and others take an empty value for a real one.",
+    source=sources.sdk("types/chat/chat_completion.py"),
+    stage=Stage.POSTPROCESS,
+    explained_by=("sampling.shape", "streaming.chunk-shape", "streaming.role", "usage.adds-up"),
+)
+def optional_fields(exchange: Exchange) -> Judgement:
+    if not is_completion(exchange):
+        return None
+    reply = exchange.reply
+    for body in reply.chunks[:_CHUNKS_AT_EACH_END] + reply.chunks[-_CHUNKS_AT_EACH_END:] or [as_dict(reply.json)]:
+        if broken := _misfit(body, _BODY, "a reply") or _in_usage(body.get("usage")):
+            return broken
+        for choice in map(as_dict, as_list(body.get("choices"))):
+            if broken := _in_choice(choice):
+                return broken
+    unasked = exchange.request.path == CHAT and not exchange.request.json.get("logprobs")
+    if unasked and reply.choices and reply.choices[0].logprobs:
+        return Broken("no `logprobs`, which were not asked for", shown(reply.choices[0].logprobs))
+    return HELD
+
+
+def _in_usage(usage: Any) -> Broken | None:
+    if not usage:
+        return None
+    details = (_misfit(usage.get(name), _DETAILS, f"`{name}`") for name in _USAGE)
+    return _misfit(usage, _USAGE, "`usage`") or next(filter(None, details), None)
+
+
+def _in_choice(choice: dict[str, Any]) -> Broken | None:
+    return (
+        _misfit(choice, _CHOICE, "a choice")
+        or _misfit(choice.get("logprobs"), _LOGPROBS, "`logprobs`")
+        or _misfit(choice.get("message") or choice.get("delta"), _MESSAGE, "a message")
+    )
+
+
+def _misfit(body: Any, fields: dict[str, Kind], where: str) -> Broken | None:
+    for name, value in as_dict(body).items():
+        if value is not None and name in fields and not fields[name].fits(value):
+            return misfit(body, {name: fields[name]}, where)
+    return None
