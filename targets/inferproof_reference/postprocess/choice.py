@@ -22,7 +22,7 @@ class ChoiceFilter:
     async def feed(self, delta: Delta) -> None:
         """Change the delta to what may be sent now. Not to be called once the choice has `finished`."""
         text, echoed = delta.text, ""
-        if self._echoed_chars:  # only generated text is matched
+        if self._echoed_chars:  # a stop is sought in generated text only
             echoed, text = text[: self._echoed_chars], text[self._echoed_chars :]
             self._echoed_chars -= len(echoed)
         if self.stops:
@@ -31,7 +31,8 @@ class ChoiceFilter:
                 delta.finish = "stop"
         if delta.reasoning or delta.refusal or delta.tool_calls or self._side_screens:
             await self._screen_the_rest(delta, last=delta.finish is not None, text_began=bool(text))
-        delta.text = echoed + ("" if self.blocked else await self._screen.feed(text, delta.finish is not None))
+        # The echo is screened too: from an engine that ignores `echo`, it is generated text.
+        delta.text = "" if self.blocked else await self._screen.feed(echoed + text, delta.finish is not None)
         if self._screen.blocked or self.blocked:
             self.blocked, delta.finish = True, "content_filter"
         self.finished = delta.finish is not None

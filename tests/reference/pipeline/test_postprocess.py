@@ -82,6 +82,12 @@ def test_blocked_output_never_reaches_the_client_and_is_free(bench, script):
     assert {charge["cost"] for charge in client.charges()} == {"0"}
 
 
+def test_output_is_screened_though_the_engine_ignores_echo(bench):
+    client = bench.gateway(bench.engine([chunk("so CANARY-OUT"), ending()]))
+    reply = client.post("completions", json={"model": "toy", "prompt": "Longer than the answer is", "echo": True})
+    assert [(each["text"], each["finish_reason"]) for each in reply.json()["choices"]] == [("so ", "content_filter")]
+
+
 @pytest.mark.parametrize(
     "fields",
     [
