@@ -57,8 +57,8 @@ async def open_application(config: Config) -> AsyncIterator[web.Application]:
         front = Front(config, keys, observers)
         application = web.Application(client_max_size=config.server.max_body_bytes + 1)
         for method, path, endpoint in route_table(pipeline, database, ledger, runner, metrics):
-            application.router.add_route(method, path, front.handler(path, endpoint, needs_key=path.startswith("/v1/")))
-        application.router.add_route("*", "/{path:(?s:.*)}", front.handler("unknown", no_such_route, needs_key=False))
+            application.router.add_route(method, path, front.handler(path, endpoint))
+        application.router.add_route("*", "/{path:(?s:.*)}", front.handler("unknown", no_such_route))
         yield application
 
 

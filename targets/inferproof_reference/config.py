@@ -71,6 +71,10 @@ class Key(Settings):
             raise ValueError("give either sha256 (the key's hash) or env (the variable that holds the key).")
         return self
 
+    @property
+    def is_limited(self) -> bool:
+        return bool(self.requests or self.tokens or self.concurrency)
+
 
 class Limiter(Settings):
     redis_url: Annotated[str, _url_with("redis", "rediss")] | None = None

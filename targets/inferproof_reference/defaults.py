@@ -6,11 +6,10 @@ from pathlib import Path
 
 from inferproof_reference.call import Json
 from inferproof_reference.config import CANARY_OUTPUT, Config, Model
-from inferproof_reference.engines.running import RunningEngine
+from inferproof_reference.engines.running import ENGINE_KEY_ENV, RunningEngine
 from inferproof_reference.gateway.tls import CA_CERTIFICATE
 
 KEY_ENV, LOW_QUOTA_KEY_ENV = "INFERPROOF_API_KEY", "INFERPROOF_LOW_QUOTA_KEY"
-ENGINE_KEY_ENV = "INFERPROOF_ENGINE_API_KEY"
 LOW_QUOTA = "low-quota"
 
 # Made-up prices for a million tokens, so that billing has something to add up.
@@ -83,7 +82,7 @@ def profile_for(config: Config) -> Json:
     }
     if chat:
         profile |= _model_facts(next(iter(chat.values())), config.billing.currency)
-    if (key := config.keys.get(LOW_QUOTA)) and (key.requests or key.tokens or key.concurrency):
+    if (key := config.keys.get(LOW_QUOTA)) and key.is_limited:
         limits = {"requests": key.requests, "tokens": key.tokens, "concurrent": key.concurrency}
         profile["rate_limit"] = _stated({"api_key_env": key.env, **limits, "window_s": key.window_s})
     if config.moderation.classifier == "phrases" and (phrases := config.moderation.phrases):

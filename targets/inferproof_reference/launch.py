@@ -12,7 +12,7 @@ from inferproof.files import validate, write_text
 from inferproof.processes import Child, free_port
 from inferproof_reference import defaults
 from inferproof_reference.config import Config
-from inferproof_reference.engines.running import RunningEngine
+from inferproof_reference.engines.running import ENGINE_KEY_ENV, RunningEngine
 from inferproof_reference.engines.simulated.export import export_tokenizer
 from inferproof_reference.redis_server import RunningRedis, start_redis
 
@@ -64,7 +64,7 @@ def start_pipeline(
     table = defaults.merged(table | {"server": {"port": port, "drain_s": 0.5}}, overrides or {})
     config = validate(table, Config, "The gateway's configuration")
     keys = {defaults.KEY_ENV: defaults.new_key(), defaults.LOW_QUOTA_KEY_ENV: defaults.new_key(), **(env or {})}
-    engine_key = {defaults.ENGINE_KEY_ENV: engines[0].api_key} if engines[0].api_key else {}
+    engine_key = {ENGINE_KEY_ENV: engines[0].api_key} if engines[0].api_key else {}
 
     path = workdir / f"gateway-{config.server.port}.json"
     write_text(path, config.model_dump_json(indent=2))

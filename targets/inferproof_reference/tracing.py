@@ -11,19 +11,9 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from inferproof_reference.call import Call
-from inferproof_reference.config import Tracing
+from inferproof_reference.config import Delays, Tracing
 
-STAGE_ORDER = (
-    "gateway",
-    "balancer",
-    "tokenizer",
-    "router",
-    "prefill",
-    "prefill+decode",
-    "decode",
-    "postprocess",
-    "billing",
-)
+STAGE_ORDER = list(Delays.model_fields)
 
 
 class Tracer:
@@ -49,7 +39,7 @@ class Tracer:
         if status >= 500:
             span.set_status(trace.StatusCode.ERROR)
         parent = trace.set_span_in_context(span)
-        for stage in sorted(durations_ns, key=STAGE_ORDER.index):
+        for stage in sorted(durations_ns, key=lambda name: STAGE_ORDER.index(name.partition("+")[0])):
             self._tracer.start_span(stage, parent, start_time=at_ns).end(at_ns := at_ns + durations_ns[stage])
         span.end(ended_ns)
 

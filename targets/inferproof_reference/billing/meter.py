@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from inferproof_reference.billing.charges import Charge, Outcome, charge_for
 from inferproof_reference.call import Call, Usage
 from inferproof_reference.config import Prices
-from inferproof_reference.gateway.limits import Limiter, admit, is_limited, quota_headers
+from inferproof_reference.gateway.limits import Limiter, admit, quota_headers
 from inferproof_reference.refusals import ApiError
 
 
@@ -26,8 +26,7 @@ class Meter:
 
     @contextlib.asynccontextmanager
     async def running(self, call: Call, prices: Prices, estimate: int) -> AsyncIterator[Reading]:
-        """A batch's lines wait in a queue of their own, so they use none of the key's quota."""
-        limited = call.batch_id is None and is_limited(call.account.limits)
+        limited = call.account.limits.is_limited
         if limited:
             await self._admit(call, estimate)
         reading = Reading()

@@ -8,9 +8,8 @@ import httpx
 
 from inferproof.errors import ConfigError, UnreachableError
 from inferproof.progress import Progress
-from inferproof_reference.engines.running import RunningEngine
+from inferproof_reference.engines.running import ENGINE_KEY_ENV, RunningEngine
 
-API_KEY_ENV = "INFERPROOF_ENGINE_API_KEY"
 ASSUMED_WINDOW = 8192
 _WINDOW_FIELDS = ("max_model_len", "context_window", "context_length", "max_context_length", "n_ctx")
 _MAX_LISTING_BYTES = 8 << 20
@@ -20,7 +19,7 @@ def connect(
     url: str, *, progress: Progress, model: str | None, tokenizer: str | None, context_window: int | None
 ) -> RunningEngine:
     base_url = _base_url(url)
-    api_key = os.environ.get(API_KEY_ENV, "").strip() or None
+    api_key = os.environ.get(ENGINE_KEY_ENV, "").strip() or None
     cards = _model_cards(base_url, api_key)
     model = model or _only_model(cards, base_url)
     if cards and model not in cards:
@@ -43,7 +42,7 @@ def _base_url(text: str) -> str:
     except httpx.InvalidURL as error:
         raise ConfigError("The engine's URL is not valid.", got=str(error), fix=example) from None
     if url.userinfo or url.query:
-        raise ConfigError("The engine's URL holds credentials or a query.", fix=f"Put its key in {API_KEY_ENV}.")
+        raise ConfigError("The engine's URL holds credentials or a query.", fix=f"Put its key in {ENGINE_KEY_ENV}.")
     if not url.host or not 0 < (url.port or 80) < 65536:
         raise ConfigError("The engine's URL needs a host and a valid port.", got=repr(text), fix=example)
     return str(url.copy_with(path=url.path.rstrip("/") or "/v1", fragment=None))
@@ -52,7 +51,7 @@ def _base_url(text: str) -> str:
 def _model_cards(base_url: str, api_key: str | None) -> dict[str, dict[str, Any]]:
     """The engine's models by name; empty when it does not list them."""
     if api_key and not (api_key.isascii() and api_key.isprintable()):
-        raise ConfigError(f"{API_KEY_ENV} holds characters that a header cannot carry.")
+        raise ConfigError(f"{ENGINE_KEY_ENV} holds characters that a header cannot carry.")
     headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
     body = bytearray()
     try:
@@ -69,7 +68,7 @@ def _model_cards(base_url: str, api_key: str | None) -> dict[str, dict[str, Any]
         ) from None
     status = f"HTTP {reply.status_code} from {base_url}/models"
     if reply.status_code in (401, 403):
-        raise UnreachableError("The engine wants a valid key.", got=status, fix=f"Put it in {API_KEY_ENV}.")
+        raise UnreachableError("The engine wants a valid key.", got=status, fix=f"Put it in {ENGINE_KEY_ENV}.")
     if reply.status_code in (404, 405, 501):
         return {}
     if not reply.is_success:

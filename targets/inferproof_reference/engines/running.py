@@ -5,6 +5,8 @@ from typing import Literal
 
 from inferproof.processes import Child
 
+ENGINE_KEY_ENV = "INFERPROOF_ENGINE_API_KEY"
+
 
 @dataclass(frozen=True)
 class RunningEngine:

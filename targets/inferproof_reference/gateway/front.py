@@ -21,13 +21,13 @@ CLIENT_LEFT = 499  # as nginx logs it
 class Front:
     def __init__(self, config: Config, keys: KeyRing, observers: list[Observer]) -> None:
         self._keys, self._observers, self._timed = keys, observers, config.server.timing_headers
-        self.delays_s = {stage: ms / 1000 for stage, ms in config.delays_ms if ms}
+        self._delays_s = {stage: ms / 1000 for stage, ms in config.delays_ms if ms}
 
-    def handler(self, route: str, endpoint: Endpoint, *, needs_key: bool = True) -> Handler:
+    def handler(self, route: str, endpoint: Endpoint) -> Handler:
         async def handle(request: web.Request) -> web.StreamResponse:
-            call, status = Call(route, self.delays_s), CLIENT_LEFT
+            call, status = Call(route, self._delays_s), CLIENT_LEFT
             try:
-                response = await self._respond(request, call, endpoint, needs_key)
+                response = await self._respond(request, call, endpoint)
                 status = call.failure.status if call.failure else response.status
                 return response
             except ConnectionError:
@@ -38,12 +38,10 @@ class Front:
 
         return handle
 
-    async def _respond(
-        self, request: web.Request, call: Call, endpoint: Endpoint, needs_key: bool
-    ) -> web.StreamResponse:
+    async def _respond(self, request: web.Request, call: Call, endpoint: Endpoint) -> web.StreamResponse:
         try:
             await call.clock.delay("gateway")
-            if needs_key:
+            if call.route.startswith("/v1/"):
                 call.account = self._keys.authenticate(request.headers.get("Authorization", ""))
             result = await endpoint(request, call)
             response = json_response(result) if isinstance(result, dict) else result

@@ -40,10 +40,6 @@ class Limiter(Protocol):
     async def close(self) -> None: ...
 
 
-def is_limited(limits: Key) -> bool:
-    return bool(limits.requests or limits.tokens or limits.concurrency)
-
-
 async def admit(limiter: Limiter, call: Call, tokens: int) -> None:
     limits = call.account.limits
     quota = await limiter.reserve(call.account, call.id, tokens)

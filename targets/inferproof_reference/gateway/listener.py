@@ -20,7 +20,7 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, backlog=BACKLOG)
-    except (OSError, TypeError) as error:
+    except (OSError, TypeError, OverflowError) as error:
         problem = f"Cannot listen on {host}:{port}."
         raise SetupError(problem, got=str(error), fix="Choose another --host or --port.") from None
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import socket
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -14,6 +13,7 @@ from aiohttp import web
 from yarl import URL
 
 from inferproof.errors import SetupError
+from inferproof_reference.gateway.listener import listen
 from inferproof_reference.planted.catalogue import select
 from inferproof_reference.planted.facts import Facts
 from inferproof_reference.planted.hooks import Plant
@@ -57,7 +57,7 @@ def start_planted(
         await upstream.close()
 
     # The socket listens at once, so a client need not wait for the thread.
-    with _listen(host, port) as listener:
+    with listen(host, port) as listener:
         thread = threading.Thread(target=lambda: asyncio.run(serve()), name="planting proxy", daemon=True)
         path = URL(profile["base_url"]).path.rstrip("/")
         base_url = str(URL.build(scheme="http", host=host, port=listener.getsockname()[1], path=path))
@@ -71,10 +71,3 @@ def start_planted(
     if crashes:
         names = ", ".join(plant.name for plant in plants)
         raise SetupError(f"A hook of the planting proxy crashed ({names}).", got=repr(crashes[0])) from crashes[0]
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, OverflowError) as error:
-        raise SetupError(f"Cannot listen on {host}:{port}.", got=str(error), fix="Choose another address.") from None

@@ -45,7 +45,6 @@ class Matcher:
         self._needles = needles
         self._held = ""
         self.matched = False
-        self.beyond = ""  # the text that came with the match, after its end
 
     def feed(self, text: str, last: bool) -> str:
         text = self._held + text
@@ -54,7 +53,7 @@ class Matcher:
             self._held = ""
             return text
         if match := self._needles.first(searched):
-            self.matched, self._held, self.beyond = True, "", text[match[0] :]
+            self.matched, self._held = True, ""
             return text[: match[1]]
         safe = len(text) if last else self._needles.undecided_from(searched)
         self._held = text[safe:]

@@ -68,12 +68,10 @@ class BatchRunner:
 
     async def _answer(self, account: str, batch: Json, body: bytes) -> tuple[Json, Charge | None]:
         call = Call(batch["endpoint"], {}, batch["id"])
-        call.account = Account(account, Key.model_construct())
+        call.account = Account(account, Key.model_construct())  # no limits: batches have a queue of their own
         try:
-            status, reply = (
-                200,
-                await OPERATIONS[call.route](call, orjson.loads(body) | {"stream": None}).answer(self._pipeline),
-            )
+            operation = OPERATIONS[call.route](call, orjson.loads(body) | {"stream": None})
+            status, reply = 200, await operation.answer(self._pipeline)
         except Exception as error:
             refusal = from_exception(error)
             status, reply = refusal.status, refusal.body()

@@ -15,10 +15,7 @@ class Chat(ChoicesOperation):
         self.call, self.include_usage, self._wants_logprobs = call, request.include_usage, request.logprobs
         self._opened: dict[int, tuple[bytes, bytes]] = {}  # by choice: what stands around the text of a chunk
 
-    def whole(self, answers: list[Answer]) -> Json:
-        return self.body([self._choice(index, answer) for index, answer in enumerate(answers)])
-
-    def _choice(self, index: int, answer: Answer) -> Json:
+    def choice(self, index: int, answer: Answer) -> Json:
         content = answer.text or (None if answer.tool_calls or answer.refusal else "")
         message: Json = {"role": "assistant", "content": content, "refusal": answer.refusal or None}
         if answer.reasoning:

@@ -45,13 +45,10 @@ class Completion(ChoicesOperation):
         )
         self._offsets = Counter[int]()
 
-    def whole(self, answers: list[Answer]) -> Json:
-        return self.body([self._choice(index, answer) for index, answer in enumerate(answers)])
-
     def events(self, delta: Delta) -> bytes:
-        return self.chunk(self._choice(delta.index, delta)) if delta.text or delta.finish or delta.logprobs else b""
+        return self.chunk(self.choice(delta.index, delta)) if delta.text or delta.finish or delta.logprobs else b""
 
-    def _choice(self, index: int, piece: Answer | Delta) -> Json:
+    def choice(self, index: int, piece: Answer | Delta) -> Json:
         logprobs = self._columns(index, piece.logprobs or []) if self._wants_logprobs else None
         return {"index": index, "text": piece.text, "logprobs": logprobs, "finish_reason": piece.finish}
 

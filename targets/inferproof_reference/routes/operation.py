@@ -73,7 +73,11 @@ class ChoicesOperation(TextOperation):
         call = self.call
         return {"id": f"{self.id_prefix}-{call.token}", "object": kind, "created": call.created, "model": call.model}
 
-    def body(self, choices: list[Json]) -> Json:
+    @abc.abstractmethod
+    def choice(self, index: int, answer: Answer, /) -> Json: ...
+
+    def whole(self, answers: list[Answer]) -> Json:
+        choices = [self.choice(index, answer) for index, answer in enumerate(answers)]
         return self.envelope(self.whole_object) | {"choices": choices, "usage": usage_body(self.call.usage)}
 
     def chunk(self, choice: Json) -> bytes:

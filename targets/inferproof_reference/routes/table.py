@@ -20,11 +20,8 @@ def route_table(
     pipeline: Pipeline, database: Database, ledger: Ledger, runner: BatchRunner, metrics: Metrics
 ) -> list[tuple[str, str, Endpoint]]:
     config = pipeline.config
-    models, files, batches = (
-        Models(pipeline.balancer),
-        Files(database, config),
-        Batches(database, runner, config.server),
-    )
+    models, files = Models(pipeline.balancer), Files(database, config)
+    batches = Batches(database, runner, config.server)
     return [
         *(("POST", path, partial(infer, pipeline)) for path in OPERATIONS),
         ("GET", "/v1/models", models.listing),

@@ -10,9 +10,7 @@ FILTERS = ("request_id", "batch_id", "model", "outcome")
 
 
 async def usage(ledger: Ledger, currency: str, request: web.Request, call: Call) -> Json:
-    filters, size = (
-        {name: request.query[name] for name in FILTERS if name in request.query},
-        page_size(request, 100, 10_000),
-    )
+    filters = {name: request.query[name] for name in FILTERS if name in request.query}
+    size = page_size(request, 100, 10_000)
     charges, totals = await ledger.statement(call.account.name, filters, request.query.get("after"), size + 1)
     return page(charges, size, "request_id") | {"totals": totals, "currency": currency}

@@ -34,10 +34,6 @@ class Counter:
     def has_tokenizer(self) -> bool:
         return self.count is not estimate
 
-    @property
-    def matches_engine(self) -> bool:
-        return self.has_tokenizer and self.template is not plain_template
-
     async def measure(self, prompt: Prompt, window: int | None) -> int:
         """The prompt's tokens. Counting a huge prompt ends early, at some figure beyond the window."""
         if isinstance(prompt, list):

@@ -72,7 +72,7 @@ def test_an_assumed_window_is_announced(start, notes, respx_mock):
     ("reply", "error", "message"),
     [
         ({"json": {"data": [{"id": "a"}, {"id": "b"}]}}, ConfigError, "--model"),
-        ({"status_code": 401}, UnreachableError, remote.API_KEY_ENV),
+        ({"status_code": 401}, UnreachableError, remote.ENGINE_KEY_ENV),
         ({"html": "<h1>Welcome</h1>"}, UnreachableError, "not a list of models"),
     ],
 )
