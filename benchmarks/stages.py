@@ -22,11 +22,11 @@ from inferproof.profile import Profile
 from inferproof.progress import Progress
 from inferproof.results.report import Report
 from inferproof.results.stages import StageTime
-from inferproof.stages import observe, run_stages
 from inferproof.stages.caller import Caller
 from inferproof.stages.cross_check import cross_check
 from inferproof.stages.inference import infer
 from inferproof.stages.observations import Observations
+from inferproof.stages.run import observe, run_stages
 from inferproof.target import Target
 from inferproof_reference.engines import start_engine
 from inferproof_reference.engines.simulated import start_simulated

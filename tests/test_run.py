@@ -1,4 +1,4 @@
-"""`inferproof run`, as installed from a wheel and on real vLLM."""
+"""`inferproof run`: under one budget, as installed from a wheel, and on real vLLM."""
 
 import os
 import shutil
@@ -24,6 +24,13 @@ def run(*command, **options):
 
 def passed_areas(report):
     return {check["area"] for check in report["checks"] if check["verdict"] == "pass"}
+
+
+def test_the_load_leaves_some_of_the_budget_to_the_parts_after_it(engine, tmp_path):
+    done = inferproof("run", engine.base_url, "--parts", "load,stages", "--budget-requests", 130, "--out", tmp_path)
+    report = read_report(tmp_path)
+    assert (done.returncode, report["load"]["ended_by"]) == (0, "budget")
+    assert report["stages"] and report["spent"]["requests"] <= 130
 
 
 def test_the_wheel_does_the_main_job_outside_the_checkout_without_torch(tmp_path):

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
-from inferproof.chaos import run_chaos
+from inferproof.chaos.run import run_chaos
 from inferproof.checks.suite import run_checks
 from inferproof.job import Job
-from inferproof.load import run_load
+from inferproof.load.run import run_load
 from inferproof.rules.rule import AnyRule
-from inferproof.stages import run_stages
+from inferproof.stages.run import run_stages
 
 if TYPE_CHECKING:
     from inferproof_reference.engines import RunningEngine
+
+_LOAD_SHARE = 0.4  # of what the checks leave of the budget: a fast target would take all that there is
 
 
 def run_parts(
@@ -19,9 +21,10 @@ def run_parts(
 ) -> None:
     """`engine` is what stands behind the target, when that is the reference pipeline."""
     metrics_url = engine.base_url.removesuffix("/v1") + "/metrics" if engine and engine.child else None
+    share = _LOAD_SHARE if "chaos" in parts or "stages" in parts else 1.0
     steps: dict[str, Callable[[], object]] = {
         "check": lambda: run_checks(job, rules, thorough=thorough),
-        "load": lambda: run_load(job, metrics_url=metrics_url),
+        "load": lambda: run_load(job, share=share, metrics_url=metrics_url),
         "chaos": lambda: run_chaos(job, engine=engine),
         "stages": lambda: run_stages(job),
     }

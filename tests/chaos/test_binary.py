@@ -7,7 +7,8 @@ import threading
 
 import pytest
 
-from inferproof.chaos import binary, run_chaos
+from inferproof.chaos import binary
+from inferproof.chaos.run import run_chaos
 from inferproof.errors import SetupError
 from inferproof.progress import Progress
 from inferproof.results.gate import COULD_NOT_RUN, exit_status

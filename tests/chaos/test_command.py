@@ -8,8 +8,8 @@ import subprocess
 import psutil
 import pytest
 
-from inferproof.chaos import run_chaos
 from inferproof.chaos.invariants import all_invariants
+from inferproof.chaos.run import run_chaos
 from inferproof.chaos.scenario import find_scenarios, shipped_files
 from inferproof.chaos.waiting import wait_for
 from inferproof.errors import ConfigError, SetupError
@@ -55,7 +55,7 @@ def test_without_redis_only_its_scenarios_are_left_open(engine, monkeypatch):
 
     monkeypatch.setattr("inferproof_reference.redis_server.find_redis", missing)
     monkeypatch.setattr(
-        "inferproof.chaos.campaign.default_scenarios", lambda: find_scenarios(["redis-down", "engine-reset-mid-stream"])
+        "inferproof.chaos.run.default_scenarios", lambda: find_scenarios(["redis-down", "engine-reset-mid-stream"])
     )
     with job_for(engine.base_url) as job:
         run_chaos(job, engine=engine, schedules=0)

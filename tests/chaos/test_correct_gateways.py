@@ -7,8 +7,8 @@ import time
 
 import pytest
 
+from inferproof.chaos.confirming import run_scenario
 from inferproof.chaos.crowd import find_slots
-from inferproof.chaos.runner import run_scenario
 from inferproof.chaos.scenario import default_scenarios
 from inferproof.chaos.toxiproxy import Address
 from inferproof.processes import Child, free_port, port_is_open

@@ -2,9 +2,9 @@
 
 import pytest
 
+from inferproof.chaos.confirming import run_scenario
 from inferproof.chaos.crowd import find_slots
 from inferproof.chaos.invariants import all_invariants
-from inferproof.chaos.runner import run_scenario
 from inferproof.results.tally import Case, Tally
 from inferproof.rules.catalogue import all_rules
 from inferproof.rules.rule import Broken

@@ -8,8 +8,8 @@ import threading
 
 import pytest
 
-from inferproof.chaos import run_chaos
-from inferproof.chaos.runner import run_scenario
+from inferproof.chaos.confirming import run_scenario
+from inferproof.chaos.run import run_chaos
 from inferproof.chaos.setups.remote import remote_rig
 from inferproof.errors import ConfigError
 from inferproof.wire.exchange import Ending

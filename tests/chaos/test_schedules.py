@@ -1,6 +1,6 @@
 import tomllib
 
-from inferproof.chaos.runner import run_schedule
+from inferproof.chaos.confirming import run_schedule
 from inferproof.chaos.scenario import Scenario
 from inferproof.chaos.schedules import generated_scenarios
 from inferproof_reference.planted import Cut, defect

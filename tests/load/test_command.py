@@ -11,7 +11,7 @@ import pytest
 
 from inferproof.files import bundled
 from inferproof.job import Job
-from inferproof.load import background_load
+from inferproof.load.background import background_load
 from inferproof.processes import Child, free_port
 from inferproof.profile import Profile
 from inferproof.target import Target

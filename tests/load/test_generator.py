@@ -215,3 +215,10 @@ def test_a_correct_pipeline_is_not_accused_and_its_stages_are_named(pipeline):
     assert (load.errors, [result.id for result in load.findings]) == (0, [])
     assert {"auth.no-cross-talk", "usage.adds-up", "streaming.done"} <= {result.id for result in load.checks}
     assert {"gateway", "prefill", "decode", "billing"} <= {stage.name for stage in load.stages}
+
+
+def test_calls_fit_a_window_that_is_listed_as_llama_cpp_lists_it():
+    with scripted_endpoint() as endpoint:
+        endpoint.card = {"meta": {"n_ctx": 512}}
+        run_generator(endpoint.url, users=1, requests=2, calls={"prompt_tokens": 2000, "output_tokens": 8})
+    assert 400 < max(map(prompt_tokens, endpoint.bodies)) <= 512

@@ -1,9 +1,9 @@
 import pytest
 
 from benchmarks.staged_server import KEY, MODEL, StagedServer
-from inferproof import stages
 from inferproof.job import Job
 from inferproof.profile import Profile
+from inferproof.stages.run import run_stages
 from inferproof.target import Target
 from inferproof.wire.budget import Budget
 from inferproof.wire.client import Client
@@ -34,7 +34,7 @@ class PlayedClient(Client):
 def played(monkeypatch):
     """Runs the stages part on a StagedServer with these settings, and gives the job."""
     connections = {"dns": [1.0] * 3, "connect": [ROUND_TRIP_MS] * 3}
-    monkeypatch.setattr(stages, "time_connections", lambda _: connections)
+    monkeypatch.setattr("inferproof.stages.run.time_connections", lambda _: connections)
 
     def run(profile=None, budget=None, **settings):
         profile = Profile(base_url="http://127.0.0.1:1/v1", model=MODEL, **(profile or {}))
@@ -42,7 +42,7 @@ def played(monkeypatch):
             job.client.close()
             job.client = PlayedClient(job.target, job.budget, StagedServer(**settings))
             with job.part("stages"):
-                stages.run_stages(job)
+                run_stages(job)
         return job
 
     return run

@@ -35,6 +35,7 @@ class Endpoint:
     script: Script
     vary: object = None  # (number of the call, its body) -> changes to the script
     url: str = ""
+    card: dict = field(default_factory=lambda: {"max_model_len": WINDOW})
     bodies: list = field(default_factory=list)
     heads: list = field(default_factory=list)
     arrivals: list = field(default_factory=list)
@@ -81,7 +82,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = True
 
     def do_GET(self):
-        self._json({"data": [{"id": name, "max_model_len": WINDOW} for name in ("m", "embedder")]})
+        self._json({"data": [{"id": name} | self.endpoint.card for name in ("m", "embedder")]})
 
     def do_POST(self):
         endpoint, body = self.endpoint, json.loads(self.rfile.read(int(self.headers["content-length"])))

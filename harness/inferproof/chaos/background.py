@@ -8,6 +8,7 @@ from inferproof.chaos.history import History
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
 from inferproof.job import Job
+from inferproof.load.background import background_load
 from inferproof.target import Target
 
 _STEADY_S = 0.8
@@ -19,8 +20,6 @@ def under_load(rig: Rig, scenario: Scenario, history: History, timeout_s: float)
     if not scenario.traffic.users:
         yield
         return
-    from inferproof.load import background_load
-
     target = rig.job.target
     base_url = target.profile.base_url
     if target.is_loopback and target.base_url.startswith("http://"):  # elsewhere Locust would send the wrong Host

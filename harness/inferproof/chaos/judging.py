@@ -54,11 +54,10 @@ class Judge:
             self._apply(resources.slots_return, witness.client, before=history.slots, counts=counts)
         if history.books and self._rig.ledger:
             for rule, case in audit(history, history.books, self._rig.ledger.loss_s):
-                self._apply(rule, *case.exchanges, **case.facts)
+                self.tally.apply(rule, case)
 
     def _apply(self, rule: AnyRule, *exchanges: Exchange, **facts: Any) -> None:
-        case = Case(exchanges, facts)
-        self.tally.record(rule, case, self.tally.evaluate(rule, case))
+        self.tally.apply(rule, Case(exchanges, facts))
 
     def _judge_reply(self, call: Call, step: Step) -> None:
         for rule in (replies.cut_shows, replies.early_end_shows, replies.one_attempt, replies.text_intact):

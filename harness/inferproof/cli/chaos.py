@@ -87,7 +87,7 @@ def _refuse_mixed_setups(args: argparse.Namespace) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from inferproof.chaos import run_chaos
+    from inferproof.chaos.run import run_chaos
     from inferproof.chaos.scenario import default_scenarios, find_scenarios
     from inferproof.chaos.toxiproxy import Address
     from inferproof.cli.measuring import Measurement, load_target
@@ -98,7 +98,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     _refuse_mixed_setups(args)
     names = [name for word in args.scenario for name in ([word] if Path(word).suffix else comma_list(word))]
-    scenarios = find_scenarios(names) or None
+    scenarios = find_scenarios(names)
     listen = [Address(*address) for address in args.upstream_listen]
     engine_url = _engine_url(args.upstream) if args.upstream else None
     args.engine = args.engine or "simulated"

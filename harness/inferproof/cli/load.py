@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from inferproof.cli.measuring import Measurement, load_target
-    from inferproof.load import run_load
+    from inferproof.load.run import run_load
     from inferproof.load.workload.choosing import amend_profile, choose_scenario, states_an_end
     from inferproof.load.workload.planning import require_an_end
 

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from inferproof.cli.measuring import Measurement, load_target
-    from inferproof.stages import DEFAULT_DURATION_S, run_stages
+    from inferproof.stages.run import DEFAULT_DURATION_S, run_stages
 
     with Measurement(args) as measurement:
         job = measurement.job_on(load_target(args))

@@ -38,16 +38,14 @@ def background_load(
     job: Job,
     *,
     users: int = 4,
-    max_tokens: int = 16,
     think_s: float = 0.0,
     timeout_s: float = 10.0,
     longest_s: float = 60.0,
-    share: float = 1.0,
 ) -> Iterator[Traffic]:
     """Entered once a call has ended. Leaving waits for the calls in flight. The job's report is left alone."""
-    calls = Calls(prompt_tokens=Lengths(mean=64), output_tokens=Lengths(mean=max_tokens))
+    calls = Calls(prompt_tokens=Lengths(mean=64), output_tokens=Lengths(mean=16))
     scenario = Scenario(name="background", users=users, think_s=think_s, duration_s=longest_s, calls=[calls])
-    plan = make_plan(job, scenario, share=share)
+    plan = make_plan(job, scenario)
     plan.timeout_s = timeout_s
     with headless_run(job, plan, keep_outcomes=True) as run:
         traffic = Traffic(run.handover.outcomes)

@@ -55,18 +55,7 @@ class HeadlessRun:
 @contextlib.contextmanager
 def headless_run(job: Job, plan: Plan, processes: int = 1, *, keep_outcomes: bool = False) -> Iterator[HeadlessRun]:
     users = plan.scenario.users or processes
-    arguments = [
-        "--headless",
-        "--only-summary",
-        "--loglevel",
-        "ERROR",
-        "--host",
-        "",
-        "-u",
-        str(users),
-        "-r",
-        str(users),
-    ]
+    arguments = ["--headless", "--only-summary", "--loglevel", "ERROR", "--host", "", f"-u{users}", f"-r{users}"]
     with tempfile.TemporaryDirectory(prefix="inferproof-load-") as folder:
         handover = Handover(Path(folder))
         write_text(handover.plan, plan.model_dump_json())

@@ -5,9 +5,6 @@ from typing import NamedTuple
 from inferproof.report.table import Table
 from inferproof.report.wording import measure, ms, number, percent
 from inferproof.results.stages import Figure, Latency, StageTime
-from inferproof.vocabulary import Stage
-
-_ORDER = ["dns", "connect", "tls", "network", *Stage]
 
 
 class Bar(NamedTuple):
@@ -23,11 +20,6 @@ def bars(stages: list[StageTime], latency: Latency) -> list[Bar]:
         laid.append(Bar(stage, start, max(stage.ms, 0) / whole))
         start += laid[-1].share
     return laid
-
-
-def stage_order(name: str) -> tuple[int, str]:
-    first = name.partition("+")[0]
-    return _ORDER.index(first) if first in _ORDER else len(_ORDER), name
 
 
 def interval(figure: Figure | StageTime) -> str:

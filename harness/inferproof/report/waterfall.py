@@ -7,7 +7,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from inferproof.printable import printable
+from inferproof.report.screen import styled
+from inferproof.report.wording import ms, number
 from inferproof.results.stages import Latency, StageTime
 
 _COLOURS = {"measured": "cyan", "reported": "green", "inferred": "magenta"}
@@ -17,25 +18,13 @@ _THINNEST_BAR = 0.01  # of the call, so that every entry shows where it lies
 
 def waterfall(stages: list[StageTime], latency: Latency, *, brief: bool = False) -> RenderableType:
     if brief:
-        return Group(_text(latency.summary, "bold"), _bars(stages, latency))
+        return Group(styled(latency.summary, "title"), _bars(stages, latency))
     remarks = Table.grid(padding=(0, 2))
     remarks.add_column(style="dim", no_wrap=True)
     remarks.add_column()
     for label, text in _remarks(stages, latency):
-        remarks.add_row(label, _text(text))
-    return Group(_text(latency.summary, "bold"), "", _bars(stages, latency), "", remarks, "", _claims(latency))
-
-
-def _text(text: str, style: str = "") -> Text:
-    return Text(printable(text), style=style)
-
-
-def _ms(value: float) -> str:
-    return f"{value:,.{0 if abs(value) >= 1000 else 1 if abs(value) >= 10 else 2}f}"
-
-
-def _rate(value: float) -> str:
-    return _ms(value) if value >= 1 else f"{value:.4f}"
+        remarks.add_row(label, styled(text))
+    return Group(styled(latency.summary, "title"), "", _bars(stages, latency), "", remarks, "", _claims(latency))
 
 
 def _bars(stages: list[StageTime], latency: Latency) -> Table:
@@ -51,12 +40,14 @@ def _bars(stages: list[StageTime], latency: Latency) -> Table:
         end, colour = start + length, _COLOURS[stage.basis]
         begin = min(start, size * (1 - _THINNEST_BAR))
         bar = Bar(size, begin, max(end, begin + size * _THINNEST_BAR), color=colour, width=22)
-        interval = f"{_ms(stage.low_ms)}-{_ms(stage.high_ms)}"
-        table.add_row(_text(stage.name), _ms(stage.ms), interval, Text(stage.basis, style=colour), bar)
+        interval = f"{number(stage.low_ms, 2)}-{number(stage.high_ms, 2)}"
+        table.add_row(styled(stage.name), number(stage.ms, 2), interval, Text(stage.basis, style=colour), bar)
         start = end
     total = latency.call.total
-    table.add_row("unexplained", _ms(latency.call.unexplained_ms), style="dim")
-    table.add_row("call", _ms(total.ms), f"{_ms(total.low_ms)}-{_ms(total.high_ms)}", "measured", style="bold")
+    table.add_row("unexplained", number(latency.call.unexplained_ms, 2), style="dim")
+    table.add_row(
+        "call", number(total.ms, 2), f"{number(total.low_ms, 2)}-{number(total.high_ms, 2)}", "measured", style="bold"
+    )
     return table
 
 
@@ -64,12 +55,12 @@ def _remarks(stages: list[StageTime], latency: Latency) -> Iterator[tuple[str, s
     for stage in stages:
         if stage.per_token_ms is not None:
             label, token = ("Prefill", "a prompt") if "prefill" in stage.name else ("Decode", "an output")
-            interval = f"{_rate(stage.per_token_low_ms or 0)} to {_rate(stage.per_token_high_ms or 0)}"
-            yield label, f"{_rate(stage.per_token_ms)} ms for {token} token ({interval})."
+            interval = f"{number(stage.per_token_low_ms or 0, 4)} to {number(stage.per_token_high_ms or 0, 4)}"
+            yield label, f"{number(stage.per_token_ms, 4)} ms for {token} token ({interval})."
     if latency.ladder:
-        yield "Checks", ", then ".join(f"{rung.probe} ({_ms(rung.time.ms)} ms)" for rung in latency.ladder) + "."
+        yield "Checks", ", then ".join(f"{rung.probe} ({ms(rung.time.ms)})" for rung in latency.ladder) + "."
     if check := latency.cross_check:
-        account = f"Its own figures leave {_ms(check.unexplained_ms)} of {_ms(check.client_ms)} ms unexplained."
+        account = f"Its own figures leave {ms(check.unexplained_ms)} of {ms(check.client_ms)} unexplained."
         yield "Server", " ".join(check.disagreements) or account
     yield "Tail", latency.tail.summary
     yield "Modes", latency.modes.summary
@@ -86,6 +77,6 @@ def _claims(latency: Latency) -> Table:
     table.add_column(no_wrap=True)
     table.add_column()
     for claim in latency.claims:
-        said = Text.assemble(_text(claim.claim), " ", _text(claim.evidence, "dim"))
+        said = Text.assemble(styled(claim.claim), " ", styled(claim.evidence, "dim"))
         table.add_row(Text(claim.verdict, style=_VERDICT_STYLES[claim.verdict]), said)
     return table

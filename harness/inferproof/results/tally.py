@@ -78,8 +78,10 @@ class Tally:
     def observe(self, exchange: Exchange) -> list[AnyRule]:
         """Apply every universal rule, and return those that it broke."""
         case = Case((exchange,))
-        judged = [(rule, self.record(rule, case, self.evaluate(rule, case))) for rule in universal_rules()]
-        return [rule for rule, judgement in judged if isinstance(judgement, Broken)]
+        return [rule for rule in universal_rules() if isinstance(self.apply(rule, case), Broken)]
+
+    def apply(self, rule: AnyRule, case: Case) -> Judgement:
+        return self.record(rule, case, self.evaluate(rule, case))
 
     def evaluate(self, rule: AnyRule, case: Case) -> Judgement:
         """Judge without keeping score. A rule that crashes gives `error`, never an accusation."""

@@ -2,10 +2,10 @@
 
 import statistics
 
+from inferproof.report.wording import ms
 from inferproof.results.stages import CacheGain
 from inferproof.stages.estimate import shift
 from inferproof.stages.observations import LEAST_SAMPLES, Observations
-from inferproof.stages.wording import ms, with_interval
 
 _LEAST_MS, _LEAST_SHARE = 1.0, 0.05
 
@@ -26,7 +26,7 @@ def find_cache_gain(seen: Observations) -> CacheGain | None:
     counted = "no cached tokens" if not gain.cached_tokens else f"{gain.cached_tokens:,} cached tokens"
     effect = {True: "saves", False: "saves nothing to speak of:", None: "has no clear effect: it saves"}
     gain.summary = (
-        f"Repeating a prefix of {gain.prompt_tokens:,} tokens {effect[saves_time(gain)]} {with_interval(saved)} "
+        f"Repeating a prefix of {gain.prompt_tokens:,} tokens {effect[saves_time(gain)]} {saved} "
         f"of {ms(gain.cold_ms)}; the endpoint reports {counted}."
     )
     return gain

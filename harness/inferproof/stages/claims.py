@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from inferproof.profile import Prices
+from inferproof.report.wording import measure, ms, number
 from inferproof.results.stages import CacheGain, Claim, ClaimVerdict, Modes, Tail
 from inferproof.stages.cache import saves_time
 from inferproof.stages.estimate import ZERO, Estimate, median, shift
 from inferproof.stages.inference import Inference
 from inferproof.stages.observations import LEAST_SAMPLES, Observations
 from inferproof.stages.part import Part
-from inferproof.stages.wording import ms, number, with_interval
 from inferproof.vocabulary import Stage
 
 _VERDICTS: dict[bool | None, ClaimVerdict] = {True: "holds", False: "does not hold", None: "cannot tell"}
@@ -59,7 +59,7 @@ def _first_token(evidence: Evidence) -> Answer:
     if time is None:
         return None, "No stream showed a token."
     size = f"{evidence.inferred.prompt_tokens:,} prompt tokens"
-    return _within(time.low, time.high, 270, 600), f"{with_interval(time)} for {size}; 270 to 600 ms would count."
+    return _within(time.low, time.high, 270, 600), f"{time} for {size}; 270 to 600 ms would count."
 
 
 def _inference_share(evidence: Evidence) -> Answer:
@@ -73,7 +73,7 @@ def _overhead(evidence: Evidence) -> Answer:
     others = sum((part.time for part in evidence.parts if not part.stages & _ENGINE), ZERO)
     unexplained_ms = max(evidence.total.value - most.value - others.value, 0)
     low, high = others.low, (others + most - least).high + unexplained_ms
-    return _within(low, high, 10, 40), f"All else takes {number(low)} to {ms(high)}; 10 to 40 ms would count."
+    return _within(low, high, 10, 40), f"All else takes {number(low, 2)} to {ms(high)}; 10 to 40 ms would count."
 
 
 def _longer_prompts(evidence: Evidence) -> Answer:
@@ -81,7 +81,7 @@ def _longer_prompts(evidence: Evidence) -> Answer:
         return None, "The window or the budget left no room for a longer prompt."
     cost = evidence.inferred.prompt_slope * 1000
     held = True if cost.low > 0 and cost.value > 1 else False if cost.high < _NOTICEABLE_MS else None
-    return held, f"Each 1,000 prompt tokens add {with_interval(cost)}."
+    return held, f"Each 1,000 prompt tokens add {cost}."
 
 
 def _streaming(evidence: Evidence) -> Answer:
@@ -92,7 +92,7 @@ def _streaming(evidence: Evidence) -> Answer:
     totals = [call.end_ms + pace * (generation.output_tokens - call.output_tokens) for call in whole]
     saved, noticeable_ms = shift(generation.totals_ms, totals), max(_NOTICEABLE_MS, 0.05 * evidence.total.value)
     held = True if saved.high <= noticeable_ms else False if saved.low > noticeable_ms else None
-    return held, f"Streaming saves {with_interval(saved)}; up to {ms(noticeable_ms)} would count as nothing."
+    return held, f"Streaming saves {saved}; up to {ms(noticeable_ms)} would count as nothing."
 
 
 def _variation(evidence: Evidence) -> Answer:
@@ -133,7 +133,7 @@ def _output_cost(evidence: Evidence) -> Answer:
     prefill, decode = inferred.prefill_slope, inferred.generation.per_token
     if prefill is None or decode is None:
         return None, "Give prices.input and .output in the profile."
-    text = f"An output token takes {ms(decode.value)} and a prompt token {ms(prefill.value)}"
+    text = f"An output token takes {ms(decode.value)} and a prompt token {measure(prefill.value, 'ms', 4)}"
     if not prices or prices.gpu_hour is None:
         return None, f"{text}. To judge the cost, give prices in the profile."
     margin = decode - prefill * 2

@@ -3,17 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from inferproof.report.wording import ms
 from inferproof.results.stages import CrossCheck, ReportedTime
 from inferproof.stages.estimate import ZERO, Estimate, median, slope
 from inferproof.stages.inference import Inference
 from inferproof.stages.observations import Observations
 from inferproof.stages.part import Part
 from inferproof.stages.sample import Sample
-from inferproof.stages.wording import ms
-from inferproof.vocabulary import Stage
-from inferproof.wire.timing import SERVER_TIMING, joined, stages_in
+from inferproof.wire.timing import SERVER_TIMING, STAGES, joined, stages_in
 
-_ORDER = [str(stage) for stage in Stage]
 _SLACK_MS, _SLACK_SHARE = 3.0, 0.1
 _MOST_CALLS = 0.8
 _LEAST_OF_SLOPE = 0.33  # prefill grows faster than the prompt, so a slope overstates a short one
@@ -103,7 +101,7 @@ def _impossible(said: list[Part], inferred: Inference) -> Iterator[tuple[frozens
     generation = inferred.generation
     after = median(generation.after_ms) if generation.after_ms else None
     limits = [
-        (_ORDER[:5], sum(inferred.spans, ZERO), "the first token is made after"),
+        (STAGES[:5], sum(inferred.spans, ZERO), "the first token is made after"),
         (["decode"], after and generation.decode + after, "all that follows the first token takes"),
         (["billing"], after, "all that follows the last token takes"),
     ]
@@ -154,7 +152,7 @@ def _held(parts: Iterable[Part]) -> frozenset[str]:
 
 
 def _place(part: Part) -> int:
-    return _ORDER.index("prefill") if "prefill" in part.stages else max(map(_ORDER.index, part.stages))
+    return STAGES.index("prefill") if "prefill" in part.stages else max(map(STAGES.index, part.stages))
 
 
 def _first(group: list[Part]) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from inferproof.report.wording import ms, number
 from inferproof.results.stages import Figure
 
 _DRAWS = 400
@@ -36,6 +37,9 @@ class Estimate:
     @property
     def high(self) -> float:
         return max(self.value, float(np.percentile(self.draws, 97.5)))
+
+    def __str__(self) -> str:
+        return f"{ms(self.value)} ({number(self.low, 2)} to {number(self.high, 2)})"
 
     def figure(self) -> Figure:
         return Figure(ms=round(self.value, 3), low_ms=round(self.low, 3), high_ms=round(self.high, 3))

@@ -7,6 +7,7 @@ that two runs can be compared.
 import statistics
 from dataclasses import dataclass
 
+from inferproof.report.wording import ms
 from inferproof.stages.depths import Mark, refusal_slope, spans, usable_marks
 from inferproof.stages.estimate import ZERO, Estimate, median, slope
 from inferproof.stages.generation import Generation, divide
@@ -125,4 +126,4 @@ def _describe(marks: list[Mark], index: int, time: Estimate | None) -> str:
         return f"the '{mark.rung.probe}' probe" if mark.rung else "the first token"
 
     start = moment(marks[index - 1]) if index else "the round trip"
-    return f"From {start} to {moment(marks[index])}" + (f": {time.value:,.1f} ms." if time else ".")
+    return f"From {start} to {moment(marks[index])}" + (f": {ms(time.value)}." if time else ".")

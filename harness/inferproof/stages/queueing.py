@@ -7,13 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
+from inferproof.report.wording import ms
 from inferproof.results.stages import Queueing, QueueStep
 from inferproof.stages.caller import Caller, TimeSpent
 from inferproof.stages.estimate import mean
 from inferproof.stages.plan import FEW_WORDS, Plan
 from inferproof.stages.prompts import STORY, filler
 from inferproof.stages.sample import Sample
-from inferproof.stages.wording import ms
 from inferproof.wire.budget import BudgetSpent
 from inferproof.wire.failure import failure_cause
 

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from inferproof.report.wording import ms
 from inferproof.results.growth import grown_stage
 from inferproof.results.stages import Mode, Modes, Tail
 from inferproof.stages.inference import Inference
 from inferproof.stages.observations import Observations
 from inferproof.stages.part import Part
-from inferproof.stages.wording import ms
 from inferproof.wire.timing import NETWORK, joined, stages_in
 
 _P99_SAMPLES = 100

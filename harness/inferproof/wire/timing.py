@@ -11,7 +11,7 @@ from inferproof.wire.values import as_dict
 
 SERVER_TIMING = "Server-Timing"
 NETWORK = "network"
-_ORDER = [str(stage) for stage in Stage]
+STAGES = [str(stage) for stage in Stage]
 _LONGEST_MS = 86_400_000.0
 _LONGEST_FIELD = 8192
 _CLOSING_EVENTS = 3  # figures in a stream's body come with its finish or its usage
@@ -63,13 +63,19 @@ class Reported:
 def joined(stages: Iterable[str]) -> str:
     """The name of an entry that holds these stages."""
     held = set(stages)
-    return "+".join(stage for stage in _ORDER if stage in held)
+    return "+".join(stage for stage in STAGES if stage in held)
 
 
 def stages_in(name: str) -> frozenset[str]:
     """Empty unless every part of the name is a stage."""
     parts = frozenset(name.split("+"))
-    return parts if parts.issubset(_ORDER) else frozenset()
+    return parts if parts.issubset(STAGES) else frozenset()
+
+
+def stage_order(name: str) -> tuple[int, str]:
+    """For sorting entries as a call passes through them."""
+    order, first = ["dns", "connect", "tls", NETWORK, *STAGES], name.partition("+")[0]
+    return order.index(first) if first in order else len(order), name
 
 
 def server_timing(exchange: Exchange) -> dict[str, dict[str, str]]:
@@ -139,10 +145,10 @@ def stage_times(exchange: Exchange) -> dict[str, float]:
     said = reported(exchange).ms
     rest_ms = total_ms - sum(said.values())
     if said and rest_ms >= 0:
-        unnamed = set(_ORDER).difference(*map(stages_in, said))
+        unnamed = set(STAGES).difference(*map(stages_in, said))
         return said | {joined(unnamed) or NETWORK: rest_ms}
     tokens_s = exchange.reply.token_times_s
     if not tokens_s:
-        return {joined(_ORDER): total_ms}
+        return {joined(STAGES): total_ms}
     first_ms, last_ms = tokens_s[0] * 1000, tokens_s[-1] * 1000
-    return {joined(_ORDER[:5]): first_ms, "decode": last_ms - first_ms, "postprocess+billing": total_ms - last_ms}
+    return {joined(STAGES[:5]): first_ms, "decode": last_ms - first_ms, "postprocess+billing": total_ms - last_ms}

@@ -90,7 +90,7 @@ class Reader:
         for rule in self._rules[:how_many]:
             self._breathe()
             began_s = time.monotonic()
-            if isinstance(self.tally.record(rule, case, self.tally.evaluate(rule, case)), Broken):
+            if isinstance(self.tally.apply(rule, case), Broken):
                 broken.append(rule.id)
             self._saved_s -= time.monotonic() - began_s if how_many > 1 else 0
         return broken

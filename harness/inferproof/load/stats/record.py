@@ -17,8 +17,9 @@ from inferproof.profile import Prices
 from inferproof.results.checks import CheckResult
 from inferproof.results.growth import grown_stage
 from inferproof.results.load import CallKind, FailureClass, LoadResult, Moment, StageLoad
-from inferproof.vocabulary import Stage, Verdict
+from inferproof.vocabulary import Verdict
 from inferproof.wire.failure import Cause
+from inferproof.wire.timing import stage_order
 
 _WORST_FIRST = (Verdict.FAIL, Verdict.WARN, Verdict.ERROR, Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.UNSUPPORTED)
 _REASONS = ("stop", "budget", "requests", "duration")
@@ -119,7 +120,7 @@ class Record:
             ],
             stages=[
                 StageLoad(name=name, ms=ms, calm_ms=_median_of(calm, name), busy_ms=_median_of(busy, name))
-                for name, values in sorted(self.totals.stages.items(), key=lambda entry: _place(entry[0]))
+                for name, values in sorted(self.totals.stages.items(), key=lambda entry: stage_order(entry[0]))
                 if (ms := values.percentiles())
             ],
             growth=grown_stage(calm, busy),
@@ -148,11 +149,6 @@ def _calm_and_busy(timeline: list[Moment]) -> tuple[list[dict[str, float]], list
     if not ranked or busy[0].in_flight < max(1.5 * calm[-1].in_flight, 2):
         return [], []
     return [moment.stage_ms for moment in calm], [moment.stage_ms for moment in busy]
-
-
-def _place(name: str) -> int:
-    """In the pipeline's order, with the network last."""
-    return next((place for place, stage in enumerate(Stage) if name.startswith(stage)), len(Stage))
 
 
 def _median_of(intervals: list[dict[str, float]], stage: str) -> float | None:

@@ -14,67 +14,13 @@ from inferproof.wire.exchange import CHAT, COMPLETIONS, Request
 Messages = list[dict[str, Any]]
 EMBEDDINGS = "/embeddings"
 # One token each in the common tokenizers, and nothing that a content filter or a model could take for a request.
-_WORDS = [
-    "time",
-    "year",
-    "water",
-    "day",
-    "house",
-    "river",
-    "road",
-    "city",
-    "field",
-    "light",
-    "paper",
-    "table",
-    "music",
-    "garden",
-    "window",
-    "market",
-    "winter",
-    "summer",
-    "morning",
-    "island",
-    "forest",
-    "bridge",
-    "stone",
-    "glass",
-    "letter",
-    "number",
-    "school",
-    "train",
-    "ship",
-    "horse",
-    "bird",
-    "tree",
-    "wind",
-    "rain",
-    "snow",
-    "sun",
-    "moon",
-    "sea",
-    "hill",
-    "farm",
-    "door",
-    "floor",
-    "wall",
-    "room",
-    "book",
-    "map",
-    "song",
-    "game",
-    "green",
-    "blue",
-    "white",
-    "old",
-    "new",
-    "small",
-    "large",
-    "early",
-    "open",
-    "near",
-    "north",
-]
+_VOCABULARY = (
+    "time year water day house river road city field light paper table music garden window market winter summer "
+    "morning island forest bridge stone glass letter number school train ship horse bird tree wind rain snow sun "
+    "moon sea hill farm door floor wall room book map song game green blue white old new small large early open "
+    "near north"
+)
+_WORDS = _VOCABULARY.split()
 _FILLER_WORDS = 8192
 _WINDOW_MARGIN = 0.97
 

@@ -11,12 +11,11 @@ from inferproof.load.workload.scenario import Calls
 from inferproof.rules.cross_talk import new_canary
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.patience import patiently
-from inferproof.wire.values import as_int
+from inferproof.wire.window import listed_window
 
 _CAP, _CAP_WHEN_COUNTING = 16, 4
 _WORDS = 100
 _REFUSALS = (400, 422, 501)
-_WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
 
 
 def probe(job: Job, calls: Calls, *, made_up_prompts: bool) -> Manner:
@@ -54,10 +53,8 @@ def _manners(job: Job, calls: Calls, made_up_prompts: bool) -> Iterator[Manner]:
     """The most that a server may take first, then with less."""
     contact, profile = job.contact, job.target.profile
     model = calls.model or (_embedding_model(job) if calls.route == "embeddings" else job.target.model)
-    card = next((card for card in contact.cards if card["id"] == model), {})
     stated = profile.context_window if model == job.target.model else None
-    window = stated or next(filter(None, (as_int(card.get(name)) for name in _WINDOW_FIELDS)), None)
-    manner = Manner(model=model, cap_field=contact.cap_field, context_window=window)
+    manner = Manner(model=model, cap_field=contact.cap_field, context_window=stated or listed_window(contact, model))
     if calls.route == "embeddings":
         yield manner.model_copy(update={"frame_tokens": 10})
         return

@@ -6,10 +6,10 @@ from inferproof.report.compare.changes import Judged, fault_verdicts, rule_verdi
 from inferproof.report.compare.measures import load_measures, stage_measures
 from inferproof.report.digest import Digest
 from inferproof.report.load_tables import text_price
-from inferproof.report.stage_tables import stage_order
 from inferproof.report.table import Cell, Table
 from inferproof.report.wording import ABSENT, measure, number
 from inferproof.vocabulary import Verdict
+from inferproof.wire.timing import stage_order
 
 Column = Mapping[str, str | Cell]
 _BROKEN = (Verdict.FAIL, Verdict.WARN)

@@ -1,4 +1,4 @@
-"""Running scenarios on a rig, into the report's `faults` section."""
+"""Running a scenario until its result is sure: again where a breach is doubtful, and shrunk if it was generated."""
 
 import time
 

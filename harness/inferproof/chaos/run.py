@@ -1,0 +1,68 @@
+"""A whole chaos run: choosing the set-up, and taking the scenarios through it."""
+
+from collections.abc import Sequence
+
+from inferproof.chaos.confirming import run_scenario, run_schedule
+from inferproof.chaos.rig import Rig
+from inferproof.chaos.scenario import Scenario, default_scenarios
+from inferproof.chaos.schedules import generated_scenarios
+from inferproof.chaos.setups.gateway import gateway_rig
+from inferproof.chaos.setups.reference import check_overrides, reference_rig
+from inferproof.chaos.setups.remote import remote_rig
+from inferproof.chaos.toxiproxy import Address
+from inferproof.errors import ConfigError
+from inferproof.job import Job
+from inferproof.results.faults import FaultResult
+from inferproof_reference.engines import RunningEngine
+
+_DEFAULT_SCHEDULES = 2
+
+
+def run_chaos(
+    job: Job,
+    *,
+    engine: RunningEngine | None = None,
+    listen: Sequence[Address] = (),
+    engine_url: str | None = None,
+    scenarios: Sequence[Scenario] = (),
+    schedules: int | None = None,
+) -> None:
+    """Fill `job.report.faults`.
+
+    With `engine`, on a reference pipeline of its own in front of that engine, whose process it may pause and restart.
+    With `listen` or `engine_url`, `job.target` is the user's gateway. Otherwise only our side of its link is broken.
+    Without `scenarios`, the shipped ones that the set-up allows are run, and then some generated schedules.
+    """
+    if schedules is None:
+        schedules = 0 if scenarios else _DEFAULT_SCHEDULES
+    if engine:
+        for scenario in scenarios:
+            if scenario.pipeline:
+                check_overrides(engine, scenario.pipeline, scenario.name)
+        setup = reference_rig(job, engine, {})
+    else:
+        setup = gateway_rig(job, listen, engine_url) if listen or engine_url else remote_rig(job)
+    with setup as rig:
+        for scenario in scenarios:
+            if obstacle := rig.obstacle(scenario):
+                raise ConfigError(f"The scenario {scenario.name} cannot run here.", fix=obstacle)
+        generated = list(generated_scenarios(schedules, sorted(rig.links), job.seed))
+        if scenarios:
+            plan = [*scenarios, *generated]
+        else:
+            shipped = [one for one in default_scenarios() if _belongs(one, rig)]
+            plan = sorted([*shipped, *generated], key=lambda scenario: scenario.goes_last)
+        results = job.report.faults = list[FaultResult]()
+        for number, scenario in enumerate(plan, 1):
+            job.progress.status(f"Chaos {number}/{len(plan)}: {scenario.name}")
+            if scenario.pipeline and engine:
+                with reference_rig(job, engine, scenario.pipeline) as configured:
+                    results.append(run_scenario(configured, scenario))
+            else:
+                results.append((run_schedule if scenario in generated else run_scenario)(rig, scenario))
+
+
+def _belongs(scenario: Scenario, rig: Rig) -> bool:
+    """The reference set-up has every link, so one that is missing there is worth a line in the report."""
+    lacks_redis = rig.setup == "reference" and any(fault.link not in rig.links for fault in scenario.faults)
+    return lacks_redis or rig.obstacle(scenario) is None
