@@ -14,8 +14,8 @@ from pathlib import Path
 import aiohttp
 import uvloop
 
-from benchmarks import gateway_contenders as start
-from benchmarks.gateway_contenders import KEY, Server
+from benchmarks import servers as start
+from benchmarks.servers import KEY, Server
 
 PATH = "/v1/chat/completions"
 HEADERS = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
@@ -103,7 +103,7 @@ def main() -> int:
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
         folder = Path(enter(tempfile.TemporaryDirectory()))
-        instant, paced, slow = (enter(start.metronome(folder, itl_ms, TOKENS)) for itl_ms in (0, PACE_MS, 400))
+        instant, paced, slow = (enter(start.metronome(folder, 0, itl_ms, TOKENS)) for itl_ms in (0, PACE_MS, 400))
         litellm = enter(start.litellm(folder, {"metronome": instant, "paced": paced}))
         ours, nginx = enter(start.reference(folder, instant)), enter(start.nginx(folder, instant))
 

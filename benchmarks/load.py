@@ -8,7 +8,6 @@ import contextlib
 import json
 import os
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
@@ -20,9 +19,10 @@ from pathlib import Path
 import httpx
 import psutil
 
+from benchmarks import servers
 from benchmarks.load_tools import PEERS, STREAMS, TOKENS, Figures, Tool, inferproof, install
 
-RATE, STALL_S = 100, 3
+RATE, STALL_S, ITL_MS = 100, 3, 10
 TOOL_CORE, SERVER_CORE = sorted(os.sched_getaffinity(0))[0], sorted(os.sched_getaffinity(0))[-1]
 
 
@@ -39,14 +39,11 @@ class Run:
 
 
 @contextlib.contextmanager
-def metronome(ttft_ms: int = 100) -> Iterator[tuple[psutil.Popen, str]]:
-    command = [sys.executable, Path(__file__).with_name("metronome.py"), f"--ttft-ms={ttft_ms}", f"--tokens={TOKENS}"]
-    with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            server.cpu_affinity([SERVER_CORE])
-            yield server, f"http://127.0.0.1:{server.stdout.readline().strip()}"
-        finally:
-            server.kill()
+def metronome(ttft_ms: int = 100) -> Iterator[tuple[psutil.Process, str]]:
+    with tempfile.TemporaryDirectory() as folder, servers.metronome(Path(folder), ttft_ms, ITL_MS, TOKENS) as server:
+        process = psutil.Process(server.child.process.pid)
+        process.cpu_affinity([SERVER_CORE])
+        yield process, f"http://127.0.0.1:{server.port}"
 
 
 def measure(tool: Tool, server: psutil.Process, url: str, seconds: int, *extra: str) -> Run:
@@ -121,7 +118,7 @@ def main() -> int:
         install(peer)
     closed = inferproof(f"--users={STREAMS}")
     runs = {tool.name: closed_loop(tool, args.seconds) for tool in (closed, *peers)}
-    print(f"{STREAMS} streams of 100 tokens/s for {args.seconds} s, each tool on one core.\n")
+    print(f"{STREAMS} streams of {1000 // ITL_MS} tokens/s for {args.seconds} s, each tool on one core.\n")
     show_tools(runs)
 
     ours, *others = runs.values()

@@ -1,15 +1,15 @@
 """How each load tool is installed, run and read. All get the same work, with their own defaults otherwise."""
 
 import json
-import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from scripts.real_servers.install import TOOLS, from_pypi
+
 STREAMS, PROMPT_TOKENS, TOKENS = 128, 128, 64
-TOOLS = Path(__file__).parents[1] / ".tools"
 TOKENIZER = "openai-community/gpt2"  # both peers need one, from Hugging Face
 Figures = dict[str, Any]
 
@@ -24,10 +24,7 @@ class Tool:
 
 def install(peer: Tool) -> None:
     package, version = peer.name.split()
-    home = TOOLS / package
-    if not any(home.glob(f"lib/*/site-packages/{package}-{version}.dist-info")):
-        subprocess.run(["uv", "venv", "-q", "--clear", "--python", sys.executable, home], check=True)
-        subprocess.run(["uv", "pip", "install", "-q", "--python", home, f"{package}=={version}"], check=True)
+    from_pypi(package, [f"{package}=={version}"], package)
 
 
 def inferproof(shape: str) -> Tool:

@@ -17,7 +17,7 @@ _WHERE_TO_GET = {"uv": "https://docs.astral.sh/uv/", "micromamba": "https://mamb
 def vllm() -> None:
     """Into the project's own environment, where `inferproof run --engine vllm` looks for it."""
     if not is_installed():
-        run(_installer("uv"), "sync", "--frozen", "--inexact", "--extra", "vllm")
+        _run(_installer("uv"), "sync", "--frozen", "--inexact", "--extra", "vllm")
         importlib.invalidate_caches()
 
 
@@ -30,21 +30,21 @@ def ollama() -> Path:
 
 
 def litellm() -> Path:
-    return _from_pypi("litellm", ["litellm[proxy]==1.108.22"], "litellm")
+    return from_pypi("litellm", ["litellm[proxy]==1.108.22"], "litellm")
 
 
 def gguf_model() -> Path:
     """The model that vLLM serves on a CPU, converted for llama.cpp and Ollama."""
     path = TOOLS / "models" / f"{CPU_MODEL.rpartition('/')[2]}.gguf"
     if not path.exists():
-        python = _from_pypi("gguf", ["gguf==0.19.0", "huggingface-hub"], "python")
-        run(python, "-P", Path(__file__).with_name("to_gguf.py"), CPU_MODEL, path)
+        python = from_pypi("gguf", ["gguf==0.19.0", "huggingface-hub"], "python")
+        _run(python, "-P", Path(__file__).with_name("to_gguf.py"), CPU_MODEL, path)
     return path
 
 
-def run(*command: str | Path) -> None:
+def _run(*command: str | Path) -> None:
     line = " ".join(map(str, command))
-    print(f"$ {line}", flush=True)
+    print(f"$ {line}", file=sys.stderr)
     if status := subprocess.run(command, check=False).returncode:
         raise SetupError(f"A set-up step ended with status {status}.", got=line, fix="Its output is above.")
 
@@ -53,15 +53,15 @@ def _from_conda_forge(name: str, package: str, program: str) -> Path:
     path = TOOLS / name / "bin" / program
     if not path.exists():
         channel = ("--override-channels", "--channel", "conda-forge")
-        run(_installer("micromamba"), "create", "--quiet", "--yes", "--prefix", TOOLS / name, *channel, package)
+        _run(_installer("micromamba"), "create", "--quiet", "--yes", "--prefix", TOOLS / name, *channel, package)
     return path
 
 
-def _from_pypi(name: str, packages: list[str], program: str) -> Path:
+def from_pypi(name: str, packages: list[str], program: str) -> Path:
     uv, folder = _installer("uv"), TOOLS / name
     if not (folder / "bin" / "python").exists():
-        run(uv, "venv", "--quiet", "--python", sys.executable, folder)
-    run(uv, "pip", "install", "--quiet", "--python", folder, *packages)
+        _run(uv, "venv", "--quiet", "--python", sys.executable, folder)
+    _run(uv, "pip", "install", "--quiet", "--python", folder, *packages)
     return folder / "bin" / program
 
 

@@ -21,6 +21,9 @@ KEYS = {"llama-cpp": [KEY_ENV], "litellm": [KEY_ENV, LOW_QUOTA_KEY_ENV]}
 MODEL = "smollm2-135m"
 SLOTS = 4
 LOGS = install.TOOLS / "logs"
+# LiteLLM would download each of these at every start, and outside production it reads a .env file.
+_BUNDLED = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
+LITELLM_ENV = {f"LITELLM_LOCAL_{name}": "True" for name in _BUNDLED} | {"LITELLM_MODE": "PRODUCTION"}
 
 
 class _Notes(Progress):
@@ -74,22 +77,19 @@ def ollama() -> Iterator[Child]:
         yield child
 
 
+def litellm_command(config: Path, port: int) -> list[object]:
+    return [install.litellm(), "--config", config, "--host", "127.0.0.1", "--port", port, "--telemetry", "False"]
+
+
 @contextlib.contextmanager
 def litellm() -> Iterator[Child]:
     """The proxy, in front of llama.cpp."""
     port, upstream = PORTS["litellm"], free_port()
     config = Path(__file__).with_name("litellm_config") / "config.yaml"
-    command = [install.litellm(), "--config", config, "--host", "127.0.0.1", "--port", port, "--telemetry", "False"]
-    # It would download each of these at every start.
-    bundled = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
-    env = {f"LITELLM_LOCAL_{name}": "True" for name in bundled} | {
-        "LITELLM_MODE": "PRODUCTION",  # reads no .env file
-        "LITELLM_RATE_LIMIT_WINDOW_SIZE": "20",
-        "UPSTREAM_URL": f"http://127.0.0.1:{upstream}/v1",
-    }
+    env = LITELLM_ENV | {"LITELLM_RATE_LIMIT_WINDOW_SIZE": "20", "UPSTREAM_URL": f"http://127.0.0.1:{upstream}/v1"}
     with (
         llama_cpp("litellm-upstream", upstream),
-        _running("litellm", command, port, "/health/liveliness", env) as child,
+        _running("litellm", litellm_command(config, port), port, "/health/liveliness", env) as child,
     ):
         yield child
 

@@ -1,4 +1,4 @@
-"""Starting the metronome, and each gateway in front of it."""
+"""Starting the servers that benchmarks measure: the metronome, and each gateway in front of it."""
 
 import contextlib
 import json
@@ -12,7 +12,7 @@ import psutil
 
 from inferproof.errors import SetupError
 from inferproof.processes import Child, free_port, port_is_open
-from scripts.real_servers import install
+from scripts.real_servers.servers import LITELLM_ENV, litellm_command
 
 KEY = "sk-benchmark"
 NGINX = """
@@ -58,9 +58,9 @@ def _running(name: str, port: int, command: list[object], folder: Path, env: dic
         yield Server(name, port, child)
 
 
-def metronome(folder: Path, itl_ms: float, tokens: int) -> contextlib.AbstractContextManager[Server]:
+def metronome(folder: Path, ttft_ms: float, itl_ms: float, tokens: int) -> contextlib.AbstractContextManager[Server]:
     port, script = free_port(), Path(__file__).with_name("metronome.py")
-    timing = ["--ttft-ms", 0, "--itl-ms", itl_ms, "--tokens", tokens]
+    timing = ["--ttft-ms", ttft_ms, "--itl-ms", itl_ms, "--tokens", tokens]
     return _running("the engine alone", port, [sys.executable, script, "--port", port, *timing], folder, {})
 
 
@@ -89,12 +89,7 @@ def litellm(folder: Path, engines: dict[str, Server]) -> contextlib.AbstractCont
         for name, engine in engines.items()
     ]
     config.write_text(json.dumps({"model_list": models, "general_settings": {"master_key": KEY}}))
-    with contextlib.redirect_stdout(sys.stderr):
-        program = install.litellm()
-    command: list[object] = [program, "--config", config, "--host", "127.0.0.1", "--port", port]
-    bundled = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
-    env = {f"LITELLM_LOCAL_{name}": "True" for name in bundled} | {"LITELLM_MODE": "PRODUCTION", "LITELLM_LOG": "ERROR"}
-    return _running("LiteLLM", port, [*command, "--telemetry", "False"], folder, env)
+    return _running("LiteLLM", port, litellm_command(config, port), folder, LITELLM_ENV | {"LITELLM_LOG": "ERROR"})
 
 
 def nginx(folder: Path, engine: Server) -> contextlib.AbstractContextManager[Server]:
