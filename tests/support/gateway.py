@@ -50,6 +50,7 @@ def ending(finish="stop", prompt=7, completion=3, cached=0):
     return chunk(finish=finish) + f"data: {json.dumps({'choices': [], 'usage': usage})}\n\ndata: [DONE]\n\n".encode()
 
 
+GOOD = [chunk("good"), ending()]
 RESET = object()
 
 

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
@@ -13,6 +12,7 @@ import pytest
 from inferproof.errors import ConfigError, SetupError
 from inferproof.progress import Progress
 from inferproof_reference.engines.vllm import Options, command, log, start_vllm
+from tests.support.gateway import eventually
 
 # Like vLLM, it has a worker process. The worker is deaf to SIGTERM.
 STAND_IN = """
@@ -52,13 +52,6 @@ def start(tmp_path, monkeypatch):
     return starting
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return condition()
-
-
 def all_ended(folder):
     for pid in (folder / "pids").read_text().split():
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -73,7 +66,7 @@ def test_no_process_outlives_the_block(start, tmp_path, fails):
         assert (engine.model, engine.context_window, all_ended(tmp_path)) == ("m", 64, False)
         if fails:
             raise ZeroDivisionError
-    assert eventually(lambda: all_ended(tmp_path))
+    eventually(lambda: all_ended(tmp_path))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
@@ -82,11 +75,9 @@ def test_no_process_outlives_an_interrupted_start(tmp_path, number):
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
     with subprocess.Popen([sys.executable, "-c", STARTER, STAND_IN], cwd=tmp_path, preexec_fn=heed_ctrl_c) as starter:
-        assert eventually((tmp_path / "pids").exists) and eventually(
-            lambda: len(psutil.Process(starter.pid).children()) == 2
-        )
+        eventually(lambda: (tmp_path / "pids").exists() and len(psutil.Process(starter.pid).children()) == 2)
         os.kill(starter.pid, number)
-    assert eventually(lambda: all_ended(tmp_path))
+    eventually(lambda: all_ended(tmp_path))
 
 
 def test_a_failed_start_is_explained_from_this_starts_log(start, tmp_path):

@@ -10,9 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.gateway import MESSAGES, RESET, chunk, ending, events_of, eventually
+from tests.support.gateway import GOOD, MESSAGES, RESET, chunk, ending, events_of, eventually
 
-GOOD = [chunk("good"), ending()]
 NEVER = threading.Event()
 BROKEN = {
     "reset": [RESET],

@@ -9,9 +9,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from inferproof_reference.config import Delays
-from tests.support.gateway import chunk, ending
+from tests.support.gateway import GOOD
 
-GOOD = [chunk("good"), ending()]
 STAGES = list(Delays.model_fields)
 
 

@@ -3,9 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.gateway import chunk, ending, eventually
-
-GOOD = [chunk("good"), ending()]
+from tests.support.gateway import GOOD, chunk, ending, eventually
 
 
 def in_regions(*regions):
