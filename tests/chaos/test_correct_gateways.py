@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import time
 
+import httpx
 import pytest
 
 from inferproof.chaos.confirming import run_scenario
@@ -181,3 +182,10 @@ def test_waiting_on_a_silent_upstream_is_open_until_a_deadline_is_declared(gatew
 
     gateway.promises = dataclasses.replace(gateway.promises, deadline_s=0.3)
     assert broken(run_scenario(gateway, scenario("engine-black-hole"))) == {"errors.deadline": "fail"}
+
+
+def test_the_key_that_a_gateway_sends_upstream_is_masked(gateway):
+    url = f"http://{gateway.upstream.addresses[0]}/v1/models"
+    for key in ("sk-of-the-gateway", "none"):
+        httpx.get(url, headers={"authorization": f"Bearer {key}"}, trust_env=False)
+    assert gateway.job.target.redactor.text("sk-of-the-gateway none") == "***************** none"

@@ -131,3 +131,11 @@ def test_the_step_summary_is_appended_within_its_limit(shown, tmp_path, monkeypa
         assert step.stat().st_size <= 1 << 20
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path))
     assert "cannot write the step summary" in shown(sample()).err
+
+
+def test_a_rule_that_crashes_under_load_is_shown_and_the_run_does_not_pass(shown, tmp_path):
+    data = mended()
+    data["load"]["checks"] = [rule(data, FAILED_RULE) | {"verdict": "error", "reason": "The rule raised KeyError."}]
+    assert "The rule raised KeyError." in shown(data).out
+    assert exit_status(report_of(data)) == 3
+    assert len(ElementTree.parse(tmp_path / "junit.xml").findall(".//error")) == 1

@@ -32,3 +32,9 @@ def test_secrets_appear_as_variables():
     line = curl(Request.get("/models"), TARGET)
     assert "secret" not in line
     assert all(variable in line for variable in ("$INFERPROOF_API_KEY", "$X_TEAM", "$CODE"))
+
+
+def test_a_login_in_the_url_is_shown_where_it_replaces_the_key():
+    target = Target(Profile(base_url="http://ann:login-secret@localhost:1/v1"), {"INFERPROOF_API_KEY": "key-secret"})
+    line = curl(Request.get("/models"), target)
+    assert "$AUTHORIZATION" in line and "Bearer" not in line and "secret" not in line

@@ -8,8 +8,6 @@ from inferproof.report.areas import UNTESTED, Standing, standings
 from inferproof.report.findings import BrokenRule, broken_rules
 from inferproof.report.wording import counted, measure, ms, number
 from inferproof.results import gate
-from inferproof.results.checks import CheckResult
-from inferproof.results.faults import FaultResult
 from inferproof.results.report import Report
 from inferproof.vocabulary import Verdict
 from inferproof.wire.values import as_list
@@ -79,10 +77,9 @@ class Digest:
     @cached_property
     def untested(self) -> list[Untested]:
         """Rules and faults, grouped by reason: errors first, then the largest groups."""
-        results: list[CheckResult | FaultResult] = [*(self.report.checks or []), *(self.report.faults or [])]
         settled_elsewhere = {broken.result.id for broken in self.broken}
         groups: defaultdict[tuple[Verdict, str], list[str]] = defaultdict(list)
-        for result in results:
+        for result in self.report.owed:
             if result.verdict is Verdict.ERROR or (result.verdict in UNTESTED and result.id not in settled_elsewhere):
                 groups[result.verdict, result.reason or "No reason is recorded."].append(result.id)
         listed = [Untested(verdict, reason, ids) for (verdict, reason), ids in groups.items()]

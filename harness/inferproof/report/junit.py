@@ -98,7 +98,7 @@ def _load_cases(load: LoadResult, report: Report) -> Iterator[_Case]:
     missed = " ".join(gate.objections(report.model_copy(update=without_rules)))
     detail = "\n".join([load.workload, *map(str, load.objectives)])
     yield _Case("load", "objectives", "failure" if missed else None, missed, detail, load.duration_s)
-    yield from (_rule_case(result, "load", report, []) for result in load.findings)
+    yield from (_rule_case(result, "load", report, []) for result in load.findings + load.unjudged)
 
 
 def _fault_case(fault: FaultResult, report: Report) -> _Case:

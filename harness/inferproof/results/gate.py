@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from inferproof.results.checks import CheckResult
-from inferproof.results.faults import FaultResult
 from inferproof.results.load import LoadResult
 from inferproof.results.report import Report
 from inferproof.vocabulary import Area, Verdict
@@ -51,7 +50,6 @@ def _load_objections(load: LoadResult, fail_on: str) -> list[str]:
 def exit_status(report: Report) -> int:
     if report.interrupted:
         return INTERRUPTED
-    judged: list[CheckResult | FaultResult] = [*(report.checks or []), *(report.faults or [])]
-    if report.problems or any(result.verdict is Verdict.ERROR for result in judged):
+    if report.problems or any(result.verdict is Verdict.ERROR for result in report.owed):
         return COULD_NOT_RUN
     return FAILED if objections(report) else PASSED

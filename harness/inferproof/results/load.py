@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from inferproof.results.checks import CheckResult
 from inferproof.results.growth import Growth
+from inferproof.vocabulary import Verdict
 from inferproof.wire.failure import Cause
 
 
@@ -187,6 +188,11 @@ class LoadResult(Figures):
     @property
     def findings(self) -> list[CheckResult]:
         return [result for result in self.checks if result.finding]
+
+    @property
+    def unjudged(self) -> list[CheckResult]:
+        """The rules that inferproof failed to apply."""
+        return [result for result in self.checks if result.verdict is Verdict.ERROR]
 
     @property
     def misses(self) -> list[str]:

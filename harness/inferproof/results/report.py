@@ -90,3 +90,8 @@ class Report(BaseModel):
     stages: list[StageTime] | None = None
     latency: Latency | None = Field(default=None, description="What explains `stages`; present whenever that is.")
     faults: list[FaultResult] | None = None
+
+    @property
+    def owed(self) -> list[CheckResult | FaultResult]:
+        """The results that should have a verdict. A load owes none, but its errors count."""
+        return [*(self.checks or []), *(self.load.unjudged if self.load else []), *(self.faults or [])]

@@ -18,8 +18,8 @@ def curl(request: Request, target: Target) -> str:
     if target.profile.ca_bundle:
         words += ["--cacert", '"$CA_BUNDLE"']
     words.append(_address(request, target))
-    for name in target.headers(request.key):
-        words += ["-H", _secret_header(name, request, target)]
+    for name, sent in target.headers(request.key).items():
+        words += ["-H", _secret_header(name, sent, request, target)]
     headers = {"content-type": "application/json"} if request.body else {}
     for name, value in (headers | {name.lower(): value for name, value in request.headers}).items():
         words += ["-H", _quoted(f"{name}: {value}".encode())]
@@ -39,9 +39,9 @@ def _address(request: Request, target: Target) -> str:
     return address
 
 
-def _secret_header(name: str, request: Request, target: Target) -> str:
+def _secret_header(name: str, sent: str, request: Request, target: Target) -> str:
     profile = target.profile
-    if name != profile.api_key_header or target.api_key(request.key) is None:
+    if name != profile.api_key_header or target.api_key(request.key) is None or sent.startswith("Basic "):
         return f'{shlex.quote(name + ": ")}"${profile.headers_env.get(name) or _variable(name)}"'
     limit_key = profile.rate_limit.api_key_env if profile.rate_limit and request.key == "rate-limit" else None
     value = WRONG_KEY if request.key == "wrong" else f"${limit_key or target.key_variable}"

@@ -27,6 +27,7 @@ def gateway_rig(job: Job, listen: Sequence[Address], engine_url: str | None) -> 
         upstream = engine_link.upstream
         assert upstream
         upstream.listed_model = job.target.model or None
+        upstream.on_key = job.target.redactor.add  # a gateway's error may quote its own key
         job.report.target.simulated = engine_url is None
         job.report.target.engine = None if engine_url else "simulated engine, behind the instrumented upstream"
         job.progress.note(f"The gateway's upstream is served at {_addresses(engine_link)}")

@@ -6,7 +6,7 @@ import functools
 import logging
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 
 import aiohttp
@@ -19,7 +19,8 @@ from inferproof.chaos.upstream.relay import Engine, Relay, Script
 from inferproof.wire.exchange import CHAT, Ending
 
 _MAX_BODY_BYTES = 16 << 20
-_FORWARDED_HEADERS = ("authorization", "api-key", "x-api-key", "x-request-id")
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key")
+_SHORTEST_KEY = 8  # below it, a placeholder such as "none"
 
 
 class Upstream:
@@ -31,6 +32,7 @@ class Upstream:
         self.attempts: list[Attempt] = []
         self.listed_model: str | None = None  # shown in /models in place of the engine's only model
         self.other_posts: set[str] = set()
+        self.on_key: Callable[[str], None] = lambda key: None
         self._by_marker: dict[str, list[Attempt]] = {}
 
     def attempts_for(self, marker: str) -> list[Attempt]:
@@ -43,7 +45,10 @@ class Upstream:
             body = await request.clone(client_max_size=_MAX_BODY_BYTES).read()
         except (ConnectionError, aiohttp.ClientError):
             raise asyncio.CancelledError from None  # the request was cut
-        headers = {name: request.headers[name] for name in _FORWARDED_HEADERS if name in request.headers}
+        headers = {name: request.headers[name] for name in (*_KEY_HEADERS, "x-request-id") if name in request.headers}
+        for name in _KEY_HEADERS:
+            if len(key := headers.get(name, "").rpartition(" ")[2]) >= _SHORTEST_KEY:
+                self.on_key(key)
         headers |= {"content-type": "application/json", "accept-encoding": "identity"}
         if request.method != "POST" or not request.path.rstrip("/").endswith(CHAT):
             return await self._pass_on(session, request, body, headers)
