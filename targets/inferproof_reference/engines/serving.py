@@ -10,7 +10,7 @@ import uvloop
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from inferproof_reference.engines.refusal import Refusal
+from inferproof_reference.refusals import ApiError, invalid
 
 MAX_BODY_BYTES = 64 << 20
 
@@ -62,20 +62,20 @@ async def read_request(request: web.Request, model: str) -> dict[str, Any]:
     try:
         body = orjson.loads(await request.read())
     except orjson.JSONDecodeError as error:
-        raise Refusal(f"The body is not valid JSON: {error}.") from None
+        raise invalid(f"The body is not valid JSON: {error}.", code="invalid_json") from None
     if not isinstance(body, dict):
-        raise Refusal("The body must be a JSON object.")
+        raise invalid("The body must be a JSON object.", code="invalid_json")
     if body.get("model") is None:
-        raise Refusal("'model' is required.", "model", code="missing_required_parameter")
+        raise invalid("'model' is required.", "model", code="missing_required_parameter")
     if not isinstance(body["model"], str):
-        raise Refusal("'model' must be a string.", "model", code="invalid_type")
+        raise invalid("'model' must be a string.", "model", code="invalid_type")
     _check_model(body["model"], model)
     return body
 
 
 def check_fits(window: int, prompt_tokens: int, output_tokens: int, param: str) -> None:
     if prompt_tokens + output_tokens > window:
-        raise Refusal(
+        raise invalid(
             f"This model's maximum context length is {window} tokens. However, you requested "
             f"{prompt_tokens + output_tokens} tokens ({prompt_tokens} in the {param}, {output_tokens} for the output).",
             param,
@@ -89,22 +89,22 @@ def json_response(body: dict[str, Any], status: int = 200) -> web.Response:
 
 def _check_model(name: str, model: str) -> None:
     if name != model:
-        raise Refusal(f"The model {name[:200]!r} does not exist.", "model", code="model_not_found", status=404)
+        raise ApiError(404, f"The model {name[:200]!r} does not exist.", param="model", code="model_not_found")
 
 
 @web.middleware
 async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except Refusal as error:
+    except ApiError as error:
         refusal = error
     except RecursionError:
-        refusal = Refusal("The request nests too deeply.")
+        refusal = invalid("The request nests too deeply.")
     except web.HTTPError as error:
-        refusal = Refusal(f"{error.reason}: {request.method} {request.raw_path[:200]!a}.", status=error.status)
+        refusal = ApiError(error.status, f"{error.reason}: {request.method} {request.raw_path[:200]!a}.")
     except ConnectionResetError:
         raise asyncio.CancelledError from None  # the client left in mid-stream
-    return json_response(refusal.body, refusal.status)
+    return json_response(refusal.body(), refusal.status)
 
 
 async def _add_request_id(_: web.Request, response: web.StreamResponse) -> None:

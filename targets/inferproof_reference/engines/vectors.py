@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from inferproof_reference.engines.refusal import Refusal
+from inferproof_reference.refusals import invalid
 
 MAX_INPUTS = 2048
 
@@ -16,19 +16,19 @@ def token_lists(body: dict[str, Any], name: str, encode: Callable[[str], list[in
     is_batch = isinstance(value, list) and value and isinstance(value[0], str | list)
     items: list[Any] = value if is_batch and value else [value]
     if len(items) > MAX_INPUTS:
-        raise Refusal(f"'{name}' can hold at most {MAX_INPUTS} items.", name, code="invalid_value")
+        raise invalid(f"'{name}' can hold at most {MAX_INPUTS} items.", name)
     lists = [encode(item) if isinstance(item, str) and item else item for item in items]
     for tokens in lists:
         if not isinstance(tokens, list) or not tokens or not all(type(token) is int for token in tokens):
-            raise Refusal(f"'{name}' must be a string, strings, tokens or lists of tokens, none of them empty.", name)
+            raise invalid(f"'{name}' must be a string, strings, tokens or lists of tokens, none of them empty.", name)
         if min(tokens) < 0 or max(tokens) >= n_vocab:
-            raise Refusal(f"Token ids run from 0 to {n_vocab - 1}.", name, code="invalid_value")
+            raise invalid(f"Token ids run from 0 to {n_vocab - 1}.", name)
     return lists
 
 
 def wants_base64(body: dict[str, Any]) -> bool:
     if body.get("encoding_format") not in (None, "float", "base64"):
-        raise Refusal("'encoding_format' must be float or base64.", "encoding_format", code="invalid_value")
+        raise invalid("'encoding_format' must be float or base64.", "encoding_format")
     return body.get("encoding_format") == "base64"
 
 

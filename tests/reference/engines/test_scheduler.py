@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from inferproof_reference.engines.refusal import Refusal
 from inferproof_reference.engines.simulated.prefix_cache import PrefixCache
 from inferproof_reference.engines.simulated.scheduler import Job, Scheduler
 from inferproof_reference.engines.simulated.settings import EngineSettings
+from inferproof_reference.refusals import ApiError
 
 
 def schedule(wanted, **settings):
@@ -51,7 +51,7 @@ def test_a_full_queue_refuses_until_a_client_leaves():
     scheduler = Scheduler(EngineSettings(max_batch=1, max_queue=1))
     with (
         scheduler.serving([Job([1], bool), Job([1], bool)]),
-        pytest.raises(Refusal) as refused,
+        pytest.raises(ApiError) as refused,
         scheduler.serving([Job([1], bool)]),
     ):
         pass

@@ -9,7 +9,7 @@ from aiohttp import web
 from inferproof_reference.engines import serving, vectors
 from inferproof_reference.engines.embedding import CONTEXT_WINDOW, MODEL, SOURCE
 from inferproof_reference.engines.embedding.model import Encoder
-from inferproof_reference.engines.refusal import Refusal
+from inferproof_reference.refusals import invalid
 
 
 async def embeddings(encoder: Encoder, request: web.Request) -> web.Response:
@@ -17,7 +17,7 @@ async def embeddings(encoder: Encoder, request: web.Request) -> web.Response:
     as_base64 = vectors.wants_base64(body)
     if body.get("dimensions") not in (None, encoder.dimensions):
         message = f"This model does not support 'dimensions': its vectors always have {encoder.dimensions}."
-        raise Refusal(message, "dimensions", code="unsupported_parameter")
+        raise invalid(message, "dimensions", code="unsupported_parameter")
     inputs = await asyncio.to_thread(vectors.token_lists, body, "input", encoder.encode, encoder.n_vocab)
     for tokens in inputs:
         serving.check_fits(CONTEXT_WINDOW, len(tokens), 0, "input")

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from inferproof_reference.engines.refusal import Refusal
 from inferproof_reference.engines.simulated.instances import check_schema
 from inferproof_reference.engines.simulated.parameters import Json, integer, objects, optional, required
+from inferproof_reference.refusals import invalid
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _FUNCTION_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -27,13 +27,13 @@ class ChatRequest:
 def read_chat(body: Json) -> ChatRequest:
     messages, tools = objects(body, "messages"), objects(body, "tools")
     if not messages:
-        raise Refusal("'messages' must hold at least one message.", "messages", code="missing_required_parameter")
+        raise invalid("'messages' must hold at least one message.", "messages", code="missing_required_parameter")
     for message in messages:
         _check_message(message)
     choice = body.get("tool_choice")
     top_logprobs, logprobs = integer(body, "top_logprobs", 0, 20), optional(body, "logprobs", bool)
     if top_logprobs and not logprobs:
-        raise Refusal("'top_logprobs' needs 'logprobs' to be true.", "top_logprobs")
+        raise invalid("'top_logprobs' needs 'logprobs' to be true.", "top_logprobs")
     return ChatRequest(
         messages=messages,
         tools=tools,
@@ -48,7 +48,7 @@ def read_chat(body: Json) -> ChatRequest:
 def _check_message(message: Json) -> None:
     role, content = message.get("role"), message.get("content")
     if role not in _ROLES:
-        raise Refusal(f"A message's role must be one of: {', '.join(_ROLES)}.", "messages", code="invalid_value")
+        raise invalid(f"A message's role must be one of: {', '.join(_ROLES)}.", "messages")
     calls = objects(message, "tool_calls")
     for call in calls:
         function = required(call, "function", dict)
@@ -59,19 +59,19 @@ def _check_message(message: Json) -> None:
     if isinstance(content, list):
         for part in objects(message, "content"):
             if part.get("type") not in ("text", "refusal"):
-                raise Refusal("This model does not support content parts other than text.", "messages")
+                raise invalid("This model does not support content parts other than text.", "messages")
             optional(part, "text", str)
             required(part, part["type"], str)
     elif not isinstance(content, str) and not (content is None and role == "assistant"):
-        raise Refusal("A message's content must be a string or an array of parts.", "messages", code="invalid_type")
+        raise invalid("A message's content must be a string or an array of parts.", "messages", code="invalid_type")
 
 
 def _function_of(tool: Json) -> Json:
     if tool.get("type") != "function":
-        raise Refusal("Only tools of type 'function' are supported.", "tools", code="invalid_value")
+        raise invalid("Only tools of type 'function' are supported.", "tools")
     function: Json = required(tool, "function", dict)
     if not _FUNCTION_NAME.fullmatch(required(function, "name", str)):
-        raise Refusal(f"A function's name must match {_FUNCTION_NAME.pattern}.", "tools", code="invalid_value")
+        raise invalid(f"A function's name must match {_FUNCTION_NAME.pattern}.", "tools")
     check_schema(optional(function, "parameters", dict) or {}, "tools")
     return function
 
@@ -83,9 +83,9 @@ def _left_open(choice: Any, functions: list[Json]) -> list[Json]:
         name = required(required(choice, "function", dict), "name", str)
         functions = [function for function in functions if function["name"] == name]
     elif choice != "required":
-        raise Refusal("'tool_choice' must be none, auto, required or a function.", "tool_choice", code="invalid_value")
+        raise invalid("'tool_choice' must be none, auto, required or a function.", "tool_choice")
     if not functions:
-        raise Refusal("'tool_choice' asks for a function that is not in 'tools'.", "tool_choice", code="invalid_value")
+        raise invalid("'tool_choice' asks for a function that is not in 'tools'.", "tool_choice")
     return functions
 
 
@@ -99,4 +99,4 @@ def _response_schema(response_format: Json | None) -> Json | None:
             schema: Json = optional(required(response_format, "json_schema", dict), "schema", dict) or _ANY_OBJECT
             check_schema(schema, "response_format")
             return schema
-    raise Refusal("The response format must be text, json_object or json_schema.", "response_format")
+    raise invalid("The response format must be text, json_object or json_schema.", "response_format")

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 import orjson
 from aiohttp import web
 
-from inferproof_reference.engines.refusal import Refusal
 from inferproof_reference.engines.serving import check_fits, json_response, read_request
 from inferproof_reference.engines.simulated.answers import Author, Step
 from inferproof_reference.engines.simulated.chat_request import read_chat
@@ -25,6 +24,7 @@ from inferproof_reference.engines.simulated.scheduler import Job
 from inferproof_reference.engines.simulated.shapes import ChatShape, LegacyShape, Shape
 from inferproof_reference.engines.simulated.template import render
 from inferproof_reference.engines.vectors import token_lists
+from inferproof_reference.refusals import invalid
 
 _LEGACY_DEFAULT_CAP = 16
 _MAX_CHOICES = 2048
@@ -47,9 +47,9 @@ async def legacy(engine: Engine, request: web.Request) -> web.StreamResponse:
     options = read_options(body, engine.encoding, least_cap=0)
     prompts = token_lists(body, "prompt", engine.encoding.encode_ordinary, engine.encoding.n_vocab)
     if len(prompts) * options.n > _MAX_CHOICES:
-        raise Refusal(f"One request can ask for at most {_MAX_CHOICES} choices.", "prompt")
+        raise invalid(f"One request can ask for at most {_MAX_CHOICES} choices.", "prompt")
     if body.get("suffix"):
-        raise Refusal("This model does not support 'suffix'.", "suffix", code="unsupported_parameter")
+        raise invalid("This model does not support 'suffix'.", "suffix", code="unsupported_parameter")
     texts = [engine.encoding.decode(prompt) for prompt in prompts]
     echoed = texts if optional(body, "echo", bool) else []
     echoes = [(text, engine.model.constrained(text)) for text in echoed for _ in range(options.n)]

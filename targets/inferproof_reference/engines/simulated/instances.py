@@ -10,8 +10,8 @@ from urllib.parse import unquote
 
 from rstr.xeger import Xeger
 
-from inferproof_reference.engines.refusal import Refusal
 from inferproof_reference.engines.simulated.vocabulary import WIDE_WORDS, WORDS
+from inferproof_reference.refusals import invalid
 
 _ATTEMPTS = 20
 _MAX_VALUES = 5000
@@ -38,9 +38,9 @@ def check_schema(schema: Any, param: str) -> None:
     try:
         jsonschema.Draft202012Validator.check_schema(schema)
     except jsonschema.SchemaError as error:
-        raise Refusal(f"Invalid schema: {error.message[:200]}.", param) from None
+        raise invalid(f"Invalid schema: {error.message[:200]}.", param) from None
     except RecursionError:
-        raise Refusal("Invalid schema: it nests too deeply.", param) from None
+        raise invalid("Invalid schema: it nests too deeply.", param) from None
 
 
 def instance_of(schema: Any, seed: int, param: str) -> str:
@@ -57,7 +57,7 @@ def instance_of(schema: Any, seed: int, param: str) -> str:
                 return json.dumps(value, ensure_ascii=False).encode().decode()
         except (LookupError, TypeError, ValueError, RecursionError, re.error, referencing.exceptions.Unresolvable):
             continue
-    raise Refusal("The schema is outside the supported subset, or no value matches it.", param)
+    raise invalid("The schema is outside the supported subset, or no value matches it.", param)
 
 
 class _Builder:

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import tiktoken
 
-from inferproof_reference.engines.refusal import Refusal
 from inferproof_reference.engines.simulated.sampling import Sampling
+from inferproof_reference.refusals import invalid
 
 Json = dict[str, Any]
 T = TypeVar("T")
@@ -55,20 +55,20 @@ def optional(table: Json, name: str, kind: type[T]) -> T | None:
     value = table.get(name)
     if value is None or isinstance(value, kind):
         return value
-    raise Refusal(f"'{name}' must be {_KIND_NAMES[kind]}.", name, code="invalid_type")
+    raise invalid(f"'{name}' must be {_KIND_NAMES[kind]}.", name, code="invalid_type")
 
 
 def required(table: Json, name: str, kind: type[T]) -> T:
     value = optional(table, name, kind)
     if value is None:
-        raise Refusal(f"'{name}' is required.", name, code="missing_required_parameter")
+        raise invalid(f"'{name}' is required.", name, code="missing_required_parameter")
     return value
 
 
 def objects(table: Json, name: str) -> list[Json]:
     items = optional(table, name, list) or []
     if not all(isinstance(item, dict) for item in items):
-        raise Refusal(f"'{name}' must be an array of objects.", name, code="invalid_type")
+        raise invalid(f"'{name}' must be an array of objects.", name, code="invalid_type")
     return items
 
 
@@ -76,21 +76,21 @@ def integer(table: Json, name: str, least: int, most: int = 2**63 - 1) -> int | 
     value = table.get(name)
     if value is None or (type(value) is int and least <= value <= most):
         return value
-    raise Refusal(f"'{name}' must be an integer from {least} to {most}.", name, code="invalid_value")
+    raise invalid(f"'{name}' must be an integer from {least} to {most}.", name)
 
 
 def number(table: Json, name: str, least: float, most: float, *, default: float) -> float:
     value = default if table.get(name) is None else table[name]
     if type(value) in (int, float) and least <= value <= most:
         return value
-    raise Refusal(f"'{name}' must be a number from {least} to {most}.", name, code="invalid_value")
+    raise invalid(f"'{name}' must be a number from {least} to {most}.", name)
 
 
 def _stops(body: Json) -> list[str]:
     stop = body.get("stop")
     stops = [] if stop is None else stop if isinstance(stop, list) else [stop]
     if len(stops) > MAX_STOPS or not all(isinstance(stop, str) and stop for stop in stops):
-        raise Refusal(f"'stop' must be a string or up to {MAX_STOPS} strings, none of them empty.", "stop")
+        raise invalid(f"'stop' must be a string or up to {MAX_STOPS} strings, none of them empty.", "stop")
     return stops
 
 
@@ -98,7 +98,7 @@ def _logit_bias(body: Json, encoding: tiktoken.Encoding) -> dict[int, float]:
     biases = optional(body, "logit_bias", dict) or {}
     for token, bias in biases.items():
         if not (token.isascii() and token.isdigit() and len(token) < 10 and int(token) < encoding.n_vocab):
-            raise Refusal(f"The keys of 'logit_bias' must be token ids from 0 to {encoding.n_vocab - 1}.", "logit_bias")
+            raise invalid(f"The keys of 'logit_bias' must be token ids from 0 to {encoding.n_vocab - 1}.", "logit_bias")
         if type(bias) not in (int, float) or abs(bias) > 100:
-            raise Refusal("The values of 'logit_bias' must be numbers from -100 to 100.", "logit_bias")
+            raise invalid("The values of 'logit_bias' must be numbers from -100 to 100.", "logit_bias")
     return {int(token): bias for token, bias in biases.items()}

@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from inferproof_reference.engines.refusal import Refusal
 from inferproof_reference.engines.simulated.prefix_cache import PrefixCache
 from inferproof_reference.engines.simulated.settings import EngineSettings
+from inferproof_reference.refusals import ApiError
 
 # Timers fire late, so later steps make up the delay; a longer stall than this is not made up.
 _MAX_CATCH_UP_S = 0.02
@@ -62,7 +62,7 @@ class Scheduler:
         """Queue the jobs; whichever have not finished when the block ends are cancelled."""
         free_places = self._settings.max_batch - len(self.running)
         if len(self.waiting) >= self._settings.max_queue + free_places:
-            raise Refusal("The engine's queue is full. Try again shortly.", code="overloaded", status=503)
+            raise ApiError(503, "The engine's queue is full. Try again shortly.", code="overloaded")
         for job in jobs:
             job.queued_at = time.monotonic()
         self.waiting.extend(jobs)
