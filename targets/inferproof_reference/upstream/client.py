@@ -21,6 +21,7 @@ MAX_ERROR_BYTES = 64 << 10
 READ_BUFFER_BYTES = 16 << 10
 # Below the 5 s after which uvicorn drops an idle connection.
 KEEP_ALIVE_S = 4.0
+CR, LF = b"\r\n"  # as numbers, which `in` finds several times faster
 BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
 
@@ -119,7 +120,7 @@ class EngineCall:
             self._ended = True
             return []
         data = self._partial + data
-        if b"\r" in data:
+        if CR in data:
             # A CR at the very end may be half of a CRLF; only after another line end is it surely a blank line.
             held = data.endswith(b"\r") and not data.endswith((b"\r\r", b"\n\r"))
             data = data[: len(data) - held].replace(b"\r\n", b"\n").replace(b"\r", b"\n") + b"\r" * held
@@ -128,7 +129,7 @@ class EngineCall:
             raise EngineDown("sent an event without an end")
         events = []
         for block in blocks:
-            payload = block[6:] if block.startswith(b"data: ") and b"\n" not in block else _payload(block)
+            payload = block[6:] if block.startswith(b"data: ") and LF not in block else _payload(block)
             if payload == b"[DONE]":
                 self._ended = True
                 break
