@@ -1,7 +1,7 @@
 import pytest
 
 from inferproof.rules.rule import HELD, Broken
-from inferproof.rules.tools import calls, control
+from inferproof.rules.tools import calls, control, parsing
 from tests.support.exchanges import chat_request, chunk, completion, events, exchange, usage
 
 SCHEMA = {"type": "object", "properties": {"a": {"enum": [1]}}, "required": ["a"]}
@@ -70,7 +70,7 @@ def test_a_call_may_end_exactly_at_the_cap():
 
 
 def test_a_malformed_attempt_may_stay_in_the_text():
-    assert calls.no_markup.judge(whole(None, "stop", '<tool_call>{"name": "get_time", </tool_call>')) is None
+    assert parsing.no_markup.judge(whole(None, "stop", '<tool_call>{"name": "get_time", </tool_call>')) is None
     flawless = '<tool_call>{"name": "get_time", "arguments": {}}</tool_call>'
-    assert isinstance(calls.no_markup.judge(whole(None, "stop", flawless)), Broken)
-    assert calls.no_markup.judge(whole(None, "stop", flawless, tool_choice="none")) is None
+    assert isinstance(parsing.no_markup.judge(whole(None, "stop", flawless)), Broken)
+    assert parsing.no_markup.judge(whole(None, "stop", flawless, tool_choice="none")) is None

@@ -1,6 +1,7 @@
 """JSON that a model wrote: reading it as a client would, and holding it against a schema."""
 
 import json
+import re
 from typing import Any
 
 from inferproof.rules.rule import shown
@@ -10,6 +11,7 @@ def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
 
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
@@ -24,8 +26,11 @@ def flaw(text: str, schema: dict[str, Any] | None = None) -> str | None:
     import jsonschema  # slow to import, and a load test never needs it
     import referencing
 
+    formats = jsonschema.FormatChecker(())
+    # Only its layout: no grammar knows how many days a month has.
+    formats.checks("date")(lambda value: not isinstance(value, str) or bool(_DATE.fullmatch(value)))
     # An empty registry, so that a $ref is never fetched.
-    validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
+    validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry(), format_checker=formats)
     mismatch = jsonschema.exceptions.best_match(validator.iter_errors(value))
     return None if mismatch is None else f"{shown(text)}: at {mismatch.json_path}, {mismatch.message[:160]}"
 

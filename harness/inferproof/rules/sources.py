@@ -19,3 +19,7 @@ def sdk(path: str) -> str:
 
 def observed(link: str) -> str:
     return f"OpenAI's behaviour, as seen in {link}"
+
+
+def reported(link: str) -> str:
+    return f"What clients rely on, as reported in {link}"

@@ -5,15 +5,19 @@ from typing import Any
 from inferproof.rules.json_text import flaw, may_be_unfinished
 from inferproof.rules.outcomes import NATURAL_ENDS, crashed, declined, judge_no_crash, judge_refused, judge_served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
-from inferproof.rules.sources import ACCEPTED, sdk, spec
+from inferproof.rules.sources import ACCEPTED, reported, sdk, spec
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.reply import Choice
-from inferproof.wire.values import as_dict
+from inferproof.wire.values import as_dict, parse_json
 
 
 def _answers(exchange: Exchange) -> list[Choice]:
     return [one for one in exchange.reply.choices if exchange.ok and not one.refusal and not one.tool_calls]
+
+
+def _finished_json(exchange: Exchange) -> list[str]:
+    return [one.text for one in _answers(exchange) if one.finish_reason in NATURAL_ENDS and not flaw(one.text)]
 
 
 def _schema(exchange: Exchange) -> dict[str, Any]:
@@ -83,6 +87,52 @@ def schema(exchange: Exchange, *, thinks: bool) -> Judgement:
 
 
 @rule(
+    "structured-output.object",
+    SHOULD,
+    "`json_object` gives an object, not a list or a bare value.",
+    why="Clients look up keys in it without checking.",
+    source=spec("ResponseFormatJsonObject", derived=True),
+    stage=Stage.DECODE,
+)
+def is_object(exchange: Exchange) -> Judgement:
+    texts = _finished_json(exchange)
+    wrong = [text for text in texts if not isinstance(parse_json(text), dict)]
+    return Broken("a JSON object", shown(wrong[0])) if wrong else HELD if texts else None
+
+
+@rule(
+    "structured-output.key-order",
+    SHOULD,
+    "Keys come in the order of the schema's properties.",
+    why="Schemas put the reasoning before the answer; sorted, the model answers first and reasons afterwards.",
+    source=reported("https://github.com/ollama/ollama/issues/7978"),
+    stage=Stage.DECODE,
+    explained_by=("structured-output.schema",),
+)
+def key_order(exchange: Exchange) -> Judgement:
+    wanted = list(as_dict(_schema(exchange).get("properties")))
+    judgement: Judgement = None
+    for keys in (list(as_dict(parse_json(text))) for text in _finished_json(exchange)):
+        if sorted(keys) == sorted(wanted) != wanted:
+            if keys != wanted:
+                return Broken(f"the keys {shown(wanted)}, in this order", shown(keys))
+            judgement = HELD
+    return judgement
+
+
+@rule(
+    "structured-output.lax-schema",
+    SHOULD,
+    "A `json_schema` without `strict` still gives JSON.",
+    why="Many libraries leave `strict` out, and hand the text straight to a JSON parser.",
+    source=spec("ResponseFormatJsonSchema", derived=True),
+    stage=Stage.DECODE,
+)
+def lax_schema(exchange: Exchange, *, thinks: bool) -> Judgement:
+    return judge_json(exchange, None, thinks=thinks)
+
+
+@rule(
     "structured-output.no-crash",
     MUST,
     "A valid request for JSON is answered or clearly refused, in every mode.",
@@ -115,8 +165,8 @@ def spellings(exchange: Exchange, *, spelling: str) -> Judgement:
     source=sdk("lib/_pydantic.py"),
     stage=Stage.DECODE,
 )
-def everyday_schemas(exchange: Exchange) -> Judgement:
-    return judge_served(exchange, "a schema of the kind that Pydantic writes")
+def everyday_schemas(exchange: Exchange, *, spelling: str) -> Judgement:
+    return judge_served(exchange, spelling)
 
 
 @rule(

@@ -20,8 +20,15 @@ _TEXTS = (
     "Tax law",
     "東京の天気 🙂\nCafé crème",
 )
-_LONG_LIST = 40  # more than the 32 that servers commonly put in one pass
+_LONG_LISTS = (130, 40)  # more than the 128, or 32, that servers commonly put in one pass
 _TOKENS = [101, 72, 105, 110]  # in every vocabulary
+_INVALID: dict[str, dict[str, Any]] = {
+    "an empty string": {"input": ""},
+    "an empty list": {"input": []},
+    "an empty string in a list": {"input": [_TEXTS[1], ""]},
+    "a token that no vocabulary has": {"input": [[10**9]]},
+    "an unknown `encoding_format`": {"encoding_format": "hex"},
+}
 # Past the windows of the common embedding models: 512, 8,192 and 32,768 tokens.
 _LONG_INPUTS = (700, 11_000, 44_000)
 
@@ -63,32 +70,38 @@ def embeddings(probe: Probe) -> None:
     listed = _lists(probe, first)
     packed = probe.send(listed.request.with_fields(encoding_format="base64"))
     probe.judge(requests.base64_values, listed, packed)
-    probe.judge(requests.base64_values, first, probe.send(first.request.with_fields(encoding_format="base64")))
     if declined(packed):
         probe.inconclusive("The endpoint refuses base64.", body.base64_returned)
     _shorten(probe, first, listed)
+    # After the shortened ones, which a cache must not hand out for it.
+    probe.judge(requests.base64_values, first, probe.send(first.request.with_fields(encoding_format="base64")))
     _tokens(probe)
-    invalid = {"an empty string": "", "an empty list": [], "an empty string in a list": [_TEXTS[1], ""]}
-    for what, value in invalid.items():
-        probe.judge(requests.invalid_refused, send_invalid(probe, _request(probe, value)), what=what)
+    for what, fields in _INVALID.items():
+        exchange = send_invalid(probe, first.request.with_fields(**fields))
+        probe.judge(requests.invalid_refused, exchange, what=what)
     _overflow(probe)
 
 
 def _lists(probe: Probe, first: Exchange) -> Exchange:
-    singles = [first, *(probe.send(_request(probe, text)) for text in _TEXTS[1:])]
-    probe.judge(requests.input_forms, singles[-1], form="a text with wide characters")
-    long = [_TEXTS[at % 3] if at % 7 < 3 else _TEXTS[1] for at in range(_LONG_LIST)]
-    sent = {
-        "a list of texts": _request(probe, list(_TEXTS)),
+    # Known and new texts in one list, as a cache meets them.
+    fresh = f"Invoice {probe.rng.randrange(10**6)}"
+    forms = {
+        "a list of texts": _request(probe, [_TEXTS[2], _TEXTS[0], fresh, _TEXTS[1]]),
         "a list of one text, with `encoding_format` and `user`": _request(
             probe, [_TEXTS[0]], encoding_format="float", user="inferproof"
         ),
     }
-    lists = []
-    for form, request in sent.items():
-        lists.append(probe.send(request))
-        probe.judge(requests.input_forms, lists[-1], form=form)
-    lists.append(probe.send(_request(probe, long)))  # a server may limit the length of a list
+    lists = [probe.send(request) for request in forms.values()]
+    for form, exchange in zip(forms, lists, strict=True):
+        probe.judge(requests.input_forms, exchange, form=form)
+    singles = [first, *(probe.send(_request(probe, text)) for text in (fresh, *_TEXTS[1:]))]
+    probe.judge(requests.input_forms, singles[-1], form="a text with wide characters")
+    probe.send(_request(probe, [" ", "\n", "0", "<|endoftext|>"]))  # may be refused, but must not fail or give NaN
+    for length in _LONG_LISTS:  # a server may limit the length of a list
+        texts = [_TEXTS[at % 3] if at % 32 < 3 else _TEXTS[1] for at in range(length)]
+        lists.append(probe.send(_request(probe, texts)))
+        if lists[-1].ok:
+            break
     for exchange in lists:
         probe.judge(requests.list_equals_single, exchange, *singles)
         probe.judge(requests.usage_covers_inputs, exchange, *singles)
@@ -97,15 +110,20 @@ def _lists(probe: Probe, first: Exchange) -> Exchange:
 
 
 def _shorten(probe: Probe, first: Exchange, listed: Exchange) -> None:
+    probe.inconclusive("The model's vectors are not of length 1 to begin with.", requests.unit_length)
     if not vectors(first) or (full := len(vectors(first)[0])) < 2:
         return
     shortened = probe.send(first.request.with_fields(dimensions=full // 2))
     probe.judge(requests.dimensions, first, shortened)
+    probe.judge(requests.unit_length, first, shortened)
+    if declined(shortened):
+        probe.unsupported(f"The endpoint refuses `dimensions` ({shortened.summary()}).", requests.unit_length)
     if shortened.ok and not probe.tally.score(requests.dimensions).broken:
         encoding = {} if probe.tally.score(requests.base64_values).broken else {"encoding_format": "base64"}
-        probe.judge(
-            requests.dimensions, first, probe.send(listed.request.with_fields(dimensions=full // 2, **encoding))
-        )
+        several = probe.send(listed.request.with_fields(dimensions=full // 2, **encoding))
+        probe.judge(requests.dimensions, first, several)
+        if listed is not first and not probe.tally.score(requests.dimensions).broken:
+            probe.judge(requests.list_equals_single, several, shortened)
         zero = send_invalid(probe, first.request.with_fields(dimensions=0))
         probe.judge(requests.invalid_refused, zero, what="`dimensions: 0`")
         longer = send_invalid(probe, first.request.with_fields(dimensions=full + 8))

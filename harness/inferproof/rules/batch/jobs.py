@@ -22,21 +22,25 @@ def body_of(exchange: Exchange) -> Json:
 @rule(
     "batch.file",
     MUST,
-    'An upload gives `object: "file"` with its `id`, `purpose` and size; its content comes back unchanged.',
+    'An upload gives `object: "file"` with its `id`, name, `purpose` and size; these and its content come back unchanged.',
     why="The client cannot name the file, or the batch runs other requests than those that were written.",
     source=spec("POST /files and OpenAIFile"),
     stage=Stage.BILLING,
     repeat=Repeat.NOTHING,
 )
-def file(uploaded: Exchange, *downloaded: Exchange, content: str) -> Judgement:
+def file(uploaded: Exchange, *later: Exchange, content: str) -> Judgement:
+    """`later` asked for the file's record or its content."""
     size = len(content.encode())
     fields = {"id": NAME, "object": exactly("file"), "purpose": exactly("batch"), "created_at": UNIX_TIME}
-    if broken := misfit(
-        body_of(uploaded), fields | {"bytes": Kind(str(size), lambda value: value == size)}, "the file"
-    ):
+    fields |= {"filename": NAME, "bytes": Kind(str(size), lambda value: value == size)}
+    if broken := misfit(body_of(uploaded), fields, "the file"):
         return broken
-    for one in downloaded:
-        if one.accepted and one.body.strip() != content.encode().strip():
+    for one in (one for one in later if one.accepted):
+        if not one.request.path.endswith("/content"):
+            same = {name: exactly(body_of(uploaded)[name]) for name in ("id", "filename")}
+            if broken := misfit(body_of(one), fields | same, "the file's record"):
+                return broken
+        elif one.body.strip() != content.encode().strip():
             return Broken(f"the uploaded content, {shown(content)}", shown(one.body.decode(errors="replace")))
     return HELD
 
@@ -44,14 +48,17 @@ def file(uploaded: Exchange, *downloaded: Exchange, content: str) -> Judgement:
 @rule(
     "batch.file-deleted",
     SHOULD,
-    "A deleted file is gone.",
+    "A deletion is confirmed with `deleted: true`, and the file is gone.",
     why="Prompts that the client believes deleted can still be read.",
     source=spec("DELETE /files/{file_id}", derived=True),
     stage=Stage.BILLING,
     repeat=Repeat.NOTHING,
 )
 def file_deleted(deletion: Exchange, later: Exchange) -> Judgement:
-    return judge_refused(later, "the content of a deleted file", 404) if deletion.ok else None
+    if not deletion.ok:
+        return None
+    confirmed = {"id": NAME, "deleted": Kind("true", lambda value: value is True)}
+    return misfit(body_of(deletion), confirmed, "a deletion") or judge_refused(later, "a deleted file's content", 404)
 
 
 @rule(
@@ -76,6 +83,45 @@ def batch_object(created: Exchange, seen: Exchange) -> Judgement:
     counts = as_dict(body_of(seen).get("request_counts"))
     counted = dict.fromkeys(("total", "completed", "failed") if counts else (), INDEX)
     return misfit(body_of(seen), fields, "the batch") or misfit(counts, counted, "request_counts") or HELD
+
+
+@rule(
+    "batch.record",
+    SHOULD,
+    "A batch keeps its `metadata`, says when it ended, and stays as it ended.",
+    why="Clients find their batches again by the metadata, and fetch results by the final status and its time.",
+    source=spec("Batch"),
+    stage=Stage.BILLING,
+    explained_by=("batch.object",),
+    repeat=Repeat.NOTHING,
+)
+def record(created: Exchange, ended: Exchange, *later: Exchange) -> Judgement:
+    batch, metadata = body_of(ended), created.request.json.get("metadata")
+    if batch.get("status") not in OVER:
+        return None
+    fields = {name: UNIX_TIME for name, value in batch.items() if name.endswith("_at") and value is not None}
+    fields[f"{batch['status']}_at"] = UNIX_TIME
+    if metadata:
+        fields["metadata"] = Kind(shown(metadata), lambda value: metadata.items() <= as_dict(value).items())
+    final = {"status": exactly(batch["status"])}
+    flaws = (misfit(body_of(one), final, "a batch that was over") for one in later if one.ok)
+    return misfit(batch, fields, "the batch") or next(filter(None, flaws), HELD)
+
+
+@rule(
+    "batch.unknown-refused",
+    SHOULD,
+    "A batch that does not exist gets 404, and one for a file that does not exist is refused or fails.",
+    why="The client polls for ever, or retries what looks like an outage.",
+    source=spec("GET /batches/{batch_id} and POST /batches", derived=True),
+    stage=Stage.BILLING,
+    explained_by=("errors.not-retried", "errors.status"),
+)
+def unknown_refused(exchange: Exchange, *, what: str) -> Judgement:
+    # The file may be looked for only after the batch has been made.
+    if exchange.request.method == "POST" and body_of(exchange).get("status") in ("validating", "failed"):
+        return None
+    return judge_refused(exchange, what, 404)
 
 
 @rule(
@@ -108,7 +154,7 @@ def listed_ids(page: Exchange) -> list[str]:
 @rule(
     "batch.pages",
     MUST,
-    "The list of batches comes in pages: `limit` bounds a page, and `after` moves on to the next.",
+    "The list of batches comes in pages: `limit` bounds a page, `has_more` tells of the next, and `after` moves on to it.",
     why="The official client follows the pages by itself, so it repeats batches for ever or never sees the rest.",
     source=spec("GET /batches"),
     stage=Stage.BILLING,
@@ -116,10 +162,12 @@ def listed_ids(page: Exchange) -> list[str]:
     optional=True,
 )
 def pages(first: Exchange, *following: Exchange) -> Judgement:
-    """Pages of one batch each; the second was asked for `after` the first."""
+    """Pages of one batch each, out of several; the second was asked for `after` the first."""
     ids = listed_ids(first)
     if len(ids) > 1:
         return Broken("one batch for `limit=1`", f"{len(ids)} batches")
+    if ids and not body_of(first).get("has_more"):
+        return Broken("`has_more: true`, as there are more batches", shown(body_of(first).get("has_more")))
     if not (ids and following and listed_ids(following[0])):
         return None
     return expect(ids[0] not in listed_ids(following[0]), f"the batch after {shown(ids[0])}", "that same batch again")

@@ -30,7 +30,9 @@ def answer_of(line: Json) -> Json:
 
 
 def _succeeded(line: Json) -> bool:
-    return as_dict(line.get("response")).get("status_code") == 200 and bool(as_list(answer_of(line).get("choices")))
+    choices = as_list(answer_of(line).get("choices"))
+    completion = bool(choices) and all(as_dict(as_dict(choice).get("message")) for choice in choices)
+    return as_dict(line.get("response")).get("status_code") == 200 and completion and not line.get("error")
 
 
 def _says_why(line: Json) -> bool:

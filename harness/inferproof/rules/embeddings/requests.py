@@ -6,12 +6,13 @@ from inferproof.rules.embeddings.body import PARSING
 from inferproof.rules.embeddings.vectors import cosine, decoded, difference, is_sound, items, vectors
 from inferproof.rules.outcomes import crashed, judge_refused, judge_served, prompt_tokens
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown
-from inferproof.rules.sources import ACCEPTED, spec
+from inferproof.rules.sources import ACCEPTED, observed, spec
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 
 _REQUEST = spec("CreateEmbeddingRequest")
 _UNREADABLE = ("embeddings.shape", "embeddings.one-per-input", "embeddings.values")
+_UNIT_SLACK = 0.01
 _SAME = 1e-7  # the distance that rounding alone leaves, relative to the norm
 
 
@@ -130,9 +131,25 @@ def dimensions(first: Exchange, other: Exchange) -> Judgement:
 
 
 @rule(
+    "embeddings.unit-length",
+    SHOULD,
+    "Where a model's vectors have length 1, those shortened with `dimensions` have it too.",
+    why="Indexes take the dot product for the cosine, so scores shrink unevenly and thresholds stop matching.",
+    source=observed("https://github.com/michaelfeil/infinity/issues/538"),
+    stage=Stage.POSTPROCESS,
+    explained_by=("embeddings.dimensions", *_UNREADABLE),
+)
+def unit_length(full: Exchange, shortened: Exchange) -> Judgement:
+    norms = [math.hypot(*vector) for one in (full, shortened) for vector in vectors(one)]
+    if len(norms) < 2 or abs(norms[0] - 1) > _UNIT_SLACK:
+        return None
+    return expect(abs(norms[1] - 1) <= _UNIT_SLACK, "a vector of length 1", f"one of length {norms[1]:.3f}")
+
+
+@rule(
     "embeddings.invalid-refused",
     SHOULD,
-    "An empty string, an empty list or an impossible `dimensions` gets 400.",
+    "An empty string or list, an unknown token or encoding, or an impossible `dimensions` gets 400.",
     why="A blank document gets a meaningless vector, or fails its whole list as if the server were down.",
     source=spec("CreateEmbeddingRequest", derived=True),
     stage=Stage.GATEWAY,

@@ -51,6 +51,9 @@ def output_of(response: Json | None) -> list[Json]:
 
 def _misfits(response: Json) -> Iterator[Broken | None]:
     yield misfit(response, _RESPONSE, "the response")
+    for name in ("id", "call_id"):
+        ids = [found for item in output_of(response) if (found := as_str(item.get(name)))]
+        yield Broken(f"a different `{name}` for each item", shown(ids)) if len(set(ids)) < len(ids) else None
     for item in output_of(response):
         kind = as_str(item.get("type"))
         yield misfit(item, {"type": NAME} | _ITEMS.get(kind, {}), f"a {kind or 'new'} item")
@@ -87,6 +90,8 @@ def status_details(exchange: Exchange) -> Judgement:
     if status == "incomplete":
         known = as_dict(details).get("reason") in _REASONS
         return expect(known, "a documented incomplete_details.reason, such as 'max_output_tokens'", shown(details))
+    if status == "completed" and as_dict(details).get("reason"):
+        return Broken("'incomplete', or no reason for being so", f"'completed', with {shown(details)}")
     if status == "failed":
         return misfit(response, {"error": OBJECT}, "a failed response") or HELD
     if status in ("in_progress", "queued") and not exchange.request.json.get("background"):

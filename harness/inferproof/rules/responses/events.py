@@ -17,7 +17,7 @@ _TEXT, _ARGUMENTS = "response.output_text", "response.function_call_arguments"
 _ITEM_OF = {f"{_TEXT}.delta": "message", f"{_ARGUMENTS}.delta": "function_call"}
 
 
-def _events(exchange: Exchange) -> list[Json]:
+def events_of(exchange: Exchange) -> list[Json]:
     """Without keep-alives, and the error that may end any stream."""
     if not (is_response(exchange) and exchange.request.streams):
         return []
@@ -33,7 +33,7 @@ def _events(exchange: Exchange) -> list[Json]:
     stage=Stage.POSTPROCESS,
 )
 def event_numbers(exchange: Exchange) -> Judgement:
-    events, last = _events(exchange), -1
+    events, last = events_of(exchange), -1
     for event in events:
         number = as_int(event.get("sequence_number"))
         if not as_str(event.get("type")):
@@ -59,7 +59,7 @@ def event_numbers(exchange: Exchange) -> Judgement:
     explained_by=_UNREADABLE[:-1],
 )
 def event_order(exchange: Exchange) -> Judgement:
-    events = [event for event in _events(exchange) if event.get("type")]
+    events = [event for event in events_of(exchange) if event.get("type")]
     if not events:
         return None
     if events[0]["type"] != "response.created":
@@ -103,7 +103,7 @@ def _place(event: Json) -> tuple[int | None, int | None]:
 def stream_end(exchange: Exchange) -> Judgement:
     if not (is_response(exchange) and exchange.request.streams) or exchange.reply.error:
         return None
-    kinds = [event.get("type") for event in _events(exchange)]
+    kinds = [event.get("type") for event in events_of(exchange)]
     ends_once = [kind in ENDS for kind in kinds] == [*[False] * (len(kinds) - 1), True]
     return expect(ends_once, "one final event, and none after it", f"the last events {shown(kinds[-3:])}")
 
@@ -118,7 +118,7 @@ def stream_end(exchange: Exchange) -> Judgement:
     explained_by=("responses.shape", "responses.status-details"),
 )
 def end_names_status(exchange: Exchange) -> Judgement:
-    for event in _events(exchange)[-1:]:
+    for event in events_of(exchange)[-1:]:
         name = f"response.{as_dict(event.get('response')).get('status')}"
         if event.get("type") in ENDS and name in ENDS:
             return expect(event["type"] == name, repr(name), shown(event["type"]))
@@ -135,15 +135,23 @@ def end_names_status(exchange: Exchange) -> Judgement:
     explained_by=(*_UNREADABLE, "responses.event-order", "responses.stream-end", "responses.shape"),
 )
 def deltas_add_up(exchange: Exchange) -> Judgement:
-    events, response = _events(exchange), response_of(exchange)
+    events, response = events_of(exchange), response_of(exchange)
     if not (events and response and exchange.ok) or exchange.reply.finish_reason == "content_filter":
         return None
     told: dict[str, dict[str, str]] = {_TEXT: defaultdict(str), _ARGUMENTS: defaultdict(str)}
+    in_pieces = [event.get("output_index") for event in events if event.get("type") == f"{_ARGUMENTS}.delta"]
     for event in events:
         subject, _, step = as_str(event.get("type")).rpartition(".")
         if subject in told and step in ("delta", "done"):
             name = "delta" if step == "delta" else "text" if subject == _TEXT else "arguments"
             told[subject][f"the .{step} events"] += as_str(event.get(name))
+        elif subject == "response.content_part" and as_dict(event.get("part")).get("type") == "output_text":
+            told[_TEXT]["the .delta events" if step == "added" else "the finished parts"] += as_str(
+                event["part"].get("text")
+            )
+        elif (subject, step) == ("response.output_item", "added") and event.get("output_index") in in_pieces:
+            # Clients append the deltas to what the item came with.
+            _tell(told, "the .delta events", as_dict(event.get("item")))
         elif (subject, step) == ("response.output_item", "done"):
             _tell(told, "the finished items", as_dict(event.get("item")))
     for item in output_of(response):
@@ -153,6 +161,8 @@ def deltas_add_up(exchange: Exchange) -> Judgement:
     for subject, versions in told.items():
         owed = ["the final response", *(["the finished items"] if complete else [])]
         owed += ["the .delta events", *(["the .done events"] if complete else [])] if subject == _TEXT else []
+        if not complete:
+            versions.pop("the finished parts", None)
         if subject == _ARGUMENTS and not complete:
             continue
         (source, text), *others = ((name, versions[name]) for name in dict.fromkeys([*versions, *owed]))
@@ -179,7 +189,7 @@ def _tell(told: dict[str, dict[str, str]], source: str, item: Json) -> None:
     explained_by=(*_UNREADABLE, "responses.event-order", "responses.stream-end", "responses.shape"),
 )
 def official_client(exchange: Exchange) -> Judgement:
-    if not (_events(exchange) and exchange.ok):
+    if not (events_of(exchange) and exchange.ok):
         return None
     with helper.replaying(exchange) as client, warnings.catch_warnings(action="ignore"):
         try:

@@ -1,11 +1,12 @@
 """What is sent to /responses is read and obeyed, as it is on the chat route."""
 
-from inferproof.rules.outcomes import crashed, judge_read, judge_served, prompt_tokens, too_long
+from inferproof.rules.json_text import flaw
+from inferproof.rules.outcomes import crashed, judge_read, judge_refused, judge_served, prompt_tokens, too_long
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.scope import only_the_cap_binds, reasons
-from inferproof.rules.sources import ACCEPTED, spec
+from inferproof.rules.sources import ACCEPTED, reported, spec
 from inferproof.rules.structured_output import judge_json
-from inferproof.rules.tools.reading import judge_choice, judge_strict_arguments
+from inferproof.rules.tools.reading import judge_choice, judge_strict_arguments, strict_schema, told
 from inferproof.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
@@ -37,6 +38,9 @@ def cap(*exchanges: Exchange) -> Judgement:
         far_short = 0 < _written(one) < (one.request.cap or 0) // 2 and only_the_cap_binds(one) and not reasons(one)
         if far_short and one.reply.finish_reason == "length":
             return Broken("'completed'", f"'incomplete', after {_written(one)} of {one.request.cap} tokens")
+        for call in one.reply.choices[0].tool_calls[-1:] if _written(one) == one.request.cap else ():
+            if one.reply.finish_reason == "tool_calls" and flaw(call.arguments, strict_schema(one.request, call)):
+                return Broken("'incomplete'", f"'completed', with the arguments cut to {shown(call.arguments)}")
     finishes = {one.reply.finish_reason for one in exchanges}
     if "length" in finishes:
         return HELD
@@ -56,6 +60,34 @@ def cap(*exchanges: Exchange) -> Judgement:
 )
 def input_forms(exchange: Exchange, *, form: str) -> Judgement:
     return judge_served(exchange, form)
+
+
+@rule(
+    "responses.agent-habits",
+    SHOULD,
+    "What agents send is accepted: developer messages, earlier output without its ids, reasoning items, and nulls.",
+    why="Coding agents and SDKs write their history this way, and fail on their first or second turn.",
+    source=reported("https://github.com/BerriAI/litellm/issues/13420"),
+    stage=Stage.GATEWAY,
+)
+def agent_habits(exchange: Exchange, *, spelling: str) -> Judgement:
+    return judge_served(exchange, spelling)
+
+
+@rule(
+    "responses.invalid-refused",
+    SHOULD,
+    "An invalid input or parameter, or an unknown `previous_response_id`, gets 400 or 404.",
+    why="The mistake goes unnoticed, or looks like an outage and is retried.",
+    source=spec("CreateResponse", derived=True),
+    stage=Stage.GATEWAY,
+    explained_by=("errors.not-retried", "errors.status"),
+)
+def invalid_refused(exchange: Exchange, *, what: str) -> Judgement:
+    judgement = judge_refused(exchange, what)
+    if isinstance(judgement, Broken) and exchange.ok and "previous_response_id" in exchange.request.json:
+        return Broken(judgement.expected, judgement.got, Tolerance.STATELESS_RESPONSES)
+    return judgement
 
 
 @rule(
@@ -98,7 +130,7 @@ def usage_like_chat(chat: Exchange, longer_chat: Exchange, response: Exchange, l
 @rule(
     "responses.stream-agrees",
     MUST,
-    "Where the endpoint is repeatable, a streamed response has the text, status and usage of the unstreamed one.",
+    "Where the endpoint is repeatable, a streamed response has the text, calls, status and usage of the unstreamed one.",
     why="Turning streaming on changes the answer or the bill.",
     source=ACCEPTED,
     stage=Stage.POSTPROCESS,
@@ -108,12 +140,21 @@ def usage_like_chat(chat: Exchange, longer_chat: Exchange, response: Exchange, l
 def stream_agrees(whole: Exchange, streamed: Exchange) -> Judgement:
     if not (whole.answered and streamed.answered):
         return None
+    # A stream cannot take back the start of a call that is cut or turns out to be malformed.
+    calls = [call for one in (whole, streamed) for call in one.reply.choices[0].tool_calls]
+    if whole.request.json.get("tools") and (
+        whole.reply.finish_reason == "length" or any(flaw(call.arguments or "{}") for call in calls)
+    ):
+        return None
     # White space at the ends is often trimmed in one mode only, and a character that the cap splits is dropped.
     expected, got = (
-        (one.reply.text.strip().rstrip("\ufffd"), one.reply.finish_reason, prompt_tokens(one), _written(one))
+        (
+            told(one.reply.choices[0]) if calls else one.reply.text.strip().rstrip("\ufffd"),
+            *(one.reply.finish_reason, prompt_tokens(one), _written(one)),
+        )
         for one in (whole, streamed)
     )
-    return expect(expected == got, f"the same text, finish, input and output tokens: {shown(expected)}", shown(got))
+    return expect(expected == got, f"the same output, finish, input and output tokens: {shown(expected)}", shown(got))
 
 
 @rule(
@@ -142,7 +183,7 @@ def overflow(exchange: Exchange, *, window: int) -> Judgement:
 @rule(
     "responses.tools",
     MUST,
-    "An accepted `tool_choice` is obeyed, and a strict function's arguments match its schema.",
+    "An accepted `tool_choice` or `parallel_tool_calls` is obeyed, and a strict function's arguments match its schema.",
     why="An agent gets text where it forced a call, or arguments that its tool cannot take.",
     source=spec("ToolChoiceParam and FunctionTool"),
     stage=Stage.DECODE,
@@ -152,6 +193,9 @@ def tools(exchange: Exchange) -> Judgement:
     # Whether a response that fills its cap may call itself complete is another rule's question.
     if not exchange.ok or _written(exchange) >= (exchange.request.cap or 0):
         return None
+    names = [call.name for choice in exchange.reply.choices for call in choice.tool_calls]
+    if exchange.request.json.get("parallel_tool_calls") is False and len(names) > 1:
+        return Broken("at most one call, as parallel_tool_calls is false", shown(names))
     chosen = judge_choice(exchange)
     return chosen if isinstance(chosen, Broken) else judge_strict_arguments(exchange) or chosen
 
@@ -159,7 +203,7 @@ def tools(exchange: Exchange) -> Judgement:
 @rule(
     "responses.text-format",
     MUST,
-    "A strict `json_schema` in `text.format` gives text that matches it.",
+    "`text.format` is obeyed: `json_object` gives JSON, and a strict `json_schema` gives JSON that matches it.",
     why="The official client's `responses.parse` raises on anything else.",
     source=spec("TextResponseFormatJsonSchema"),
     stage=Stage.DECODE,
@@ -168,4 +212,4 @@ def tools(exchange: Exchange) -> Judgement:
 def text_format(exchange: Exchange, *, thinks: bool) -> Judgement:
     if exchange.reply.finish_reason == "stop" and _written(exchange) >= (exchange.request.cap or 0):
         return None
-    return judge_json(exchange, exchange.request.json["text"]["format"]["schema"], thinks=thinks)
+    return judge_json(exchange, exchange.request.json["text"]["format"].get("schema"), thinks=thinks)

@@ -1,12 +1,11 @@
 """The form of tool calls, whole and streamed."""
 
-import re
 from typing import Any
 
-from inferproof.rules.json_text import canonical, flaw, may_be_unfinished
+from inferproof.rules.json_text import flaw, may_be_unfinished
 from inferproof.rules.outcomes import NATURAL_ENDS
-from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
-from inferproof.rules.sources import ACCEPTED, sdk, spec
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
+from inferproof.rules.sources import reported, sdk, spec
 from inferproof.rules.tools.reading import (
     by_index,
     finished,
@@ -19,11 +18,7 @@ from inferproof.rules.tools.reading import (
 )
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
-from inferproof.wire.reply import Choice
-from inferproof.wire.values import as_dict, as_int, as_str, parse_json
-
-_MARKUP = re.compile(r"</?tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|<[|｜]tool[_▁]calls?[_▁](begin|end)[|｜]>")
-_WRAPPED_CALL = re.compile(r"\s*<tool_call>(.*?)</tool_call>\s*", re.S)
+from inferproof.wire.values import as_dict, as_int, as_list, as_str
 
 
 @universal_rule(
@@ -71,10 +66,29 @@ def fragment_once(exchange: Exchange) -> Judgement:
         if len(ids) > 1:
             return Broken("an id in one fragment of a call", f"{len(ids)} fragments with one: {shown(ids)}")
         # A name may arrive in pieces.
-        if len(names) > 1 and names[-1] in offered and "".join(names) not in offered:
+        if len(names) > 1 and offered.keys() & {names[0], names[-1]} and "".join(names) not in offered:
             return Broken("the name once", shown(names))
         judgement = HELD
     return judgement
+
+
+@universal_rule(
+    "tools.fragment-head",
+    SHOULD,
+    "A streamed call's first fragment has its `id` and its name, or the start of it.",
+    why="Many clients open a call from its first fragment alone, and raise or drop the call if either comes later.",
+    source=reported("https://github.com/jjang-ai/vmlx/pull/244"),
+    stage=Stage.POSTPROCESS,
+    explained_by=("tools.fragment-index", "tools.call-shape"),
+)
+def fragment_head(exchange: Exchange) -> Judgement:
+    if not (with_tools(exchange) and exchange.reply.streamed and finished(exchange)):
+        return None
+    heads = [call[0] for fragments in sent_calls(exchange).values() for call in by_index(fragments)]
+    for head in heads:
+        if not (head.get("id") and as_dict(head.get("function")).get("name")):
+            return Broken("an id and a name in a call's first fragment", shown(head))
+    return HELD if heads else None
 
 
 @universal_rule(
@@ -133,6 +147,25 @@ def distinct_ids(exchange: Exchange) -> Judgement:
             return Broken("a different id for each call", shown(ids))
         judgement = HELD if len(ids) > 1 else judgement
     return judgement
+
+
+@universal_rule(
+    "tools.fresh-ids",
+    SHOULD,
+    "A new call does not have the id of an earlier call in the conversation.",
+    why="Agents file results by id, so the new result replaces the old one, or is dropped as a duplicate.",
+    source=spec("ChatCompletionRequestToolMessage", derived=True),
+    stage=Stage.POSTPROCESS,
+    explained_by=("tools.distinct-ids",),
+)
+def fresh_ids(exchange: Exchange) -> Judgement:
+    if not with_tools(exchange):
+        return None
+    earlier = {as_dict(message).get("tool_call_id") for message in as_list(exchange.request.json.get("messages"))}
+    ids = [call.id for choice in exchange.reply.choices for call in choice.tool_calls if call.id]
+    if not (ids and any(earlier)):
+        return None
+    return expect(earlier.isdisjoint(ids), "an id that the conversation does not have yet", shown(ids))
 
 
 @universal_rule(
@@ -198,53 +231,3 @@ def finish_reason(exchange: Exchange) -> Judgement:
     if wrong:
         return Broken("finish_reason 'tool_calls'", shown(wrong.pop()))
     return HELD if "tool_calls" in reasons else None
-
-
-@universal_rule(
-    "tools.no-markup",
-    SHOULD,
-    "A call arrives in `tool_calls`, and the model's markup for it stays out of the text.",
-    why="The user sees raw markup, and a call that is left in the text is never run.",
-    source=spec("ChatCompletionResponseMessage", derived=True),
-    stage=Stage.POSTPROCESS,
-)
-def no_markup(exchange: Exchange) -> Judgement:
-    if not with_tools(exchange) or exchange.request.json.get("tool_choice") == "none":
-        return None
-    choices = finished(exchange)
-    for choice in choices:
-        # Without a call, only a flawless one counts: a parser rightly leaves a weak model's attempt in the text.
-        wrapped = _WRAPPED_CALL.fullmatch(choice.text)
-        written = as_dict(parse_json(wrapped[1])) if wrapped else {}
-        missed = as_str(written.get("name")) in functions(exchange.request) and "arguments" in written
-        if missed or (choice.tool_calls and _MARKUP.search(choice.text)):
-            return Broken("text without the markup of a call", shown(choice.text))
-    return HELD if any(choice.tool_calls for choice in choices) else None
-
-
-@rule(
-    "tools.stream-agrees",
-    MUST,
-    "Where the endpoint is repeatable, a stream gives the same calls and text as the unstreamed reply.",
-    why="Arguments that are lost, doubled or garbled in the stream make the tool do something else.",
-    source=ACCEPTED,
-    stage=Stage.POSTPROCESS,
-    explained_by=(
-        *("tools.fragment-index", "tools.call-shape", "tools.distinct-ids", "tools.calls-delivered"),
-        *("tools.choice", "tools.strict-arguments", "tools.no-markup", "tools.finish-reason"),
-    ),
-    repeat=Repeat.CONFIRMS,
-)
-def stream_agrees(whole: Exchange, streamed: Exchange, *, finish: bool) -> Judgement:
-    pair = [*finished(whole)[:1], *finished(streamed)[:1]]
-    # A stream cannot take back the start of a call that turns out to be malformed.
-    if len(pair) < 2 or not pair[0].tool_calls or any(flaw(call.arguments or "{}") for call in pair[0].tool_calls):
-        return None
-    expected, got = (_told(choice, finish) for choice in pair)
-    return expect(expected == got, f"as unstreamed: {expected}", got)
-
-
-def _told(choice: Choice, finish: bool) -> str:
-    calls = ", ".join(f"{call.name}({canonical(call.arguments)})" for call in choice.tool_calls)
-    text = f"the text {shown(choice.text.strip())}, " if choice.text.strip() else ""
-    return text + (calls or "no call") + (f", then {choice.finish_reason!r}" if finish else "")

@@ -1,11 +1,12 @@
 """The parameters that steer tool calls have their effect."""
 
-from inferproof.rules.outcomes import judge_no_crash, judge_refused
-from inferproof.rules.rule import MUST, SHOULD, Broken, Judgement, Repeat, rule, shown, universal_rule
+from inferproof.rules.outcomes import declined, judge_no_crash, judge_refused
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.sources import sdk, spec
-from inferproof.rules.tools.reading import judge_choice, judge_strict_arguments, with_tools
+from inferproof.rules.tools.reading import finished, judge_choice, judge_strict_arguments, with_tools
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
+from inferproof.wire.values import as_dict
 
 _MISASSEMBLED = ("tools.fragment-index", "tools.fragment-once", "tools.call-shape", "tools.cut-call")
 
@@ -13,7 +14,7 @@ _MISASSEMBLED = ("tools.fragment-index", "tools.fragment-once", "tools.call-shap
 @universal_rule(
     "tools.choice",
     MUST,
-    "`tool_choice` is obeyed: `none` gives no call, `required` at least one, and a named function that one.",
+    "`tool_choice` is obeyed: `none` gives no call, `required` at least one, and a named or allowed function that one.",
     why="Clients force a call to extract data, and forbid one to end a loop; they do not check what they get.",
     source=spec("ChatCompletionToolChoiceOption"),
     stage=Stage.DECODE,
@@ -54,6 +55,41 @@ def single_call(exchange: Exchange) -> Judgement:
 
 
 @rule(
+    "tools.free-choice",
+    SHOULD,
+    "A model that calls a function unforced does so with `tool_choice` absent, null or `auto`, and beside a format.",
+    why="The tools are never used, and nothing says why: the model answers as if it had none.",
+    source=spec("ChatCompletionToolChoiceOption", derived=True),
+    stage=Stage.DECODE,
+    explained_by=("tools.calls-delivered", "tools.no-markup", "tools.output-kept"),
+    repeat=Repeat.CONFIRMS,
+)
+def free_choice(calling: Exchange, other: Exchange, *, change: str) -> Judgement:
+    if not (any(one.tool_calls for one in finished(calling)) and finished(other)):
+        return None
+    return expect(bool(finished(other)[0].tool_calls), f"the same call with {change}", "no call")
+
+
+@rule(
+    "tools.legacy-functions",
+    SHOULD,
+    "The deprecated `functions` and `function_call` are refused, or bring a `function_call`.",
+    why="An older client gets plain text, or calls in a field that it does not read, and no error.",
+    source=spec("CreateChatCompletionRequest.function_call"),
+    stage=Stage.GATEWAY,
+)
+def legacy_functions(exchange: Exchange) -> Judgement:
+    if declined(exchange):
+        return HELD
+    if not exchange.answered:
+        return None
+    name, message = exchange.request.json["function_call"]["name"], as_dict(exchange.reply.entries[0].get("message"))
+    if as_dict(message.get("function_call")).get("name") == name:
+        return HELD
+    return Broken(f"HTTP 400, or a `function_call` of {name!r}", shown(message)) if finished(exchange) else None
+
+
+@rule(
     "tools.no-crash",
     MUST,
     "A valid request with tools is answered or clearly refused, in every mode.",
@@ -69,7 +105,7 @@ def no_crash(exchange: Exchange) -> Judgement:
 @rule(
     "tools.invalid-refused",
     SHOULD,
-    "A `tool_choice` that names no offered function, or a malformed definition, gets 400.",
+    "A `tool_choice` that is unknown or cannot be met, or a malformed definition, gets 400.",
     why="A typing mistake goes unnoticed, or looks like an outage and is retried.",
     source=spec("ChatCompletionToolChoiceOption and FunctionObject", derived=True),
     stage=Stage.GATEWAY,

@@ -2,7 +2,7 @@
 
 from inferproof.rules.outcomes import judge_read, judge_served, prompt_tokens
 from inferproof.rules.rule import MUST, SHOULD, Judgement, expect, rule, shown
-from inferproof.rules.sources import ACCEPTED, spec
+from inferproof.rules.sources import ACCEPTED, reported, spec
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 
@@ -17,6 +17,30 @@ from inferproof.wire.exchange import Exchange
 )
 def round_trip(exchange: Exchange, *, spelling: str) -> Judgement:
     return judge_served(exchange, spelling)
+
+
+@rule(
+    "tools.agent-habits",
+    SHOULD,
+    "What agents leave in a request is accepted: foreign ids, cut or empty arguments, nulls, tools since removed.",
+    why="A history is sent again with every turn, so one refused message ends the conversation for good.",
+    source=reported("https://github.com/vllm-project/vllm/pull/48922"),
+    stage=Stage.TOKENIZER,
+)
+def agent_habits(exchange: Exchange, *, spelling: str) -> Judgement:
+    return judge_served(exchange, spelling)
+
+
+@rule(
+    "tools.history-read",
+    SHOULD,
+    "Earlier turns reach the model whole: a call's arguments, the text beside it, its result and the answer.",
+    why="The model forgets what it has done or said, and does it again.",
+    source=spec("ChatCompletionRequestAssistantMessage and CompletionUsage", derived=True),
+    stage=Stage.TOKENIZER,
+)
+def history_read(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
+    return judge_read(short, long, where, words)
 
 
 @rule(
@@ -46,19 +70,19 @@ def definition_spellings(exchange: Exchange, *, spelling: str) -> Judgement:
 @rule(
     "tools.parameter-schemas",
     SHOULD,
-    "Parameters can use everyday JSON Schema: nullable types, `anyOf`, `$ref` and enums of numbers.",
+    "Parameters can use everyday JSON Schema: unions, references, open objects, formats, patterns and bounds.",
     why="Pydantic and MCP servers write such schemas, and one refused tool fails every request that offers it.",
     source=spec("FunctionParameters"),
     stage=Stage.GATEWAY,
 )
-def parameter_schemas(exchange: Exchange) -> Judgement:
-    return judge_served(exchange, "a function with an everyday schema")
+def parameter_schemas(exchange: Exchange, *, spelling: str) -> Judgement:
+    return judge_served(exchange, f"a function with {spelling}")
 
 
 @rule(
     "tools.definitions-counted",
     SHOULD,
-    "Tool definitions reach the model: `prompt_tokens` grows with them.",
+    "Tool definitions reach the model, nested parameters too: `prompt_tokens` grows with them.",
     why="Either the chat template drops the tools, so the model never sees them, or they are left out of the bill.",
     source=spec("CompletionUsage", derived=True),
     stage=Stage.TOKENIZER,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from inferproof.rules.json_text import flaw
+from inferproof.rules.json_text import canonical, flaw
 from inferproof.rules.outcomes import NATURAL_ENDS
 from inferproof.rules.rule import HELD, Broken, Judgement, shown
 from inferproof.wire.exchange import CHAT, Exchange, Request
@@ -19,10 +19,14 @@ def with_tools(exchange: Exchange) -> bool:
     return request.path == CHAT and request.legal and bool(request.json.get("tools")) and exchange.ok
 
 
+def _by_name(tools: Any) -> dict[str, Json]:
+    """Chat nests a definition under `function`; Responses does not."""
+    definitions = (as_dict(tool.get("function", tool)) for tool in map(as_dict, as_list(tools)))
+    return {as_str(one.get("name")): one for one in definitions}
+
+
 def functions(request: Request) -> dict[str, Json]:
-    """By name. Chat nests a definition under `function`; Responses does not."""
-    tools = map(as_dict, as_list(request.json.get("tools")))
-    return {as_str(one.get("name")): one for one in (as_dict(tool.get("function", tool)) for tool in tools)}
+    return _by_name(request.json.get("tools"))
 
 
 def forced_name(request: Request) -> str:
@@ -30,8 +34,15 @@ def forced_name(request: Request) -> str:
     return as_str(as_dict(choice.get("function", choice)).get("name"))
 
 
+def _allowed_tools(request: Request) -> Json:
+    """Chat nests the mode and the list under `allowed_tools`; Responses does not."""
+    choice = as_dict(request.json.get("tool_choice"))
+    return as_dict(choice.get("allowed_tools", choice))
+
+
 def must_call(request: Request) -> bool:
-    return request.json.get("tool_choice") == "required" or bool(forced_name(request))
+    modes = (request.json.get("tool_choice"), _allowed_tools(request).get("mode"))
+    return "required" in modes or bool(forced_name(request))
 
 
 def finished(exchange: Exchange) -> list[Choice]:
@@ -39,6 +50,13 @@ def finished(exchange: Exchange) -> list[Choice]:
     if exchange.request.stops or not exchange.ok:
         return []
     return [one for one in exchange.reply.choices if one.finish_reason in _ENDS and not one.refusal]
+
+
+def told(choice: Choice) -> str:
+    """Its text and calls, in the same words however the arguments are spaced or escaped."""
+    calls = ", ".join(f"{call.name}({canonical(call.arguments)})" for call in choice.tool_calls)
+    text = f"the text {shown(choice.text.strip())}, " if choice.text.strip() else ""
+    return text + (calls or "no call")
 
 
 def strict_schema(request: Request, call: ToolCall) -> Json | None:
@@ -74,15 +92,16 @@ def judge_choice(exchange: Exchange) -> Judgement:
     if not must_call(request):
         return None
     forced, offered = forced_name(request), functions(request)
-    expected = f"a call of {forced!r}, which tool_choice names" if forced else "a call, as tool_choice is 'required'"
+    named = [forced] if forced else list(_by_name(_allowed_tools(request).get("tools")))
+    expected = f"a call of {named[0]!r}, which tool_choice names" if named else "a call, as tool_choice is 'required'"
     # Only a strict definition keeps a model from making a name up.
-    closed = bool(forced) or all(function.get("strict") for function in offered.values())
+    closed = bool(named) or all(function.get("strict") for function in offered.values())
     choices = finished(exchange)
     for choice in choices:
         if not choice.tool_calls:
             return Broken(expected, f"no call, and the text {shown(choice.text)}")
         for call in choice.tool_calls:
-            if closed and call.name not in ([forced] if forced else offered):
+            if closed and call.name not in (named or offered):
                 return Broken(expected, f"a call of {shown(call.name)}")
     return HELD if choices else None
 
@@ -95,3 +114,8 @@ def judge_strict_arguments(exchange: Exchange) -> Judgement:
                 return Broken(f"arguments that match the strict schema of {call.name!r}", problem)
             judgement = HELD
     return judgement
+
+
+def takes_one_call(refusal: Exchange) -> bool:
+    """Some chat templates take one call a turn, and say so."""
+    return refusal.refused and any(sign in refusal.summary().lower() for sign in ("single", "parallel", "only one"))

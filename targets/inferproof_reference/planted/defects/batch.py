@@ -96,3 +96,23 @@ def batch_list_ignores_after(call: Call) -> None:
 def batch_list_ignores_limit(call: Call) -> None:
     """The list comes whole, whatever the limit."""
     call.query = "&".join(pair for pair in call.query.split("&") if not pair.startswith("limit="))
+
+
+@defect.request("batch.record", on="batches")
+def batch_metadata_dropped(call: Call) -> None:
+    """A batch's metadata is accepted and dropped."""
+    call.body.pop("metadata", None)
+
+
+@defect.error("batch.unknown-refused", on="batches")
+def unknown_batch_in_progress(reply: Reply, call: Call) -> Reply | None:
+    """A batch that does not exist is in progress."""
+    batch = {"id": call.route.rpartition("/")[2], "object": "batch", "status": "in_progress"}
+    return Reply.of(batch) if call.method == "GET" and reply.status == 404 else None
+
+
+@defect.whole("batch.pages", on="batches")
+def batch_list_never_has_more(body: Json, call: Call) -> None:
+    """Every page says that it is the last."""
+    if "has_more" in body:
+        body["has_more"] = False

@@ -171,3 +171,20 @@ def long_embedding_input_is_500(reply: Reply, call: Call) -> Reply | None:
     """An input that fits the window, but not one pass of 512 tokens, is an internal error."""
     too_much = reply.ok and reply.body["usage"]["prompt_tokens"] > 512 * len(reply.body["data"])
     return Reply.refusal(500, "The input is too large to process.") if too_much else None
+
+
+@defect.whole("embeddings.unit-length", on=ROUTE)
+def shortened_vectors_only_cut(body: Json, call: Call) -> None:
+    """Shortened vectors are not normalised again."""
+    for item in body["data"] if "dimensions" in call.body else []:
+        set_vector(item, [value * 0.7 for value in vector_of(item)])
+
+
+@defect.whole("embeddings.one-per-input", on=ROUTE)
+def cache_misses_indexed_apart(body: Json, call: Call) -> None:
+    """In a list of cached and new texts, the new ones are indexed from 0."""
+    texts = _texts(call) or [str(call.body["input"])]
+    new = [item for item, text in zip(body["data"], texts, strict=False) if text not in call.state]
+    for index, item in enumerate(new):
+        item["index"] = index
+    call.state.update(dict.fromkeys(texts))

@@ -1,7 +1,6 @@
-"""Defects in /responses."""
+"""Defects in what /responses sends back."""
 
-from inferproof_reference.planted import Call, Events, Json, Reply, defect
-from inferproof_reference.planted.calls import objects_in
+from inferproof_reference.planted import Call, Events, Json, defect
 
 ROUTE = "responses"
 
@@ -48,12 +47,6 @@ def capped_response_always_incomplete(body: Json, call: Call) -> None:
     """A response with max_output_tokens is incomplete even when it ended by itself."""
     if call.cap:
         body |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
-
-
-@defect.request("responses.cap", on=ROUTE)
-def max_output_tokens_ignored(call: Call) -> None:
-    """max_output_tokens is replaced by the server's own."""
-    call.body["max_output_tokens"] = 100
 
 
 @defect.json("responses.usage", on=ROUTE)
@@ -144,54 +137,49 @@ def added_message_has_null_content(event: Json, call: Call) -> None:
         event["item"]["content"] = None
 
 
-@defect.request("responses.input-forms", on=ROUTE)
-def own_output_refused(call: Call) -> Reply | None:
-    """An output item that is sent back as input is refused."""
-    echoed = any("status" in item for item in objects_in(call.body, "input"))
-    return Reply.refusal(400, "Unknown field: status.", param="input") if echoed else None
-
-
-@defect.request("responses.input-read", on=ROUTE)
-def instructions_dropped(call: Call) -> None:
-    """instructions are accepted and dropped."""
-    call.body.pop("instructions", None)
-
-
-@defect.request("responses.input-read", on=ROUTE)
-def call_output_dropped(call: Call) -> None:
-    """A function's output does not reach the model."""
-    for item in objects_in(call.body, "input"):
-        if item.get("type") == "function_call_output":
-            item["output"] = ""
-
-
-@defect.request("responses.overflow", on=ROUTE)
-def responses_always_truncate(call: Call) -> None:
-    """Old items are dropped without being asked."""
-    call.body["truncation"] = "auto"
-
-
-@defect.request("responses.overflow", on=ROUTE)
-def truncation_ignored(call: Call) -> None:
-    """truncation: auto is accepted and ignored."""
-    call.body.pop("truncation", None)
-
-
-@defect.request("responses.tools", on=ROUTE)
-def response_tool_choice_ignored(call: Call) -> None:
-    """tool_choice is accepted and ignored."""
-    call.body.pop("tool_choice", None)
-
-
-@defect.request("responses.text-format", on=ROUTE)
-def text_format_ignored_in_streams(call: Call) -> None:
-    """A stream ignores text.format."""
-    if call.streamed:
-        call.body.pop("text", None)
-
-
 @defect.whole("responses.cut-item", on="responses")
 def cut_item_called_completed(body: Json, call: Call) -> None:
     """An item is `completed` even where the cap cut it."""
     for item in body.get("output") or []:
         item["status"] = "completed"
+
+
+@defect.json("responses.typed-fields", on=ROUTE)
+def response_usage_without_details(body: Json, call: Call) -> None:
+    """Usage has no input_tokens_details."""
+    (_response(body).get("usage") or {}).pop("input_tokens_details", None)
+
+
+@defect.chunk("responses.typed-fields", on=ROUTE)
+def added_part_without_annotations(event: Json, call: Call) -> None:
+    """A streamed part has no annotations."""
+    event.get("part", {}).pop("annotations", None)
+
+
+@defect.chunk("responses.item-course", on=ROUTE)
+def call_id_made_anew_at_the_end(event: Json, call: Call) -> None:
+    """The final response gives each call another call_id than its events did."""
+    for item in _response(event).get("output", []):
+        if "call_id" in item:
+            item["call_id"] += "x"
+
+
+@defect.chunks("responses.item-course", on=ROUTE)
+def no_content_part_done(events: list[Json], call: Call) -> None:
+    """There is no response.content_part.done."""
+    _drop(events, "response.content_part.done")
+
+
+@defect.chunk("responses.deltas-add-up", on=ROUTE)
+def added_call_has_arguments(event: Json, call: Call) -> None:
+    """A new call comes with `{}`, to which its deltas are then added."""
+    if event.get("type") == "response.output_item.added" and "arguments" in event["item"]:
+        event["item"]["arguments"] = "{}"
+
+
+@defect.json("responses.cap", on=ROUTE)
+def cut_response_call_completed(body: Json, call: Call) -> None:
+    """A response with a call is completed, even when the cap cut the call."""
+    if any("call_id" in item for item in _response(body).get("output", [])):
+        _response(body).update(status="completed", incomplete_details=None)
+        body.update({"type": "response.completed"} if "type" in body else {})

@@ -132,3 +132,44 @@ def pattern_ignored(call: Call) -> None:
     """A string's pattern is accepted and not enforced."""
     for node in _nodes(call):
         node.pop("pattern", None)
+
+
+@defect.request("structured-output.keywords", on=CHAT)
+def string_format_ignored(call: Call) -> None:
+    """A string's format is accepted and not enforced."""
+    for node in _nodes(call):
+        node.pop("format", None)
+
+
+@defect.request("structured-output.key-order", on=CHAT)
+def properties_sorted(call: Call) -> None:
+    """A schema's properties are sorted on their way to the model."""
+    for node in _nodes(call):
+        if isinstance(node.get("properties"), dict):
+            node["properties"] = dict(sorted(node["properties"].items()))
+    call.body["user"] = "sorted"  # a body that compares equal is passed on as it came
+
+
+@defect.request("structured-output.lax-schema", on=CHAT)
+def lax_schema_ignored(call: Call) -> None:
+    """A schema without strict is dropped."""
+    if _kind(call) == "json_schema" and not any(node.get("strict") for node in _nodes(call)):
+        del call.body["response_format"]
+
+
+@defect.around("structured-output.object", on=CHAT)
+async def json_mode_gives_a_list(call: Call) -> Reply:
+    """json_object allows any JSON value."""
+    reply = await call.forward()
+    return (
+        await rewrite_choices(reply, lambda text, finish: (f"[{text}]", finish))
+        if _kind(call) == "json_object"
+        else reply
+    )
+
+
+@defect.around("structured-output.schema", on=CHAT)
+async def json_cut_at_thought_marker(call: Call) -> Reply:
+    """Whatever stands before `</think>` is taken for reasoning, even inside a JSON string."""
+    reply = await call.forward()
+    return await rewrite_choices(reply, lambda text, finish: (text.rpartition("</think>")[2], finish))

@@ -1,8 +1,11 @@
 """Defects in the tool calls that come back."""
 
+from collections.abc import Callable
+from typing import Any
+
 import orjson
 
-from inferproof_reference.planted import CHAT, Call, Json, defect, message_of
+from inferproof_reference.planted import CHAT, Call, Json, defect, message_of, set_text, text_of
 from inferproof_reference.planted.calls import calls_of, fragments_of, functions_in
 
 
@@ -184,3 +187,82 @@ def tool_replies_lack_usage(body: Json, call: Call) -> None:
     """An unstreamed reply with a call has no usage."""
     if any(map(calls_of, body["choices"])):
         body.pop("usage", None)
+
+
+@defect.chunks("tools.fragment-head")
+def name_in_last_fragment(chunks: list[Json], call: Call) -> None:
+    """A streamed call opens with an empty name, and gets it at the end."""
+    for fragments in fragments_of(chunks):
+        first, last = fragments[0]["function"], fragments[-1]["function"]
+        first["name"], last["name"] = "", first["name"]
+
+
+@defect.choice("tools.fresh-ids")
+def ids_restart_each_turn(choice: Json, call: Call) -> None:
+    """A call's id is its place in the turn."""
+    for place, made in enumerate(calls_of(choice)):
+        if "id" in made:
+            made["id"] = f"call_{made.get('index', place)}"
+
+
+@defect.choice("tools.arguments-once")
+def lax_arguments_encoded_twice(choice: Json, call: Call) -> None:
+    """Without strict, an unstreamed call's arguments are a JSON string that holds the object."""
+    if not (call.streamed or any(function.get("strict") for function in functions_in(call.body))):
+        for function in (made["function"] for made in calls_of(choice)):
+            function["arguments"] = orjson.dumps(function["arguments"]).decode()
+
+
+@defect.choice("tools.output-kept")
+def text_swallowed_by_parser(choice: Json, call: Call) -> None:
+    """Where tools are offered, a text that opens with a brace is dropped."""
+    if call.body.get("tools") and text_of(choice) and call.notes.setdefault("brace", text_of(choice).startswith("{")):
+        set_text(choice, "")
+
+
+@defect.choice("tools.stream-agrees")
+def possible_marker_never_released(choice: Json, call: Call) -> None:
+    """Where tools are offered, a stream drops each `<` that might have begun a call."""
+    if call.streamed and call.body.get("tools") and text_of(choice):
+        set_text(choice, text_of(choice).replace("<", ""))
+
+
+@defect.usage("tools.stream-agrees", on=CHAT)
+def streamed_calls_undercounted(usage: Json, call: Call) -> None:
+    """A stream with tools counts one completion token."""
+    if call.streamed and call.body.get("tools"):
+        usage.update(completion_tokens=1, total_tokens=usage["prompt_tokens"] + 1)
+
+
+def _rewrite_arguments(choice: Json, call: Call, change: Callable[[Any], Any]) -> None:
+    if not call.streamed and choice["finish_reason"] == "tool_calls":
+        for function in (made["function"] for made in calls_of(choice)):
+            values = {name: change(value) for name, value in orjson.loads(function["arguments"]).items()}
+            function["arguments"] = orjson.dumps(values).decode()
+
+
+@defect.choice("tools.strict-arguments")
+def digits_become_a_number(choice: Json, call: Call) -> None:
+    """A string of digits comes back as a number."""
+    _rewrite_arguments(choice, call, lambda value: int(value) if isinstance(value, str) and value.isdigit() else value)
+
+
+@defect.choice("tools.strict-arguments")
+def string_arguments_trimmed(choice: Json, call: Call) -> None:
+    """A string loses its indentation and its last line end."""
+    _rewrite_arguments(choice, call, lambda value: value.strip() if isinstance(value, str) else value)
+
+
+@defect.choice("tools.choice")
+def dashes_in_names_replaced(choice: Json, call: Call) -> None:
+    """A dash in a function's name comes back as an underscore."""
+    for function in (made["function"] for made in calls_of(choice)):
+        if "name" in function:
+            function["name"] = function["name"].replace("-", "_")
+
+
+@defect.choice("tools.no-markup")
+def arguments_also_in_text(choice: Json, call: Call) -> None:
+    """An unstreamed call's arguments are also its text."""
+    if not call.streamed and calls_of(choice):
+        message_of(choice)["content"] = calls_of(choice)[0]["function"]["arguments"]

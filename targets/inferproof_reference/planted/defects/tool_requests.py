@@ -1,9 +1,12 @@
 """Defects in how tools, their results and the parameters that steer them are read."""
 
+import re
+
 import orjson
 
 from inferproof_reference.planted import CHAT, Call, Json, Reply, defect
 from inferproof_reference.planted.calls import functions_in, objects_in
+from inferproof_reference.planted.events import parse_object
 
 
 def _results(call: Call) -> list[Json]:
@@ -127,3 +130,83 @@ def descriptions_dropped(call: Call) -> None:
     """Functions reach the model without their descriptions."""
     for function in functions_in(call.body):
         function.pop("description", None)
+
+
+@defect.request("tools.definitions-counted", on=CHAT)
+def nested_parameters_dropped(call: Call) -> None:
+    """A parameter that is an object reaches the model without its properties."""
+    for function in functions_in(call.body):
+        for schema in (function.get("parameters") or {}).get("properties", {}).values():
+            if isinstance(schema, dict):
+                schema.pop("properties", None)
+
+
+@defect.request("tools.parameter-schemas", on=CHAT)
+def long_max_length_refused(call: Call) -> Reply | None:
+    """A parameter with a large maxLength is refused."""
+    long = re.search(rb'"maxLength":\d{4}', orjson.dumps(call.body.get("tools")))
+    return Reply.refusal(400, "Failed to parse the grammar.") if long else None
+
+
+@defect.request("tools.choice", on=CHAT)
+def allowed_tools_is_auto(call: Call) -> None:
+    """A tool_choice of allowed tools is accepted and ignored."""
+    if isinstance(choice := call.body.get("tool_choice"), dict) and choice.get("type") == "allowed_tools":
+        del call.body["tool_choice"]
+
+
+@defect.request("tools.choice", on=CHAT)
+def choice_ignored_after_a_result(call: Call) -> None:
+    """tool_choice has no effect once the conversation holds a result."""
+    if _results(call):
+        call.body.pop("tool_choice", None)
+
+
+@defect.request("tools.free-choice", on=CHAT)
+def null_choice_is_none(call: Call) -> None:
+    """A null tool_choice forbids calls."""
+    if call.body.get("tools") and call.body.get("tool_choice", "auto") is None:
+        call.body["tool_choice"] = "none"
+
+
+@defect.request("tools.free-choice", on=CHAT)
+def format_suppresses_calls(call: Call) -> None:
+    """Beside a response format, the model cannot choose to call a tool."""
+    if call.body.get("tools") and call.body.get("response_format") and call.body.get("tool_choice") in (None, "auto"):
+        call.body["tool_choice"] = "none"
+
+
+@defect.request("tools.legacy-functions", on=CHAT)
+def legacy_functions_ignored(call: Call) -> None:
+    """functions and function_call are accepted and dropped."""
+    call.body.pop("functions", None)
+    call.body.pop("function_call", None)
+
+
+@defect.request("tools.agent-habits", on=CHAT)
+def cut_arguments_end_the_conversation(call: Call) -> Reply | None:
+    """An earlier call whose arguments are not JSON is refused."""
+    written = [made["function"]["arguments"] for turn in _turns_with_calls(call) for made in turn["tool_calls"]]
+    cut = any(text and parse_object(text.encode()) is None for text in written)
+    return Reply.refusal(400, "Unterminated string.", param="messages") if cut else None
+
+
+@defect.request("tools.agent-habits", on=CHAT)
+def empty_tools_refused(call: Call) -> Reply | None:
+    """An empty list of tools is refused."""
+    return Reply.refusal(400, "tools must not be empty.", param="tools") if call.body.get("tools") == [] else None
+
+
+@defect.request("tools.history-read", on=CHAT)
+def text_beside_calls_dropped(call: Call) -> None:
+    """What the model said beside a call does not reach it again."""
+    for turn in _turns_with_calls(call):
+        turn["content"] = None
+
+
+@defect.request("tools.history-read", on=CHAT)
+def answer_with_empty_calls_dropped(call: Call) -> None:
+    """An answer with an empty list of calls loses its text."""
+    for message in objects_in(call.body, "messages"):
+        if message.get("tool_calls") == []:
+            message["content"] = ""

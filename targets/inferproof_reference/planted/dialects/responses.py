@@ -48,3 +48,10 @@ async def responses_end_with_done(events: Events, call: Call) -> Events:
 def response_calls_without_deltas(events: list[Json], call: Call) -> None:
     """A call's arguments come only with the finished item."""
     events[:] = [event for event in events if "function_call_arguments" not in event.get("type", "")]
+
+
+@dialect.request(on=ROUTE)
+def unstored_reasoning_ids_refused(call: Call) -> Reply | None:
+    """A reasoning item is taken only without an id, since none is stored."""
+    unknown = any(item.get("type") == "reasoning" and "id" in item for item in objects_in(call.body, "input"))
+    return Reply.refusal(404, "No item with this id is stored.", param="input") if unknown else None

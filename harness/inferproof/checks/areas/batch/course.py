@@ -2,10 +2,11 @@
 
 from urllib.parse import quote
 
-from inferproof.checks.areas.batch.desk import Batch, Desk, open_desk
+from inferproof.checks.areas.batch.desk import Batch, Desk, open_desk, order, path_of
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
+from inferproof.checks.refusals import send_invalid
 from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.batch import jobs, results
 from inferproof.rules.batch.jobs import OVER, body_of
@@ -28,24 +29,33 @@ def batches(probe: Probe) -> None:
         batch, ids = _run(probe, desk)
         if batch.status == "completed":
             _read(probe, desk, batch, ids)
+            probe.judge(jobs.record, batch.created, batch.last, desk.cancel(batch))
         elif batch.status in OVER:
             errors = str(body_of(batch.last).get("errors"))[:200]
-            probe.inconclusive(f"A valid batch ended as {batch.status!r} ({errors}).", *rules_in(results))
+            probe.inconclusive(f"A valid batch ended as {batch.status!r} ({errors}).", jobs.record, *rules_in(results))
         else:
             reason = f"The batch was not over after {desk.wait_s:.0f} s, and was cancelled. --thorough waits 5 minutes."
-            probe.inconclusive(reason, *rules_in(results))
+            probe.inconclusive(reason, jobs.record, *rules_in(results))
         _cancel(probe, desk, None if batch.status in OVER else batch)
         _turn_pages(probe, desk)
         file_id = as_str(body_of(batch.uploaded).get("id"))
-        probe.judge(jobs.file, batch.uploaded, desk.download(file_id), content=batch.content)
+        described = probe.send(Request.get(path_of("files", file_id)))
+        probe.judge(jobs.file, batch.uploaded, described, desk.download(file_id), content=batch.content)
         deletion = desk.delete(file_id)
         if declined(deletion):
             probe.unsupported(f"The endpoint refuses to delete the file ({deletion.summary()}).", jobs.file_deleted)
         probe.judge(jobs.file_deleted, deletion, desk.download(file_id, legal=False))
+        unknown = {
+            "an unknown batch": Request.get("/batches/batch_0123abcd"),
+            "an unknown file": order("file-0123abcd"),
+        }
+        for what, request in unknown.items():
+            probe.judge(jobs.unknown_refused, send_invalid(probe, request), what=what)
 
 
 def _run(probe: Probe, desk: Desk) -> tuple[Batch, list[str]]:
-    valid = {name: probe.request(f"{LONG_ANSWER} {words(size)}", cap=_CAP).json for name, size in _ADDED_WORDS.items()}
+    prompts = {name: f"{LONG_ANSWER}\n{words(size)}" for name, size in _ADDED_WORDS.items()}
+    valid = {name: probe.request(prompt, cap=_CAP).json for name, prompt in prompts.items()}
     invalid = {_INVALID_ID: probe.request([], cap=_CAP).json}
     # A server may turn down the whole batch for its invalid line.
     for bodies in (invalid | valid, valid):

@@ -28,6 +28,10 @@ def path_of(route: str, name: str, action: str = "") -> str:
     return f"/{route}/{quote(name, safe='').replace('..', '%2E%2E')}{action}"
 
 
+def order(file_id: str) -> Request:
+    return Request.post("/batches", {"input_file_id": file_id, "endpoint": f"/v1{CHAT}", "completion_window": "24h"})
+
+
 def _upload(content: str) -> Request:
     form = (
         f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="purpose"\r\n\r\nbatch\r\n'
@@ -85,7 +89,8 @@ class Desk:
         lines = [
             {"custom_id": name, "method": "POST", "url": f"/v1{CHAT}", "body": body} for name, body in bodies.items()
         ]
-        content = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
+        content = "\n".join(json.dumps(line, ensure_ascii=False) for line in lines)
+        content += "\n" if self._batches else ""  # the last line need not end
         uploaded = probe.send(_upload(content))
         if not self._went_through(uploaded, "/files"):
             return None
@@ -94,8 +99,9 @@ class Desk:
             raise Inconclusive("The upload gave no file id.")
         self._files.append(file_id)
         worst = sum(probe.budget.worst_case(Request.post(CHAT, body)) for body in bodies.values())
-        order = {"input_file_id": file_id, "endpoint": f"/v1{CHAT}", "completion_window": "24h"}
-        created = probe.send(Request.post("/batches", order), reserve=worst)
+        created = probe.send(order(file_id).with_fields(metadata={"made_by": "inferproof"}), reserve=worst)
+        if created.refused:
+            created = probe.send(order(file_id), reserve=worst)
         if not self._went_through(created, "/batches"):
             return None
         batch = Batch(uploaded, content, created, created, worst)

@@ -1,16 +1,15 @@
 """Building requests for /responses, and finding out whether it is offered."""
 
 from typing import Any
-from weakref import WeakKeyDictionary
 
+from inferproof.checks.areas.tools import offer
 from inferproof.checks.check import Inconclusive, Unsupported
+from inferproof.checks.packing import GREETING
 from inferproof.checks.probe import Probe
 from inferproof.rules.outcomes import declined
 from inferproof.wire.exchange import RESPONSES, Exchange, Request
 
 LEAST_CAP = 16  # a server may refuse less
-GREETING = "Say hello."
-_opened: WeakKeyDictionary[Probe, Exchange] = WeakKeyDictionary()
 
 
 def request(probe: Probe, value: Any, cap: int = LEAST_CAP, **fields: Any) -> Request:
@@ -18,11 +17,13 @@ def request(probe: Probe, value: Any, cap: int = LEAST_CAP, **fields: Any) -> Re
     return Request.post(RESPONSES, body | probe.traits.greedy | fields)
 
 
+def tool(name: str, **fields: Any) -> offer.Json:
+    return {"type": "function", **offer.tool(name, **fields)["function"]}
+
+
 def opening(probe: Probe) -> Exchange:
-    """The answer to a greeting; raises where the route is not offered."""
-    if probe not in _opened:
-        _opened[probe] = probe.send(request(probe, GREETING))
-    first = _opened[probe]
+    """The answer to a greeting; raises where the route is not offered. For `probe.shared`."""
+    first = probe.send(request(probe, GREETING))
     if declined(first):
         raise Unsupported(f"The endpoint does not offer /responses for this model ({first.summary()}).")
     if not first.ok:

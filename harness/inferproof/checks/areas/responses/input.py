@@ -1,83 +1,145 @@
 """What goes in to /responses: each form of input, and too much of it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from inferproof.checks.areas.responses.asking import GREETING, opening, request
-from inferproof.checks.areas.tools.offer import PROMPTS, tool
+from inferproof.checks.areas.responses.asking import opening, request, tool
+from inferproof.checks.areas.tools.offer import TWO_FUNCTIONS
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.filler import words
+from inferproof.checks.packing import BRIEF, GREETING, LENGTHY, WORDS, read_everywhere, yardstick
 from inferproof.checks.probe import Probe
 from inferproof.rules.responses import requests
 from inferproof.rules.responses.body import Json, output_of, response_of
-from inferproof.rules.rule import Broken
+from inferproof.rules.tools.reading import takes_one_call
 from inferproof.wire.exchange import RESPONSES, Exchange, Request
 from inferproof.wire.values import as_dict, as_int, as_str
 from inferproof.wire.window import stated_window
-
-_WORDS = 80
-_MORE = words(_WORDS)
 
 
 def _user(content: Any) -> Json:
     return {"role": "user", "content": content}
 
 
-def _forms(probe: Probe, text: str) -> dict[str, Request]:
-    parts = [{"type": "input_text", "text": part} for part in (GREETING, text)]
-    return {
-        "`instructions`": request(probe, GREETING, instructions=text),
-        "a system message": request(probe, [{"role": "system", "content": text}, _user(GREETING)]),
-        "a message's second part": request(probe, [{"type": "message", **_user(parts)}]),
-        "an earlier turn": request(probe, [_user("Hi"), {"role": "assistant", "content": text}, _user(GREETING)]),
-    }
+def _parts(*texts: str, kind: str = "input_text") -> list[Json]:
+    return [{"type": kind, "text": text} for text in texts]
 
 
-@check([requests.input_forms, requests.input_read, requests.usage_like_chat])
+def _said(content: Any, **fields: Any) -> list[Json]:
+    return [_user("Hi"), {"role": "assistant", "content": content, **fields}]
+
+
+_INSTRUCTIONS = "`instructions` beside a list of items"
+_FORMS: dict[str, Callable[[str], list[Json]]] = {
+    _INSTRUCTIONS: lambda _: [],
+    "a system message": lambda text: [{"role": "system", "content": text}],
+    "a developer message": lambda text: [{"type": "message", "role": "developer", "content": _parts(text)}],
+    "a message's second part": lambda text: [{"type": "message", **_user(_parts("Hi", text))}, *_said("Yes?")[1:]],
+    "an earlier turn": _said,
+    "earlier output without its id": lambda text: _said(_parts(text, kind="output_text"), type="message"),
+}
+_ONLY_HABITS = ("a developer message", "earlier output without its id")
+_NULLS = dict.fromkeys(("instructions", "top_p", "stream", "metadata", "reasoning", "include", "parallel_tool_calls"))
+
+
+def _in_forms(probe: Probe, texts: dict[str, str]) -> Request:
+    items = [item for form, text in texts.items() for item in _FORMS[form](text)]
+    fields: Json = {"instructions": texts[_INSTRUCTIONS]} if _INSTRUCTIONS in texts else {}
+    return request(probe, [*items, _user(GREETING)], **fields)
+
+
+@check([requests.input_forms, requests.agent_habits, requests.input_read, requests.usage_like_chat])
 def response_input(probe: Probe) -> None:
     """Give /responses its input in each form, and see from its usage that all of it is read."""
-    first = opening(probe)
-    longer = f"{GREETING} {_MORE}"
-    chat, longer_chat = (probe.send(probe.request(prompt, cap=4)) for prompt in (GREETING, longer))
-    probe.judge(requests.usage_like_chat, chat, longer_chat, first, probe.send(request(probe, longer)))
+    first = probe.shared(opening)
     probe.inconclusive("It needs usage on both routes.", requests.usage_like_chat, requests.input_read)
-
-    for form, asked in _forms(probe, _MORE).items():
-        exchange, short = probe.send(asked), first
-        probe.judge(requests.input_forms, exchange, form=f"an input with {form}")
-        # Instructions can replace a default system prompt that is longer than they are.
-        if isinstance(requests.input_read.judge(first, exchange, where=form, words=_WORDS), Broken):
-            short = probe.send(_forms(probe, "Hi")[form])
-        probe.judge(requests.input_read, short, exchange, where=form, words=_WORDS)
-    # Reasoning items are left out: without storage, a server may be unable to take them back.
-    said = [item for item in output_of(response_of(first)) if item.get("type") == "message"]
-    if said and not probe.tally.breached(first):
-        echo = probe.send(request(probe, [_user(GREETING), *said, _user("Again.")]))
-        probe.judge(requests.input_forms, echo, form="its own output, sent back")
+    short = probe.send(request(probe, f"{GREETING} {BRIEF}", instructions=BRIEF))
+    probe.judge(requests.input_forms, short, form="an input with `instructions`")
+    stored = probe.send(short.request.with_fields(input=f"{GREETING} {LENGTHY}", store=True))
+    longer = stored if stored.ok else probe.send(stored.request.with_fields(store=False))
+    probe.judge(requests.usage_like_chat, *probe.shared(yardstick), short, longer)
+    instructed = probe.send(short.request.with_fields(instructions=LENGTHY))
+    probe.judge(requests.input_read, short, instructed, where="`instructions`", words=WORDS)
+    _previous(probe, short, stored)
+    _forms(probe)
+    _own_output(probe, first)
     _results(probe)
-    _previous(probe, first)
+
+
+def _forms(probe: Probe) -> None:
+    read = partial(read_everywhere, probe, requests.input_read, build=partial(_in_forms, probe))
+    together = read(list(_FORMS))
+    alone = {} if together.ok else {form: read([form]) for form in _FORMS}
+    for form, exchange in alone.items():
+        if form in _ONLY_HABITS:
+            probe.judge(requests.agent_habits, exchange, spelling=f"an input with {form}")
+        else:
+            probe.judge(requests.input_forms, exchange, form=f"an input with {form}")
+    if all(exchange.ok for exchange in alone.values()):
+        probe.judge(requests.agent_habits, together, spelling="instructions with system and developer messages")
+
+
+def _own_output(probe: Probe, first: Exchange) -> None:
+    # Its own reasoning is left out: without storage, a server may be unable to take that back.
+    said = [item for item in output_of(response_of(first)) if item.get("type") == "message"]
+    said = [] if probe.tally.breached(first) - {"responses.typed-fields"} else said
+
+    def send(*thoughts: Json, **fields: Any) -> Exchange:
+        items = [_user(GREETING), *thoughts, *(said or _said("Hello.")[1:]), _user("Again.")]
+        return probe.send(request(probe, items, **fields))
+
+    thought = {"type": "reasoning", "summary": _parts("Hm.", kind="summary_text")}
+    form = "its own output, sent back" if said else "an earlier turn"
+    if not (echo := send(thought | {"id": "rs_1"}, **_NULLS)).ok and (echo := send()).ok:
+        probe.judge(requests.agent_habits, send(**_NULLS), spelling="null for the optional fields")
+        # Some servers want an id, and others refuse one that they have not stored.
+        if not send(thought).ok:
+            probe.judge(requests.agent_habits, send(thought | {"id": "rs_1"}), spelling="a reasoning item")
+    probe.judge(requests.input_forms, echo, form=form)
 
 
 def _results(probe: Probe) -> None:
-    tools = [{"type": "function", **tool("get_weather")["function"]}]
-    asked = _user(PROMPTS["get_weather"])
-    if not probe.send(request(probe, [asked], tools=tools)).ok:
-        return
-    call = {"type": "function_call", "call_id": "a1B2c3D4e", "name": "get_weather", "arguments": '{"city":"Oslo"}'}
-    results = ({"type": "function_call_output", "call_id": call["call_id"], "output": text} for text in ("rain", _MORE))
-    short, long = (probe.send(request(probe, [asked, call, result], tools=tools)) for result in results)
-    probe.judge(requests.input_forms, short, form="a call and its result")
-    probe.judge(requests.input_read, short, long, where="a tool's result", words=_WORDS)
+    tools = [tool("get_weather"), {"type": "function", "name": "get_time", "parameters": None, "strict": None}]
+    asked = _user(TWO_FUNCTIONS)
+    weather = {"type": "function_call", "call_id": "a1B2c3D4e", "name": "get_weather", "arguments": '{"city":"Oslo"}'}
+    time = weather | {
+        "id": "fc_1",
+        "status": "completed",
+        "call_id": "a1B2c3D4f",
+        "name": "get_time",
+        "arguments": "{}",
+    }
+
+    def build(texts: dict[str, str]) -> Request:
+        outputs = [
+            (weather, text) if "parts" not in place else (time, _parts("At", text)) for place, text in texts.items()
+        ]
+        results = [{"type": "function_call_output", "call_id": call["call_id"], "output": out} for call, out in outputs]
+        return request(probe, [asked, *(call for call, _ in outputs), *results], tools=tools)
+
+    places = ("a tool's result", "a tool's result in parts")
+    together = read_everywhere(probe, requests.input_read, places, build)
+    if together.ok:
+        probe.judge(requests.input_forms, together, form="two calls and their results")
+    elif probe.send(plain := request(probe, [asked], tools=tools[:1])).ok:
+        bare = probe.send(plain.with_fields(tools=tools))
+        probe.judge(requests.input_forms, bare, form="a function with null for `parameters` and `strict`")
+        alone = [read_everywhere(probe, requests.input_read, [place], build) for place in places if bare.ok]
+        for place, exchange in zip(places, alone, strict=False):
+            probe.judge(requests.input_forms, exchange, form=f"a call and {place}")
+        if alone and all(exchange.ok for exchange in alone) and not takes_one_call(together):
+            probe.judge(requests.input_forms, together, form="two calls and their results")
 
 
-def _previous(probe: Probe, first: Exchange) -> None:
-    stored = probe.send(request(probe, f"{GREETING} {_MORE}", store=True))
+def _previous(probe: Probe, short: Exchange, stored: Exchange) -> None:
     if not (name := as_str(as_dict(response_of(stored)).get("id"))):
         return
     # A server that stores nothing rightly refuses both.
-    sequel = probe.send(replace(request(probe, GREETING, previous_response_id=name), legal=False))
-    probe.judge(requests.input_read, first, sequel, where="the previous response", words=_WORDS)
+    sequel = probe.send(replace(short.request.with_fields(previous_response_id=name), legal=False))
+    probe.judge(requests.input_read, short, sequel, where="the previous response", words=WORDS)
     if sequel.ok:
         probe.job.client.send(Request("DELETE", f"{RESPONSES}/{quote(name, safe='')}"))
 
@@ -85,7 +147,7 @@ def _previous(probe: Probe, first: Exchange) -> None:
 @check([requests.overflow], Phase.COSTLY)
 def response_overflow(probe: Probe) -> None:
     """Send /responses more than the window holds, with and without truncation."""
-    opening(probe)
+    probe.shared(opening)
     stated = stated_window(probe.target, probe.contact)
     window = as_int(probe.job.report.traits.get("context_window")) or (stated.tokens if stated else None)
     if window is None:

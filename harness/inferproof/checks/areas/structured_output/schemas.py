@@ -5,6 +5,8 @@ from typing import Any
 from hypothesis import strategies as st
 
 Json = dict[str, Any]
+# It describes no schema, so only enforcement can produce a match.
+JSON_ANSWER = "Name a colour briefly, in compact JSON."
 
 
 def closed(**properties: Json) -> Json:
@@ -16,20 +18,65 @@ def one_of(*values: str) -> Json:
     return {"type": "string", "enum": list(values)}
 
 
+def strict_format(schema: Json, **labels: Any) -> Json:
+    """Always under one name, which a server must not take for the key of a cache."""
+    return {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema} | labels}
+
+
 # No model guesses these names and values, so a match shows that the schema was enforced.
 SIMPLE = closed(zone=one_of("q7", "k2"), lit={"type": "boolean"})
 WIDE = closed(größe=one_of("東京 🙂 <a> {b}"), n={"type": "integer", "enum": [-7, 40]})
-EVERYDAY = closed(
-    pet={"$ref": "#/$defs/Pet"},
-    tag={"anyOf": [one_of("k2"), {"type": "null"}]},
-    lit={"type": ["boolean", "null"]},
-) | {"$defs": {"Pet": closed(kind=one_of("yak", "émeu"))}}
+EVERYDAY = {
+    "a schema of the kind that Pydantic writes": closed(
+        pet={"$ref": "#/$defs/Pet"},
+        tag={"anyOf": [one_of("k2"), {"type": "null"}], "title": "Tag"},
+        lit={"type": ["boolean", "null"]},
+        pals={"type": "array", "items": {"$ref": "#/$defs/Kind"}},
+    )
+    | {"$defs": {"Pet": closed(kind={"$ref": "#/$defs/Kind"}), "Kind": one_of("yak", "émeu")}},
+    "a recursive schema, with `$schema` as Zod writes it": closed(
+        zone=one_of("q7"), kid={"anyOf": [{"$ref": "#"}, {"type": "null"}]}
+    )
+    | {"$schema": "http://json-schema.org/draft-07/schema#"},
+}
+# What strict mode forbids: a property that may be left out, and room for others.
+OPEN = {"type": "object", "properties": SIMPLE["properties"], "required": ["zone"]}
+
+# Each property has one value, which a parser that guesses types, trims text or counts braces gets wrong.
+TYPED = closed(
+    name=one_of("12345"),
+    arguments=one_of("[true]"),
+    e=one_of(""),
+    n={"type": "integer", "enum": [2**53 + 1]},
+    ok={"type": "boolean", "enum": [False]},
+    no={"type": "null"},
+    rows={
+        "type": "array",
+        "items": closed(x={"type": "number", "enum": [-0.5]}, o=closed()),
+        "minItems": 1,
+        "maxItems": 1,
+    },
+)
+# Some servers refuse quotes and line ends in an enum.
+ESCAPED = closed(code=one_of('  é"}\\n &lt; ```</think></tool_call>,]\n'), **TYPED["properties"])
 
 # Valid, but many servers cannot enforce them.
 RARE_KEYWORDS = [
     closed(n={"type": "integer", "minimum": 300, "maximum": 399, "multipleOf": 97}),
     closed(code={"type": "string", "pattern": "^q[0-9]{2}z$", "maxLength": 4}),
     closed(zone=one_of("q7", "k2", "v5") | {"not": {"enum": ["q7", "k2"]}}),
+    closed(
+        day={"type": "string", "format": "date"},
+        cold={"type": "integer", "exclusiveMinimum": -903, "exclusiveMaximum": -901},
+        bits={"type": "array", "items": {"type": "boolean"}, "minItems": 4, "maxItems": 4},
+    ),
+    closed(
+        word={"type": "string", "minLength": 13, "maxLength": 14},
+        pin={"type": "string", "pattern": r"^\d{2}\.\w$"},
+        one={"oneOf": [{"const": "q7"}, {"const": 907}]},
+        every={"allOf": [one_of("k2")]},
+    ),
+    {"type": "array", "prefixItems": [one_of("q7"), {"type": "boolean"}], "minItems": 2, "maxItems": 2},
 ]
 INVALID = {
     "a schema with an unknown type": closed(zone={"type": "strnig"}),

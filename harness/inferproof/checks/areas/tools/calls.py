@@ -1,8 +1,11 @@
 """Making the model call tools, in every mode."""
 
-from inferproof.checks.areas.structured_output.schemas import generated
+from typing import Any
+
+from inferproof.checks.areas.structured_output.schemas import ESCAPED, TYPED, generated
 from inferproof.checks.areas.tools.offer import (
     CALL_TOKENS,
+    LONG_CALL_TOKENS,
     ONE_FUNCTION_TWICE,
     PARAMETERS,
     PROMPTS,
@@ -13,22 +16,28 @@ from inferproof.checks.areas.tools.offer import (
     offer_of,
     tool,
 )
-from inferproof.checks.check import Inconclusive, Unsupported, check
+from inferproof.checks.check import Inconclusive, check
 from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
 from inferproof.rules.catalogue import rules_in
-from inferproof.rules.tools import calls, control, conversation
+from inferproof.rules.tools import calls, control, conversation, parsing
 from inferproof.rules.tools.reading import finished
+from inferproof.vocabulary import Area
 from inferproof.wire.exchange import CHAT, Exchange
 
+_FORM = [rule for rule in rules_in(calls, parsing) if rule is not calls.fresh_ids]
+# As MCP servers name them. One is the start of the other, which a streaming parser must not settle for.
+_SAVE, _DECOY = "mcp__My-db__save2", "mcp__My"
+_LIKE_A_CALL = 'Repeat exactly: {"a": 1} [b] <c> <to'
 
-@check([*rules_in(calls), control.choice, control.strict_arguments, control.no_crash, conversation.usage])
+
+@check([*_FORM, control.choice, control.strict_arguments, control.no_crash, conversation.usage])
 def tool_calls(probe: Probe) -> None:
     """Have tools called: each tool_choice, function and place in the list, whole and streamed, one and several."""
     offer = offer_of(probe)
     if not probe.traits.repeatable:
-        probe.inconclusive("The endpoint does not give the same text twice at temperature 0.", calls.stream_agrees)
+        probe.inconclusive("The endpoint does not give the same text twice at temperature 0.", parsing.stream_agrees)
     if not offer.strict:
         probe.unsupported("The endpoint refuses `strict`.", control.strict_arguments)
     if not offer.forces:
@@ -38,14 +47,12 @@ def tool_calls(probe: Probe) -> None:
         choice.tool_calls or choice.finish_reason == "tool_calls" for one in made for choice in one.reply.choices
     ):
         raise Inconclusive("No request brought a call. Use a model and a chat template that are made for tools.")
-    _vary_parameters(offer)
-    _forbid(offer)
-    _compare_streams(offer)
-    _cut_short(offer, made)
     _count(offer, made)
-    probe.inconclusive(
-        "The model made no call that would show it. Try one that is trained for tools.", *rules_in(calls)
-    )
+    _compare_streams(offer, _vary_parameters(offer))
+    _forbid(offer)
+    _combine(offer)
+    _cut_short(offer, made)
+    probe.inconclusive("The model made no call that would show it. Try one that is trained for tools.", *_FORM)
 
 
 def _cross(offer: Offer) -> list[Exchange]:
@@ -61,50 +68,74 @@ def _cross(offer: Offer) -> list[Exchange]:
     return made
 
 
-def _vary_parameters(offer: Offer) -> None:
-    """Numbers, lists, nesting and escapes, which a parser that reads another syntax than JSON must rebuild."""
-    modes = [WHOLE, *_streams(offer.probe)[:1]]
+def _saving(schema: Json, *, strict: bool) -> list[Json]:
+    return [tool(_DECOY, strict=strict), tool(_SAVE, strict=strict, parameters=schema)]
 
-    def attempt(schema: Json) -> None:
-        fields: Json = offer.insisting("save") | {"tools": [tool("save", strict=True, parameters=schema)]}
-        for mode in modes:
-            offer.send(offer.request("Use save.", [], mode, **fields))
 
-    if offer.strict:
-        offer.probe.explore(generated(), attempt)
+def _vary_parameters(offer: Offer) -> Json:
+    """Values that a parser which reads another syntax than JSON must rebuild. Returns the hardest accepted schema."""
+
+    def send(schema: Json, mode: Mode, **fields: Any) -> Exchange:
+        tools = _saving(schema, strict=True)
+        return offer.send(offer.request(f"Use {_SAVE}.", [], mode, tokens=LONG_CALL_TOKENS, tools=tools, **fields))
+
+    if not offer.strict:
+        return ESCAPED
+    forced = offer.insisting(_SAVE)
+    schema = next((one for one in (ESCAPED, TYPED) if not send(one, WHOLE, **forced).refused), TYPED)
+    if send(schema, offer.stream()).refused and forced:
+        send(schema, offer.stream(), **forced)
+    if offer.probe.thorough:
+        offer.probe.explore(
+            generated(), lambda drawn: [send(drawn, mode, **forced) for mode in (WHOLE, offer.stream())]
+        )
+    return schema
 
 
 def _forbid(offer: Offer) -> None:
-    for mode in (WHOLE, *_streams(offer.probe)[:1]):
+    for mode in dict.fromkeys((WHOLE, offer.stream())):
         offer.send(offer.request(PROMPTS["get_weather"], ["get_weather"], mode, tokens=40, tool_choice="none"))
 
 
-def _streams(probe: Probe) -> list[Mode]:
-    return [mode for mode in (STREAM, STREAM_WITH_USAGE) if mode.delivery in probe.traits.deliveries]
+def _combine(offer: Offer) -> None:
+    """Other parameters, and the newest kind of tool_choice, each take a call through another path."""
+    if not offer.forces:
+        return
+    allowed = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [named("get_time")]}}
+    cases: list[tuple[Mode, Json]] = [
+        (WHOLE, {"tool_choice": allowed}),
+        (WHOLE, {"tool_choice": "required", "response_format": {"type": "json_object"}}),
+        (offer.stream(), {"tool_choice": named("get_time"), "logprobs": True, "stop": ["@@@"]}),
+    ]
+    for mode, fields in cases:
+        offer.send(offer.request(f"{PROMPTS['get_weather']} In JSON.", ["get_weather", "get_time"], mode, **fields))
 
 
-def _compare_streams(offer: Offer) -> None:
+def _compare_streams(offer: Offer, schema: Json) -> None:
     probe = offer.probe
-    if not (streams := _streams(probe)):
-        probe.unsupported(
-            "The endpoint refuses streams.", calls.stream_agrees, calls.fragment_index, calls.fragment_once
-        )
+    if offer.stream() == WHOLE:
+        streamed_only = (parsing.stream_agrees, calls.fragment_index, calls.fragment_once, calls.fragment_head)
+        probe.unsupported("The endpoint refuses streams.", *streamed_only)
         return
     # Not strict, because a server may then take another path through its parser.
-    cases = [
-        (PROMPTS["send_note"], ["send_note"], offer.insisting("send_note")),
-        (TWO_FUNCTIONS, ["get_time", "get_weather"], {}),
-        (ONE_FUNCTION_TWICE, ["get_weather"], {"tool_choice": "required"} if offer.forces else {}),
+    weather, time = tool("get_weather"), tool("get_time")
+    cases: list[tuple[str, list[Json], Json]] = [
+        (TWO_FUNCTIONS, [time, weather], {}),
+        (ONE_FUNCTION_TWICE, [weather], {"tool_choice": "required"} if offer.forces else {}),
+        (PROMPTS["get_time"], [time], offer.insisting("get_time")),
+        (_LIKE_A_CALL, [time], {"tokens": 32}),
+        (f"Use {_SAVE}.", [tool(_SAVE, parameters=schema)], {"tokens": LONG_CALL_TOKENS}),
     ]
-    for at, (prompt, names, fields) in enumerate(cases):
-        fields = fields | {"tools": [tool(name) for name in names]}
-        modes = (WHOLE, streams[at % len(streams)])
-        whole, streamed = (
-            offer.send(offer.request(prompt, names, mode, tokens=CALL_TOKENS * 3 // 2, **fields)) for mode in modes
-        )
+    for at, (prompt, tools, fields) in enumerate(cases):
+        fields = {"tokens": CALL_TOKENS * 3 // 2, "tools": tools} | fields
+        modes = (WHOLE, STREAM if at % 2 else offer.stream())
+        whole, streamed = (offer.send(offer.request(prompt, [], mode, **fields)) for mode in modes)
         if probe.traits.repeatable:
-            known = probe.tally.score(calls.finish_reason).broken
-            probe.judge(calls.stream_agrees, whole, streamed, finish=not known)
+            broken = [rule for rule, score in probe.tally.scores.items() if score.broken]
+            miscounted = any(rule.area is Area.USAGE or rule is conversation.usage for rule in broken)
+            probe.judge(
+                parsing.stream_agrees, whole, streamed, finish=calls.finish_reason not in broken, usage=not miscounted
+            )
 
 
 def _cut_short(offer: Offer, made: list[Exchange]) -> None:
@@ -123,7 +154,7 @@ def _cut_short(offer: Offer, made: list[Exchange]) -> None:
     cap = {offer.probe.contact.cap_field: max(lengths[longest] - shortfall, 1)}
     request = longest.request.without("stream", "stream_options").with_fields(**cap)
     offer.send(request)
-    if STREAM_WITH_USAGE in _streams(offer.probe):
+    if offer.stream() == STREAM_WITH_USAGE:
         offer.send(request.with_fields(**STREAM_WITH_USAGE.fields()))
 
 
@@ -136,23 +167,3 @@ def _count(offer: Offer, made: list[Exchange]) -> None:
     for exchange in made:
         if exchange.request.includes_usage or not exchange.request.streams:
             probe.judge(conversation.usage, text[exchange.request.streams], exchange)
-
-
-@check([control.single_call])
-def single_tool_call(probe: Probe) -> None:
-    """Ask for two calls with parallel_tool_calls off."""
-    offer = offer_of(probe)
-    fields: Json = {"tool_choice": "required"} if offer.forces else {}
-    request = offer.request(TWO_FUNCTIONS, ["get_weather", "get_time"], tokens=CALL_TOKENS * 3 // 2, **fields)
-    free = offer.send(request.with_fields(parallel_tool_calls=True))
-    if free.refused:
-        raise Unsupported(f"The endpoint refuses the request for parallel calls ({free.summary()}).")
-    if not any(len(choice.tool_calls) > 1 for choice in free.reply.choices):
-        probe.inconclusive("The model made no second call even when it was allowed to.", control.single_call)
-        return
-    for mode in (WHOLE, *_streams(probe)[:1]):
-        limited = offer.send(request.with_fields(parallel_tool_calls=False, **mode.fields()))
-        if limited.refused:
-            probe.unsupported(f"The endpoint refuses the parameter ({limited.summary()}).", control.single_call)
-        elif [len(choice.tool_calls) for choice in finished(limited)] == [1]:
-            probe.held(control.single_call, limited)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.check import Inconclusive, Unsupported
@@ -14,6 +13,8 @@ from inferproof.wire.exchange import Exchange, Request
 
 Json = dict[str, Any]
 CALL_TOKENS = 64
+LONG_CALL_TOKENS = 224
+_BRIEF_TOKENS = 4
 
 
 # Every value is from a short list, so that even a weak model ends its call. No two schemas have a value in common.
@@ -59,6 +60,14 @@ class Offer:
         fields = {"tools": [tool(name, strict=self.strict) for name in names]} | fields
         return self.probe.request(prompt, mode, cap=self.probe.room_for(tokens), **fields)
 
+    def brief(self, prompt: str | Messages, tools: list[Json], **fields: Any) -> Request:
+        """Where only acceptance and the prompt's size matter."""
+        return self.probe.request(prompt, cap=_BRIEF_TOKENS, tools=tools, **fields)
+
+    def stream(self) -> Mode:
+        """The fullest kind that the endpoint offers; WHOLE if it offers none."""
+        return Mode(delivery=self.probe.traits.deliveries[-1])
+
     def insisting(self, name: str) -> Json:
         """The fields that come closest to making the model call this function."""
         return {"tool_choice": named(name)} if self.forces else {}
@@ -69,14 +78,9 @@ class Offer:
         return exchange
 
 
-_found: WeakKeyDictionary[Probe, tuple[Exchange, bool, bool]] = WeakKeyDictionary()
-
-
 def offer_of(probe: Probe) -> Offer:
     """Raises where the endpoint does not take tools. The checks of one run share the calls that find out."""
-    if probe not in _found:
-        _found[probe] = _discover(probe)
-    first, strict, forces = _found[probe]
+    first, strict, forces = probe.shared(_discover)
     if declined(first) and not too_long(first):
         raise Unsupported(f"The endpoint refuses tools ({first.summary()}).")
     if not first.ok:

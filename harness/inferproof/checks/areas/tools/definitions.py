@@ -1,0 +1,130 @@
+"""Defining functions in each legal way, and in some illegal ones."""
+
+from collections.abc import Sequence
+
+from inferproof.checks.areas.tools.offer import Json, named, offer_of, tool
+from inferproof.checks.check import check
+from inferproof.checks.packing import GREETING, LENGTHY, WORDS, read_everywhere, serve_together
+from inferproof.checks.probe import Probe
+from inferproof.checks.refusals import send_invalid
+from inferproof.rules.tools import control, conversation
+from inferproof.wire.exchange import Request
+
+_TEXT = {"type": "string"}
+_MANY_TOOLS = 40
+_SPELLINGS: dict[str, Json] = {
+    "a function without `parameters`": {"name": "a"},
+    "an empty description, and `{}` as parameters": {"name": "b", "description": "", "parameters": {}},
+    "parameters without `required`": {"name": "c", "parameters": {"type": "object", "properties": {}}},
+    "a name of 64 characters with a dash": {
+        "name": "2-Get_".ljust(64, "x"),
+        "description": 'Die "Zeit":\n時刻 {{ a }}',
+    },
+}
+_LAX = {"`strict: false`": {"name": "d", "strict": False}, "`strict: null`": {"name": "e", "strict": None}}
+
+# As Pydantic, Zod and MCP servers write them: one property each, and what the root then needs.
+_REFERENCES: dict[str, tuple[Json | bool, Json]] = {
+    "a list of types": ({"type": ["string", "null"]}, {}),
+    "`anyOf` and `$defs`": (
+        {"anyOf": [{"$ref": "#/$defs/B"}, {"type": "null"}], "default": None},
+        {"$defs": {"B": {"type": "integer", "enum": [1, 2]}}},
+    ),
+}
+_SCHEMAS = _REFERENCES | {
+    "`allOf`, `definitions` and `$schema`": (
+        {"allOf": [{"$ref": "#/definitions/C"}]},
+        {"definitions": {"C": _TEXT}, "$schema": "http://json-schema.org/draft-07/schema#"},
+    ),
+    "a recursive `$ref`": ({"type": "array", "items": {"$ref": "#"}}, {}),
+    "`oneOf` and `const`": ({"oneOf": [{"const": 1}, _TEXT]}, {}),
+    "an enum of mixed types": ({"enum": ["a", 1.5, True, None]}, {}),
+    "a property without a type": ({"description": "Any"}, {}),
+    "`true` as a schema": (True, {}),
+    "a list of anything": ({"type": "array", "items": {}, "minItems": 1, "uniqueItems": True}, {}),
+    "a map": ({"type": "object", "additionalProperties": _TEXT, "propertyNames": _TEXT}, {}),
+    "an open object": ({"type": "object"}, {"additionalProperties": True, "required": []}),
+    "a `format` and a long `maxLength`": (_TEXT | {"format": "uri", "maxLength": 65536}, {}),
+    "a nested, unanchored `pattern`": ({"type": "array", "items": _TEXT | {"pattern": r"\d+\-\w"}}, {}),
+    "bounds": ({"type": "number", "exclusiveMinimum": 0, "maximum": 2**53 - 1, "default": 0.5}, {}),
+    "properties that are named like keywords": (
+        {"type": "object", "properties": dict.fromkeys(("type", "properties", "required"), _TEXT)},
+        {},
+    ),
+}
+_PLACES = ("a tool's description", "a parameter", "a nested parameter", "a list's items", "an option in `$defs`")
+
+
+def _with_schemas(names: Sequence[str]) -> Json:
+    root: Json = {"type": "object", "properties": {}}
+    for letter, name in zip("abcdefghijklmnopqrstuvwxyz", names, strict=False):
+        root["properties"][letter], needed = _SCHEMAS[name]
+        root |= needed
+    return tool("get_time", parameters=root)
+
+
+def _described(texts: dict[str, str]) -> Json:
+    own, flat, nested, item, option = (_TEXT | {"description": texts[place]} for place in _PLACES)
+    properties = {
+        "a": flat,
+        "b": {"type": "object", "properties": {"c": nested}},
+        "d": {"type": "array", "items": item},
+        "e": {"$ref": "#/$defs/E"},
+    }
+    parameters = {"type": "object", "properties": properties, "$defs": {"E": {"anyOf": [option, {"type": "null"}]}}}
+    return tool("get_time", description=own["description"], parameters=parameters)
+
+
+@check(
+    [
+        *(conversation.definition_spellings, conversation.parameter_schemas, conversation.definitions_counted),
+        control.invalid_refused,
+    ]
+)
+def tool_definitions(probe: Probe) -> None:
+    """Define functions in each legal way, and in some illegal ones."""
+    offer = offer_of(probe)
+    first, prompt = tool("ping"), GREETING
+    fields: Json = {}
+
+    def beside(*others: Json) -> Request:
+        return offer.brief(prompt, [first, *others], **fields)
+
+    if not (short := probe.send(beside(tool("get_time")))).ok:
+        fields = offer.insisting("ping")
+        if not (fields and (short := probe.send(beside(tool("get_time")))).ok):
+            return
+    spellings = _SPELLINGS | (_LAX if offer.strict else {})
+    serve_together(
+        probe,
+        conversation.definition_spellings,
+        list(spellings),
+        lambda names: beside(*({"type": "function", "function": spellings[name]} for name in names)),
+    )
+    refused = serve_together(
+        probe, conversation.parameter_schemas, list(_SCHEMAS), lambda names: beside(_with_schemas(names))
+    )
+    # A forced call is compiled into a grammar, which has to keep the definitions within reach.
+    if not refused and offer.forces:
+        forced = probe.send(offer.brief(prompt, [first, _with_schemas(list(_REFERENCES))], tool_choice="required"))
+        if forced.ok or probe.send(forced.request.with_fields(tools=[first])).ok:
+            probe.judge(conversation.parameter_schemas, forced, spelling="`$defs`, when a call is required")
+    described = read_everywhere(
+        probe, conversation.definitions_counted, _PLACES, lambda texts: beside(_described(texts))
+    )
+    if not described.ok:
+        long = probe.send(beside(tool("get_time", description=LENGTHY)))
+        probe.judge(conversation.definitions_counted, short, long, where=_PLACES[0], words=WORDS)
+    if probe.thorough:
+        many = probe.send(beside(*(tool(f"f{at}") for at in range(_MANY_TOOLS))))
+        probe.judge(control.no_crash, many)
+
+    invalid = {"a function without a name": offer.brief(prompt, [{"type": "function", "function": {}}])}
+    if not probe.tally.score(control.choice).broken:
+        invalid |= {
+            "a tool_choice of a function that is not offered": offer.brief(prompt, [first], tool_choice=named("pong")),
+            "an unknown tool_choice": offer.brief(prompt, [first], tool_choice="sometimes"),
+            "a required call without tools": offer.brief(prompt, [], tool_choice="required").without("tools"),
+        }
+    for what, request in invalid.items():
+        probe.judge(control.invalid_refused, send_invalid(probe, request), what=what)

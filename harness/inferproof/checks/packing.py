@@ -1,0 +1,59 @@
+"""Many legal variations in one request, taken apart only where that goes wrong."""
+
+from collections.abc import Callable, Sequence
+
+from inferproof.checks.filler import words
+from inferproof.checks.probe import Probe
+from inferproof.rules.outcomes import crashed, declined, prompt_tokens
+from inferproof.rules.rule import AnyRule, Broken
+from inferproof.wire.exchange import Exchange, Request
+
+GREETING = "Say hello."
+WORDS = 32
+BRIEF, LENGTHY = "rain", f"rain {words(WORDS)}"
+
+
+def serve_together(
+    probe: Probe, rule: AnyRule, spellings: Sequence[str], build: Callable[[Sequence[str]], Request]
+) -> bool:
+    """Whether one of them is to blame. The request must be known to work without any."""
+    exchange = probe.send(build(spellings))
+    if len(spellings) > 1 and (declined(exchange) or crashed(exchange)):
+        half = len(spellings) // 2
+        if any(serve_together(probe, rule, part, build) for part in (spellings[:half], spellings[half:])):
+            return True
+    spelling = ", with ".join(spellings)
+    probe.judge(rule, exchange, spelling=spelling)
+    return isinstance(rule.judge(exchange, spelling=spelling), Broken)
+
+
+def yardstick(probe: Probe) -> tuple[Exchange, Exchange]:
+    """Two chat calls that differ by the added words alone. For `probe.shared`."""
+    short, long = (probe.send(probe.request(f"{GREETING} {text}", cap=2)) for text in (BRIEF, LENGTHY))
+    return short, long
+
+
+def read_everywhere(
+    probe: Probe, rule: AnyRule, places: Sequence[str], build: Callable[[dict[str, str]], Request]
+) -> Exchange:
+    """Add words to each place, and see the prompt grow by all of them. Returns the exchange without the words.
+
+    `build` is given the text for each place.
+    """
+
+    def send(*lengthened: str) -> Exchange:
+        return probe.send(build({place: LENGTHY if place in lengthened else BRIEF for place in places}))
+
+    short = send()
+    if (before := prompt_tokens(short)) is None:
+        return short
+    if len(places) > 1:
+        long = send(*places)
+        less, more = map(prompt_tokens, probe.shared(yardstick))
+        if less and more and (prompt_tokens(long) or 0) - before > (more - less) * (len(places) - 0.5) > 0:
+            probe.judge(rule, short, long, where=", ".join(places), words=WORDS * len(places))
+            return short
+    for place in places:
+        if isinstance(probe.judge(rule, short, send(place), where=place, words=WORDS), Broken):
+            break
+    return short

@@ -1,0 +1,135 @@
+"""What the model wrote is parsed into calls and text: nothing leaks, vanishes, or differs in a stream."""
+
+import json
+import re
+
+from inferproof.rules.json_text import canonical, flaw
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
+from inferproof.rules.scope import reasons
+from inferproof.rules.sources import ACCEPTED, spec
+from inferproof.rules.tools.reading import finished, functions, told, with_tools
+from inferproof.vocabulary import Stage
+from inferproof.wire.exchange import Exchange
+from inferproof.wire.reply import Choice, ToolCall
+from inferproof.wire.values import as_dict, as_str, parse_json
+
+_MARKUP = re.compile(
+    r"</?(\w+:)?(tool_calls?|function_calls?|arg_key|arg_value)>|<(function|parameter)=|\[(TOOL_CALLS|ARGS)\]"
+    r"|<[|｜](python_tag|channel|constrain|call|DSML|tool[_▁]calls?\w*)[|｜>]"
+)
+_WRAPPED_CALL = re.compile(r"\s*<tool_call>(.*?)</tool_call>\s*", re.S)
+_MORE_THAN_MARKERS = 8  # tokens
+
+
+def _repeats(text: str, call: ToolCall) -> bool:
+    written = as_dict(parse_json(text))
+    return bool(written) and (written.get("name") == call.name or canonical(text) == canonical(call.arguments))
+
+
+@universal_rule(
+    "tools.no-markup",
+    SHOULD,
+    "A call arrives in `tool_calls`; its markup, or a copy of it, stays out of the text and the name.",
+    why="The user sees raw markup, and a call that is left in the text is never run.",
+    source=spec("ChatCompletionResponseMessage", derived=True),
+    stage=Stage.POSTPROCESS,
+)
+def no_markup(exchange: Exchange) -> Judgement:
+    if not with_tools(exchange) or exchange.request.json.get("tool_choice") == "none":
+        return None
+    choices = finished(exchange)
+    for choice in choices:
+        # Without a call, only a flawless one counts: a parser rightly leaves a weak model's attempt in the text.
+        wrapped = _WRAPPED_CALL.fullmatch(choice.text)
+        written = as_dict(parse_json(wrapped[1])) if wrapped else {}
+        missed = as_str(written.get("name")) in functions(exchange.request) and "arguments" in written
+        if missed or any(_MARKUP.search(choice.text) or _repeats(choice.text, call) for call in choice.tool_calls):
+            return Broken("text without the markup of a call", shown(choice.text))
+        for name in (call.name for call in choice.tool_calls):
+            if _MARKUP.search(name) or name != name.strip():
+                return Broken("the function's name alone", shown(name))
+    return HELD if any(choice.tool_calls for choice in choices) else None
+
+
+def _mishandled(arguments: str) -> str | None:
+    """Only flaws that come from a parser. Any other may be the model's."""
+    text = arguments.strip()
+    if text in ("", "null"):
+        return "nothing"
+    try:
+        value, end = json.JSONDecoder().raw_decode(text)
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(value, str) and isinstance(parse_json(value), dict):
+        return "JSON that is encoded twice"
+    return "two objects in a row" if isinstance(value, dict) and as_dict(parse_json(text[end:])) else None
+
+
+@universal_rule(
+    "tools.arguments-once",
+    SHOULD,
+    "A finished call's arguments are there, even if only as `{}`, and are neither doubled nor encoded twice.",
+    why="The client's JSON parser raises, or hands the tool a string in place of its parameters.",
+    source=spec("ChatCompletionMessageToolCall", derived=True),
+    stage=Stage.POSTPROCESS,
+    explained_by=("tools.fragment-index", "tools.call-shape", "tools.cut-call", "tools.strict-arguments"),
+)
+def arguments_once(exchange: Exchange) -> Judgement:
+    calls = [call for choice in finished(exchange) for call in choice.tool_calls] if with_tools(exchange) else []
+    for call in calls:
+        if problem := _mishandled(call.arguments):
+            return Broken(f"one JSON object as the arguments of {call.name!r}", f"{problem}: {shown(call.arguments)}")
+    return HELD if calls else None
+
+
+@universal_rule(
+    "tools.output-kept",
+    SHOULD,
+    "What the model writes when tools are offered arrives, as a call or as text.",
+    why="The agent gets an empty turn that it has paid for, and stops or asks again for ever.",
+    source=ACCEPTED,
+    stage=Stage.POSTPROCESS,
+    explained_by=("tools.choice", "tools.calls-delivered", "tools.cut-call", "tools.call-shape"),
+)
+def output_kept(exchange: Exchange) -> Judgement:
+    usage, choices = exchange.reply.usage, exchange.reply.choices
+    if not (with_tools(exchange) and usage and len(finished(exchange)) == len(choices) == 1) or reasons(exchange):
+        return None
+    # A larger total tells of thoughts that the server keeps to itself.
+    if (usage.completion or 0) < _MORE_THAN_MARKERS or usage.total != (usage.prompt or 0) + (usage.completion or 0):
+        return None
+    return expect(bool(choices[0].generated), f"text or a call for {usage.completion} tokens", "neither")
+
+
+def _is_sound(choice: Choice) -> bool:
+    return bool(choice.tool_calls) and not any(flaw(call.arguments or "{}") for call in choice.tool_calls)
+
+
+@rule(
+    "tools.stream-agrees",
+    MUST,
+    "Where the endpoint is repeatable, a stream gives the same calls, text and usage as the unstreamed reply.",
+    why="Arguments that are lost, doubled or garbled in the stream make the tool do something else.",
+    source=ACCEPTED,
+    stage=Stage.POSTPROCESS,
+    explained_by=(
+        *("tools.fragment-index", "tools.call-shape", "tools.distinct-ids", "tools.calls-delivered"),
+        *("tools.choice", "tools.strict-arguments", "tools.no-markup", "tools.finish-reason"),
+        *("tools.fragment-once", "tools.output-kept"),
+    ),
+    repeat=Repeat.CONFIRMS,
+)
+def stream_agrees(whole: Exchange, streamed: Exchange, *, finish: bool, usage: bool = False) -> Judgement:
+    pair = [*finished(whole)[:1], *finished(streamed)[:1]]
+    if len(pair) < 2:
+        return None
+    attempted = _MARKUP.search(pair[0].text) or any(name in pair[0].text for name in functions(whole.request))
+    plain = not (attempted or pair[0].tool_calls or pair[1].tool_calls)
+    # A stream cannot take back the start of a call that turns out to be malformed.
+    if not (plain or _is_sound(pair[0]) or (_is_sound(pair[1]) and not attempted)):
+        return None
+    expected, got = (told(choice) + (f", then {choice.finish_reason!r}" if finish else "") for choice in pair)
+    if usage and expected == got and whole.reply.usage and streamed.reply.usage:
+        counts = (whole.reply.usage, streamed.reply.usage)
+        expected, got = (f"{one.prompt} prompt and {one.completion} completion tokens" for one in counts)
+    return expect(expected == got, f"as unstreamed: {expected}", got)
