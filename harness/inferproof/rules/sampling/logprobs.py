@@ -7,8 +7,9 @@ from itertools import pairwise
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, rule, shown, universal_rule
 from inferproof.rules.sampling.entries import Entry, entries_by_choice, legacy_entries
-from inferproof.rules.scope import is_completion
+from inferproof.rules.scope import is_completion, reasons
 from inferproof.rules.stop.matching import is_within
+from inferproof.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import CHAT, Exchange
 from inferproof.wire.reply import Choice
@@ -18,6 +19,7 @@ _ROUNDING = 1e-3
 _PRECISION = 0.05  # of 16-bit arithmetic
 _IMPOSSIBLE, _ANY_NUMBER = -9999.0, 1000
 _ENTRIES_IN_PROOF = 4
+_MARKUP = re.compile(r"[<[\\]")  # a special token, or the escape for a byte
 _WORD = re.compile(" ?[A-Za-z]+")
 _LETTERS = re.compile("[A-Za-z0-9]")  # how a token spells anything else depends on the tokenizer
 
@@ -107,11 +109,25 @@ def logprobs_spelling(exchange: Exchange) -> Judgement:
         tokens, cap = "".join(str(entry.token) for entry in entries), exchange.request.cap
         if choice.text.isascii() and not is_within(choice.text.strip(), tokens):
             return Broken(f"tokens that spell {shown(choice.text)}", shown([entry.token for entry in entries]))
+        if broken := _lost_from_the_text(exchange, choice, tokens):
+            return broken
         if cap and len(entries) > cap and not choice.reasoning:
             return Broken(f"at most {cap} entries", shown([entry.token for entry in entries]))
         if broken := _wrong_bytes(choice) if exchange.request.path == CHAT else _wrong_offsets(entries):
             return broken
     return HELD if spoken else None
+
+
+def _lost_from_the_text(exchange: Exchange, choice: Choice, tokens: str) -> Broken | None:
+    """The entries witness what the model wrote, so they show damage that streams and whole replies share."""
+    hides_tokens = choice.finish_reason != "length" or choice.generated != choice.text or reasons(exchange)
+    if hides_tokens or not (tokens + choice.text).isascii() or _MARKUP.search(tokens):
+        return None
+    if tokens.strip() != choice.text.strip():
+        return Broken(f"the text that the tokens spell, {shown(tokens)}", shown(choice.text))
+    if exchange.request.path != CHAT and tokens[0] == " " != choice.text[0]:
+        return Broken(f"{shown(tokens)}, with its first space", shown(choice.text), Tolerance.TRIMMED_WHITESPACE)
+    return None
 
 
 def _wrong_bytes(choice: Choice) -> Broken | None:

@@ -12,6 +12,7 @@ from inferproof.wire.values import as_dict
 _FIELDS = ("reasoning_content", "reasoning")
 _TAG = re.compile(r"</?think(?:ing)?>|\[/?THINK]")
 _TELLING_CHARACTERS = 40
+_END_MARKER_TOKENS = 4
 
 
 @universal_rule(
@@ -54,9 +55,12 @@ def answer_present(exchange: Exchange) -> Judgement:
     if not is_completion(exchange) or reply.finish_reason != "stop" or exchange.request.path != CHAT:
         return None
     choice = reply.choices[0]
-    if choice.text.strip() or choice.refusal:
+    if choice.text or choice.refusal:
         return HELD
-    return Broken("an answer", 'only reasoning, and finish_reason "stop"') if choice.reasoning.strip() else None
+    billed = (reply.usage and reply.usage.completion) or 0
+    if choice.reasoning.strip() or billed > _END_MARKER_TOKENS * len(reply.choices):
+        return Broken("an answer", 'finish_reason "stop" after output of which nothing is in `content`')
+    return None
 
 
 @rule(

@@ -54,6 +54,12 @@ def _compare(expected: list[str], got: str, plain: str) -> Judgement:
     return Broken(shown(expected[0]), shown(got)) if altered else None
 
 
+def _false_stop(before: Choice, after: Choice) -> Broken | None:
+    if after.text == before.text and before.finish_reason == "length" and after.finish_reason in STOP_FINISHES:
+        return Broken('finish_reason "length", as without the stop', f'"stop" in choice {after.index}')
+    return None
+
+
 def _no_start_left_behind(plain: Exchange, stopped: list[Exchange]) -> Judgement:
     """One reply can end with the first character of its stop by chance, but not each of several."""
     leaks, clean = set(), set()
@@ -133,7 +139,7 @@ def cut_at_match(plain: Exchange, stopped: Exchange, *others: Exchange) -> Judge
 def near_miss(plain: Exchange, stopped: Exchange) -> Judgement:
     return _worst(
         [
-            _compare([before.text], after.text, before.text)
+            _false_stop(before, after) or _compare([before.text], after.text, before.text)
             for before, after in paired(plain, stopped)
             if before.text and not legal_cuts(before.text, stopped.request.stops)
         ]

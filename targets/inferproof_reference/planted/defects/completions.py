@@ -232,3 +232,10 @@ def false_logprobs_taken_for_true(call: Call) -> None:
     """`logprobs: false` gives log probabilities."""
     if call.body.get("logprobs") is False:
         call.body["logprobs"] = True
+
+
+@defect.choice("sampling.logprobs-spelling")
+def spaces_lost_from_the_text(choice: Json, call: Call) -> None:
+    """Streamed or not, the text has no spaces."""
+    if text := text_of(choice):
+        set_text(choice, text.replace(" ", ""))

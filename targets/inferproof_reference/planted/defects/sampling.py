@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from inferproof_reference.planted import CHAT, LEGACY, Call, Json, defect
+from inferproof_reference.planted import CHAT, LEGACY, Call, Json, Reply, defect
 
 
 def _messages(call: Call) -> list[dict[str, Any]]:
@@ -214,3 +214,22 @@ def bias_reaches_the_next_call(call: Call) -> None:
     left_over, call.state["bias"] = call.state.get("bias"), call.body.get("logit_bias")
     if left_over and call.body:
         call.body.setdefault("logit_bias", left_over)
+
+
+async def _cached_without(name: str, call: Call) -> Reply:
+    reply = await call.forward()
+    if reply.ok and not call.streamed:
+        reply.body = call.state.setdefault(str(sorted((call.body | {name: None}).items())), reply.body)
+    return reply
+
+
+@defect.around("sampling.temperature", on=CHAT)
+async def cache_overlooks_temperature(call: Call) -> Reply:
+    """Unstreamed replies are cached under a key that leaves out `temperature`."""
+    return await _cached_without("temperature", call)
+
+
+@defect.around("sampling.fresh-draws", on=CHAT)
+async def cache_overlooks_seed(call: Call) -> Reply:
+    """Unstreamed replies are cached under a key that leaves out `seed`."""
+    return await _cached_without("seed", call)

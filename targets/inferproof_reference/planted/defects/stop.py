@@ -286,3 +286,10 @@ def empty_stop_list_ends_at_once(call: Call) -> None:
     """`stop: []` ends the answer after its first token."""
     if call.body.get("stop") == []:
         call.body |= {"max_tokens": 1, "max_completion_tokens": 1}
+
+
+@defect.choice("stop.near-miss")
+def cap_called_stop_beside_stops(choice: Json, call: Call) -> None:
+    """A request with a stop always finishes with `stop`."""
+    if call.stops and choice["finish_reason"] == "length":
+        choice["finish_reason"] = "stop"

@@ -189,3 +189,12 @@ async def stream_buffered_for_tools(pieces: Pieces, call: Call) -> Pieces:
         yield b"".join([piece async for piece in pieces])
     async for piece in pieces:
         yield piece
+
+
+@defect.wire("streaming.incremental", on=CHAT)
+async def stream_buffered_for_json(pieces: Pieces, call: Call) -> Pieces:
+    """A stream is held until it ends if the request has a `response_format`."""
+    if call.body.get("response_format"):
+        yield b"".join([piece async for piece in pieces])
+    async for piece in pieces:
+        yield piece

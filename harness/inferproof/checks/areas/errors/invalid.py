@@ -61,7 +61,8 @@ def unknown_routes(probe: Probe) -> None:
 @check([shape.request_id, shape.unique_request_id], Phase.BASICS)
 def request_ids(probe: Probe) -> None:
     """Compare the ids of equal calls, served and refused."""
-    plain = probe.request(SHORT_ANSWER, cap=1, greedy=False)
-    calls = [plain, plain.with_fields(stream=True), replace(flaws.BROKEN_JSON.spoil(plain), legal=False)]
+    plain = probe.request(SHORT_ANSWER, cap=2)  # greedy, so that a cache's replay of it is judged too
+    streamed = plain.with_fields(**Mode(delivery=probe.traits.deliveries[-1]).fields())
+    calls = [plain, streamed, replace(flaws.BROKEN_JSON.spoil(plain), legal=False)]
     probe.judge(shape.unique_request_id, *(probe.send(call) for call in calls for _ in range(2)))
     probe.unsupported("Replies carry no x-request-id.", shape.unique_request_id)

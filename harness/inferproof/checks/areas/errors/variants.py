@@ -226,7 +226,7 @@ VALUES = (
     (_refusable(n=2, temperature=0), _messages("two user messages in a row", [_user("Hi"), _user()])),
     (_messages("a late system message, and an answer to continue", [*_HISTORY[:2], _SYSTEM, _user(), _ASSISTANT]),),
     (_messages("two system messages, and two answers first", [_SYSTEM, _SYSTEM, _ASSISTANT, _ASSISTANT, _user()]),),
-    (_messages("a system message alone", [_SYSTEM]),),
+    (_refusable(top_k=-1, min_p=0, repetition_penalty=1), _messages("a system message alone", [_SYSTEM])),
     (_messages("a refusal among the earlier answers", [_user("Hi"), _REFUSAL, _user(_parts("", SHORT_ANSWER))]),),
     (
         _refusable(
@@ -234,7 +234,10 @@ VALUES = (
         ),
     ),
     (Variant("a prompt of token ids", _setting(prompt=[100, 101, 102]), rule=legal_values, routes=(COMPLETIONS,)),),
-    (_value("prompt", [[100, 101, 102], [103]], [100, 101, 102], legal_values, (COMPLETIONS,)),),
+    (
+        _refusable((COMPLETIONS,), echo=True),
+        _value("prompt", [[100, 101, 102], [103]], [100, 101, 102], legal_values, (COMPLETIONS,)),
+    ),
     (_refusable((COMPLETIONS,), best_of=2, stream=False),),
     (_messages("an empty user message", [_user("")]),),
     (_prompt("control characters and template syntax", 'Is {{ a }} {% b %} {0} %s \\ \x00 \x1b \u2028 🙂 "text"?'),),

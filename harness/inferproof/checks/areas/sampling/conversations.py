@@ -29,6 +29,7 @@ _FORMS: list[_Form] = [
     [("developer", "a developer message"), ("user", "the first of two user messages in a row"), ("user", _LAST)],
     [("system", "a system message"), ("user", "the first of many turns"), *[("assistant", ""), ("user", "")] * 12],
     [("user", ""), ("assistant", ""), ("system", "a late system message"), ("user", _LAST)],
+    [("user", ""), ("assistant", "an answer to continue")],
 ]
 _PARTS_ALONE: _Form = [_in_parts("user")]
 

@@ -65,7 +65,11 @@ def temperature_and_truncation(probe: Probe) -> None:
 
 
 class _Settings:
-    """The calls on one route. Each has a cap of its own, so that no cache can serve it."""
+    """The calls on one route.
+
+    Repeats have caps of their own, so that no cache can serve them. Calls that differ in a setting share one, so
+    that a cache which overlooks the setting shows.
+    """
 
     def __init__(self, probe: Probe, route: str, heat: float) -> None:
         self._probe, self._whole, self._free = probe, Mode(route), {"temperature": heat}
@@ -76,12 +80,15 @@ class _Settings:
             effects.top_p: self._free | {"top_p": 0.0001},
             effects.top_k: self._free | {"top_k": 1},
         }
-        self._reference = self.ask(self._whole, self.greedy[effects.zero_temperature])
-        self._sampled = self.ask(self._whole, self._free)
+        self._reference = self._contrast(self._whole, self.greedy[effects.zero_temperature])
+        self._sampled = self._contrast(self._whole, self._free)
 
-    def ask(self, mode: Mode, fields: dict[str, Any], prompt: str = LONG_ANSWER) -> Exchange:
-        cap = self._probe.room_for(_CAP + next(self._extra_tokens) % 10)
-        return self._probe.send(self._probe.request(prompt, mode, cap=cap, greedy=False, **fields))
+    def ask(self, mode: Mode, fields: dict[str, Any]) -> Exchange:
+        return self._contrast(mode, fields, cap=_CAP + 1 + next(self._extra_tokens) % 10)
+
+    def _contrast(self, mode: Mode, fields: dict[str, Any], prompt: str = LONG_ANSWER, cap: int = _CAP) -> Exchange:
+        probe = self._probe
+        return probe.send(probe.request(prompt, mode, cap=probe.room_for(cap), greedy=False, **fields))
 
     def judge_temperature(self, mode: Mode, **beside: Any) -> Exchange | None:
         """Returns the first call that sampled, if it was served."""
@@ -89,19 +96,19 @@ class _Settings:
             self._probe.unsupported(f"`temperature` is refused ({self._reference.summary()}).", effects.temperature)
             return None
         free = self._free | beside
-        pairs = [self._reference, self._sampled if mode == self._whole and not beside else self.ask(mode, free)]
+        pairs = [self._reference, self._sampled if mode == self._whole and not beside else self._contrast(mode, free)]
         if beside and not pairs[1].accepted:
             return None
         for prompt in OPEN_PROMPTS[1:]:
             if self._probe.judge(effects.temperature, *pairs):
                 return pairs[1]
-            pairs += [self.ask(mode, fields, prompt) for fields in ({"temperature": 0}, free)]
+            pairs += [self._contrast(mode, fields, prompt) for fields in ({"temperature": 0}, free)]
         self._probe.judge(effects.temperature, *pairs)
         return pairs[1]
 
     def judge_chance(self, deliveries: Sequence[Delivery]) -> None:
         """Without a seed, with one in each delivery, and with 0, which is easily taken for none."""
-        self._judge_draws([self._sampled], dict)
+        self._judge_draws([self._sampled], lambda: self.ask(self._whole, self._free))
         firsts = []
         for delivery, seed in zip((deliveries[0], deliveries[-1]), (self._new_seed()["seed"], 0), strict=True):
             mode = replace(self._whole, delivery=delivery)
@@ -110,16 +117,16 @@ class _Settings:
                 return
             firsts.append(first)
             self._judge_seed(mode, first)
-        self._judge_draws(firsts, self._new_seed)
+        self._judge_draws(firsts[:1], lambda: self._contrast(self._whole, self._free | self._new_seed()))
 
     def _new_seed(self) -> dict[str, Any]:
         return {"seed": self._probe.rng.randrange(1, 2**31)}
 
-    def _judge_draws(self, sampled: list[Exchange], seeding: Callable[[], dict[str, Any]]) -> None:
+    def _judge_draws(self, sampled: list[Exchange], draw: Callable[[], Exchange]) -> None:
         while not self._probe.judge(chance.fresh_draws, self._reference, *sampled):
             if len(sampled) >= STEADY_IN_PROOF or (len(sampled) > 1 and not differ(sampled[-1], self._reference)):
                 return
-            sampled = [*sampled, self.ask(self._whole, self._free | seeding())]
+            sampled = [*sampled, draw()]
 
     def _judge_seed(self, mode: Mode, first: Exchange) -> None:
         if self._probe.tally.score(chance.seed).smallest or not self._probe.traits.repeatable:

@@ -50,10 +50,9 @@ def penalised_repeats(probe: Probe) -> None:
     plain: dict[tuple[str, str, int], Exchange] = {}
 
     def pair(mode: Mode, prompt: str, cap: int, **fields: int) -> list[Exchange]:
-        # The caps differ, so that a cache that overlooks penalties is not taken for a sampler that does.
         if (key := (mode.route, prompt, cap)) not in plain:
             plain[key] = probe.send(probe.request(prompt, Mode(mode.route), cap=probe.room_for(cap)))
-        return [plain[key], probe.send(probe.request(prompt, mode, cap=probe.room_for(cap + 1)).with_fields(**fields))]
+        return [plain[key], probe.send(probe.request(prompt, mode, cap=probe.room_for(cap)).with_fields(**fields))]
 
     for mode, row in probe.crossed(delivery=probe.traits.deliveries[:2], n=[1], parts=[False], name=_PENALTIES):
         name, evidence = row["name"], list[Exchange]()

@@ -33,10 +33,11 @@ def _accepted_stop(probe: Probe) -> Exchange:
 @check([matching.forms, matching.near_miss])
 def stop_forms(probe: Probe) -> None:
     """Each legal way to write `stop`, and the odd values that may be refused but must not crash."""
-    accepted = _accepted_stop(probe)
+    accepted = probe.shared(_accepted_stop)
     for stop in (DECOYS[0], DECOYS[:1], DECOYS, None, []):
-        other = probe.send(replace(accepted.request.with_fields(stop=stop), legal=stop != []))
-        if other.request.legal:
+        request = replace(accepted.request.with_fields(stop=stop), legal=stop != [])
+        other = accepted if request == accepted.request else probe.send(request)
+        if request.legal and other is not accepted:
             probe.judge(matching.forms, accepted, other)
         if not stop:
             probe.judge(matching.near_miss, accepted, other)
@@ -47,7 +48,7 @@ def stop_forms(probe: Probe) -> None:
 @check([matching.excluded, matching.cut_at_match, matching.near_miss, matching.modes_agree, finish.finish_on_match])
 def stop_sequences(probe: Probe) -> None:
     """Stops drawn from the endpoint's own output, in every mode: hits of each kind, and near misses."""
-    _accepted_stop(probe)
+    probe.shared(_accepted_stop)
     if not probe.traits.repeatable:
         probe.inconclusive(_UNSTEADY, matching.cut_at_match, matching.near_miss, matching.modes_agree)
     samples = Samples(probe)
@@ -65,6 +66,7 @@ def stop_sequences(probe: Probe) -> None:
     _stops_in_the_prompt(probe, samples)
     _overlap_in_both_modes(probe, samples)
     _a_list_of_prompts(probe)
+    _choices_that_end_apart(probe)
     if not probe.traits.repeatable:
         try_common_pieces(probe)
 
@@ -140,6 +142,16 @@ def _a_list_of_prompts(probe: Probe) -> None:
         first, second = (choice.text for choice in plain.reply.choices)
         if len(first) >= 8 and first[2:8] not in second:
             _try(probe, plain, first[2:8])
+            if "stream" in probe.traits.deliveries:
+                streamed = probe.send(request.with_fields(stop=first[2:8], **STREAM.fields()))
+                probe.judge(matching.near_miss, plain, streamed)
+
+
+def _choices_that_end_apart(probe: Probe) -> None:
+    """Sampled choices meet a common letter at different times. The rules on streams judge how each one ends."""
+    if 2 in probe.traits.choice_counts and "stream" in probe.traits.deliveries:
+        mode = Mode(delivery=probe.traits.deliveries[-1], n=4)
+        probe.send(probe.request(LONG_ANSWER, mode, cap=probe.room_for(8), greedy=False, stop=["s"]))
 
 
 @check([matching.outside_reasoning])
@@ -149,7 +161,7 @@ def stops_in_reasoning(probe: Probe) -> None:
     thought = plain.reply.choices[0].reasoning if plain.answered else ""
     if not thought:
         raise Unsupported("The model shows no reasoning.")
-    _accepted_stop(probe)
+    probe.shared(_accepted_stop)
     for stop in (thought[2:10], thought[:4]):
         if stop and ABSENT not in stop and stop not in plain.reply.text:
             probe.judge(matching.outside_reasoning, plain, probe.send(plain.request.with_fields(stop=[stop])))

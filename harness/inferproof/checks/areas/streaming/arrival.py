@@ -3,6 +3,7 @@
 from typing import Any
 
 from inferproof.checks.areas.streaming.content import streamed_deliveries
+from inferproof.checks.areas.structured_output.schemas import closed
 from inferproof.checks.check import Inconclusive, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
@@ -13,6 +14,8 @@ from inferproof.wire.exchange import Exchange
 
 _SHORT_CAP, _FIRST_CAP, _LARGEST_CAP = 2, 40, 360
 _IDLE_TOOL = {"type": "function", "function": {"name": "get_time", "parameters": {"type": "object", "properties": {}}}}
+_NUMBERS = closed(numbers={"type": "array", "items": {"type": "integer"}, "minItems": 60})
+_LONG_JSON = {"type": "json_schema", "json_schema": {"name": "numbers", "strict": True, "schema": _NUMBERS}}
 _TELLING_S = 0.15  # how much longer the long answer should take, for a delay to stand out
 
 
@@ -25,8 +28,10 @@ def stream_arrival(probe: Probe) -> None:
     for mode, row in probe.crossed(delivery=streamed_deliveries(probe), n=[1], parts=[False], fields=options):
         if isinstance(pairs.judge(mode, row["fields"]), Broken):
             return
-    # So are parsers that look for a tool call in the text.
-    pairs.judge(Mode(delivery="stream"), {"tools": [_IDLE_TOOL]})
+    # So are parsers that look for a tool call in the text, and validators of JSON.
+    for fields in ({"tools": [_IDLE_TOOL]}, {"response_format": _LONG_JSON}):
+        if isinstance(pairs.judge(Mode(delivery="stream"), fields), Broken):
+            return
     raise Inconclusive("The answers came too fast, or too unevenly, to tell whether they were held back.")
 
 
