@@ -43,6 +43,15 @@ def test_a_key_command_gives_the_token_and_it_is_masked():
     assert "lived" not in target.redactor.text("got short-lived-token")
 
 
+@pytest.mark.parametrize("key", ["wrong", "none", "rate-limit"])
+def test_a_call_with_another_key_carries_the_main_one_in_no_header(key):
+    limit, extra = {"api_key_env": "LOW", "requests": 3}, {"X-Api-Key": "INFERPROOF_API_KEY", "X-Team": "TEAM"}
+    profile = Profile(base_url="http://localhost:1", headers_env=extra, rate_limit=limit)
+    target = Target(profile, {"INFERPROOF_API_KEY": "main-key", "LOW": "low-key", "TEAM": "search"})
+    assert target.headers()["X-Api-Key"] == "main-key"
+    assert "main-key" not in str(target.headers(key)) and target.headers(key)["X-Team"] == "search"
+
+
 @pytest.mark.parametrize("login", ["http://ann:secret/word", "http://ann:secret?word", "ann:secret/word"])
 def test_a_password_in_a_url_that_does_not_parse_is_not_repeated(login):
     with pytest.raises(ConfigError) as refusal:

@@ -91,10 +91,12 @@ class Target:
     def headers(self, key: Key = "main") -> dict[str, str]:
         """Everything secret or configured that a request carries."""
         name = self.profile.api_key_header
-        headers = dict(self._extra_headers)
+        headers, value, main = dict(self._extra_headers), self.api_key(key), self.api_key()
         if key in ("wrong", "none"):
-            headers = {other: value for other, value in headers.items() if other.lower() != name.lower()}
-        if value := self.api_key(key):
+            headers = {other: text for other, text in headers.items() if other.lower() != name.lower()}
+        if value != main:  # a second header with the main key would let the call in, and the target get the blame
+            headers = {other: text for other, text in headers.items() if text.rpartition(" ")[2] != main}
+        if value:
             headers[name] = f"Bearer {value}" if name.lower() == "authorization" else value
         if self._basic_auth and key in ("main", "rate-limit"):
             headers["Authorization"] = self._basic_auth
@@ -183,7 +185,7 @@ def _find_profile(spec: str) -> Profile:
             raise ConfigError(
                 "The target is not a URL, a profile's name or a file.",
                 got=_without_secrets(spec),
-                fix=f"Start a URL with http:// or https://. For a profile: {suggest(spec.lower(), list(shipped))}",
+                fix=f"A URL starts with http:// or https://. {suggest(spec.lower(), list(shipped))}",
             )
     profile = load_toml(path, Profile)
     # Files that a profile names lie beside it, wherever the command is run.
