@@ -22,7 +22,7 @@ def body_of(exchange: Exchange) -> Json:
 @rule(
     "batch.file",
     MUST,
-    'An upload gives `object: "file"` with its `id`, name, `purpose` and size; these and its content come back unchanged.',
+    'An upload gives `object: "file"` with its `id`, name, `purpose` and size; the file comes back unchanged.',
     why="The client cannot name the file, or the batch runs other requests than those that were written.",
     source=spec("POST /files and OpenAIFile"),
     stage=Stage.BILLING,
@@ -154,7 +154,7 @@ def listed_ids(page: Exchange) -> list[str]:
 @rule(
     "batch.pages",
     MUST,
-    "The list of batches comes in pages: `limit` bounds a page, `has_more` tells of the next, and `after` moves on to it.",
+    "Batches are listed in pages: `limit` bounds one, `has_more` tells of the next, and `after` moves on to it.",
     why="The official client follows the pages by itself, so it repeats batches for ever or never sees the rest.",
     source=spec("GET /batches"),
     stage=Stage.BILLING,

@@ -57,9 +57,9 @@ _OUTPUT_TEXT = {"text": TEXT, "annotations": OBJECTS, "logprobs": _or_null(OBJEC
 _IN_ITEM = {"item_id": NAME, "output_index": INDEX}
 _IN_PART = _IN_ITEM | {"content_index": INDEX}
 _EVENTS = {
-    **dict.fromkeys(("output_item.added", "output_item.done"), {"output_index": INDEX, "item": OBJECT}),
-    **dict.fromkeys(("content_part.added", "content_part.done"), _IN_PART | {"part": OBJECT}),
-    **dict.fromkeys(("created", "in_progress", "completed", "incomplete", "failed"), {"response": OBJECT}),
+    **{f"output_item.{step}": {"output_index": INDEX, "item": OBJECT} for step in ("added", "done")},
+    **{f"content_part.{step}": _IN_PART | {"part": OBJECT} for step in ("added", "done")},
+    **{step: {"response": OBJECT} for step in ("created", "in_progress")},
     "output_text.delta": _IN_PART | {"delta": TEXT, "logprobs": OBJECTS},
     "output_text.done": _IN_PART | {"text": TEXT, "logprobs": OBJECTS},
     "reasoning_text.delta": _IN_PART | {"delta": TEXT},

@@ -130,7 +130,7 @@ def usage_like_chat(chat: Exchange, longer_chat: Exchange, response: Exchange, l
 @rule(
     "responses.stream-agrees",
     MUST,
-    "Where the endpoint is repeatable, a streamed response has the text, calls, status and usage of the unstreamed one.",
+    "Where the endpoint is repeatable, a stream has the text, calls, status and usage of the unstreamed response.",
     why="Turning streaming on changes the answer or the bill.",
     source=ACCEPTED,
     stage=Stage.POSTPROCESS,

@@ -147,7 +147,6 @@ def properties_sorted(call: Call) -> None:
     for node in _nodes(call):
         if isinstance(node.get("properties"), dict):
             node["properties"] = dict(sorted(node["properties"].items()))
-    call.body["user"] = "sorted"  # a body that compares equal is passed on as it came
 
 
 @defect.request("structured-output.lax-schema", on=CHAT)

@@ -229,9 +229,9 @@ def possible_marker_never_released(choice: Json, call: Call) -> None:
 
 @defect.usage("tools.stream-agrees", on=CHAT)
 def streamed_calls_undercounted(usage: Json, call: Call) -> None:
-    """A stream with tools counts one completion token."""
+    """A stream with tools leaves a call's opening tokens out of its count."""
     if call.streamed and call.body.get("tools"):
-        usage.update(completion_tokens=1, total_tokens=usage["prompt_tokens"] + 1)
+        usage.update(completion_tokens=usage["completion_tokens"] - 1, total_tokens=usage["total_tokens"] - 1)
 
 
 def _rewrite_arguments(choice: Json, call: Call, change: Callable[[Any], Any]) -> None:

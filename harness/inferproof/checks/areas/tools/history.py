@@ -11,7 +11,7 @@ from inferproof.checks.modes import WHOLE
 from inferproof.checks.packing import BRIEF, LENGTHY, WORDS, read_everywhere, serve_together
 from inferproof.checks.probe import Messages, Probe
 from inferproof.rules.json_text import flaw
-from inferproof.rules.tools import calls, conversation
+from inferproof.rules.tools import calls, control, conversation
 from inferproof.rules.tools.reading import finished, takes_one_call
 from inferproof.wire.exchange import Exchange, Request
 from inferproof.wire.values import as_dict, as_list
@@ -78,7 +78,7 @@ def _own_turn(offer: Offer) -> Json:
 @check(
     [
         *(conversation.round_trip, conversation.result_read, conversation.history_read, conversation.agent_habits),
-        calls.fresh_ids,
+        *(calls.fresh_ids, control.choice),
     ]
 )
 def tool_results(probe: Probe) -> None:
