@@ -20,3 +20,10 @@ def test_a_finding_keeps_a_longer_case_when_the_shortest_does_not_recur(pipeline
         finding = run_checks(proxy.profile, pipeline.env, ["usage.adds-up"])["usage.adds-up"].finding
     assert finding.reproduced.broken == 3
     assert finding.exchanges[0].request.restore().cap == 5
+
+
+def test_a_finding_that_rests_on_the_models_text_stays_repeatable(pipeline):
+    with start_planted(pipeline.profile, pipeline.env, defects=["stop-text-kept"]) as proxy:
+        finding = run_checks(proxy.profile, pipeline.env, ["stop.excluded"])["stop.excluded"].finding
+    assert finding.exchanges[0].request.restore().json["temperature"] == 0
+    assert finding.reproduced.broken == 3

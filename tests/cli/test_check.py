@@ -1,3 +1,5 @@
+import json
+import shlex
 import signal
 import subprocess
 from os import environ
@@ -31,7 +33,8 @@ def test_a_failure_shows_the_rule_both_values_and_a_curl_line_that_works(check, 
     finding = result["finding"]
     assert (done.returncode, result["verdict"], finding["reproduced"]) == (1, "fail", {"broken": 3, "tries": 3})
     assert all(text in done.stdout for text in (RULE, finding["expected"], finding["got"], finding["curl"][0]))
-    assert "temperature" not in finding["curl"][0]
+    sent = json.loads(shlex.split(finding["curl"][0])[-1])
+    assert sent.keys() <= {"model", "messages", "prompt", "max_tokens", "temperature"}
     again = subprocess.run(["bash", "-c", finding["curl"][0]], env=environ | pipeline.env, capture_output=True)
     assert b'"total_tokens"' in again.stdout
 

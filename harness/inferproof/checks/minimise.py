@@ -6,7 +6,7 @@ from inferproof.checks.probe import Probe
 from inferproof.results.checks import Reproduction
 from inferproof.results.tally import Breach, Case
 from inferproof.rules.rule import AnyRule, Broken, Repeat
-from inferproof.wire.exchange import CAP_FIELDS, Ending, Request
+from inferproof.wire.exchange import CAP_FIELDS, Ending, Exchange, Request
 from inferproof.wire.values import as_list
 
 _TRIES = 3
@@ -46,7 +46,7 @@ def _stripped(probe: Probe, rule: AnyRule, breach: Breach) -> Breach:
     tried: set[Request] = set()
     while len(tried) < _MOST_CALLS:
         original = breach.case.exchanges[0]
-        request = next((one for one in _simpler(original.request) if one not in tried), None)
+        request = next((one for one in _simpler(original) if one not in tried), None)
         if request is None:
             break
         tried.add(request)
@@ -59,9 +59,13 @@ def _stripped(probe: Probe, rule: AnyRule, breach: Breach) -> Breach:
     return breach
 
 
-def _simpler(request: Request) -> Iterator[Request]:
+def _simpler(exchange: Exchange) -> Iterator[Request]:
+    request = exchange.request
     if not request.generates:
         return
+    # A breach can rest on the model's text, so a served request is made greedy: its curl line then shows the same.
+    if exchange.accepted and "temperature" not in request.json:
+        yield request.with_fields(temperature=0)
     # These fields are legal only together.
     needs = {
         "stream": ["stream_options"],
@@ -69,7 +73,8 @@ def _simpler(request: Request) -> Iterator[Request]:
         "logprobs": ["top_logprobs"],
     }
     for name in request.json:
-        if name not in _ESSENTIAL:
+        keeps_it_greedy = exchange.accepted and (name, request.json[name]) == ("temperature", 0)
+        if name not in _ESSENTIAL and not keeps_it_greedy:
             yield request.without(name, *needs.get(name, []))
     messages = as_list(request.json.get("messages"))
     plain = [{"role": "user", "content": "Hi"}]
