@@ -5,18 +5,25 @@ from collections.abc import Sequence
 from inferproof.checks.check import Phase
 from inferproof.checks.runner import checks_for
 from inferproof.job import Job
+from inferproof.report.wording import counted
 from inferproof.rules.rule import AnyRule
+from inferproof.vocabulary import Area
 
 
 def describe_plan(job: Job, rules: Sequence[AnyRule]) -> str:
     checks, profile, budget = checks_for(rules), job.target.profile, job.budget
     model = job.target.model or "the only one served"
-    lines = [f"Would check {job.target.base_url} (model: {model}) against {len(rules)} rules:"]
+    lines = [f"Would check {job.target.base_url} (model: {model}) against {counted(len(rules), 'rule')}:"]
     lines += [f"  {check.name}: {check.description}" for check in checks]
     limit = f"It would spend at most {budget.max_tokens:,} tokens and {budget.max_requests:,} requests"
     if profile.prices and (dearest := max(profile.prices.input or 0, profile.prices.output or 0)):
         limit += f", which is at most {dearest * budget.max_tokens / 1_000_000:.2f} {profile.prices.currency}"
     lines.append(f"{limit}.")
+    areas = {rule.area for rule in rules}
+    if Area.RATE_LIMIT in areas and not profile.rate_limit:
+        lines.append("Without [rate_limit] in a profile, no limit would be provoked.")
+    if Area.MODERATION in areas and not profile.moderation:
+        lines.append("Without [moderation] in a profile, no filter would be provoked.")
     if profile.rate_limit and any(check.phase is Phase.EXHAUSTING for check in checks):
         variable = profile.rate_limit.api_key_env or job.target.key_variable
         lines.append(f"It would use up the quota of the key in {variable} for a few windows.")

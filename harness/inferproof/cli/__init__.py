@@ -3,12 +3,13 @@
 import argparse
 import importlib
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
 
 from inferproof import __version__
-from inferproof.errors import InferproofError
+from inferproof.errors import ConfigError, InferproofError
 from inferproof.printable import printable
 
 _COMMANDS = {
@@ -41,7 +42,25 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
             module = importlib.import_module(f"inferproof.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return parser.parse_args(words)
+    args, unknown = parser.parse_known_args(words or ["--help"])
+    if unknown:
+        raise _misuse(commands.choices[args.command], unknown)
+    return args
+
+
+def _misuse(command: argparse.ArgumentParser, unknown: list[str]) -> ConfigError:
+    """Only a flag's name is repeated: its value, or a stray word, may be a key."""
+    from inferproof.files import suggest
+
+    flags = [found[0] for word in unknown if (found := re.match(r"--[\w-]+|-[a-zA-Z]", word))]
+    if not flags:
+        fix = f"Put commas in a list, and quotes around a path with spaces. See {command.prog} --help."
+        return ConfigError("There are too many arguments.", fix=fix)
+    if re.fullmatch(r"--((api[-_]?)?key|token)", flags[0], re.I):
+        fix = "A key is never given on the command line. Put it in the variable INFERPROOF_API_KEY."
+    else:
+        fix = suggest(flags[0], re.findall(r"\[(--[\w-]+)", command.format_usage()))
+    return ConfigError(f"{flags[0]} is not a flag of this command.", fix=fix)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -96,6 +96,8 @@ def run(args: argparse.Namespace) -> int:
         for scenario in default_scenarios():
             print(f"{scenario.name:<32} {scenario.description}")
         return 0
+    if args.target is None and args.scenario and "://" in args.scenario[-1]:  # --scenario takes every word after it
+        args.target = args.scenario.pop()
     _refuse_mixed_setups(args)
     names = [name for word in args.scenario for name in ([word] if Path(word).suffix else comma_list(word))]
     scenarios = find_scenarios(names)
