@@ -5,6 +5,7 @@ import pytest
 from inferproof.errors import ConfigError
 from inferproof.files import MAX_TOML_BYTES, load_toml
 from inferproof.profile import Profile
+from inferproof_reference.config import Config
 
 SAMPLE = Path("tests/samples/profile/v1.toml")
 TEXT = SAMPLE.read_text()
@@ -50,6 +51,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
         (URL + "format_version = 2", "Upgrade inferproof"),
         (URL + "[rate_limit]\nwindow_s = 3", "states no limit"),
         ("My profile\n" + URL, "line 1.*\n.*start a title or comment with #"),
+        (URL + "model = \u201cm\u201d", "line 2.*\nA left double quotation mark"),
+        (URL + 'model\u00a0= "m"', "line 2.*\nA no-break space"),
+        (URL + URL, "set twice"),
+        (URL + '[prices]\ninput = 1\nmodel = "m"', "line 4: prices.model: .* above the first"),
+        (URL + '[known_failures]\nid = "a"', r"known_failures: .*\[\[double brackets"),
+        (URL + 'context_window = "8k"', "line 2: context_window: must be a whole number"),
         ('model = "m"', "base_url: is required"),
         ('base_url = "localhost:8000"', "Start it with http://"),
         ('base_url = "http://127.0.0.999/v1"', "no valid host"),
@@ -57,7 +64,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
         (URL + "extra_body.a = " + "[" * 2000 + "]" * 2000, "nests deeper"),
         (URL + "#" * MAX_TOML_BYTES, "larger than the limit"),
     ],
-    ids=range(11),
+    ids=range(17),
 )
 def test_a_bad_profile_says_what_where_and_how_to_fix(tmp_path, data, message):
     with pytest.raises(ConfigError, match=message):
@@ -69,3 +76,9 @@ def test_a_key_in_the_file_is_refused_and_not_repeated(tmp_path, line):
     with pytest.raises(ConfigError, match="environment variable") as refusal:
         load(tmp_path, URL + line)
     assert "secret-value" not in str(refusal.value)
+
+
+def test_a_keyword_may_be_in_any_letter_case_and_other_text_keeps_its_own(tmp_path):
+    (tmp_path / "gateway.toml").write_text('[models.Chat]\npool = "Large "\nengine_model = "Org/Model"')
+    model = load_toml(tmp_path / "gateway.toml", Config).models["Chat"]
+    assert (model.pool, model.engine_model) == ("large", "Org/Model")

@@ -5,9 +5,10 @@ import difflib
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
@@ -16,6 +17,15 @@ from inferproof.errors import ConfigError
 
 MAX_TOML_BYTES = 1 << 20
 MAX_NESTING = 32
+_IN_TOML_WORDS = {  # by the type of pydantic's error
+    "missing": "is required. Add it.",
+    "string_too_short": "is empty. Fill it in, or remove it.",
+    "string_type": 'must be text in "quotes".',
+    "list_type": 'must be a list: ["a", "b"], or for tables a heading in [[double brackets]].',
+    **dict.fromkeys(("dict_type", "model_type"), 'must be a table, such as { name = "value" }.'),
+    **dict.fromkeys(("int_parsing", "int_from_float"), "must be a whole number in plain digits, such as 8192."),
+    **dict.fromkeys(("float_parsing", "decimal_parsing"), "must be a number without a unit, such as 1.5."),
+}
 
 
 def _first_version(version: int) -> int:
@@ -28,7 +38,7 @@ FormatVersion = Annotated[int, AfterValidator(_first_version)]
 
 
 class Settings(BaseModel):
-    """Base of every table in a user's TOML file: keys in any letter case, unknown keys refused with a suggestion."""
+    """Base of every table in a user's TOML file: keys and keywords in any case, a suggestion for an unknown key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
 
@@ -37,16 +47,16 @@ class Settings(BaseModel):
     def _canonical_keys(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        known = {field.alias or name: field.annotation for name, field in cls.model_fields.items()}
         canonical: dict[str, Any] = {}
         for key, value in table.items():
             name = str(key).strip().lower().replace("-", "_")
             if name not in known:
-                advice = cls.advice_for_unknown_key(name) or suggest(name, known)
+                advice = cls.advice_for_unknown_key(name) or suggest(name, list(known))
                 raise PydanticCustomError("unknown_key", "unknown key. {advice}", {"key": key, "advice": advice})
             if name in canonical:
                 raise PydanticCustomError("unknown_key", "given twice, in two spellings. Remove one.", {"key": key})
-            canonical[name] = value
+            canonical[name] = _keyword(value, known[name])
         return canonical
 
     @classmethod
@@ -55,6 +65,12 @@ class Settings(BaseModel):
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+def _keyword(value: Any, annotation: Any) -> Any:
+    if get_origin(annotation) is not Literal or not isinstance(value, str):
+        return value
+    return value.strip().lower() if value.strip().lower() in get_args(annotation) else value
 
 
 def suggest(word: str, known: list[str]) -> str:
@@ -92,13 +108,20 @@ def load_toml(path: Path, model: type[SettingsT]) -> SettingsT:
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        raise ConfigError(
-            f"{path} is not valid TOML: {error}.",
-            fix='Write each setting as name = "text", with straight quotes, and start a title or comment with #.',
-        ) from None
+        raise ConfigError(f"{path} is not valid TOML: {error}.", fix=_syntax_advice(text, str(error))) from None
     if _depth(table) > MAX_NESTING:
         raise too_deep
     return validate(table, model, str(path), text)
+
+
+def _syntax_advice(text: str, problem: str) -> str:
+    if place := re.search(r"line (\d+), column (\d+)", problem):
+        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not (character.isascii() or character.isalnum()):  # as pasted from a document, and often invisible
+            return f"A {unicodedata.name(character, 'special character').lower()} stands there. Type the plain one."
+    if re.search("overwrite|twice", problem):
+        return "It is set twice. Remove one."
+    return 'Write each setting as name = "text", with straight quotes, and start a title or comment with #.'
 
 
 def validate(table: dict[str, Any], model: type[SettingsT], origin: str, text: str = "") -> SettingsT:
@@ -111,7 +134,9 @@ def validate(table: dict[str, Any], model: type[SettingsT], origin: str, text: s
             place = [*detail["loc"], *([detail["ctx"]["key"]] if detail["type"] == "unknown_key" else [])]
             name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
             line = None if detail["type"] == "missing" else _line_of(place, text)
-            message = "is required. Add it." if detail["type"] == "missing" else detail["msg"]
+            message = _IN_TOML_WORDS.get(detail["type"], detail["msg"]).replace("Input should be", "must be")
+            if detail["type"] == "unknown_key" and text and detail["loc"] and place[-1] in model.model_fields:
+                message = "is not a key of this table. Move it above the first [table] of the file."
             where = origin + (f", line {line}" if line else "") + (f": {name}" if name else "")
             problems.append(f"{where}: {message.removeprefix('Value error, ')}")
         raise ConfigError("\n".join(problems)) from None

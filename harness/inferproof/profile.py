@@ -38,7 +38,7 @@ def _one_of(names: list[str]) -> BeforeValidator:
 def checked_url(url: str) -> str:
     url = url.strip()
     if not url.lower().startswith(("http://", "https://")):
-        raise ValueError("has no scheme. Start it with http:// or https://, for example http://localhost:8000/v1")
+        raise ValueError("is not an HTTP address. Start it with http:// or https://, as in http://localhost:8000/v1")
     try:
         parts = urlsplit(url)
         usable = bool(parts.hostname and parts.hostname.encode("idna")) and parts.port != 0

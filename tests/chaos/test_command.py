@@ -113,7 +113,7 @@ def test_a_taken_port_is_named(engine, tmp_path):
     [
         (["--upstream-listen", "127.0.0.1:9400"], "need your gateway as TARGET"),
         (["http://127.0.0.1:1/v1", "--upstream-listen", "127.0.0.1"], "must be HOST:PORT"),
-        (["http://127.0.0.1:1/v1", "--upstream", "localhost:8000"], "has no scheme"),
+        (["http://127.0.0.1:1/v1", "--upstream", "localhost:8000"], "Start it with http://"),
         (["http://127.0.0.1:1/v1", "--context-window", "512"], "for the reference pipeline"),
         (["--scenario", "missing.toml"], "Cannot read missing.toml"),
     ],

@@ -17,7 +17,6 @@ Rate = Annotated[float, Field(gt=0, le=100_000)]
 Seconds = Annotated[float, Field(ge=0, le=LONGEST_S)]
 Duration = Annotated[float, Field(gt=0, le=LONGEST_S)]
 Limit = Annotated[float, Field(gt=0)]
-_ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 class Lengths(Settings):
@@ -60,7 +59,7 @@ class Calls(Settings):
 
     name: Text | None = None
     weight: Limit = 1
-    route: Annotated[Literal["chat", "completions", "embeddings"], _ANY_CASE] = "chat"
+    route: Literal["chat", "completions", "embeddings"] = "chat"
     model: Text | None = None
     stream: bool = True
     prompt_tokens: _Length = Lengths(mean=128)
@@ -126,7 +125,7 @@ class Scenario(Settings):
     think_s: Seconds = 0
 
     rate: Rate | None = None
-    arrivals: Annotated[Literal["constant", "poisson"], _ANY_CASE] = "constant"
+    arrivals: Literal["constant", "poisson"] = "constant"
     ramp_from: float | None = Field(default=None, ge=0, le=1, description="The rate's share at the start.")
     spike: Spike | None = None
     capacity: CapacitySearch | None = None
