@@ -1,5 +1,6 @@
 """A first profile for an endpoint, from a few cheap calls."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -7,7 +8,7 @@ from urllib.parse import urlsplit
 import tomli_w
 
 from inferproof.job import Job
-from inferproof.target import PUBLIC_QUERY
+from inferproof.target import PUBLIC_QUERY, Target
 from inferproof.wire.quota import KINDS, Quota
 from inferproof.wire.window import listed_window, quoted_window
 
@@ -51,18 +52,28 @@ def draft_profile(job: Job) -> str:
     key_variable = target.key_variable if target.api_key() else None
     text += _setting("api_key_env", key_variable, "EXAMPLE_KEY", "The variable's name: a key never stands in a file.")
     text += _setting("context_window", _window(job), 8192, "In tokens. Without it, the check looks for it.")
-    login_in_proxy = urlsplit(profile.proxy or "").username
     text += _settings(
         api_key_header=profile.api_key_header if profile.api_key_header != "Authorization" else None,
         ca_bundle=profile.ca_bundle,
-        proxy=None if login_in_proxy else profile.proxy,
+        proxy=None if urlsplit(profile.proxy or "").username else profile.proxy,
     )
     text += _dotted("query", {name: value for name, value in target.query.items() if name in PUBLIC_QUERY})
     text += _dotted("headers_env", profile.headers_env)
-    if login_in_proxy or urlsplit(profile.base_url).username or target.query.keys() - PUBLIC_QUERY:
-        text += "\n# A login or query value in a URL was left out: it may be secret. Use headers_env or HTTPS_PROXY.\n"
+    for omission in _omissions(target):
+        job.progress.note(omission)
+        text += f"\n# {omission}\n"
     requests, tokens = (Quota.of(contact.greeting, kind).limit for kind in KINDS)
     return text + _ADVICE.format(requests=requests or 60, tokens=tokens or 20_000)
+
+
+def _omissions(target: Target) -> Iterator[str]:
+    """What may be secret is not written, and the profile may not work until the user has supplied it."""
+    if urlsplit(target.profile.proxy or "").username:
+        yield "The proxy is left out of the profile, since it has a login. Put it in HTTPS_PROXY, or add it as proxy."
+    if urlsplit(target.profile.base_url).username:
+        yield "The URL's login is left out of the profile. Add it to base_url, or send it with headers_env."
+    for name in sorted(target.query.keys() - PUBLIC_QUERY):
+        yield f"The URL's parameter {name!r} is left out of the profile, since it may be secret. Add it to base_url."
 
 
 def _settings(**values: Any) -> str:

@@ -64,11 +64,21 @@ def test_nothing_listens(tmp_path):
     assert done.returncode == 3 and (done.stdout + done.stderr).count("Cannot connect") == 1
 
 
-def test_a_wrong_key(pipeline, tmp_path):
+def test_a_proxy_that_is_down_is_named_without_its_login(pipeline, tmp_path):
+    proxy = f"127.0.0.1:{free_port()}"
+    done = inferproof("init", pipeline.base_url, "--proxy", f"http://me:secret@{proxy}", cwd=tmp_path)
+    assert done.returncode == 3 and f"through the proxy {proxy}" in done.stderr and "secret" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("key", "advice"),
+    [("", "export INFERPROOF_API_KEY"), ("sk-wrong", "Check the key"), ("Bearer sk-wrong", "Leave the word Bearer")],
+)
+def test_a_wrong_key(key, advice, pipeline, tmp_path):
     done = inferproof(
-        "check", pipeline.base_url, "--model", "simulated", "--out", tmp_path, env={"INFERPROOF_API_KEY": "sk-wrong"}
+        "check", pipeline.base_url, "--model", "simulated", "--out", tmp_path, env={"INFERPROOF_API_KEY": key}
     )
-    assert done.returncode == 3 and "refuses the key" in done.stdout + done.stderr
+    assert done.returncode == 3 and advice in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ def test_init_writes_a_profile_that_check_can_use(engine, tmp_path):
         untrusted = inferproof("init", address, env=secure.env, cwd=tmp_path)
         options = ("--ca-bundle", secure.profile["ca_bundle"], "--header-env", "X-Team=TEAM")
         env = secure.env | {"TEAM": "search"}
-        assert inferproof("init", address, *options, env=env, cwd=tmp_path).returncode == 0
+        drafted = inferproof("init", address, *options, env=env, cwd=tmp_path)
         checked = inferproof("check", "inferproof.toml", "--only", "usage.present", env=env, cwd=tmp_path)
     assert untrusted.returncode == 3 and "ca_bundle" in untrusted.stderr
-    assert checked.returncode == 0
+    assert drafted.returncode == checked.returncode == 0 and "parameter 'code' is left out" in drafted.stderr
     text = (tmp_path / "inferproof.toml").read_text()
     profile = Profile(**tomllib.loads(text))
     assert (profile.base_url, profile.model, profile.context_window) == (secure.base_url, "simulated", 4096)

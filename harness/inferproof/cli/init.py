@@ -10,7 +10,9 @@ from inferproof.printable import printable
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("url", metavar="URL", help="the endpoint's base URL")
     parser.add_argument("--model", metavar="NAME", help="the model (default: the only one served)")
-    parser.add_argument("--out", type=Path, default=Path("inferproof.toml"), metavar="FILE", help="%(default)s")
+    parser.add_argument(
+        "--out", type=Path, default=Path("inferproof.toml"), metavar="FILE", help="where the profile goes (%(default)s)"
+    )
     parser.add_argument("--force", action="store_true", help="replace the file if it exists")
     parser.add_argument("--api-key-env", metavar="VARIABLE", help="the variable that holds the key")
     parser.add_argument("--api-key-header", metavar="NAME", help="the header for the key, if not Authorization")

@@ -7,6 +7,7 @@ from typing import Any
 from inferproof.errors import ConfigError, UnreachableError
 from inferproof.files import suggest
 from inferproof.progress import Progress
+from inferproof.target import Target
 from inferproof.wire.budget import BudgetSpent
 from inferproof.wire.client import Client
 from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
@@ -16,6 +17,7 @@ from inferproof.wire.values import as_dict, as_list, as_str
 
 _LISTING_TIMEOUT_S = 10.0
 _FIRST_CALL_TIMEOUT_S = 30.0
+_PROXY_LOGIN = "Give the proxy its login, as in http://NAME:PASSWORD@HOST:PORT."
 _NOT_FOR_CHAT = re.compile(r"embed|minilm|\bbge\b|\be5\b|rerank|moderation|whisper|tts|dall-e", re.I)
 
 
@@ -40,7 +42,7 @@ def preflight(client: Client, progress: Progress) -> Contact:
     try:
         return _make_contact(client, progress)
     except BudgetSpent as spent:
-        raise ConfigError("The budget is too small for even one call.", fix=str(spent)) from None
+        raise ConfigError("Not even one call can be made.", fix=str(spent)) from None
 
 
 def _make_contact(client: Client, progress: Progress) -> Contact:
@@ -102,11 +104,11 @@ def _explain(client: Client, exchange: Exchange, names: list[str]) -> ConfigErro
     target, status, got = client.target, exchange.status or 0, exchange.summary()
     where = target.base_url + exchange.request.path
     if exchange.ending is Ending.NO_CONNECTION:
-        problem, got, fix = f"Cannot connect to {target.base_url}.", exchange.problem, "Check the host and port."
-        if "CERTIFICATE" in got.upper():
-            fix = "If the server uses a private CA, name its certificate in the profile's ca_bundle."
-        elif "SSL" in got:
-            fix = "The server may not speak TLS: try http://."
+        route = f" through the proxy {target.proxy.netloc.decode()}" if target.proxy else ""
+        problem, got = f"Cannot connect to {target.base_url}{route}.", exchange.problem
+        fix = _connection_advice(target, got)
+    elif status == 407:
+        problem, fix = f"A proxy refuses the call to {where}.", _PROXY_LOGIN
     elif exchange.ending is Ending.TIMEOUT:
         problem, fix = f"{where} did not finish a reply in time.", "If it is only slow, raise --timeout."
     elif exchange.ending is Ending.OVERRUN:
@@ -121,7 +123,7 @@ def _explain(client: Client, exchange: Exchange, names: list[str]) -> ConfigErro
         fix = "Give the API's base URL, which usually ends in /v1, and check that the server behind it is up."
     elif status in (401, 403):
         problem = f"{where} refuses the key." if target.api_key() else f"{where} needs a key."
-        fix = "Check api_key_command." if target.profile.api_key_command else f"Set it in {target.key_variable}."
+        fix = _key_advice(target)
     elif status == 429 or out_of_credit(exchange):
         problem, fix = f"{where} has no quota left for this key.", "Add credit, wait, or use another key."
     elif target.model and status in (400, 404, 422) and "model" in got.lower() and target.model not in names:
@@ -132,3 +134,27 @@ def _explain(client: Client, exchange: Exchange, names: list[str]) -> ConfigErro
     else:
         problem, fix = f"{where} does not answer a plain request.", "Check the URL, the model and the server's log."
     return UnreachableError(problem, got=got, fix=fix)
+
+
+def _connection_advice(target: Target, problem: str) -> str:
+    if "mismatch" in problem:
+        return "Use the host name that the server's certificate is made out to."
+    if "CERTIFICATE" in problem.upper():
+        return "For a private CA, name its certificate in a profile's ca_bundle: inferproof init URL --ca-bundle FILE"
+    if "SSL" in problem:
+        return "The server may not speak TLS: try http://."
+    if not target.proxy:
+        return "Check the host and port, and that the server is running."
+    if problem.startswith("407"):
+        return _PROXY_LOGIN
+    return "Check the proxy too." if target.profile.proxy else f"To go round the proxy, add {target.host} to NO_PROXY."
+
+
+def _key_advice(target: Target) -> str:
+    key = target.api_key()
+    source = "the output of api_key_command" if target.profile.api_key_command else target.key_variable
+    if key is None:
+        return f"Run: export {source}=..."
+    if key.lower().startswith("bearer "):
+        return f"Leave the word Bearer out of {source}."
+    return f"Check the key in {source}. If the endpoint wants other headers, set api_key_header or headers_env."
