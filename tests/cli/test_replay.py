@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from inferproof_reference.planted import start_planted
+from inferproof_reference.planted import Reply, defect, start_planted
 from tests.support.commands import inferproof, read_report, write_profile
 
 
@@ -27,3 +27,16 @@ def test_a_finding_is_still_broken_and_then_fixed(plant, rule, pipeline, tmp_pat
     report.write_text(json.dumps(from_a_stranger))
     refused = inferproof("replay", report, rule)
     assert refused.returncode == 2 and "--target" in refused.stderr
+
+
+def test_a_replay_keeps_the_api_version_and_takes_the_page_for_its_report(pipeline, tmp_path):
+    @defect.request("none")
+    def needs_a_version(call):
+        """As Azure does."""
+        return None if "api-version" in str(call.query) else Reply.refusal(404, "Resource not found")
+
+    with start_planted(pipeline.profile, pipeline.env, defects=[needs_a_version, "total-omits-prompt"]) as proxy:
+        url = f"{proxy.base_url}?api-version=2024-10-21&code=query-secret"
+        inferproof("check", url, "--only", "usage.adds-up", "--out", tmp_path, env=pipeline.env)
+        done = inferproof("replay", tmp_path / "report.html", "usage.adds-up", env=pipeline.env)
+    assert "still broken" in done.stdout and "query-secret" not in (tmp_path / "report.json").read_text()

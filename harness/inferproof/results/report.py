@@ -13,7 +13,7 @@ from inferproof.results.checks import CheckResult
 from inferproof.results.faults import FaultResult
 from inferproof.results.load import LoadResult
 from inferproof.results.stages import Latency, StageTime
-from inferproof.target import Target
+from inferproof.target import PUBLIC_QUERY, Target
 from inferproof.vocabulary import Area
 
 
@@ -29,6 +29,8 @@ class TargetInfo(BaseModel):
     def of(cls, target: Target) -> Self:
         private = {"base_url", "headers", "query", "proxy", "api_key_command", "metrics_url", "ca_bundle"}
         profile = target.profile.model_dump(mode="json", exclude_defaults=True, exclude=private)
+        if query := {name: value for name, value in target.query.items() if name in PUBLIC_QUERY}:
+            profile["query"] = query
         if os.path.isabs(profile.get("tokenizer", "")):
             profile["tokenizer"] = Path(profile["tokenizer"]).name  # reports are sent to others
         return cls(name=target.name, base_url=target.base_url, model=target.model, profile=profile)

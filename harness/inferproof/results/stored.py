@@ -31,8 +31,9 @@ def _unfolded(value: object, level: int) -> str:
 
 
 def load_report(path: Path) -> Report:
-    """From a report.json, or the folder that holds one."""
+    """From a report.json, a page beside it, or their folder."""
     path = path / "report.json" if path.is_dir() else path
+    path = path.with_suffix(".json") if path.name in ("report.html", "report.md") else path
     data = as_dict(parse_json(read_text(path, MAX_REPORT_BYTES)))
     version = data.get("format_version")
     if version is None:
