@@ -51,7 +51,7 @@ class Digest:
             labels["fail"] and f"{counted(labels['fail'], 'rule')} failed",
             labels["warn"] and counted(labels["warn"], "warning"),
             labels["known"] and counted(labels["known"], "known failure"),
-            self.objections and counted(len(self.objections), "objection"),
+            self.objections and counted(len(self.objections), "unmet condition"),
             passed and f"{passed:,} passed",
             untested and f"{untested:,} untested",
         ]
