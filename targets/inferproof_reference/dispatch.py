@@ -46,7 +46,9 @@ class Dispatch:
                 async with engine:
                     result = await work(replica, engine)
             except ApiError as error:
-                error.stage = error.stage or engine.stage
+                if error.stage:  # not the engine's failure, so another replica would not mend it
+                    raise
+                error.stage = engine.stage
                 clock.lap(engine.stage)
                 if isinstance(error, EngineDown):
                     replica.mark(healthy=False)

@@ -39,6 +39,7 @@ class Meter:
             outcome = "abandoned"
             raise
         except ApiError as error:
+            call.clock.lap(error.stage or "gateway")
             outcome = "blocked" if error.code == "content_filter" else "failed"
             raise
         finally:

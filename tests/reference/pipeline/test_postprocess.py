@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 import threading
 
 import pytest
@@ -12,7 +13,7 @@ from inferproof_reference.call import Answer, Delta
 from inferproof_reference.postprocess.choice import ChoiceFilter
 from inferproof_reference.postprocess.matcher import Matcher, Needles
 from inferproof_reference.postprocess.moderation import PhraseRules
-from tests.support.gateway import chunk, ending, events_of, eventually
+from tests.support.gateway import GOOD, chunk, ending, events_of, eventually
 
 WORD = st.text("ab日", min_size=1, max_size=4)
 
@@ -119,6 +120,17 @@ def test_a_moderations_url_screens_both_ways_and_fails_closed(bench):
     assert client.post("moderations", json={"input": "a spoiler"}).json()["results"][0]["categories"]["plot"]
     judge.script = (500, {}, {})
     assert client.chat().json()["error"]["code"] == "moderation_unavailable"
+
+
+@pytest.mark.parametrize("verdicts_given", [0, 1], ids=["on the prompt", "on the output"])
+def test_a_silent_classifier_is_not_blamed_on_another_stage(bench, verdicts_given):
+    clean = 200, {"results": [{"flagged": False, "categories": {}, "category_scores": {}}]}, {}
+    judge = bench.engine(lambda body: clean if len(judge.bodies) <= verdicts_given else [threading.Event()])
+    moderation = {"classifier": "url", "url": judge.facts.base_url, "timeout_s": 0.5}
+    client = bench.gateway(bench.engine(GOOD), bench.engine(GOOD), moderation=moderation)
+    timing = client.chat().headers["server-timing"]
+    assert timing.endswith("error;desc=postprocess") and float(re.search(r"postprocess;dur=([\d.]+)", timing)[1]) > 490
+    assert client.metric("inferproof_failovers_total") == 0
 
 
 @pytest.mark.vllm  # for torch and transformers, which come with it
