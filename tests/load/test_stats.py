@@ -134,3 +134,10 @@ def test_a_generator_is_saturated_by_its_processor_or_its_sockets(cpu_s, unsent,
         saturation.add("one", {"at_s": 2 * number, "cpu_s": used_s, "lags_ms": [1.0], "unsent": unsent * number})
     verdict = saturation.verdict({})
     assert advice in verdict.advice if advice else not verdict.saturated
+
+
+def test_streams_that_arrive_in_one_piece_are_counted():
+    totals = Totals(Objectives())
+    for outcome in (call(0, chunks=10), call(1, decode_s=0, chunks=10), call(2, decode_s=0, chunks=2)):
+        totals.add(outcome)
+    assert totals.counts["in_one_read"] == 1

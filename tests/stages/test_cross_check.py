@@ -19,6 +19,7 @@ def test_true_headers_split_what_probes_cannot(played, streams):
     entries = by_name(report)
 
     assert {entry.basis for entry in report.stages[3:]} == {"reported"}
+    assert list(entries)[-4:] == ["prefill", "decode", "postprocess", "billing"]
     assert [entries[name].ms for name in ("balancer", "router", "billing")] == [7, 13, 19]
     assert [entries[name].per_token_ms for name in ("prefill", "decode")] == pytest.approx([0.05, 2.0])
     assert report.latency.cross_check.unexplained_ms == pytest.approx(0, abs=0.1)

@@ -87,14 +87,14 @@ def _reconcile(said: list[Part], inferred: Inference, *, adds_up: bool) -> tuple
     objections = list(_impossible(said, inferred))
     doubted = {stage for stages, _ in objections for stage in stages}
     disagreements = [text for _, text in objections]
-    parts = [part for part in inferred.parts if not part.stages]
+    parts: list[Part] = []
     for group in _groups(inferred.parts):
         inside = [] if doubted & _held(group) else [part for part in said if part.stages <= _held(group)]
         if (doubted or not adds_up) and _held(inside) == _held(group) and _exceeds(_sum(group), _sum(inside)):
             disagreements.append(f"{_statement(inside)}, but probes show {ms(_sum(group).value)}.")
             inside = []
         parts += _merged(group, inside)
-    return parts, disagreements
+    return [part for part in inferred.parts if not part.stages] + sorted(parts, key=_place), disagreements
 
 
 def _impossible(said: list[Part], inferred: Inference) -> Iterator[tuple[frozenset[str], str]]:

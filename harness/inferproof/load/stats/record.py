@@ -135,6 +135,8 @@ class Record:
             yield "The budget ended the load early. Raise --budget-tokens or --budget-requests for a longer run."
         if counts["estimated"]:
             yield f"{counts['estimated']:,} replies had no usage, so their tokens were estimated from their text."
+        if counts["in_one_read"] > counts["succeeded"] / 2:
+            yield "Most streams arrived in one piece, as through a buffering proxy: token times are not the model's."
         if self.totals.only_warm_up:
             yield "No call that began after the warm-up succeeded, so the percentiles are those of the warm-up."
         if plan.rows and plan.rows[0].messages and counts["sent"] > len(plan.rows) and not plan.scenario.canary:

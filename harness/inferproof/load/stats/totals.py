@@ -10,6 +10,7 @@ from inferproof.load.workload.scenario import Objectives
 from inferproof.results.load import Goodput, Objective
 
 _MOST_STAGE_NAMES = 24
+_LONG_STREAM_CHUNKS = 8
 
 
 def share_before(start_s: float, length_s: float, moment_s: float) -> float:
@@ -62,6 +63,7 @@ class Totals:
         latencies = outcome.latencies_ms()
         counts["succeeded"] += 1
         counts["chunks"] += outcome.chunks
+        counts["in_one_read"] += outcome.chunks >= _LONG_STREAM_CHUNKS and outcome.decode_s == 0
         counts["chunked_tokens"] += outcome.output_tokens if outcome.chunks else 0
         work["requests"] += done
         if all(latencies.get(name, 0) <= limit for name, limit in self._limits.items()):
