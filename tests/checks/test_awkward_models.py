@@ -49,21 +49,20 @@ async def reply_cache(call):
 
 
 def test_a_reply_cache_is_not_taken_for_a_steady_model(awkward):
-    assert accusations(checked(awkward, ["stop.cut-at-match", "stop.near-miss"], dialects=[reply_cache])) == []
+    rules = ["stop.cut-at-match", "stop.near-miss", "sampling.seed", "sampling.fresh-draws", "sampling.penalties"]
+    assert accusations(checked(awkward, rules, dialects=[reply_cache])) == []
 
 
 @pytest.mark.parametrize("answer", ["This is a set phrase, and all that there is.", "You said: {}"])
-def test_an_answer_that_is_certain_says_nothing_of_temperature(answer, pipeline):
+def test_an_answer_that_is_certain_says_nothing_of_sampling(answer, pipeline):
     @dialect.around(on=(CHAT, LEGACY))
     async def certain(call):
         """The model has one possible answer."""
         prompt = call.body.get("prompt") or call.body["messages"][-1]["content"]
         return await rewrite_choices(await call.forward(), lambda _, finish: (answer.format(prompt), finish))
 
-    assert (
-        checked(pipeline, ["sampling.temperature"], dialects=[certain])["sampling.temperature"].verdict
-        == "inconclusive"
-    )
+    rules = ["sampling.temperature", "sampling.seed", "sampling.fresh-draws", "sampling.penalties"]
+    assert {one.verdict for one in checked(pipeline, rules, dialects=[certain]).values()} == {"inconclusive"}
 
 
 def test_a_newer_cap_that_is_refused_by_name_is_a_dialect(pipeline):

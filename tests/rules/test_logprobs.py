@@ -1,17 +1,17 @@
 import pytest
 
 from inferproof.rules.rule import HELD, Broken
-from inferproof.rules.sampling.logprobs import logprobs, logprobs_agree
+from inferproof.rules.sampling.logprobs import logprobs, logprobs_agree, logprobs_spelling
 from tests.support.exchanges import chat_request, completion, exchange
 
 
 def entry(token, logprob=-0.5, **others):
     alternatives = [{"token": name, "logprob": value} for name, value in others.items()]
-    return {"token": token, "logprob": logprob, "top_logprobs": alternatives}
+    return {"token": token, "logprob": logprob, "bytes": None, "top_logprobs": alternatives}
 
 
-def answer(text, entries, **fields):
-    body = completion(text)
+def answer(text, entries, finish="stop", **fields):
+    body = completion(text, finish)
     body["choices"][0]["logprobs"] = {"content": entries}
     return exchange(body, chat_request(logprobs=True, **fields))
 
@@ -41,3 +41,22 @@ def test_alternatives_are_bounded_only_by_a_number_that_was_sent():
 def test_an_unlikely_token_need_not_be_among_the_alternatives_but_a_likely_one_must():
     assert logprobs_agree.judge(answer("Hi", [entry("Hi", -7, Ho=-0.5, Ha=-2)])) == HELD
     assert isinstance(logprobs_agree.judge(answer("Hi", [entry("Hi", -1, Ho=-0.5, Ha=-2)])), Broken)
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens", "finish", "sound"),
+    [
+        ("Hi there", [" Hi", " there"], "length", True),
+        ("Hi", ["Hi", " END"], "stop", True),
+        ("Hi", ["<think>", "</think>", "Hi"], "length", True),
+        ("Hi", ["Hi", "\\xf0"], "length", True),
+        ("Hi there", ["Hi", "there"], "stop", False),
+        ("Hi", ["Hi", " there"], "length", False),
+    ],
+)
+def test_tokens_and_text_differ_only_by_what_a_server_may_hide(text, tokens, finish, sound):
+    assert (logprobs_spelling.judge(answer(text, [entry(token) for token in tokens], finish)) == HELD) is sound
+
+
+def test_minus_infinity_is_not_json():
+    assert isinstance(logprobs.judge(answer("Hi", [entry("Hi", Ho=float("-inf"))])), Broken)

@@ -3,7 +3,7 @@
 import re
 
 from inferproof.rules import sources
-from inferproof.rules.outcomes import prompt_tokens
+from inferproof.rules.outcomes import judge_read, prompt_tokens
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.scope import is_completion
 from inferproof.vocabulary import Stage
@@ -23,13 +23,8 @@ _TEMPLATE_SLACK = 3  # tokens that a chat template may put around a part
     source=sources.ACCEPTED,
     stage=Stage.TOKENIZER,
 )
-def whole_prompt(short: Exchange, longer: Exchange, *, place: str, tokens: int) -> Judgement:
-    """`longer` has a passage added in that place. In the last user message, the passage adds so many tokens."""
-    before, after = prompt_tokens(short), prompt_tokens(longer)
-    if not (before and after) or tokens < 4 * _TEMPLATE_SLACK:
-        return None
-    expected = f"about {before + tokens} prompt tokens with a passage in {place}"
-    return expect(after - before >= tokens / 2, expected, f"{after}, against {before} without it")
+def whole_prompt(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
+    return judge_read(short, long, where, words)
 
 
 @rule(

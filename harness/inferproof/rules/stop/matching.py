@@ -71,11 +71,11 @@ def _no_start_left_behind(plain: Exchange, stopped: list[Exchange]) -> Judgement
                 continue
             if after.text.endswith(stop[0]):
                 leaks.add(stop)
-            elif 0 < len(after.text) < len(before.text):
+            elif after.text[-1:].isalnum():  # an answer that ended by itself would have ended its sentence
                 clean.add(stop)
-    if len(leaks) >= _ENDINGS_IN_PROOF:
+    if len(leaks - clean) >= _ENDINGS_IN_PROOF and len(clean) < _ENDINGS_IN_PROOF:
         return Broken("text that ends before the stop", "replies that each end with their stop's first character")
-    return HELD if len(clean) >= _ENDINGS_IN_PROOF and not leaks else None
+    return HELD if len(clean) >= _ENDINGS_IN_PROOF and leaks <= clean else None
 
 
 def _worst(judgements: list[Judgement]) -> Judgement:
