@@ -1,8 +1,9 @@
 from inferproof.rules.responses import events as rules
+from inferproof.rules.responses.options import sampling
 from inferproof.rules.responses.requests import cap
 from inferproof.rules.rule import HELD, Broken
 from inferproof.wire.exchange import RESPONSES, Ending, Request
-from tests.support.exchanges import events, exchange
+from tests.support.exchanges import completion, events, exchange
 
 ITEM = {"type": "message", "id": "m1", "role": "assistant"}
 PLACE = {"item_id": "m1", "output_index": 0, "content_index": 0}
@@ -48,3 +49,15 @@ def test_ending_at_one_cap_may_be_chance():
     assert cap.judge(completed(16, 16)) is None
     assert cap.judge(completed(16, 16), completed(23, 16)) is None
     assert isinstance(cap.judge(completed(16, 16), completed(23, 23)), Broken)
+
+
+def test_a_near_tie_is_not_taken_for_an_ignored_temperature():
+    def judged(own, chats):
+        responses = [exchange(response("incomplete", text=text), Request.post(RESPONSES, {})) for text in own]
+        controls = [exchange(completion(text)) for text in chats]
+        return sampling.judge(*responses, *controls, option="temperature 0", chats=len(controls))
+
+    assert judged("aaaa", ["a", "ab"]) == HELD
+    assert judged("abab", ["a", "ab"]) is None
+    assert judged("abcd", ["a", "b"]) is None
+    assert isinstance(judged("abcd", ["a", "ab"]), Broken)

@@ -74,3 +74,25 @@ def test_a_malformed_attempt_may_stay_in_the_text():
     flawless = '<tool_call>{"name": "get_time", "arguments": {}}</tool_call>'
     assert isinstance(parsing.no_markup.judge(whole(None, "stop", flawless)), Broken)
     assert parsing.no_markup.judge(whole(None, "stop", flawless, tool_choice="none")) is None
+
+
+@pytest.mark.parametrize("arguments", ["", "null", '"{\\"a\\": 1}"', '{"a": 1}{"a": 1}', '{}{"a": 1}'])
+def test_arguments_that_a_parser_mangled(arguments):
+    assert isinstance(parsing.arguments_once.judge(whole(arguments)), Broken)
+
+
+@pytest.mark.parametrize("arguments", ["{}", "{'a': 1}", '{"a": 1}}', '{"a": 1} Done.', '"yes"'])
+def test_other_flaws_in_arguments_are_the_models(arguments):
+    assert parsing.arguments_once.judge(whole(arguments)) == HELD
+
+
+def test_a_stream_need_not_match_a_failed_attempt_at_a_call():
+    stream = streamed(head(), piece('{"a": 1}'))
+    assert parsing.stream_agrees.judge(whole(None, "stop", "<tool_call>get_time("), stream, finish=True) is None
+    assert isinstance(parsing.stream_agrees.judge(whole(None, "stop", "Noon."), stream, finish=True), Broken)
+
+
+def test_an_empty_turn_counts_only_where_tokens_were_spent_on_it():
+    assert parsing.output_kept.judge(whole(None, "stop", "", written=2)) is None
+    assert parsing.output_kept.judge(whole(None, "length", "", written=20)) is None
+    assert isinstance(parsing.output_kept.judge(whole(None, "stop", "", written=15)), Broken)

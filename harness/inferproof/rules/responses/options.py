@@ -82,3 +82,27 @@ def logprobs(exchange: Exchange, *chat: Exchange) -> Judgement:
         return HELD
     offered = any(choice.logprobs for one in chat for choice in one.reply.choices)
     return Broken("`logprobs` in the text, as on the chat route", shown(texts[0])) if texts and offered else None
+
+
+@rule(
+    "responses.stored",
+    SHOULD,
+    "Where responses can be fetched, a stored one comes back as it was, and one with `store: false` does not.",
+    why="The application reads back another answer than it gave, or a prompt is kept that it asked not to keep.",
+    source=spec("GET /responses/{response_id}"),
+    stage=Stage.BILLING,
+    explained_by=_MISREAD,
+    repeat=Repeat.NOTHING,
+    optional=True,
+)
+def stored(made: Exchange, fetched: Exchange) -> Judgement:
+    if made.request.json.get("store") is False:
+        return (
+            Broken("HTTP 404 for a response that was not to be stored", fetched.summary()) if fetched.answered else None
+        )
+    if not (made.answered and fetched.ok):
+        return None
+    expected, got = (
+        (as_dict(one.reply.json).get("id"), one.reply.text, one.reply.finish_reason) for one in (made, fetched)
+    )
+    return expect(expected == got, f"the same id, text and finish: {shown(expected)}", shown(got))

@@ -2,6 +2,7 @@
 
 from inferproof_reference.planted import Call, Reply, defect
 from inferproof_reference.planted.calls import objects_in
+from inferproof_reference.planted.response_store import with_store
 
 ROUTE = "responses"
 
@@ -124,3 +125,17 @@ def unknown_item_skipped(call: Call) -> None:
     """An item without a role or a call_id is skipped."""
     if items := objects_in(call.body, "input"):
         call.body["input"] = [item for item in items if item.keys() & {"role", "call_id"}]
+
+
+@defect.request("responses.usage-like-chat", on=ROUTE)
+def response_tool_descriptions_dropped(call: Call) -> None:
+    """A function's description is lost on the way to the model."""
+    for tool in objects_in(call.body, "tools"):
+        tool.pop("description", None)
+
+
+@defect.around("responses.stored", on=ROUTE)
+async def store_false_ignored(call: Call) -> Reply:
+    """A response is stored even with store: false."""
+    call.body.pop("store", None)
+    return await with_store(call)

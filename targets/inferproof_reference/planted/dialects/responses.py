@@ -2,6 +2,7 @@
 
 from inferproof_reference.planted import DONE, Call, Events, Json, Reply, dialect
 from inferproof_reference.planted.calls import objects_in
+from inferproof_reference.planted.response_store import with_store
 
 ROUTE = "responses"
 
@@ -55,3 +56,9 @@ def unstored_reasoning_ids_refused(call: Call) -> Reply | None:
     """A reasoning item is taken only without an id, since none is stored."""
     unknown = any(item.get("type") == "reasoning" and "id" in item for item in objects_in(call.body, "input"))
     return Reply.refusal(404, "No item with this id is stored.", param="input") if unknown else None
+
+
+@dialect.around(on=ROUTE)
+async def stored_responses(call: Call) -> Reply:
+    """Responses are stored, and previous_response_id continues them."""
+    return await with_store(call)

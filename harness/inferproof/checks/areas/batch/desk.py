@@ -100,7 +100,7 @@ class Desk:
         self._files.append(file_id)
         worst = sum(probe.budget.worst_case(Request.post(CHAT, body)) for body in bodies.values())
         created = probe.send(order(file_id).with_fields(metadata={"made_by": "inferproof"}), reserve=worst)
-        if created.refused:
+        if created.status in (400, 422):
             created = probe.send(order(file_id), reserve=worst)
         if not self._went_through(created, "/batches"):
             return None

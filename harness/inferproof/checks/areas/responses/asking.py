@@ -21,6 +21,14 @@ def tool(name: str, **fields: Any) -> offer.Json:
     return {"type": "function", **offer.tool(name, **fields)["function"]}
 
 
+def user(content: Any) -> offer.Json:
+    return {"role": "user", "content": content}
+
+
+def parts(*texts: str, kind: str = "input_text") -> list[offer.Json]:
+    return [{"type": kind, "text": text} for text in texts]
+
+
 def opening(probe: Probe) -> Exchange:
     """The answer to a greeting; raises where the route is not offered. For `probe.shared`."""
     first = probe.send(request(probe, GREETING))

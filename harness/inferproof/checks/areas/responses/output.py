@@ -81,7 +81,7 @@ def _call(probe: Probe, modes: list[dict[str, Any]]) -> None:
     send(SHORT_ANSWER, modes[-1], LONG_CALL_TOKENS, **save)
     # Its one value is longer than the least cap.
     note = tool("save", strict=True, parameters=closed(text=one_of(words(2 * LEAST_CAP))))
-    cut = request(probe, SHORT_ANSWER, **save | {"tools": [note]} | probe.rng.choice(modes))
+    cut = request(probe, SHORT_ANSWER, tools=[note], tool_choice=save["tool_choice"], **probe.rng.choice(modes))
     probe.judge(requests.cap, _send(probe, cut))
     probe.inconclusive("The cap cut every call. A model that ends its arguments would settle it.", requests.tools)
 

@@ -126,8 +126,8 @@ def _compare_streams(offer: Offer, schema: Json) -> None:
         (_LIKE_A_CALL, [time], {"tokens": 32}),
         (f"Use {_SAVE}.", [tool(_SAVE, parameters=schema)], {"tokens": LONG_CALL_TOKENS}),
     ]
-    for at, (prompt, tools, fields) in enumerate(cases):
-        fields = {"tokens": CALL_TOKENS * 3 // 2, "tools": tools} | fields
+    for at, (prompt, tools, own) in enumerate(cases):
+        fields: Json = {"tokens": CALL_TOKENS * 3 // 2, "tools": tools, **own}
         modes = (WHOLE, STREAM if at % 2 else offer.stream())
         whole, streamed = (offer.send(offer.request(prompt, [], mode, **fields)) for mode in modes)
         if probe.traits.repeatable:

@@ -31,7 +31,7 @@ _REFERENCES: dict[str, tuple[Json | bool, Json]] = {
         {"$defs": {"B": {"type": "integer", "enum": [1, 2]}}},
     ),
 }
-_SCHEMAS = _REFERENCES | {
+_SCHEMAS: dict[str, tuple[Json | bool, Json]] = _REFERENCES | {
     "`allOf`, `definitions` and `$schema`": (
         {"allOf": [{"$ref": "#/definitions/C"}]},
         {"definitions": {"C": _TEXT}, "$schema": "http://json-schema.org/draft-07/schema#"},
@@ -109,10 +109,9 @@ def tool_definitions(probe: Probe) -> None:
         forced = probe.send(offer.brief(prompt, [first, _with_schemas(list(_REFERENCES))], tool_choice="required"))
         if forced.ok or probe.send(forced.request.with_fields(tools=[first])).ok:
             probe.judge(conversation.parameter_schemas, forced, spelling="`$defs`, when a call is required")
-    described = read_everywhere(
-        probe, conversation.definitions_counted, _PLACES, lambda texts: beside(_described(texts))
-    )
-    if not described.ok:
+    counted = probe.tally.score(conversation.definitions_counted)
+    read_everywhere(probe, conversation.definitions_counted, _PLACES, lambda texts: beside(_described(texts)))
+    if not (counted.held or counted.broken):  # a small window has no room for the nested definition
         long = probe.send(beside(tool("get_time", description=LENGTHY)))
         probe.judge(conversation.definitions_counted, short, long, where=_PLACES[0], words=WORDS)
     if probe.thorough:

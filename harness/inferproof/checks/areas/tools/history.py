@@ -7,7 +7,7 @@ from typing import Any
 
 from inferproof.checks.areas.tools.offer import PROMPTS, TWO_FUNCTIONS, Json, Offer, offer_of, tool
 from inferproof.checks.check import check
-from inferproof.checks.modes import WHOLE
+from inferproof.checks.modes import Mode
 from inferproof.checks.packing import BRIEF, LENGTHY, WORDS, read_everywhere, serve_together
 from inferproof.checks.probe import Messages, Probe
 from inferproof.rules.json_text import flaw
@@ -166,8 +166,9 @@ def _go_on(talk: _Talk) -> None:
     """The same function once more, since ids are often made from its name, its place or its arguments."""
     offer = talk.offer
     offer.probe.inconclusive("The model made no second call. Try one that is trained for tools.", calls.fresh_ids)
-    history = [_ASKED, talk.said | {"content": None}, _result(talk.call, "Failed. Call it again.")]
-    for mode, messages in ((offer.stream(), history), (WHOLE, [*history, _ANSWER, _ASKED])):
+    history: Messages = [_ASKED, talk.said | {"content": None}, _result(talk.call, "Failed. Call it again.")]
+    in_parts = Mode(parts=offer.probe.traits.content_forms[-1])
+    for mode, messages in ((offer.stream(), history), (in_parts, [*history, _ANSWER, _ASKED])):
         offer.send(offer.request(messages, ["get_weather"], mode, **offer.insisting("get_weather")))
 
 
