@@ -109,7 +109,7 @@ def _alive(process):
 def test_plain_locust_with_a_master_and_separate_workers(tmp_path):
     port = str(free_port())
     with scripted_endpoint(gap_s=0.01) as endpoint, contextlib.ExitStack() as stack:
-        options = ["--headless", f"-H{endpoint.url}?code=query-secret", "-u6", "-t2s", "--max-tokens=20"]
+        options = ["--headless", f"-H{endpoint.url}?code=query-secret", "-u6", "-t8s", "--max-tokens=20"]
         options.append(f"--out={tmp_path}")
         role = ["--master", "--master-bind-port", port, "--expect-workers", "2"]
         master = stack.enter_context(Child("master", [*LOCUST, *role, *options], tmp_path / "master.log", ENV))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 UNLIKELY = -60.0  # the logit of every token that a distribution does not list
+_FRESH_SEEDS = itertools.count()  # no two calls are alike, yet a test that makes the same calls can be repeated
 _SLIP_CHANCE = 0.2  # how often a model that is not repeatable takes a close second for the best
 _CLOSE = 1.0
 
@@ -42,7 +43,8 @@ class Sampler:
 
     def __init__(self, sampling: Sampling, choice: int, repeatable: bool) -> None:
         self._sampling, self._repeatable = sampling, repeatable
-        self._random = random.Random(f"{sampling.seed}/{choice}" if repeatable and sampling.seed is not None else None)
+        seeded = repeatable and sampling.seed is not None
+        self._random = random.Random(f"{sampling.seed}/{choice}" if seeded else next(_FRESH_SEEDS))
         self._adjusts = bool(sampling.logit_bias or sampling.presence_penalty or sampling.frequency_penalty)
         self._used: Counter[int] = Counter()
 
