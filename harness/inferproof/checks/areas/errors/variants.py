@@ -118,7 +118,8 @@ def _parts(*texts: str) -> list[dict[str, str]]:
 _SYSTEM, _ASSISTANT = {"role": "system", "content": "Be brief."}, {"role": "assistant", "content": "Hello."}
 _HISTORY = [_user("Hi"), _ASSISTANT, _user()]
 # As the official client's model_dump() writes a reply, which applications then send back.
-_DUMPED = _ASSISTANT | dict.fromkeys(("refusal", "audio", "function_call", "tool_calls")) | {"annotations": []}
+_DUMPED: dict[str, Any] = dict.fromkeys(("refusal", "audio", "function_call", "tool_calls"))
+_DUMPED |= {**_ASSISTANT, "annotations": []}
 _CACHED_PART = {"type": "text", "text": SHORT_ANSWER, "cache_control": {"type": "ephemeral"}}
 _REFUSAL = {"role": "assistant", "content": [{"type": "refusal", "refusal": "No."}]}
 _NULLS = (
@@ -137,7 +138,7 @@ SPELLINGS = (
         _value("logprobs", None, True, routes=(CHAT,)),
         _value("logprobs", None, 1, routes=(COMPLETIONS,)),
         _value("echo", None, True, routes=(COMPLETIONS,)),
-        *_idle(**dict.fromkeys(_NULLS)),
+        *_idle((CHAT,), **dict.fromkeys(_NULLS)),
         *_idle((COMPLETIONS,), suffix=None, best_of=None),
         *_idle(_BOTH, user=None),
         Variant("a null cap beside the other", _other_cap_null, rule=legal_values, routes=(CHAT,), optional=True),

@@ -12,6 +12,8 @@ from inferproof.rules.sampling.logprobs import prompt_logprobs
 from inferproof.rules.usage.comparisons import every_prompt
 from inferproof.wire.exchange import COMPLETIONS, Exchange
 
+# With a stop that only the prompt holds, and in the way that evaluation harnesses score a text.
+_SCORINGS: list[dict[str, Any]] = [{"stop": ["river was"]}, {"max_tokens": 0}]
 _LEGACY_PROMPTS = [
     "The old bridge over the river was built of stone, and each winter the people of the city would",
     "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,",
@@ -44,9 +46,7 @@ def legacy_prompts(probe: Probe) -> None:
         if echoed.refused:
             probe.unsupported(f"`echo` is refused ({echoed.summary()}).", prompts.echo, prompt_logprobs)
         if probe.judge(prompts.echo, echoed) == HELD:
-            # A stop that only the prompt holds; then the way in which evaluation harnesses score a text.
-            scoring = [{"stop": ["river was"]}, {"max_tokens": 0}] if mode.delivery == "whole" else [{}]
-            for fields in scoring:
+            for fields in _SCORINGS if mode.delivery == "whole" else _SCORINGS[:1]:
                 request = alone[0].request.with_fields(**replace(mode, n=1).fields(), echo=True, logprobs=1, **fields)
                 scored = probe.send(request)
                 if scored.refused:
