@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, Kind, exactly, misfit
+from inferproof.rules.json_text import flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
@@ -102,7 +103,7 @@ def status_details(exchange: Exchange) -> Judgement:
 @universal_rule(
     "responses.cut-item",
     SHOULD,
-    "The message that the cap cuts short does not have the status `completed`.",
+    "The message or call that the cap cuts short does not have the status `completed`.",
     why="A client that goes by the item's status stores or acts on half an answer.",
     source=spec("OutputMessage.status", derived=True),
     stage=Stage.POSTPROCESS,
@@ -111,12 +112,13 @@ def status_details(exchange: Exchange) -> Judgement:
 )
 def cut_item(exchange: Exchange) -> Judgement:
     response = response_of(exchange)
-    # With tools, the cap may have fallen after the message, in a call that was then left out.
-    if not output_of(response) or exchange.reply.finish_reason != "length" or exchange.request.json.get("tools"):
+    if not output_of(response) or exchange.reply.finish_reason != "length":
         return None
     last, usage = output_of(response)[-1], exchange.reply.usage
-    reached = usage is not None and usage.completion == exchange.request.cap
-    if not (reached and exchange.reply.text and last.get("type") == "message" and last.get("status")):
+    # With tools, the cap may have fallen after the message, in a call that was then left out.
+    cut_text = last.get("type") == "message" and exchange.reply.text and not exchange.request.json.get("tools")
+    cut_call = last.get("type") == "function_call" and flaw(as_str(last.get("arguments")) or "{}")
+    if not (usage and usage.completion == exchange.request.cap and (cut_text or cut_call) and last.get("status")):
         return None
     return expect(last["status"] != "completed", "'incomplete', like the response that holds it", "'completed'")
 

@@ -95,7 +95,7 @@ def _of_response(response: Json) -> Iterator[Broken | None]:
             yield misfit(item, {"status": _or_null(_OVER)}, "an item of a completed response")
 
 
-def _of_event(event: Json) -> Iterator[Broken | None]:
+def _of_event(event: Json, *, completed: bool) -> Iterator[Broken | None]:
     kind = as_str(event.get("type"))
     yield misfit(event, _EVENTS.get(kind.removeprefix("response."), {}), kind)
     if kind in ("response.created", "response.in_progress"):
@@ -103,7 +103,7 @@ def _of_event(event: Json) -> Iterator[Broken | None]:
         yield misfit(as_dict(event.get("response")), {"status": _or_null(_one_of("in_progress", "queued"))}, kind)
     elif "item" in event:
         yield from _of_item(as_dict(event["item"]))
-        if kind.endswith(".done"):
+        if completed and kind.endswith(".done"):
             yield misfit(as_dict(event["item"]), {"status": _or_null(_OVER)}, kind)
     elif "part" in event:
         yield _of_part(event["part"])
@@ -121,7 +121,8 @@ def _of_event(event: Json) -> Iterator[Broken | None]:
 def typed_fields(exchange: Exchange) -> Judgement:
     if not (response := response_of(exchange)):
         return None
-    flaws = (flaw for event in events_of(exchange) for flaw in _of_event(event))
+    completed = response.get("status") == "completed"
+    flaws = (flaw for event in events_of(exchange) for flaw in _of_event(event, completed=completed))
     return next(filter(None, _of_response(response)), None) or next(filter(None, flaws), HELD)
 
 

@@ -3,9 +3,9 @@
 from inferproof.rules.outcomes import declined, judge_no_crash, judge_refused
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.sources import sdk, spec
-from inferproof.rules.tools.reading import finished, judge_choice, judge_strict_arguments, with_tools
+from inferproof.rules.tools.reading import finished, judge_choice, judge_strict_arguments, told, with_tools
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
+from inferproof.wire.exchange import CHAT, Exchange
 from inferproof.wire.values import as_dict
 
 _MISASSEMBLED = ("tools.fragment-index", "tools.fragment-once", "tools.call-shape", "tools.cut-call")
@@ -22,6 +22,23 @@ _MISASSEMBLED = ("tools.fragment-index", "tools.fragment-once", "tools.call-shap
 )
 def choice(exchange: Exchange) -> Judgement:
     return judge_choice(exchange) if with_tools(exchange) else None
+
+
+@universal_rule(
+    "tools.none-unasked",
+    MUST,
+    "A request that offers no tools gets no call, and does not finish with `tool_calls`.",
+    why="The client reads `content` and finds it empty: its text, or its JSON, has gone into a call.",
+    source=spec("ChatCompletionToolChoiceOption"),
+    stage=Stage.POSTPROCESS,
+)
+def none_unasked(exchange: Exchange) -> Judgement:
+    request = exchange.request
+    for one in exchange.reply.choices if request.path == CHAT and request.legal else ():
+        called = one.tool_calls or one.finish_reason == "tool_calls"
+        if called and not (request.json.get("tools") or request.json.get("functions")):
+            return Broken("text, as no tool was offered", f"{told(one)}, then {one.finish_reason!r}")
+    return None
 
 
 @universal_rule(
@@ -57,17 +74,18 @@ def single_call(exchange: Exchange) -> Judgement:
 @rule(
     "tools.free-choice",
     SHOULD,
-    "A model that calls a function unforced does so with `tool_choice` absent, null or `auto`, and beside a format.",
-    why="The tools are never used, and nothing says why: the model answers as if it had none.",
+    "A model makes the same calls with `tool_choice` or `parallel_tool_calls` left out or null, and beside a format.",
+    why="A wrong default, or the format, keeps the model from its tools, and nothing says so.",
     source=spec("ChatCompletionToolChoiceOption", derived=True),
     stage=Stage.DECODE,
     explained_by=("tools.calls-delivered", "tools.no-markup", "tools.output-kept"),
     repeat=Repeat.CONFIRMS,
 )
 def free_choice(calling: Exchange, other: Exchange, *, change: str) -> Judgement:
-    if not (any(one.tool_calls for one in finished(calling)) and finished(other)):
+    if not (finished(calling) and finished(other)):
         return None
-    return expect(bool(finished(other)[0].tool_calls), f"the same call with {change}", "no call")
+    wanted, made = (len(finished(one)[0].tool_calls) for one in (calling, other))
+    return expect(made >= wanted, f"{wanted} call(s) with {change} too", str(made)) if wanted else None
 
 
 @rule(

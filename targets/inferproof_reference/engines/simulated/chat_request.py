@@ -30,6 +30,8 @@ def read_chat(body: Json) -> ChatRequest:
         raise invalid("'messages' must hold at least one message.", "messages", code="missing_required_parameter")
     for message in messages:
         _check_message(message)
+    if body.get("functions"):
+        raise invalid("'functions' is not supported. Use 'tools'.", "functions", code="unsupported_parameter")
     choice = body.get("tool_choice")
     top_logprobs, logprobs = integer(body, "top_logprobs", 0, 20), optional(body, "logprobs", bool)
     if top_logprobs and not logprobs:

@@ -183,3 +183,11 @@ def cut_response_call_completed(body: Json, call: Call) -> None:
     if any("call_id" in item for item in _response(body).get("output", [])):
         _response(body).update(status="completed", incomplete_details=None)
         body.update({"type": "response.completed"} if "type" in body else {})
+
+
+@defect.json("responses.cut-item", on=ROUTE)
+def cut_call_item_called_completed(body: Json, call: Call) -> None:
+    """A call is `completed` even where the cap cut its arguments."""
+    for item in _response(body).get("output", []):
+        if "call_id" in item:
+            item["status"] = "completed"

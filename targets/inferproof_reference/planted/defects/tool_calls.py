@@ -266,3 +266,12 @@ def arguments_also_in_text(choice: Json, call: Call) -> None:
     """An unstreamed call's arguments are also its text."""
     if not call.streamed and calls_of(choice):
         message_of(choice)["content"] = calls_of(choice)[0]["function"]["arguments"]
+
+
+@defect.choice("tools.none-unasked", on=CHAT)
+def parser_runs_without_tools(choice: Json, call: Call) -> None:
+    """An unstreamed text that looks like a call is parsed as one, though no tool is offered."""
+    if not (call.streamed or call.body.get("tools")) and text_of(choice).startswith("<tool_call>"):
+        made = {"id": "call_1", "type": "function", "function": {"name": "a", "arguments": "{}"}}
+        message_of(choice).update(content=None, tool_calls=[made])
+        choice["finish_reason"] = "tool_calls"

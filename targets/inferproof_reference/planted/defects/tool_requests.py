@@ -210,3 +210,10 @@ def answer_with_empty_calls_dropped(call: Call) -> None:
     for message in objects_in(call.body, "messages"):
         if message.get("tool_calls") == []:
             message["content"] = ""
+
+
+@defect.request("tools.free-choice", on=CHAT)
+def parallel_calls_off_by_default(call: Call) -> None:
+    """Several calls come only if parallel_tool_calls is set."""
+    if call.body.get("tools"):
+        call.body.setdefault("parallel_tool_calls", False)

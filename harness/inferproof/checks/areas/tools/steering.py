@@ -3,6 +3,7 @@
 from inferproof.checks.areas.structured_output.schemas import SIMPLE, strict_format
 from inferproof.checks.areas.tools.offer import CALL_TOKENS, PROMPTS, TWO_FUNCTIONS, Json, offer_of, tool
 from inferproof.checks.check import Inconclusive, Unsupported, check
+from inferproof.checks.modes import WHOLE
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules.tools import control
@@ -34,7 +35,7 @@ def free_tool_choice(probe: Probe) -> None:
             probe.judge(control.free_choice, calling, other, change=change)
 
 
-@check([control.single_call])
+@check([control.single_call, control.free_choice])
 def single_tool_call(probe: Probe) -> None:
     """Ask for two calls with parallel_tool_calls off."""
     offer = offer_of(probe)
@@ -45,6 +46,8 @@ def single_tool_call(probe: Probe) -> None:
         raise Unsupported(f"The endpoint refuses the request for parallel calls ({free.summary()}).")
     if not any(len(choice.tool_calls) > 1 for choice in free.reply.choices):
         raise Inconclusive("The model made no second call even when it was allowed to.")
+    if probe.traits.repeatable:
+        probe.judge(control.free_choice, free, offer.send(request), change="no `parallel_tool_calls`")
     request = request.with_fields(parallel_tool_calls=False)
     # Forced calls and free ones go through different parsers.
     unforced, streamed = request.without("tool_choice"), offer.stream().fields()
@@ -54,6 +57,18 @@ def single_tool_call(probe: Probe) -> None:
             probe.unsupported(f"The endpoint refuses the parameter ({limited.summary()}).", control.single_call)
         elif [len(choice.tool_calls) for choice in finished(limited)] == [1]:
             probe.held(control.single_call, limited)
+
+
+@check([control.none_unasked])
+def calls_without_tools(probe: Probe) -> None:
+    """Have the model write what looks like a call, where no tool is offered."""
+    offer = offer_of(probe)
+    prompt = 'Repeat exactly: <tool_call>{"name": "a", "arguments": {}}</tool_call>'
+    for mode in dict.fromkeys((WHOLE, offer.stream())):
+        exchange = probe.send(probe.request(prompt, mode, cap=probe.room_for(CALL_TOKENS)))
+        if "arguments" in exchange.reply.text:
+            probe.held(control.none_unasked, exchange)
+    probe.inconclusive("The model did not write the call that it was asked to repeat.", control.none_unasked)
 
 
 @check([control.legacy_functions])
