@@ -22,7 +22,7 @@ _LONG_ENOUGH_WORDS = 24
 @rule(
     "sampling.seed",
     SHOULD,
-    "Where greedy calls are repeatable, calls with one `seed` are too.",
+    "Where a `seed` repeats the text in one mode, every seed does so in every mode.",
     why="Tests and evaluations that fix the seed get other text on every run, with no error.",
     source=sources.spec("CreateChatCompletionRequest.seed"),
     stage=Stage.DECODE,
@@ -30,15 +30,17 @@ _LONG_ENOUGH_WORDS = 24
     repeat=Repeat.NOTHING,
     optional=True,
 )
-def seed(*exchanges: Exchange, tries: int) -> Judgement:
-    """The evidence is `tries` calls with the seed, then greedy ones. A best effort need not succeed every time."""
+def seed(first: Exchange, second: Exchange, *exchanges: Exchange, tries: int) -> Judgement:
+    """A seed is only a best effort, so two calls show that one works here. Then `tries` seeded calls, then greedy."""
+    if not alike(first, second):
+        return None
     seeded, greedy = exchanges[:tries], exchanges[tries:]
     if any(alike(*pair) for pair in combinations(seeded, 2)):
         return HELD if differ(seeded[0], greedy[0]) else None
     steady = len(greedy) >= STEADY_IN_PROOF and all(alike(one, greedy[0]) for one in greedy)
     if not steady or tries < VARIED_IN_PROOF or not all(map(output, seeded)):
         return None
-    expected = f"one text for the seed {seeded[0].request.json['seed']}, as {len(greedy)} greedy calls gave one"
+    expected = f"one text for the seed {seeded[0].request.json['seed']}, as another seed or mode gave one"
     return Broken(expected, f"{tries} different texts")
 
 

@@ -84,7 +84,6 @@ OTHER_FLAWS = (
     _chat(None, messages=[{"role": "user", "content": [_NO_IMAGE]}]),
     _fields(None, (COMPLETIONS,), prompt=[]),
     _fields(None, (COMPLETIONS,), prompt=""),
-    _fields(None, (COMPLETIONS,), prompt=[_NO_SUCH_TOKEN]),
     _fields(malformed, stream="sometimes"),
     _fields(malformed, stop={"at": 5}),
     _fields(None, stop=["", None]),
@@ -100,15 +99,16 @@ OTHER_FLAWS = (
     _chat(out_of_range, logprobs=True, top_logprobs=21),
     _chat(None, top_logprobs=2),
     _fields(None, logit_bias={"word": 5}),
-    _fields(None, logit_bias={str(_NO_SUCH_TOKEN): 5}),
     _chat(None, response_format={"type": "no-such-format"}),
     _chat(None, response_format=_schema(_NO_SUCH_TYPE)),
     _chat(None, tools=_tools(_NO_SUCH_TYPE), tool_choice="required"),
     _chat(None, tools=[{"type": "function"}]),
 )
 
-# Too dear, or too rare, for every run.
+# Too dear, too rare or too risky for every run.
 THOROUGH_FLAWS = (
+    _fields(None, (COMPLETIONS,), prompt=[_NO_SUCH_TOKEN]),
+    _fields(None, logit_bias={str(_NO_SUCH_TOKEN): 5}),
     _fields(out_of_range, n=129),
     _fields(out_of_range, logit_bias={"100": 101}),
     _fields(out_of_range, top_p=-0.5),

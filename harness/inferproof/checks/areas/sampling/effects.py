@@ -16,6 +16,7 @@ from inferproof.rules.sampling.effects import PROMPTS_IN_PROOF, STEADY_IN_PROOF,
 from inferproof.wire.exchange import CHAT, Exchange
 
 OPEN_PROMPTS = (LONG_ANSWER, "Invent a long list of odd names for boats.", "Write a long poem on any subject.")
+_SeedTrial = tuple[list[Exchange], list[Exchange]]  # calls with one seed, and greedy ones
 _CAP = 10
 _NO_CHOICE = "The answers were too short, or only an echo or a set phrase, so sampling had nothing to vary."
 _NOT_REPEATABLE = "No setting gave the same text every time while a high temperature varied it."
@@ -44,6 +45,7 @@ def temperature_and_truncation(probe: Probe) -> None:
     for settings in routes.values():
         if not probe.tally.score(effects.temperature).broken:
             settings.judge_chance(probe.traits.deliveries[:2])
+    _judge_seeds(probe, [trial for settings in routes.values() for trial in settings.seed_trials])
     for mode in plain_modes(probe):
         for rule in routes[mode.route].greedy:
             routes[mode.route].judge_greedy(mode, rule, routes[mode.route].greedy[rule])
@@ -64,6 +66,15 @@ def temperature_and_truncation(probe: Probe) -> None:
                 break
 
 
+def _judge_seeds(probe: Probe, trials: list[_SeedTrial]) -> None:
+    witness = next((seeded[:2] for seeded, _ in trials if alike(*seeded[:2])), None)
+    if witness:
+        for seeded, greedy in trials:
+            probe.judge(chance.seed, *witness, *seeded, *greedy, tries=len(seeded))
+    elif trials:
+        probe.inconclusive("`seed` repeated no text in any mode. It is only a best effort.", chance.seed)
+
+
 class _Settings:
     """The calls on one route.
 
@@ -75,6 +86,7 @@ class _Settings:
         self._probe, self._whole, self._free = probe, Mode(route), {"temperature": heat}
         self._extra_tokens = count()
         self._steady: list[Exchange] | None = None
+        self.seed_trials: list[_SeedTrial] = []
         self.greedy: dict[AnyRule, dict[str, Any]] = {
             effects.zero_temperature: {"temperature": 0},
             effects.top_p: self._free | {"top_p": 0.0001},
@@ -116,7 +128,7 @@ class _Settings:
                 self._probe.unsupported("`seed` is refused.", chance.seed)
                 return
             firsts.append(first)
-            self._judge_seed(mode, first)
+            self._try_seed(mode, first)
         self._judge_draws(firsts[:1], lambda: self._contrast(self._whole, self._free | self._new_seed()))
 
     def _new_seed(self) -> dict[str, Any]:
@@ -128,8 +140,8 @@ class _Settings:
                 return
             sampled = [*sampled, draw()]
 
-    def _judge_seed(self, mode: Mode, first: Exchange) -> None:
-        if self._probe.tally.score(chance.seed).smallest or not self._probe.traits.repeatable:
+    def _try_seed(self, mode: Mode, first: Exchange) -> None:
+        if not self._probe.traits.repeatable:
             return
         fields = self._free | {"seed": first.request.json["seed"]}
         tried = [first, self.ask(mode, fields)]
@@ -137,7 +149,7 @@ class _Settings:
         while greedy and len(tried) < VARIED_IN_PROOF and _all_differ(tried[-1], tried[:-1]):
             tried.append(self.ask(mode, fields))
         if greedy:
-            self._probe.judge(chance.seed, *tried, *greedy, tries=len(tried))
+            self.seed_trials.append((tried, greedy))
 
     def judge_greedy(self, mode: Mode, rule: AnyRule, fields: dict[str, Any]) -> None:
         if self._probe.tally.score(rule).smallest or self._steady == []:
