@@ -5,9 +5,9 @@ import pytest
 from inferproof.checks.runner import all_checks
 from inferproof.rules.catalogue import all_rules
 from inferproof_reference.launch import start_pipeline
-from inferproof_reference.planted import start_planted
+from inferproof_reference.planted import defect, start_planted
 from tests.detection.subjects import DEFECTS, missed
-from tests.support.checking import run_checks
+from tests.support.checking import accusations, run_checks
 
 
 def test_every_rule_has_a_defect():
@@ -50,3 +50,13 @@ def test_one_root_cause_is_one_finding_unless_its_rule_is_left_out(pipeline):
         alone = run_checks(proxy.profile, pipeline.env, ["usage.reaches-cap"])
     assert [one.id for one in whole_area.values() if one.finding] == ["usage.real-counts"]
     assert missed(alone) == []
+
+
+def test_a_miscounted_stream_is_not_taken_for_a_cut_prompt(pipeline):
+    @defect.usage("usage.modes-agree")
+    def streams_count_less(usage, call):
+        """A stream's prompt is counted by a guess."""
+        usage["prompt_tokens"] //= 2 if call.streamed else 1
+
+    with start_planted(pipeline.profile, pipeline.env, defects=[streams_count_less]) as proxy:
+        assert accusations(run_checks(proxy.profile, pipeline.env, ["context-window"])) == []

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inferproof.checks.persistence import insist
 from inferproof.checks.probe import Probe
-from inferproof.rules.errors.requests import before_stream, is_retried, not_retried
+from inferproof.rules.errors.requests import before_stream, is_retried, no_hang, not_retried
 from inferproof.wire.exchange import Ending, Exchange, Request
 from inferproof.wire.retry_after import retry_after_s
 
@@ -16,7 +16,9 @@ def send_invalid(probe: Probe, request: Request) -> Exchange:
     """Also judges how it is refused: with a status that clients do not retry, and before any event."""
     request = replace(request, legal=False)
     history = [probe.send_once(request)]
-    if _is_throttled(history[0]) or history[0].ending in (Ending.TIMEOUT, Ending.NO_CONNECTION):
+    if history[0].ending is Ending.TIMEOUT:
+        history = [probe.sender.outlast(history[0])]
+    if _is_throttled(history[0]) or history[0].ending is Ending.NO_CONNECTION:
         history = [probe.send(request)]
     proven = probe.tally.score(not_retried).smallest
     if not _is_throttled(history[0]) and (proven is None or proven.tolerated):
@@ -24,6 +26,7 @@ def send_invalid(probe: Probe, request: Request) -> Exchange:
     last = next(one for one in reversed(history) if one.request == request)
     probe.judge(not_retried, *(history if _fails(last) else [last]))
     probe.judge(before_stream, last)
+    probe.judge(no_hang, last)
     return last
 
 

@@ -1,5 +1,7 @@
 """The routes and modes to go through, for checks that hold on all of them."""
 
+from collections.abc import Sequence
+
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import SHORT_ANSWER
@@ -9,6 +11,13 @@ from inferproof.wire.exchange import RESPONSES, Exchange, Request
 def plain_modes(probe: Probe) -> list[Mode]:
     """Chat and the legacy route, streamed and not, as far as they are offered."""
     return [Mode(route, delivery) for route in probe.traits.routes for delivery in probe.traits.deliveries[:2]]
+
+
+def whole_and_streamed(probe: Probe, routes: Sequence[str]) -> list[Mode]:
+    """Unstreamed on the first of these routes and streamed on any, or else every mode when thorough."""
+    fitting = [mode for mode in plain_modes(probe) if mode.route in routes]
+    streamed = [mode for mode in fitting if mode.delivery != "whole"]
+    return fitting if probe.thorough or not streamed else [fitting[0], probe.rng.choice([streamed[0], *streamed])]
 
 
 def one_call_for_each_route(probe: Probe) -> list[Request]:

@@ -5,7 +5,7 @@ from inferproof.checks.persistence import insist
 from inferproof.errors import UnreachableError
 from inferproof.job import Job
 from inferproof.results.tally import Case, Tally
-from inferproof.rules.errors.requests import is_fault, legal_request
+from inferproof.rules.errors.requests import hung_in_silence, is_fault, legal_request, no_hang
 from inferproof.wire.client import DEFAULT_TIMEOUT_S
 from inferproof.wire.exchange import Ending, Exchange, Request
 from inferproof.wire.failure import Cause, failure_cause
@@ -24,6 +24,7 @@ class Sender:
         self._job, self._tally = job, tally
         self._slowest_s = job.contact.greeting.ended_s
         self._runaways = self._trouble = 0
+        self._quickest: dict[tuple[str, str], Exchange] = {}  # of the calls served on each route, by model
         self.activity = ""
         self.broken_ids: set[str] = set()  # universal rules broken since this was last cleared
 
@@ -33,6 +34,9 @@ class Sender:
         exchange = job.client.send(request, timeout_s=self._deadline_s(request), reserve=reserve)
         if exchange.ending is Ending.COMPLETE:
             self._slowest_s = max(self._slowest_s, exchange.ended_s)
+        if exchange.ok and request.legal and request.key == "main" and (request.generates or "input" in request.json):
+            known = self._quickest.get(_place(request), exchange)
+            self._quickest[_place(request)] = min(known, exchange, key=lambda one: one.ended_s)
         self.broken_ids |= {rule.id for rule in self._tally.observe(exchange)}
         return exchange
 
@@ -49,7 +53,7 @@ class Sender:
         if out_of_credit(exchange) and request.key == "main":
             raise UnreachableError("The key's credit ran out.", got=exchange.summary(), fix="Add credit and run again.")
         if exchange.ending in (Ending.TIMEOUT, Ending.OVERRUN):
-            self._give_up_on(exchange)
+            exchange = self.outlast(exchange, reserve)
         troubled = exchange.status is None or exchange.status in (401, 429) or exchange.status >= 500
         self._trouble = self._trouble + 1 if troubled and request.key == "main" else 0
         if self._trouble >= _TROUBLE_BEFORE_ASKING or exchange.ending is Ending.NO_CONNECTION:
@@ -64,8 +68,7 @@ class Sender:
             return attempts[-1]
         plain = self._job.contact.greeting.request
         history = insist(lambda one: self.once(one, reserve if one == request else None), attempts, plain, is_fault)
-        case = Case(tuple(history))
-        self._tally.record(legal_request, case, self._tally.evaluate(legal_request, case))
+        self._tally.apply(legal_request, Case(tuple(history)))
         return next(one for one in reversed(history) if one.request == request)
 
     def _deadline_s(self, request: Request) -> float:
@@ -74,7 +77,8 @@ class Sender:
         scaled = min(_SHORTEST_DEADLINE_S + 20 * self._slowest_s + size_s, 2 * DEFAULT_TIMEOUT_S)
         return self._job.target.profile.timeout_s or scaled
 
-    def _give_up_on(self, exchange: Exchange) -> None:
+    def outlast(self, exchange: Exchange, reserve: int | None = None) -> Exchange:
+        """A second try at a call that did not end, where that can show a hang. Else the check is given up."""
         self._runaways += exchange.ending is Ending.TIMEOUT
         if self._runaways >= _MOST_RUNAWAYS:
             raise UnreachableError(
@@ -83,6 +87,12 @@ class Sender:
                 fix="If the endpoint is only slow, raise --timeout.",
             )
         self._require_alive()
+        request, control = exchange.request, self._quickest.get(_place(exchange.request))
+        if control and hung_in_silence(exchange) and not self._tally.score(no_hang).broken:
+            between, again = self.once(control.request), self.once(request, reserve)
+            self._tally.apply(no_hang, Case((exchange, between, again)))
+            if again.ending not in (Ending.TIMEOUT, Ending.OVERRUN):
+                return again
         raise Inconclusive(f"A call did not end ({exchange.summary()}). If the endpoint is slow, raise --timeout.")
 
     def _require_alive(self) -> None:
@@ -95,3 +105,7 @@ class Sender:
                 fix="Look at the server's log, then run again.",
             )
         self._trouble = 0
+
+
+def _place(request: Request) -> tuple[str, str]:
+    return request.path, str(request.json.get("model"))

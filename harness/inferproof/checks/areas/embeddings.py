@@ -26,9 +26,9 @@ _INVALID: dict[str, dict[str, Any]] = {
     "an empty string": {"input": ""},
     "an empty list": {"input": []},
     "an empty string in a list": {"input": [_TEXTS[1], ""]},
-    "a token that no vocabulary has": {"input": [[10**9]]},
     "an unknown `encoding_format`": {"encoding_format": "hex"},
 }
+_RISKY = {"a token that no vocabulary has": {"input": [[10**9]]}}  # it can crash an engine that does not check
 # Past the windows of the common embedding models: 512, 8,192 and 32,768 tokens.
 _LONG_INPUTS = (700, 11_000, 44_000)
 
@@ -76,7 +76,7 @@ def embeddings(probe: Probe) -> None:
     # After the shortened ones, which a cache must not hand out for it.
     probe.judge(requests.base64_values, first, probe.send(first.request.with_fields(encoding_format="base64")))
     _tokens(probe)
-    for what, fields in _INVALID.items():
+    for what, fields in (_INVALID | _RISKY if probe.thorough else _INVALID).items():
         exchange = send_invalid(probe, first.request.with_fields(**fields))
         probe.judge(requests.invalid_refused, exchange, what=what)
     _overflow(probe)

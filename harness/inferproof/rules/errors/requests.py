@@ -9,6 +9,8 @@ from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Ending, Exchange
 
 FAILURES_IN_PROOF = 5  # a passing fault does not strike one request so often and spare those in between
+_BRIEF_CAP, _SMALL_BODY_BYTES = 32, 4000
+_SHORTEST_HANG_S, _HANG_FACTOR = 10.0, 50
 _RETRIES = sources.sdk("_base_client.py")
 _NEWER_CAP = "max_completion_tokens"
 _REQUEST_SCHEMA = sources.spec("CreateChatCompletionRequest", derived=True)
@@ -80,6 +82,35 @@ def not_retried(*exchanges: Exchange) -> Judgement:
     if not is_retried(first):
         return HELD if (first.status or 0) >= 400 else None
     return _persists(exchanges, list(filter(is_retried, exchanges)), "a 4xx that clients do not retry")
+
+
+def hung_in_silence(exchange: Exchange) -> bool:
+    """A small call ran out of time without a token, so neither its size nor a long answer explains the wait."""
+    request = exchange.request
+    brief = not request.generates or 0 < (request.cap or 0) <= _BRIEF_CAP
+    small = brief and len(request.body) <= _SMALL_BODY_BYTES
+    return exchange.ending is Ending.TIMEOUT and small and not exchange.reply.token_times_s
+
+
+@rule(
+    "errors.no-hang",
+    SHOULD,
+    "A small request, valid or not, is answered or refused. It is not left to hang.",
+    why="The official client waits ten minutes and then tries twice more, while the call may hold a slot.",
+    source=_RETRIES,
+    stage=Stage.GATEWAY,
+    repeat=Repeat.NOTHING,
+)
+def no_hang(first: Exchange, control: Exchange | None = None, again: Exchange | None = None) -> Judgement:
+    """`control` went to the same route and model between the two tries."""
+    if not (control and again):
+        return HELD if first.ending is Ending.COMPLETE else None
+    waited_s = min(first.ended_s, again.ended_s)
+    plainly_late = control.ok and waited_s >= max(_SHORTEST_HANG_S, _HANG_FACTOR * control.ended_s)
+    if not (plainly_late and hung_in_silence(first) and hung_in_silence(again)):
+        return None
+    got = f"nothing for {waited_s:.0f} s, twice; a call in between took {control.ended_s * 1000:.0f} ms"
+    return Broken("an answer or an error", got)
 
 
 def _gets_400(exchange: Exchange, flaw: str) -> Judgement:

@@ -85,6 +85,8 @@ def _not_the_likeliest(exchange: Exchange, entries: list[Entry]) -> Broken | Non
     wanted = as_int(asked.get("top_logprobs" if exchange.request.path == CHAT else "logprobs")) or 0
     if all(len({token for token, _ in entry.alternatives}) == 1 for entry in entries):
         return Broken("alternatives that are different tokens", shown(entries[0].alternatives))
+    if all(entry.alternatives == entries[0].alternatives for entry in entries) and len({e.token for e in entries}) > 1:
+        return Broken("alternatives of each position's own", f"{shown(entries[0].alternatives)} for every token")
     if all(len(entry.alternatives) < wanted for entry in entries):
         return Broken(f"{wanted} alternatives, or fewer in rare cases", "fewer for every token")
     steered = asked.get("temperature") != 0 or asked.keys() & {"logit_bias", "response_format", "tools"}

@@ -239,3 +239,10 @@ def spaces_lost_from_the_text(choice: Json, call: Call) -> None:
     """Streamed or not, the text has no spaces."""
     if text := text_of(choice):
         set_text(choice, text.replace(" ", ""))
+
+
+@defect.choice("sampling.logprobs-agree", on=CHAT)
+def streamed_alternatives_never_advance(choice: Json, call: Call) -> None:
+    """Each token of a stream has the alternatives of the first."""
+    for entry in _logprobs(choice) if call.streamed else []:
+        entry["top_logprobs"] = call.notes.setdefault(f"alternatives {choice['index']}", entry["top_logprobs"])

@@ -1,5 +1,6 @@
 """Invalid requests that are not refused properly, and legal ones that are not served."""
 
+import asyncio
 from typing import Any
 
 from inferproof_reference.planted import CHAT, LEGACY, Call, Cut, Events, Reply, defect
@@ -178,3 +179,18 @@ def streamed_refusal_labelled_as_events(reply: Reply, call: Call) -> None:
 def stack_trace_in_errors(reply: Reply, call: Call) -> None:
     """An error's message ends with a stack trace."""
     reply.error["message"] += '\n  File "/app/server.py", line 80, in handle'
+
+
+@defect.around("errors.no-hang", on=CHAT)
+async def empty_conversation_hangs(call: Call) -> Reply:
+    """A request with no message in its list waits for a first token that never comes."""
+    if call.body.get("messages") == []:
+        await asyncio.sleep(120)
+    return await call.forward()
+
+
+@defect.request("errors.legal-values", on=CHAT)
+def logprobs_need_alternatives(call: Call) -> Reply | None:
+    """`logprobs` is refused unless `top_logprobs` comes with it."""
+    alone = call.body.get("logprobs") is True and call.body.get("top_logprobs") is None
+    return Reply.refusal(400, "top_logprobs must be set.") if alone else None

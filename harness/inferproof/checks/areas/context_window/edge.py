@@ -40,7 +40,8 @@ def prompts_at_the_edge(probe: Probe) -> None:
     require_refusals(probe)
     window, floor = found.window.tokens, gauge.spare - probe.budget.max_tokens * _SHARE_OF_BUDGET
     streamed = Mode(delivery=probe.traits.deliveries[-1])
-    steps = [(layouts.PLAIN, streamed), (layouts.PLAIN, Mode(n=probe.traits.choice_counts[-1]))]
+    steps = [(layouts.PLAIN, streamed)] if gauge.counts_alike(streamed) else []
+    steps += [(layouts.PLAIN, Mode(n=probe.traits.choice_counts[-1]))]
     steps += [(layout, WHOLE) for layout in _LAYOUTS + (_THOROUGH_LAYOUTS if probe.thorough else ())]
     with contextlib.suppress(TooDear):
         for layout, mode in steps:

@@ -60,6 +60,16 @@ class Gauge:
         """Some reasoning models refuse a cap of 1."""
         return 1 if self.probe.send(self.probe.request("Hi", cap=1)).answered else _ROOMY_CAP
 
+    def counts_alike(self, mode: Mode) -> bool:
+        """A mode that counts prompts in its own way has a usage bug, which must not read as one of the window."""
+        size = (max(2, self._sample_bytes // PLAIN.unit_bytes), 0)
+        count = counted(self.probe.send(self.request(PLAIN, size, mode, fresh=True)))
+        return count is None or abs(count - self.plain.tokens(size)) <= 1
+
+    @property
+    def _sample_bytes(self) -> int:
+        return min(self.stated.tokens // 2, _SAMPLE_BYTES) if self.stated else _SAMPLE_BYTES // 2
+
     @property
     def plain(self) -> Ruler:
         return self.ruler(PLAIN) or Ruler.guessed()
@@ -74,9 +84,8 @@ class Gauge:
         plain = None if layout is PLAIN else self.ruler(PLAIN)
         if layout.route not in self.probe.traits.routes or not (plain or layout is PLAIN):
             return None
-        room = min(self.stated.tokens // 2, _SAMPLE_BYTES) if self.stated else _SAMPLE_BYTES // 2
         points = []
-        for units in (1, max(2, room // layout.unit_bytes)):
+        for units in (1, max(2, self._sample_bytes // layout.unit_bytes)):
             exchange = self.probe.send(self.request(layout, (units, 0), fresh=True))
             if not exchange.answered or not (tokens := counted(exchange)):
                 return None

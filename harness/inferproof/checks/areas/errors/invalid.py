@@ -8,7 +8,7 @@ from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
-from inferproof.checks.routes import lacks_route, one_call_for_each_route, plain_modes
+from inferproof.checks.routes import lacks_route, one_call_for_each_route, plain_modes, whole_and_streamed
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules.errors import requests, shape
 from inferproof.wire.exchange import CHAT, Request
@@ -18,6 +18,7 @@ from inferproof.wire.exchange import CHAT, Request
     [
         *(shape.status, shape.shape, shape.fields, shape.consistent, shape.request_id),
         *(requests.not_retried, requests.malformed, requests.out_of_range, requests.before_stream),
+        requests.no_hang,
     ],
     Phase.BASICS,
 )
@@ -33,10 +34,7 @@ def invalid_requests(probe: Probe) -> None:
         for flaw in flaws.COMMON_FLAWS:
             _try(probe, mode, flaw)
     for flaw in flaws.OTHER_FLAWS + (flaws.THOROUGH_FLAWS if probe.thorough else ()):
-        fitting = [mode for mode in modes if mode.route in flaw.routes]
-        # One mode each, most often chat, unless there is time for all.
-        likely = fitting + [mode for mode in fitting if mode.route == CHAT] * 2
-        for mode in fitting if probe.thorough or not fitting else [probe.rng.choice(likely)]:
+        for mode in whole_and_streamed(probe, flaw.routes):
             _try(probe, mode, flaw)
     probe.explore(flaws.WRONG_TYPES, lambda flaw: _try(probe, modes[0], flaw), examples=1)
     if "stream" not in probe.traits.deliveries:

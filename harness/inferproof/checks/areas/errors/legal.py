@@ -10,7 +10,7 @@ from inferproof.checks.areas.errors.variants import CHAT_SPELLINGS, RANGES, SPEL
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.routes import plain_modes
+from inferproof.checks.routes import plain_modes, whole_and_streamed
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules.errors.requests import legal_request, legal_values, spelling
 from inferproof.rules.sampling.optional_fields import optional_fields
@@ -37,8 +37,7 @@ def legal_requests(probe: Probe) -> None:
     mode = probe.rng.choice(modes)
     probe.explore(_SOME_SPELLINGS, lambda variants: trials.together(mode, variants), examples=1)
     for bundle in VALUES:
-        fitting = [mode for mode in modes if mode.route == bundle[-1].routes[0]]
-        for mode in modes if probe.thorough or not fitting else [probe.rng.choice(fitting)]:
+        for mode in whole_and_streamed(probe, bundle[-1].routes):
             trials.together(mode, bundle)
 
 

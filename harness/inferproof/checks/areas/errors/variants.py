@@ -128,6 +128,7 @@ _NULLS = (
 )
 _USUAL = {"temperature": 0.5, "top_p": 0.5, "n": 1, "stop": ["@@"], "seed": 7, "logit_bias": {"100": 1}}
 _USUAL |= {"presence_penalty": 0.5, "frequency_penalty": 0.5}
+_WITH_ALTERNATIVES = _setting(logprobs=True, top_logprobs=1)
 _ESCAPED = _written("escaped characters", lambda body: json.dumps(body).replace("/", "\\/").replace("yes", "\\u0079es"))
 _INDENTED = _written("indented JSON, sorted", lambda body: f"\n{json.dumps(body, indent=2, sort_keys=True)}\r\n")
 
@@ -170,6 +171,8 @@ SPELLINGS = (
 )
 CHAT_SPELLINGS = (
     Variant("`max_completion_tokens`", _newer_cap),
+    Variant("`logprobs` alone", _setting(logprobs=True), _WITH_ALTERNATIVES, legal_values),
+    Variant("`top_logprobs: 0`", _setting(logprobs=True, top_logprobs=0), _WITH_ALTERNATIVES, legal_values),
     Variant("a null cap", _null_cap, lambda request: _null_cap(request).without(*CAP_FIELDS)),
     Variant(
         "`include_usage: false` and `Accept: text/event-stream`",
@@ -209,7 +212,7 @@ RANGES = (
     ),
 )
 
-# Each is tried in one mode.
+# Each is tried unstreamed and streamed.
 VALUES = (
     (
         _refusable(reasoning_effort="low"),

@@ -13,6 +13,7 @@ from inferproof.checks.areas.stop.unforeseen import try_common_pieces
 from inferproof.checks.check import Unsupported, check
 from inferproof.checks.modes import STREAM, WHOLE, Mode
 from inferproof.checks.probe import Probe
+from inferproof.checks.refusals import send_invalid
 from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.stop import finish, matching
 from inferproof.rules.stop.matching import legal_cuts
@@ -42,7 +43,7 @@ def stop_forms(probe: Probe) -> None:
         if not stop:
             probe.judge(matching.near_miss, accepted, other)
     for odd in ("", [*DECOYS, " "]):
-        probe.send(probe.request(LONG_ANSWER, cap=6, legal=False, stop=odd))
+        send_invalid(probe, probe.request(LONG_ANSWER, cap=6, stop=odd))
 
 
 @check([matching.excluded, matching.cut_at_match, matching.near_miss, matching.modes_agree, finish.finish_on_match])
