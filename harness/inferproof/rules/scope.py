@@ -1,6 +1,7 @@
 """Which exchanges a rule over completions is about."""
 
 from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
+from inferproof.wire.values import as_dict, as_list
 
 
 def is_stream(exchange: Exchange) -> bool:
@@ -37,6 +38,13 @@ def is_finished_completion(exchange: Exchange) -> bool:
         and exchange.answered
         and all(choice.finish_reason for choice in exchange.reply.choices)
     )
+
+
+def may_echo(exchange: Exchange) -> bool:
+    """The text can hold input too: with `echo`, or where a server continues the last message and repeats it first."""
+    asked = exchange.request.json
+    last = as_dict(next(reversed(as_list(asked.get("messages"))), None))
+    return bool(asked.get("echo")) or last.get("role") == "assistant"
 
 
 def reasons(exchange: Exchange) -> bool:

@@ -164,6 +164,7 @@ def spellings(exchange: Exchange, *, spelling: str) -> Judgement:
     why="The official client writes them for any Pydantic model with a nested or optional field.",
     source=sdk("lib/_pydantic.py"),
     stage=Stage.DECODE,
+    explained_by=("structured-output.no-crash",),
 )
 def everyday_schemas(exchange: Exchange, *, spelling: str) -> Judgement:
     return judge_served(exchange, spelling)

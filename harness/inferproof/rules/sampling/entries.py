@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from inferproof.rules.scope import is_completion
+from inferproof.rules.scope import is_completion, may_echo
 from inferproof.wire.exchange import CHAT, Exchange
 from inferproof.wire.reply import Choice
 from inferproof.wire.values import as_dict, as_int, as_list
@@ -23,7 +23,7 @@ def entries_by_choice(exchange: Exchange) -> list[tuple[Choice, list[Entry]]]:
     """For each choice that owes log probabilities."""
     asked, on_chat = exchange.request.json, exchange.request.path == CHAT
     wanted = asked.get("logprobs") is True if on_chat else as_int(asked.get("logprobs")) is not None
-    if not wanted or asked.get("echo") or not is_completion(exchange):
+    if not wanted or may_echo(exchange) or not is_completion(exchange):
         return []
     spoken = [one for one in exchange.reply.choices if one.text.strip() and one.finish_reason != "content_filter"]
     return [(one, _chat_entries(one) if on_chat else legacy_entries(exchange, one)) for one in spoken]

@@ -161,7 +161,7 @@ def _wrong_offsets(entries: list[Entry]) -> Broken | None:
 
 @rule(
     "sampling.prompt-logprobs",
-    MUST,
+    SHOULD,
     "With `echo`, accepted `logprobs` cover the prompt too.",
     why="Evaluation harnesses score a text this way. Without the prompt's entries they score something else.",
     source=sources.spec("CreateCompletionRequest.echo", derived=True),

@@ -28,6 +28,19 @@ def whole_prompt(short: Exchange, long: Exchange, *, where: str, words: int) -> 
 
 
 @rule(
+    "sampling.suffix",
+    SHOULD,
+    "An accepted `suffix` reaches the model, as its token count shows.",
+    why="An editor that asks for the middle of a file gets text that does not lead up to the rest.",
+    source=sources.spec("CreateCompletionRequest.suffix"),
+    stage=Stage.TOKENIZER,
+    optional=True,
+)
+def suffix(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
+    return judge_read(short, long, where, words)
+
+
+@rule(
     "sampling.same-prompt",
     MUST,
     "Equivalent ways of writing a prompt give the model the same prompt, as its token count shows.",

@@ -7,7 +7,7 @@ say something else the second time, so only text that is the plain text with som
 from collections.abc import Iterable, Iterator
 
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
-from inferproof.rules.scope import reasons
+from inferproof.rules.scope import may_echo, reasons
 from inferproof.rules.sources import ACCEPTED, spec
 from inferproof.tolerances import Tolerance
 from inferproof.vocabulary import Stage
@@ -93,7 +93,7 @@ def _worst(judgements: list[Judgement]) -> Judgement:
 )
 def excluded(exchange: Exchange) -> Judgement:
     request = exchange.request
-    asked_to_keep = request.json.get("echo") or request.json.get("include_stop_str_in_output")
+    asked_to_keep = may_echo(exchange) or request.json.get("include_stop_str_in_output")
     if request.path not in (CHAT, COMPLETIONS) or not exchange.accepted or asked_to_keep:
         return None
     for stop in request.stops:

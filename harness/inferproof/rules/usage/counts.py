@@ -1,7 +1,7 @@
 """What must hold for the counts of any one reply, whatever the tokenizer."""
 
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
-from inferproof.rules.scope import is_finished_completion, only_the_cap_binds, reasons
+from inferproof.rules.scope import is_finished_completion, may_echo, only_the_cap_binds, reasons
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
@@ -71,7 +71,7 @@ def real_counts(exchange: Exchange) -> Judgement:
         return None  # a blocked call need not be billed
     if usage.prompt == 0 and (request.path == CHAT or request.json.get("prompt")):
         return Broken("prompt_tokens above 0", shown(usage.raw))
-    text = "" if request.json.get("echo") else " ".join(choice.generated for choice in exchange.reply.choices)
+    text = "" if may_echo(exchange) else " ".join(choice.generated for choice in exchange.reply.choices)
     floor = max(fewest_tokens(text[:2000]), bool(text.strip()))
     return expect(usage.completion >= floor, f"at least {floor} completion_tokens for {shown(text)}", shown(usage.raw))
 
@@ -115,7 +115,7 @@ def within_cap(exchange: Exchange) -> Judgement:
     allowed = request.cap * max(request.choice_count, len(reply.choices))
     count = reply.usage.completion if reply.usage and exchange.ending is Ending.COMPLETE else None
     if count is None or count <= allowed:
-        seen = 0 if request.json.get("echo") else sum(fewest_tokens(choice.text) for choice in reply.choices)
+        seen = 0 if may_echo(exchange) else sum(fewest_tokens(choice.text) for choice in reply.choices)
         if seen > allowed:
             return Broken(f"at most {allowed} tokens", f"text of at least {seen} tokens: {shown(reply.text)}")
         return HELD if count == allowed or reply.finish_reason == "length" else None

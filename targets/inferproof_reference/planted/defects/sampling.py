@@ -146,7 +146,7 @@ def old_turns_dropped(call: Call) -> None:
         del call.body["messages"][:-20]
 
 
-@defect.request("sampling.whole-prompt", on=LEGACY)
+@defect.request("sampling.suffix", on=LEGACY)
 def suffix_ignored(call: Call) -> None:
     """`suffix` is accepted and ignored."""
     call.body.pop("suffix", None)

@@ -1,6 +1,6 @@
 """Correct ways to count."""
 
-from inferproof_reference.planted import CHAT, Call, Json, dialect
+from inferproof_reference.planted import CHAT, Call, Json, dialect, set_text, text_of
 
 
 @dialect.usage(on=CHAT)
@@ -24,3 +24,11 @@ def usage_in_vendor_field(chunks: list[Json], call: Call) -> None:
     if len(chunks) > 1 and chunks[-1].get("usage"):
         usage = chunks.pop()["usage"]
         chunks[-1]["x_vendor"] = {"usage": usage}
+
+
+@dialect.choice(on=CHAT)
+def continued_answer_repeated(choice: Json, call: Call) -> None:
+    """Where the last message is the assistant's, an unstreamed reply begins with it."""
+    last = call.body["messages"][-1]
+    if last["role"] == "assistant" and isinstance(last.get("content"), str) and not call.streamed:
+        set_text(choice, last["content"] + text_of(choice))

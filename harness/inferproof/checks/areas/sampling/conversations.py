@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from inferproof.checks.check import Inconclusive, check
+from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.packing import read_everywhere, yardstick
 from inferproof.checks.probe import Messages, Probe
-from inferproof.rules.outcomes import prompt_tokens
-from inferproof.rules.sampling.prompts import same_prompt, whole_prompt
+from inferproof.rules.outcomes import declined, prompt_tokens
+from inferproof.rules.sampling.prompts import same_prompt, suffix, whole_prompt
 from inferproof.wire.exchange import COMPLETIONS, Exchange, Request
 
 # A turn is its role and the names of the places in it. With several, its content is a list of parts.
@@ -59,10 +59,17 @@ def conversations_as_counted(probe: Probe) -> None:
         is_served(form)
     if not is_served(_ALL_IN_PARTS):
         is_served([_in_parts("user")])
-    if COMPLETIONS in probe.traits.routes:
-        code = probe.request("def add(a, b):", Mode(COMPLETIONS), cap=1, greedy=False)
-        read_everywhere(probe, whole_prompt, ["suffix"], lambda texts: code.with_fields(**texts))
     raise Inconclusive(_NO_COUNT)
+
+
+@check([suffix])
+def legacy_suffix(probe: Probe) -> None:
+    """Lengthen the `suffix` of a legacy prompt, and watch the token count."""
+    if COMPLETIONS not in probe.traits.routes:
+        raise Unsupported("The model is not served on /completions.")
+    code = probe.request("def add(a, b):", Mode(COMPLETIONS), cap=1, greedy=False)
+    sent = read_everywhere(probe, suffix, ["suffix"], lambda texts: code.with_fields(**texts))
+    raise Unsupported(f"`suffix` is refused ({sent.summary()}).") if declined(sent) else Inconclusive(_NO_COUNT)
 
 
 @check([same_prompt])
