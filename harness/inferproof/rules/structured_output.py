@@ -160,7 +160,7 @@ def spellings(exchange: Exchange, *, spelling: str) -> Judgement:
 @rule(
     "structured-output.everyday-schemas",
     SHOULD,
-    "Nested objects, `$defs`, `anyOf` and nullable types are accepted.",
+    "Nested objects, `$defs`, recursion, `anyOf` and nullable types are accepted.",
     why="The official client writes them for any Pydantic model with a nested or optional field.",
     source=sdk("lib/_pydantic.py"),
     stage=Stage.DECODE,
