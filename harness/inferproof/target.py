@@ -6,10 +6,10 @@ import os
 import re
 import ssl
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit, urlunsplit
 
 import httpx
@@ -20,8 +20,22 @@ from inferproof.files import bundled, load_toml, suggest, validate
 from inferproof.profile import Profile, checked_url
 from inferproof.redaction import Redactor
 
-Key = Literal["main", "rate-limit", "wrong", "none"]
+Key = Literal["main", "rate-limit", "wrong", "none", "shortened", "lengthened", "upper-case"]
 WRONG_KEY = "sk-inferproof-deliberately-wrong"
+
+
+class NearKey(NamedTuple):
+    """A wrong key that is made from the right one."""
+
+    make: Callable[[str], str]
+    in_shell: str  # the same, from the variable named KEY
+
+
+NEAR_KEYS: dict[Key, NearKey] = {
+    "shortened": NearKey(lambda key: key[:-2], "${KEY%??}"),
+    "lengthened": NearKey(lambda key: f"{key}x0x0", "${KEY}x0x0"),
+    "upper-case": NearKey(str.upper, '$(printf %s "$KEY" | tr a-z A-Z)'),
+}
 PUBLIC_QUERY = frozenset({"api-version"})
 _ROUTE_SUFFIX = re.compile(r"/(chat/completions|completions|responses|embeddings|models)$")
 
@@ -86,13 +100,16 @@ class Target:
         else:
             value = header_safe(self.env.get(self.key_variable, ""), self.key_variable)
         self.redactor.add(value)
+        if value and key in NEAR_KEYS:
+            value = NEAR_KEYS[key].make(value)
+            self.redactor.add(value)
         return value or None
 
     def headers(self, key: Key = "main") -> dict[str, str]:
         """Everything secret or configured that a request carries."""
         name = self.profile.api_key_header
         headers, value, main = dict(self._extra_headers), self.api_key(key), self.api_key()
-        if key in ("wrong", "none"):
+        if key not in ("main", "rate-limit"):
             headers = {other: text for other, text in headers.items() if other.lower() != name.lower()}
         if value != main:  # a second header with the main key would let the call in, and the target get the blame
             headers = {other: text for other, text in headers.items() if text.rpartition(" ")[2] != main}

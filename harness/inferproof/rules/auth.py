@@ -11,6 +11,12 @@ from inferproof.wire.exchange import Exchange
 from inferproof.wire.values import as_dict
 
 _KEYS = sources.spec("ApiKeyAuth")
+_BAD_KEYS = {
+    "wrong": "a wrong key",
+    "shortened": "the key less its last two characters",
+    "lengthened": "the key with more characters after it",
+    "upper-case": "the key in upper case",
+}
 _ABOUT_RIGHTS = re.compile(r"scope|permission|not allowed|access to", re.I)
 _BEARER_TOKEN = re.compile(r"Bearer\s+(?=[\w.~+/-]*\d)[\w.~+/-]{16,}")
 
@@ -23,7 +29,9 @@ def is_served(exchange: Exchange) -> bool:
 
 def _described(exchange: Exchange) -> str:
     request = exchange.request
-    key = "a wrong key" if request.key == "wrong" else "an empty key" if request.headers else "no key"
+    key = _BAD_KEYS.get(request.key, "no key")
+    if request.headers:
+        key = "an empty key" if request.headers[0][1].isascii() else "a key with a character beyond ASCII"
     return f"{request.method} {request.path}{' (streamed)' if request.streams else ''} with {key}"
 
 

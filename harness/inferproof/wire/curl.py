@@ -4,7 +4,7 @@ import re
 import shlex
 from urllib.parse import quote
 
-from inferproof.target import PUBLIC_QUERY, WRONG_KEY, Target
+from inferproof.target import NEAR_KEYS, PUBLIC_QUERY, WRONG_KEY, Target
 from inferproof.wire.exchange import Request
 
 _FILLER = re.compile(rb"([ -$&-\[\]-~\x80-\xff]{1,64}?)\1{40,}")  # text that is safe in a printf format
@@ -45,6 +45,8 @@ def _secret_header(name: str, sent: str, request: Request, target: Target) -> st
         return f'{shlex.quote(name + ": ")}"${profile.headers_env.get(name) or _variable(name)}"'
     limit_key = profile.rate_limit.api_key_env if profile.rate_limit and request.key == "rate-limit" else None
     value = WRONG_KEY if request.key == "wrong" else f"${limit_key or target.key_variable}"
+    if request.key in NEAR_KEYS:
+        value = NEAR_KEYS[request.key].in_shell.replace("KEY", target.key_variable)
     if name.lower() == "authorization":
         return f'"Authorization: Bearer {value}"'
     return f'{shlex.quote(name + ": ")}"{value}"'

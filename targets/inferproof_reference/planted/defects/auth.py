@@ -68,3 +68,30 @@ def cache_key_too_short(call: Call) -> None:
     """A prompt is answered as the first one was that began with the same 80 characters."""
     if "messages" in call.body:
         call.body["messages"] = call.state.setdefault(str(call.body["messages"])[:80], call.body["messages"])
+
+
+@defect.request("auth.enforced")
+def start_of_key_matches(call: Call) -> None:
+    """Keys are compared only as far as the one that was sent goes."""
+    if call.key and str(call.facts.api_key).startswith(call.key):
+        call.use_main_key()
+
+
+@defect.request("auth.enforced")
+def key_found_inside_header(call: Call) -> None:
+    """Any header that holds the key is accepted."""
+    if str(call.facts.api_key) in call.key:
+        call.use_main_key()
+
+
+@defect.request("auth.enforced")
+def key_case_ignored(call: Call) -> None:
+    """Keys are compared without regard to letter case."""
+    if call.key.lower() == str(call.facts.api_key).lower():
+        call.use_main_key()
+
+
+@defect.request("auth.status")
+def wide_key_crashes(call: Call) -> Reply | None:
+    """A key with a character beyond ASCII gets 500."""
+    return None if call.key.isascii() else Reply.refusal(500, "Internal error.")
