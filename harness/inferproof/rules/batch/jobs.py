@@ -168,6 +168,8 @@ def pages(first: Exchange, *following: Exchange) -> Judgement:
         return Broken("one batch for `limit=1`", f"{len(ids)} batches")
     if ids and not body_of(first).get("has_more"):
         return Broken("`has_more: true`, as there are more batches", shown(body_of(first).get("has_more")))
-    if not (ids and following and listed_ids(following[0])):
+    if not (ids and following and following[0].ok):
         return None
+    if not listed_ids(following[0]):
+        return Broken(f"the batch after {shown(ids[0])}, as `has_more` promised", "an empty page")
     return expect(ids[0] not in listed_ids(following[0]), f"the batch after {shown(ids[0])}", "that same batch again")

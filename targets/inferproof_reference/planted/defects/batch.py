@@ -116,3 +116,35 @@ def batch_list_never_has_more(body: Json, call: Call) -> None:
     """Every page says that it is the last."""
     if "has_more" in body:
         body["has_more"] = False
+
+
+@defect.whole("batch.pages", on="batches")
+def second_batch_page_empty(body: Json, call: Call) -> None:
+    """Nothing comes after any batch."""
+    if "after=" in call.query:
+        body["data"] = []
+
+
+@defect.whole("batch.file-list", on="files")
+def result_files_unlisted(body: Json, call: Call) -> None:
+    """The list of files has only uploads."""
+    if "data" in body:
+        body["data"] = [file for file in body["data"] if file["purpose"] == "batch"]
+
+
+@defect.request("batch.file-list", on="files")
+def file_list_ignores_purpose(call: Call) -> None:
+    """Files of every purpose are listed, whichever was asked for."""
+    call.query = "&".join(pair for pair in call.query.split("&") if not pair.startswith("purpose="))
+
+
+@defect.request("batch.file-list", on="files")
+def file_list_ignores_after(call: Call) -> None:
+    """Every page of files is the first."""
+    call.query = "&".join(pair for pair in call.query.split("&") if not pair.startswith("after="))
+
+
+@defect.reply("batch.result-record", on="files")
+def result_file_has_no_record(reply: Reply, call: Call) -> Reply | None:
+    """A result file can be downloaded, but not looked up."""
+    return Reply.refusal(404, "No such file.") if reply.body.get("purpose") == "batch_output" else None

@@ -29,3 +29,9 @@ def results_in_any_order(reply: Reply, call: Call) -> None:
     """Results come in reverse order."""
     with result_lines(reply, call) as lines:
         lines.reverse()
+
+
+@dialect.request(on="files")
+def files_are_not_listed(call: Call) -> Reply | None:
+    """There is no list of files."""
+    return Reply.refusal(405, "Method not allowed.") if (call.method, call.route) == ("GET", "files") else None

@@ -3,16 +3,17 @@
 from urllib.parse import quote
 
 from inferproof.checks.areas.batch.desk import Batch, Desk, open_desk, order, path_of
+from inferproof.checks.areas.batch.shelf import list_after_deletion, list_files
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
 from inferproof.checks.traits import LONG_ANSWER
-from inferproof.rules.batch import jobs, results
+from inferproof.rules.batch import files, jobs, results
 from inferproof.rules.batch.jobs import OVER, body_of
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.outcomes import declined
-from inferproof.wire.exchange import Request
+from inferproof.wire.exchange import Exchange, Request
 from inferproof.wire.values import as_str
 
 _CAP = 8
@@ -22,7 +23,7 @@ _INVALID_ID = "invalid"
 _LINES_TO_CANCEL = (6, 40)
 
 
-@check(rules_in(jobs, results), Phase.COSTLY)
+@check(rules_in(jobs, results, files), Phase.COSTLY)
 def batches(probe: Probe) -> None:
     """Run a small batch with one invalid line, cancel another, list them, and delete their files."""
     with open_desk(probe) as desk:
@@ -41,12 +42,15 @@ def batches(probe: Probe) -> None:
         file_id = as_str(body_of(batch.uploaded).get("id"))
         described = probe.send(Request.get(path_of("files", file_id)))
         probe.judge(jobs.file, batch.uploaded, described, desk.download(file_id), content=batch.content)
+        _find_results(probe, batch, file_id, described)
         deletion = desk.delete(file_id)
         if declined(deletion):
             probe.unsupported(f"The endpoint refuses to delete the file ({deletion.summary()}).", jobs.file_deleted)
         probe.judge(jobs.file_deleted, deletion, desk.download(file_id, legal=False))
+        list_after_deletion(probe, deletion, file_id)
         unknown = {
             "an unknown batch": Request.get("/batches/batch_0123abcd"),
+            "an unknown file's record": Request.get("/files/file-0123abcd"),
             "an unknown file": order("file-0123abcd"),
         }
         for what, request in unknown.items():
@@ -79,6 +83,17 @@ def _read(probe: Probe, desk: Desk, batch: Batch, ids: list[str]) -> None:
     probe.inconclusive("It needs two successful lines with usage.", results.own_results)
 
 
+def _find_results(probe: Probe, batch: Batch, upload: str, described: Exchange) -> None:
+    if not (batch.downloads and all(one.ok for one in batch.downloads)):
+        probe.inconclusive("It needs a completed batch whose results can be downloaded.", *rules_in(files))
+        return
+    if declined(described):
+        probe.unsupported(f"The endpoint gives no file's record ({described.summary()}).", files.result_record)
+    elif output := as_str(body_of(batch.last).get("output_file_id")):
+        probe.judge(files.result_record, described, probe.send(Request.get(path_of("files", output))), file_id=output)
+    list_files(probe, batch.last, upload, batch.result_files)
+
+
 def _cancel(probe: Probe, desk: Desk, running: Batch | None) -> None:
     body = probe.request(LONG_ANSWER, cap=48).json
     for lines in _LINES_TO_CANCEL:
@@ -107,9 +122,9 @@ def _turn_pages(probe: Probe, desk: Desk) -> None:
     if len(desk.batch_ids) < 2:
         probe.inconclusive("It needs two batches, and the first was not over in time. Try --thorough.", jobs.pages)
         return
-    pages = [probe.send(Request.get("/batches?limit=1", legal=False))]
+    pages = [probe.send(Request.get("/batches?limit=1"))]
     if declined(pages[0]):
         probe.unsupported(f"The endpoint does not list batches ({pages[0].summary()}).", jobs.pages)
     if (ids := jobs.listed_ids(pages[0])) and ids[0] in desk.batch_ids:
-        pages.append(probe.send(Request.get(f"/batches?limit=1&after={quote(ids[0], safe='')}", legal=False)))
+        pages.append(probe.send(Request.get(f"/batches?limit=1&after={quote(ids[0], safe='')}")))
     probe.judge(jobs.pages, *pages)

@@ -12,7 +12,7 @@ from inferproof.checks.probe import Probe
 from inferproof.rules.batch import jobs
 from inferproof.rules.batch.jobs import OVER, Json, body_of
 from inferproof.rules.batch.results import answer_of, lines_of
-from inferproof.rules.outcomes import declined
+from inferproof.rules.outcomes import crashed, declined
 from inferproof.wire.budget import Budget
 from inferproof.wire.client import Client
 from inferproof.wire.exchange import CHAT, Exchange, Request
@@ -137,8 +137,9 @@ class Desk:
         return self._probe.send(Request.get(path_of("files", file_id, "/content"), legal=legal))
 
     def cancel(self, batch: Batch) -> Exchange:
-        """One attempt: a batch that is already over may get a 409."""
-        return self._probe.send_once(replace(_cancellation(batch), legal=False))
+        """One attempt, unless the server fails: a batch that is already over may get a 409."""
+        exchange = self._probe.send_once(replace(_cancellation(batch), legal=False))
+        return self._probe.send(_cancellation(batch)) if crashed(exchange) else exchange
 
     def delete(self, file_id: str) -> Exchange:
         deletion = self._probe.send(Request("DELETE", path_of("files", file_id)))
