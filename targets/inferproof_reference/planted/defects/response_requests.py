@@ -139,3 +139,35 @@ async def store_false_ignored(call: Call) -> Reply:
     """A response is stored even with store: false."""
     call.body.pop("store", None)
     return await with_store(call)
+
+
+@defect.around("responses.chain", on=ROUTE)
+async def streamed_responses_not_stored(call: Call) -> Reply:
+    """A streamed response cannot be continued, unlike any other."""
+    if call.streamed:
+        call.body["store"] = False
+    return await with_store(call)
+
+
+@defect.around("responses.chain", on=ROUTE)
+async def stored_history_lacks_the_answer(call: Call) -> Reply:
+    """A continued conversation has the earlier input, but not the model's text."""
+    for turns, _ in call.state.values():
+        turns[:] = [turn for turn in turns if turn.get("role") != "assistant"]
+    return await with_store(call)
+
+
+@defect.around("responses.chain", on=ROUTE)
+async def stored_history_lacks_the_call(call: Call) -> Reply:
+    """A continued conversation has lost the arguments of the model's call."""
+    for turns, _ in call.state.values():
+        turns[:] = [turn | {"arguments": "{}"} if "arguments" in turn else turn for turn in turns]
+    return await with_store(call)
+
+
+@defect.around("responses.chain", on=ROUTE)
+async def old_instructions_carried_over(call: Call) -> Reply:
+    """The instructions of the previous response still apply."""
+    if previous := call.state.get(call.body.get("previous_response_id")):
+        call.body["instructions"] = f"{previous[1].get('instructions') or ''} {call.body.get('instructions', '')}"
+    return await with_store(call)

@@ -1,0 +1,96 @@
+"""Conversations that go on by `previous_response_id`, against the same ones sent in full."""
+
+import time
+from typing import Any
+
+from inferproof.checks.areas.batch.desk import path_of
+from inferproof.checks.areas.responses.asking import opening, request, tool, user
+from inferproof.checks.areas.structured_output.schemas import closed, one_of
+from inferproof.checks.areas.tools.offer import CALL_TOKENS
+from inferproof.checks.check import Inconclusive, Unsupported, check
+from inferproof.checks.filler import words
+from inferproof.checks.packing import BRIEF, GREETING, LENGTHY, WORDS
+from inferproof.checks.probe import Probe
+from inferproof.rules.outcomes import judge_read
+from inferproof.rules.responses.body import Json, output_of, response_of
+from inferproof.rules.responses.chains import chain
+from inferproof.rules.rule import HELD
+from inferproof.wire.exchange import Exchange, Request
+from inferproof.wire.values import as_dict, as_str
+
+_SAID = words(24)
+_LAG_S = 1.0  # a response may be stored a moment after it has ended
+
+
+@check([chain])
+def response_chains(probe: Probe) -> None:
+    """Continue a stored response, a streamed one and a call, and compare with the conversation sent in full."""
+    probe.shared(opening)
+    talk = _Talk(probe)
+    try:
+        _texts(probe, talk)
+        _call(probe, talk)
+    finally:
+        for name in talk.stored:
+            probe.job.client.send(Request("DELETE", path_of("responses", name)))
+    raise Inconclusive("The model ended no answer within its cap.")
+
+
+def _id(exchange: Exchange) -> str:
+    return as_str(as_dict(response_of(exchange)).get("id"))
+
+
+def _completed(exchange: Exchange) -> bool:
+    """What a server keeps of a response that was cut is its own affair."""
+    return bool(_id(exchange)) and as_dict(response_of(exchange)).get("status") == "completed"
+
+
+class _Talk:
+    def __init__(self, probe: Probe) -> None:
+        self._probe = probe
+        self.stored: list[str] = []
+
+    def say(self, value: Any, **fields: Any) -> Exchange:
+        """Stored, as it is by default."""
+        asked = request(self._probe, value, self._probe.room_for(CALL_TOKENS), **fields).without("store")
+        exchange = self._probe.send(asked)
+        self.stored += filter(None, [_id(exchange)])
+        return exchange
+
+    def compare(self, items: list[Json], *earlier: Exchange, what: str, **fields: Any) -> None:
+        """Only the last of the items is new."""
+        probe = self._probe
+        sequel = probe.send(request(probe, items[-1:], previous_response_id=_id(earlier[-1]), **fields))
+        if sequel.refused:
+            time.sleep(_LAG_S)
+            sequel = probe.send(sequel.request)
+        probe.judge(chain, probe.send(request(probe, items, **fields)), sequel, *earlier, what=what)
+
+
+def _texts(probe: Probe, talk: _Talk) -> None:
+    dictation = f"Repeat exactly: {_SAID}"
+    first = talk.say(dictation, instructions=LENGTHY)
+    if not _id(first):
+        raise Unsupported(f"The endpoint stores no response ({first.summary()}).")
+    alone = request(probe, GREETING, instructions=BRIEF)
+    sequel = probe.send(alone.with_fields(previous_response_id=_id(first)))
+    if not sequel.ok or judge_read(probe.send(alone), sequel, "the previous response", WORDS) != HELD:
+        raise Unsupported("The endpoint does not continue stored responses.")
+    if not _completed(first):
+        return
+    items = [user(dictation), {"role": "assistant", "content": first.reply.text}, user(GREETING)]
+    talk.compare(items, first, what="a response with instructions", instructions=BRIEF)
+    second = talk.say(GREETING, previous_response_id=_id(first), instructions=BRIEF, stream=True)
+    if _completed(second):
+        items += [{"role": "assistant", "content": second.reply.text}, user("Again.")]
+        talk.compare(items, first, second, what="two responses, the second streamed", instructions=BRIEF)
+
+
+def _call(probe: Probe, talk: _Talk) -> None:
+    tools = [tool("save", strict=True, parameters=closed(text=one_of(_SAID)))]
+    made = talk.say("Use save.", tools=tools, tool_choice={"type": "function", "name": "save"})
+    output = output_of(response_of(made))
+    if _completed(made) and [item.get("type") for item in output] == ["function_call"]:
+        call = {name: output[0].get(name) for name in ("type", "call_id", "name", "arguments")}
+        result = {"type": "function_call_output", "call_id": call["call_id"], "output": BRIEF}
+        talk.compare([user("Use save."), call, result], made, what="a call", tools=tools)
