@@ -217,3 +217,21 @@ def spelling(variant: Exchange, plain: Exchange | None = None, *, change: str) -
 )
 def legal_values(variant: Exchange, plain: Exchange | None = None, *, change: str) -> Judgement:
     return _served_alike(variant, plain, change)
+
+
+@rule(
+    "errors.streamed-too",
+    SHOULD,
+    "Where an endpoint streams, a parameter that it serves unstreamed is served in a stream too.",
+    why="Chat applications and agents always stream, so for them the feature is missing although it is offered.",
+    source=_REQUEST_SCHEMA,
+    stage=Stage.GATEWAY,
+    optional=True,
+)
+def streamed_too(streamed: Exchange, *controls: Exchange, feature: str) -> Judgement:
+    """The controls are the same request unstreamed, and a stream without the feature."""
+    if streamed.accepted:
+        return HELD
+    if streamed.status in (400, 422) and controls and all(one.accepted and not one.reply.error for one in controls):
+        return Broken(f"a stream with {feature}, which is served unstreamed", streamed.summary())
+    return None

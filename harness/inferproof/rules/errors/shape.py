@@ -113,6 +113,9 @@ def fields(exchange: Exchange) -> Judgement:
         return None
     if broken := misfit(error, {"param": TEXT_OR_NULL}, "an error"):
         return broken
+    for name in ("type", "param", "code"):
+        if error.get(name) in ("None", "undefined"):
+            return Broken(f"a name or null in `{name}`", f"the string {shown(error[name])}")
     if as_int(error.get("code")) is not None:
         return Broken("a name or null in `code`", shown(error["code"]), Tolerance.NUMERIC_ERROR_CODE)
     return misfit(error, {"code": TEXT_OR_NULL}, "an error") or HELD

@@ -8,7 +8,8 @@ from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Ending, Exchange
 from inferproof.wire.values import byte_length
 
-SMALL_DEFAULT_CAP = 256
+SMALL_DEFAULT_CAP = 512
+_TELLING_CHARACTERS = 256
 _SMALLEST_WINDOW = 480
 _LAST_TOKEN_CHARACTERS = 16  # a match this near the cap may have come with the last token, when both reasons are true
 
@@ -101,13 +102,17 @@ def length_is_true(exchange: Exchange) -> Judgement:
     stage=Stage.DECODE,
     optional=True,
 )
-def no_default_cap(exchange: Exchange) -> Judgement:
+def no_default_cap(exchange: Exchange, capped: Exchange | None = None) -> Judgement:
+    """`capped` is the same request with a larger cap. If that gets further, no window ended the first."""
     reply, usage = exchange.reply, exchange.reply.usage
     if not exchange.accepted or not reply.choices or reply.error:
         return None
     if reply.finish_reason != "length":
-        return HELD if exchange.ending is Ending.LEFT or len(reply.choices[0].generated) > SMALL_DEFAULT_CAP else None
+        return HELD if exchange.ending is Ending.LEFT or len(reply.choices[0].generated) > _TELLING_CHARACTERS else None
     tokens = (usage and usage.completion) or byte_length(reply.choices[0].generated)
-    if not 0 < tokens <= SMALL_DEFAULT_CAP or tokens + ((usage and usage.prompt) or 0) > _SMALLEST_WINDOW:
+    further = capped.reply.usage if capped and capped.answered else None
+    outgrown = usage and further and (further.completion or 0) > tokens + 1
+    fits = tokens + ((usage and usage.prompt) or 0) <= _SMALLEST_WINDOW
+    if not (0 < tokens <= SMALL_DEFAULT_CAP + 1 and (fits or outgrown)):  # an end marker may be counted too
         return None
     return Broken("an answer that goes on to its end", f'finish_reason "length" after at most {tokens} tokens')

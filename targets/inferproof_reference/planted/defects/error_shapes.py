@@ -97,3 +97,9 @@ def unknown_route_is_200(reply: Reply, call: Call) -> None:
 def get_on_chat_is_200(call: Call) -> Reply | None:
     """GET on chat completions is answered as a health check."""
     return Reply.of({"status": "ok"}) if call.method == "GET" else None
+
+
+@defect.error("errors.fields")
+def null_written_as_none(reply: Reply, call: Call) -> None:
+    """An error without a `param` has the string "None" there."""
+    reply.error["param"] = reply.error.get("param") or "None"

@@ -233,3 +233,10 @@ async def cache_overlooks_temperature(call: Call) -> Reply:
 async def cache_overlooks_seed(call: Call) -> Reply:
     """Unstreamed replies are cached under a key that leaves out `seed`."""
     return await _cached_without("seed", call)
+
+
+@defect.request("sampling.token-ban", on=CHAT)
+def negative_bias_dropped(call: Call) -> None:
+    """Only a positive `logit_bias` is passed on."""
+    if isinstance(biases := call.body.get("logit_bias"), dict):
+        call.body["logit_bias"] = {token: bias for token, bias in biases.items() if bias > 0}

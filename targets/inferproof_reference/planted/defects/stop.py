@@ -281,6 +281,13 @@ def chat_has_a_default_cap(call: Call) -> None:
         call.body["max_tokens"] = 100
 
 
+@defect.request("stop.no-default-cap", on="chat/completions")
+def chat_has_a_larger_default_cap(call: Call) -> None:
+    """Without a cap, chat writes 512 tokens."""
+    if call.body and call.cap is None:
+        call.body["max_tokens"] = 512
+
+
 @defect.request("stop.near-miss", on="chat/completions")
 def empty_stop_list_ends_at_once(call: Call) -> None:
     """`stop: []` ends the answer after its first token."""

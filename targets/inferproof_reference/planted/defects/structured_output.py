@@ -172,3 +172,10 @@ async def json_cut_at_thought_marker(call: Call) -> Reply:
     """Whatever stands before `</think>` is taken for reasoning, even inside a JSON string."""
     reply = await call.forward()
     return await rewrite_choices(reply, lambda text, finish: (text.rpartition("</think>")[2], finish))
+
+
+@defect.request("structured-output.everyday-schemas", on=CHAT)
+def nullable_enum_refused(call: Call) -> Reply | None:
+    """An enum beside a list of types is refused."""
+    nullable = "'null'], 'enum'" in str(call.body.get("response_format"))
+    return Reply.refusal(400, "An enum's value is not of its type.", param="response_format") if nullable else None

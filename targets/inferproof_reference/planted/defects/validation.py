@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from inferproof_reference.planted import CHAT, LEGACY, Call, Cut, Events, Reply, defect
+from inferproof_reference.planted.calls import objects_in
 
 
 def _crash() -> Reply:
@@ -194,3 +195,31 @@ def logprobs_need_alternatives(call: Call) -> Reply | None:
     """`logprobs` is refused unless `top_logprobs` comes with it."""
     alone = call.body.get("logprobs") is True and call.body.get("top_logprobs") is None
     return Reply.refusal(400, "top_logprobs must be set.") if alone else None
+
+
+@defect.request("errors.streamed-too", on=CHAT)
+def streams_refuse_a_format(call: Call) -> Reply | None:
+    """`response_format` is refused in a stream, and only there."""
+    refused = call.streamed and call.body.get("response_format") not in (None, {"type": "text"})
+    return Reply.refusal(400, "Invalid request.", param="response_format") if refused else None
+
+
+@defect.request("errors.streamed-too", on=LEGACY)
+def streams_refuse_several_prompts(call: Call) -> Reply | None:
+    """A list of prompts is refused in a stream, and only there."""
+    refused = call.streamed and isinstance(call.body.get("prompt"), list)
+    return Reply.refusal(400, "The prompt must be a string.", param="prompt") if refused else None
+
+
+@defect.request("errors.not-retried", on=CHAT)
+def unknown_effort_crashes(call: Call) -> Reply | None:
+    """An unknown `reasoning_effort` gets 500."""
+    known = call.body.get("reasoning_effort") in (None, "none", "minimal", "low", "medium", "high")
+    return None if known else Reply.refusal(500, "Internal error.")
+
+
+@defect.request("errors.legal-values", on=CHAT)
+def only_users_have_names(call: Call) -> Reply | None:
+    """A `name` is refused on an assistant's message."""
+    named = any(one.get("role") == "assistant" and "name" in one for one in objects_in(call.body, "messages"))
+    return Reply.refusal(400, "Only a user can have a name.", param="messages") if named else None

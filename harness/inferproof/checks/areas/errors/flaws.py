@@ -98,6 +98,7 @@ OTHER_FLAWS = (
     _fields(out_of_range, n=0),
     _chat(out_of_range, logprobs=True, top_logprobs=21),
     _chat(None, top_logprobs=2),
+    _chat(None, reasoning_effort="no-such-effort"),
     _fields(None, logit_bias={"word": 5}),
     _chat(None, response_format={"type": "no-such-format"}),
     _chat(None, response_format=_schema(_NO_SUCH_TYPE)),

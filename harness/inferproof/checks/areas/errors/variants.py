@@ -199,7 +199,10 @@ RANGES = (
         _value("seed", 2**63 - 1, 7, legal_values),
         _value("logit_bias", {"100": -100, "101": 0.5}, _USUAL["logit_bias"], legal_values),
         _stream_options(include_usage=True, include_obfuscation=False),
-        _messages("a system message and a name", [_SYSTEM, _user(name="ada")]),
+        _messages(
+            "messages with names",
+            [_SYSTEM | {"name": "rules"}, _user("Hi"), _ASSISTANT | {"name": "bo"}, _user(name="ada")],
+        ),
     ),
     (
         _value("temperature", 1e-6, 0.5, legal_values),

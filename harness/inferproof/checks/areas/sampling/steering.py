@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inferproof.checks.areas.sampling.effects import OPEN_PROMPTS
-from inferproof.checks.check import Inconclusive, check
+from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.routes import plain_modes
@@ -11,6 +11,7 @@ from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.outcomes import declined
 from inferproof.rules.rule import Broken
 from inferproof.rules.sampling import effects
+from inferproof.rules.sampling.bans import forced_token, token_ban
 from inferproof.rules.sampling.chance import penalties
 from inferproof.wire.exchange import Exchange
 
@@ -40,6 +41,22 @@ def biased_tokens(probe: Probe) -> None:
 def _biased(probe: Probe, mode: Mode, cap: int) -> Iterator[Exchange]:
     for token in _BIASED_TOKENS:
         yield probe.send(probe.request(LONG_ANSWER, mode, cap=cap, logit_bias={"70": -1, str(token): 100}))
+
+
+@check([token_ban])
+def banned_tokens(probe: Probe) -> None:
+    """Learn a token's text from a bias of 100, then dictate it under a bias of -100."""
+    if probe.traits.thinking_tokens:
+        raise Inconclusive("The model reasons, so a forced token would not reach its answer.")
+    for token in map(str, _BIASED_TOKENS[1:]):
+        forced = probe.send(probe.request(LONG_ANSWER, cap=4, logprobs=True, logit_bias={token: 100}))
+        if declined(forced):
+            raise Unsupported(f"`logit_bias` or `logprobs` is refused ({forced.summary()}).")
+        if text := forced_token(forced):
+            free = probe.send(probe.request(f"Repeat exactly: 1{text} 2{text} 3{text}", cap=10, logprobs=True))
+            if probe.judge(token_ban, forced, free, probe.send(free.request.with_fields(logit_bias={token: -100}))):
+                return
+    raise Inconclusive("It needs log probabilities, a bias of 100 that works, and a model that repeats a text.")
 
 
 @check([penalties])

@@ -39,8 +39,11 @@ def ending_without_a_cap(probe: Probe) -> None:
     if "stream" not in probe.traits.deliveries:
         raise Unsupported("The endpoint refuses `stream: true`, and only a stream can be left.")
     is_slow = probe.contact.greeting.ended_s > _SLOW_CALL_S and not probe.thorough
-    events = finish.SMALL_DEFAULT_CAP // (2 if is_slow else 1) + 8
+    events = finish.SMALL_DEFAULT_CAP // (4 if is_slow else 1) + 8
     # The task has an end, in case the stream is held back and cannot be left.
-    request = probe.request("Count from 1 to 120.", Mode(delivery=probe.traits.deliveries[-1]), cap=None)
-    probe.judge(finish.no_default_cap, probe.send(replace(request, leave_after_events=events)))
+    request = probe.request("Count from 1 to 240.", Mode(delivery=probe.traits.deliveries[-1]), cap=None)
+    uncapped = probe.send(replace(request, leave_after_events=events))
+    if probe.judge(finish.no_default_cap, uncapped) is None and uncapped.reply.finish_reason == "length":
+        capped = request.with_fields(**{probe.contact.cap_field: finish.SMALL_DEFAULT_CAP + 8})
+        probe.judge(finish.no_default_cap, uncapped, probe.send(capped))
     raise Inconclusive("The answer ended by itself too soon.")

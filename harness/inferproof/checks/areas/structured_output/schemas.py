@@ -35,7 +35,7 @@ EVERYDAY = {
     )
     | {"$defs": {"Pet": closed(kind={"$ref": "#/$defs/Kind"}), "Kind": one_of("yak", "émeu")}},
     "a recursive schema, with `$schema` as Zod writes it": closed(
-        zone=one_of("q7"), kid={"anyOf": [{"$ref": "#"}, {"type": "null"}]}
+        zone={"type": ["string", "null"], "enum": ["q7", None]}, kid={"anyOf": [{"$ref": "#"}, {"type": "null"}]}
     )
     | {"$schema": "http://json-schema.org/draft-07/schema#"},
 }
