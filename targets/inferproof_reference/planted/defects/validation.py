@@ -223,3 +223,16 @@ def only_users_have_names(call: Call) -> Reply | None:
     """A `name` is refused on an assistant's message."""
     named = any(one.get("role") == "assistant" and "name" in one for one in objects_in(call.body, "messages"))
     return Reply.refusal(400, "Only a user can have a name.", param="messages") if named else None
+
+
+@defect.request("errors.legal-request", on=LEGACY)
+def ruled_out_tokens_crash(call: Call) -> Reply | None:
+    """Log probabilities of tokens that `top_k` rules out cannot be written as JSON."""
+    infinite = call.body.get("logprobs") and call.body.get("top_k") == 1
+    return Reply.refusal(500, "A number is out of range.") if infinite else None
+
+
+@defect.request("errors.streamed-too", on="responses")
+def streamed_responses_refuse_tools(call: Call) -> Reply | None:
+    """Tools are refused in a streamed response, and only there."""
+    return Reply.refusal(400, "Invalid request.", param="tools") if call.streamed and call.body.get("tools") else None

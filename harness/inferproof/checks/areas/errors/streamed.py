@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
+from inferproof.checks.areas.responses import asking
 from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, SIMPLE, strict_format
 from inferproof.checks.areas.tools.offer import CALL_TOKENS, named, tool
 from inferproof.checks.check import Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.errors.requests import streamed_too
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Request
+from inferproof.wire.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Request
 
 _TOOLS: dict[str, Any] = {"tools": [tool("get_time")]}
 _FEATURES: dict[str, dict[str, dict[str, Any]]] = {
@@ -30,6 +31,10 @@ _FEATURES: dict[str, dict[str, dict[str, Any]]] = {
         "`logprobs`": {"logprobs": 1},
         "a list of prompts": {"prompt": ["One", "Two"]},
     },
+    RESPONSES: {
+        "tools": {"tools": [asking.tool("get_time")]},
+        "`text.format`": {"text": {"format": {"type": "json_schema", "name": "answer", "schema": SIMPLE}}},
+    },
 }
 
 
@@ -38,20 +43,25 @@ def features_in_a_stream(probe: Probe) -> None:
     """Ask for each feature in a stream, and unstreamed where that is refused."""
     if "stream" not in probe.traits.deliveries:
         raise Unsupported("The endpoint refuses `stream: true`.")
+    streaming = Mode(delivery=probe.traits.deliveries[-1]).fields()
     for route in probe.traits.routes:
         for feature, fields in _FEATURES[route].items():
             # A call needs room to end, or the unstreamed request may fail for that.
             cap = CALL_TOKENS if "tool_choice" in fields else 4
-            plain = probe.request(JSON_ANSWER, Mode(route), cap=cap, greedy=False)
-            whole = plain.with_fields(**fields)
-            streamed, controls = probe.send(_begun(probe, whole)), []
-            if streamed.refused and (served := probe.send(whole)).ok:
-                controls = [served, probe.send(_begun(probe, plain))]
-                streamed = probe.send(streamed.request)  # in case the refusal was a passing one
-            probe.judge(streamed_too, streamed, *controls, feature=feature)
+            _try(probe, probe.request(JSON_ANSWER, Mode(route), cap=cap, greedy=False), streaming, feature, fields)
+    for feature, fields in _FEATURES[RESPONSES].items():
+        _try(probe, asking.request(probe, JSON_ANSWER), {"stream": True}, feature, fields)
     raise Unsupported("The endpoint refuses each of the features, streamed or not.")
 
 
-def _begun(probe: Probe, request: Request) -> Request:
-    """Only the status matters, so the stream is left at once."""
-    return replace(request.with_fields(**Mode(delivery=probe.traits.deliveries[-1]).fields()), leave_after_events=1)
+def _try(probe: Probe, plain: Request, streaming: dict[str, Any], feature: str, fields: dict[str, Any]) -> None:
+    def begin(request: Request) -> Exchange:
+        """Only the status matters, so the stream is left at once."""
+        return probe.send(replace(request.with_fields(**streaming), leave_after_events=1))
+
+    whole = plain.with_fields(**fields)
+    streamed, controls = begin(whole), []
+    if streamed.status in (400, 422) and (served := probe.send(whole)).ok:
+        controls = [served, begin(plain)]
+        streamed = begin(whole)  # in case the refusal was a passing one
+    probe.judge(streamed_too, streamed, *controls, feature=feature)

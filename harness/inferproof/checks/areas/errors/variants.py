@@ -245,6 +245,9 @@ VALUES = (
         _refusable((COMPLETIONS,), echo=True),
         _value("prompt", [[100, 101, 102], [103]], [100, 101, 102], legal_values, (COMPLETIONS,)),
     ),
+    # Tokens that sampling rules out have a log probability of minus infinity, which JSON cannot hold.
+    (_refusable(logprobs=True, top_logprobs=5, temperature=1, top_p=0.001),),
+    (_refusable((COMPLETIONS,), echo=True, logprobs=5, temperature=1, top_k=1),),
     (_refusable((COMPLETIONS,), best_of=2, stream=False),),
     (_messages("an empty user message", [_user("")]),),
     (_prompt("control characters and template syntax", 'Is {{ a }} {% b %} {0} %s \\ \x00 \x1b \u2028 🙂 "text"?'),),

@@ -123,7 +123,7 @@ def _combine(probe: Probe, first: Exchange) -> None:
     cases: list[tuple[Mode, Json]] = [
         (WHOLE, {"tools": tools, "tool_choice": "none"}),
         (streamed, {"tools": tools, "messages": history}),
-        (WHOLE, {"logprobs": True, "stop": ["@@@"]}),
+        (WHOLE, {"logprobs": True, "top_logprobs": 5, "stop": ["@@@"]}),
     ]
     # A crash here may belong to the other feature, so it is left to the rules of that one.
     for mode, fields in cases:
