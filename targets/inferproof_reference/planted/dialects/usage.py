@@ -3,13 +3,11 @@
 from inferproof_reference.planted import CHAT, Call, Json, dialect, set_text, text_of
 
 
-@dialect.usage(on=CHAT)
-def hidden_system_prompt(usage: Json, call: Call) -> None:
-    """Every chat is billed for a cached system prompt of the vendor's own."""
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    usage["prompt_tokens_details"] = {"cached_tokens": cached + 64}
-    usage["prompt_tokens"] += 64
-    usage["total_tokens"] += 64
+@dialect.request(on=CHAT)
+def hidden_system_prompt(call: Call) -> None:
+    """Every chat is given a system prompt of the vendor's own, which is billed and takes up room in the window."""
+    if isinstance(messages := call.body.get("messages"), list) and messages:
+        messages.insert(0, {"role": "system", "content": "Be kind and true. " * 12})
 
 
 @dialect.usage()
