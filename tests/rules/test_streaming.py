@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from inferproof.rules.catalogue import universal_rules
+from inferproof.rules.errors.requests import no_hang
 from inferproof.rules.rule import HELD, Broken
 from inferproof.rules.streaming.agreement import same_text, whole_characters
 from inferproof.rules.streaming.arrival import incremental
@@ -132,3 +133,14 @@ SHORT = paced(0.02, 0.01, 2)
 )
 def test_arrival(longs, verdict):
     assert type(incremental.judge(*(one for long in longs for one in (SHORT, long)))).__name__ == verdict
+
+
+def test_a_stream_that_is_left_open_after_its_finish_hangs_and_a_slow_one_does_not():
+    def timed_out(*chunks):
+        return replace(exchange(events(*chunks), ending=Ending.TIMEOUT), ended_s=15.0)
+
+    open_ended, slow = timed_out(chunk({"content": "Hi"}, "stop")), timed_out(chunk({"content": "Hi"}))
+    control = exchange(completion())
+    assert isinstance(no_hang.judge(open_ended, control, open_ended), Broken)
+    assert no_hang.judge(slow, control, slow) is None
+    assert no_hang.judge(open_ended, replace(control, ended_s=2.0), open_ended) is None

@@ -85,17 +85,20 @@ def not_retried(*exchanges: Exchange) -> Judgement:
 
 
 def hung_in_silence(exchange: Exchange) -> bool:
-    """A small call ran out of time without a token, so neither its size nor a long answer explains the wait."""
-    request = exchange.request
+    """A small call ran out of time before its first token or after its finish, so no long answer explains the wait."""
+    request, reply = exchange.request, exchange.reply
+    if exchange.ending is not Ending.TIMEOUT:
+        return False
+    if reply.streamed and len(reply.choices) == request.choice_count and all(c.finish_reason for c in reply.choices):
+        return exchange.reads[-1][0] < exchange.ended_s / 2
     brief = not request.generates or 0 < (request.cap or 0) <= _BRIEF_CAP
-    small = brief and len(request.body) <= _SMALL_BODY_BYTES
-    return exchange.ending is Ending.TIMEOUT and small and not exchange.reply.token_times_s
+    return brief and len(request.body) <= _SMALL_BODY_BYTES and not reply.token_times_s
 
 
 @rule(
     "errors.no-hang",
     SHOULD,
-    "A small request, valid or not, is answered or refused. It is not left to hang.",
+    "A small request, valid or not, is answered or refused, and a finished stream is closed. Neither hangs.",
     why="The official client waits ten minutes and then tries twice more, while the call may hold a slot.",
     source=_RETRIES,
     stage=Stage.GATEWAY,
@@ -109,8 +112,8 @@ def no_hang(first: Exchange, control: Exchange | None = None, again: Exchange | 
     plainly_late = control.ok and waited_s >= max(_SHORTEST_HANG_S, _HANG_FACTOR * control.ended_s)
     if not (plainly_late and hung_in_silence(first) and hung_in_silence(again)):
         return None
-    got = f"nothing for {waited_s:.0f} s, twice; a call in between took {control.ended_s * 1000:.0f} ms"
-    return Broken("an answer or an error", got)
+    got = f"no end after {waited_s:.0f} s, twice; a call in between took {control.ended_s * 1000:.0f} ms"
+    return Broken("a whole answer or an error", got)
 
 
 def _gets_400(exchange: Exchange, flaw: str) -> Judgement:

@@ -300,3 +300,10 @@ def cap_called_stop_beside_stops(choice: Json, call: Call) -> None:
     """A request with a stop always finishes with `stop`."""
     if call.stops and choice["finish_reason"] == "length":
         choice["finish_reason"] = "stop"
+
+
+@defect.choice("stop.near-miss")
+def held_line_breaks_lost(choice: Json, call: Call) -> None:
+    """Where a stop begins with a line break, the line breaks that do not lead to it are lost."""
+    if any(stop.startswith("\n") for stop in call.stops):
+        set_text(choice, text_of(choice).replace("\n", ""))

@@ -69,6 +69,7 @@ def _each(change: Callable[[str], str], pattern: str) -> Callable[[str], list[li
 MISSES: dict[str, Callable[[str], list[list[str]]]] = {
     "held back at the end": lambda text: [[text[-size:] + ABSENT] for size in (2, 5, 9)],
     "held back midway": _each(lambda match: match + ABSENT, r"\w{2,8} \w{2,8}"),
+    "a held line break": _each(lambda match: f"{match}User{ABSENT}", r"\n"),
     "its end alone": _each(lambda match: ABSENT + match, r" \w{3,8}"),
     "other letter case": _each(str.swapcase, r"[a-z]{4,8}"),
     "as a pattern": _each(lambda match: f"{match[0]}.{match[2:]}", r"[a-z]{4,8}"),
