@@ -34,7 +34,8 @@ class _Notes(Progress):
 @contextlib.contextmanager
 def vllm() -> Iterator[Child]:
     install.vllm()
-    with start_vllm(Options(CPU_MODEL, CPU_WINDOW, port=PORTS["vllm"]), LOGS, _Notes()) as engine:
+    unmended = ("--tool-parser-plugin=",)
+    with start_vllm(Options(CPU_MODEL, CPU_WINDOW, arguments=unmended, port=PORTS["vllm"]), LOGS, _Notes()) as engine:
         assert engine.child
         yield engine.child
 

@@ -22,6 +22,7 @@ _FEATURES = (
     "--enable-per-request-metrics",
     "--enable-auto-tool-choice",
     "--tool-call-parser=hermes",
+    f"--tool-parser-plugin={Path(__file__).with_name('tool_parser.py')}",
     "--generation-config=vllm",  # OpenAI's sampling defaults, not the model's
     "--disable-uvicorn-access-log",
 )
