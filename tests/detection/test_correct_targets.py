@@ -60,3 +60,9 @@ def test_a_held_stream_is_not_left_to_fill_a_huge_window(tmp_path, dialects):
     ):
         CheckRunner(job, select_rules(["context-window.cap-overshoot"])).settle_all()
         assert job.budget.tokens < 2000
+
+
+def test_a_refused_top_p_is_not_taken_for_a_full_window(pipeline):
+    with start_planted(pipeline.profile, pipeline.env, dialects=["refuses-other-sampling"]) as proxy:
+        results = run_checks(proxy.profile, pipeline.env, ["context-window.fits-served"])
+    assert results["context-window.fits-served"].verdict == "pass"

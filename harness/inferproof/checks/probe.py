@@ -61,8 +61,7 @@ class Probe:
         if cap is not None:
             body[self.contact.cap_field if mode.route == CHAT else "max_tokens"] = cap
         if greedy and self.traits.greedy:
-            # Some servers refuse several choices at temperature 0; a tiny top_p is greedy too.
-            body |= self.traits.greedy if mode.n == 1 else {"temperature": 0.1, "top_p": 0.001}
+            body |= self.traits.greedy if mode.n == 1 else self.traits.greedy_choices
         body |= self.profile.extra_body | mode.fields() | fields
         return Request.post(mode.route, body, key=key, legal=legal)
 

@@ -28,6 +28,12 @@ class Traits:
         return {"temperature": 0} if self._try(cap=4, temperature=0).ok else {}
 
     @cached_property
+    def greedy_choices(self) -> dict[str, Any]:
+        """The same for several choices. Some servers refuse those at temperature 0, and others refuse `top_p`."""
+        ways: list[dict[str, Any]] = [{"temperature": 0.1, "top_p": 0.001}, {"temperature": 0}]
+        return next((way for way in ways if not self._try(Mode(n=2), cap=4, **way).refused), {"temperature": 0.01})
+
+    @cached_property
     def thinking_tokens(self) -> int:
         """What to add to a cap so that some of the answer fits behind the reasoning; 0 for most models."""
         first = self._try(**self.greedy)
