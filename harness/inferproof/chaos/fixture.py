@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -23,6 +24,8 @@ from inferproof.target import Target
 from inferproof.wire.exchange import Exchange
 
 _FOR_SCENARIOS = ("for_s", "keep", "link")
+
+_SETTLE_S = 0.5  # a client can have its whole reply a moment before the upstream notes the end
 
 
 class FaultyLink:
@@ -103,7 +106,10 @@ class UpstreamLink(FaultyLink):
     def attempts(self) -> list[Exchange]:
         """Every chat call that has reached the upstream, as it saw them."""
         assert self._link.upstream
-        return [attempt.exchange() for attempt in self._link.upstream.attempts]
+        attempts, settled_s = self._link.upstream.attempts, time.monotonic() + _SETTLE_S
+        while any(attempt.ending is None for attempt in attempts) and time.monotonic() < settled_s:
+            time.sleep(0.005)
+        return [attempt.exchange() for attempt in attempts]
 
 
 class Faults:
