@@ -30,7 +30,18 @@ async def endless_whitespace(call: Call) -> Reply:
     reply = await call.forward()
     if not _mentions(call, "json_object", "json_schema"):
         return reply
-    return await rewrite_choices(reply, lambda text, _: ("{".ljust(len(text)), "length"))
+    reply = await rewrite_choices(reply, lambda text, _: ("{".ljust(len(text)), "length"))
+
+    def bill_the_cap(body: Json) -> Json:
+        if (usage := body.get("usage")) and call.cap:
+            usage["completion_tokens"] = call.cap * (call.body.get("n") or 1)
+            usage["total_tokens"] = usage["prompt_tokens"] + usage["completion_tokens"]
+        return body
+
+    bill_the_cap(reply.body)
+    if (events := reply.events) is not None:
+        reply.events = (bill_the_cap(event) if isinstance(event, dict) else event async for event in events)
+    return reply
 
 
 @dialect.choice(on=CHAT)
