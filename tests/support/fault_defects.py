@@ -93,16 +93,15 @@ async def _post(call, consume):
 
 @defect.around("streaming.text-intact")
 async def loses_a_split_event(call):
-    """The third event is lost if it does not arrive in one read."""
+    """The third event is lost if any does not arrive in one read. A busy machine joins many reads, but not all."""
 
     async def consume(response):
-        events, pending = [], b""
+        received, was_split = b"", False
         async for read in response.content.iter_any():
-            was_split = bool(pending)
-            *ended, pending = (pending + read).split(b"\n\n")
-            for position, event in enumerate(ended):
-                events.append(b"" if len(events) == 2 and was_split and not position else event + b"\n\n")
-        return Reply.stream(filter(None, events))
+            received += read
+            was_split |= not received.endswith(b"\n\n")
+        events = [event + b"\n\n" for event in received.split(b"\n\n")[:-1]]
+        return Reply.stream(event for position, event in enumerate(events) if not (was_split and position == 2))
 
     return await _post(call, consume) if call.streamed else await call.forward()
 
