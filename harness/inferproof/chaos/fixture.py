@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -17,6 +16,7 @@ from inferproof.chaos.setups.wiring import Wiring
 from inferproof.chaos.striking import IN_TRANSIT_S
 from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.upstream import Attempt, Engine
+from inferproof.chaos.waiting import wait_for
 from inferproof.errors import ConfigError
 from inferproof.files import validate
 from inferproof.results.faults import LinkName
@@ -106,9 +106,8 @@ class UpstreamLink(FaultyLink):
     def attempts(self) -> list[Exchange]:
         """Every chat call that has reached the upstream, as it saw them."""
         assert self._link.upstream
-        attempts, settled_s = self._link.upstream.attempts, time.monotonic() + _SETTLE_S
-        while any(attempt.ending is None for attempt in attempts) and time.monotonic() < settled_s:
-            time.sleep(0.005)
+        attempts = self._link.upstream.attempts
+        wait_for(lambda: all(attempt.ending is not None for attempt in attempts), _SETTLE_S)
         return [attempt.exchange() for attempt in attempts]
 
 
