@@ -20,6 +20,7 @@ def read(folder, name, text, encoding="utf-8"):
         ("a.csv", 'id,prompt\n1,"Grüß, dich"\n,\n2,Bye\n'),
         ("a.csv", "Prompts\n\nID;Prompt ;\n1;Grüß, dich;\n2;Bye;"),
         ("a.csv", "prompt\nGrüß, dich\nBye"),
+        ("a.csv", "prompt;max_tokens\nGrüß, dich;8\nBye;9\nTotal:;17"),
         ("a.tsv", "prompt\tnote\nGrüß, dich\tx\nBye\t"),
         ("a.txt", "Grüß, dich\n\nBye\n"),
     ],

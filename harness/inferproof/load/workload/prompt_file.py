@@ -32,6 +32,7 @@ _SPELLINGS = {  # the best spelling first, as `_plain` writes it
     "timestamp": ("timestamp",),
 }
 _CONTENT = {spelling for name in ("messages", "prompt", "prompt_tokens") for spelling in _SPELLINGS[name]}
+_SUM_LABELS = ("total", "totals", "grandtotal", "subtotal")
 _NEEDS = "Give each row a prompt, messages or prompt_tokens; max_tokens and at_s are optional."
 
 
@@ -101,7 +102,9 @@ def _csv_records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
             cells = [delimiter.join(cells)]
         if any(cell.strip() for cell in cells[len(names) :]):
             raise ConfigError(f"{path}, line {line}: more cells than columns.", fix='Put the prompt in "quotes".')
-        if any(cell.strip() for cell in cells) and cells != names:
+        filled = [cell for cell in cells if cell.strip()]
+        is_sum = len(filled) > 1 and _plain(filled[0]) in _SUM_LABELS and not any(map(_plain, filled[1:]))
+        if filled and cells != names and not is_sum:
             yield line, dict(zip(names, cells, strict=False))
 
 
