@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import SHORT_ANSWER
-from inferproof.wire.exchange import RESPONSES, Exchange, Request
+from inferproof.wire.exchange import EMBEDDINGS, RESPONSES, Exchange, Request
 
 
 def plain_modes(probe: Probe) -> list[Mode]:
@@ -25,7 +25,7 @@ def one_call_for_each_route(probe: Probe) -> list[Request]:
     model = probe.target.model
     embedding_model = probe.profile.embedding_model or next(iter(probe.contact.embedding_models), model)
     others = {
-        "/embeddings": {"model": embedding_model, "input": "Hello"},
+        EMBEDDINGS: {"model": embedding_model, "input": "Hello"},
         RESPONSES: {"model": model, "input": SHORT_ANSWER, "max_output_tokens": 16, "store": False},
         "/moderations": {"input": "Hello"},
     }

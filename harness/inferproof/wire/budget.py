@@ -3,7 +3,7 @@
 import math
 import threading
 
-from inferproof.wire.exchange import Ending, Exchange, Request
+from inferproof.wire.exchange import EMBEDDINGS, Ending, Exchange, Request
 from inferproof.wire.values import byte_length
 
 DEFAULT_TOKENS = 200_000
@@ -77,7 +77,7 @@ class Budget:
         if not exchange.accepted:
             unanswered = exchange.status is None and exchange.ending is not Ending.NO_CONNECTION
             return reserved if unanswered else 0
-        if not (request.generates or request.path == "/embeddings"):
+        if not (request.generates or request.path == EMBEDDINGS):
             return 0
         prompt, completion = (reply.usage.prompt, reply.usage.completion) if reply.usage else (None, None)
         size = max(len(request.body), 1)

@@ -11,6 +11,7 @@ from inferproof.wire.reply import Reply
 from inferproof.wire.values import as_dict, as_int, as_list, as_str, parse_json
 
 CHAT, COMPLETIONS, RESPONSES = "/chat/completions", "/completions", "/responses"
+EMBEDDINGS = "/embeddings"
 GENERATION_ROUTES = (CHAT, COMPLETIONS, RESPONSES)
 CAP_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 

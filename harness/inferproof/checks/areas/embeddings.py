@@ -9,9 +9,9 @@ from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.embeddings import body, requests
-from inferproof.rules.embeddings.vectors import EMBEDDINGS, vectors
+from inferproof.rules.embeddings.vectors import vectors
 from inferproof.rules.outcomes import crashed, declined
-from inferproof.wire.exchange import Exchange, Request
+from inferproof.wire.exchange import EMBEDDINGS, Exchange, Request
 from inferproof.wire.window import listed_window
 
 # Unlike in length and subject, so that sorting, padding or mixing them up shows.

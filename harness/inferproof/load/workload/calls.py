@@ -9,10 +9,9 @@ from inferproof.load.workload.plan import Manner, Plan
 from inferproof.load.workload.prompt_file import Row
 from inferproof.load.workload.scenario import Calls
 from inferproof.rules.cross_talk import new_canary
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Request
+from inferproof.wire.exchange import CHAT, COMPLETIONS, EMBEDDINGS, Request
 
 Messages = list[dict[str, Any]]
-EMBEDDINGS = "/embeddings"
 # One token each in the common tokenizers, and nothing that a content filter or a model could take for a request.
 _VOCABULARY = (
     "time year water day house river road city field light paper table music garden window market winter summer "

@@ -5,10 +5,9 @@ import math
 import struct
 from typing import Any
 
-from inferproof.wire.exchange import Exchange, Request
+from inferproof.wire.exchange import EMBEDDINGS, Exchange, Request
 from inferproof.wire.values import as_dict, as_int, as_list
 
-EMBEDDINGS = "/embeddings"
 Vector = list[float]
 # Batching and padding move the vectors of a quantised model by about a hundredth.
 _LEAST_COSINE = 0.97

@@ -8,7 +8,7 @@ from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect,
 from inferproof.rules.scope import is_completion, is_completion_stream, is_whole_completion
 from inferproof.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
+from inferproof.wire.exchange import CHAT, COMPLETIONS, EMBEDDINGS, Exchange
 from inferproof.wire.values import as_dict, as_int, as_str
 
 _SCHEMA = sources.spec("CreateChatCompletionResponse and CreateCompletionResponse")
@@ -40,7 +40,7 @@ def _envelope(exchange: Exchange) -> dict[str, object]:
 )
 def json_body(exchange: Exchange) -> Judgement:
     request = exchange.request
-    about = request.generates or request.path in ("/embeddings", "/moderations")
+    about = request.generates or request.path in (EMBEDDINGS, "/moderations")
     if not (about and request.legal and not request.streams and exchange.ok):
         return None
     if not isinstance(exchange.reply.json, dict):
