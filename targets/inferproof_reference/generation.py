@@ -74,7 +74,7 @@ class Generation:
         dispatch, measured = self._dispatch, self._measured
         sample = self._index % self._job.n
         path, body = request_for(self._job, measured.prompt, measured.cap, sample, dispatch.deployment, replica)
-        if replica.settings.kind == "vllm":  # else cached_tokens would tell one key of another's prompts
+        if replica.settings.kind != "url":  # else cached_tokens would tell one key of another's prompts
             body["cache_salt"] = dispatch.call.account.name
         await engine.send(replica, path, body, dispatch.call.id)
         if self._outlet:

@@ -13,6 +13,7 @@ import pytest
 
 from inferproof.errors import ConfigError
 from inferproof_reference.billing import batches
+from inferproof_reference.defaults import LOW_QUOTA_KEY_ENV
 from inferproof_reference.launch import start_pipeline
 from tests.support.gateway import MESSAGES, OTHER_KEY, Client, chunk, ending, eventually
 
@@ -64,10 +65,12 @@ def test_embeddings_that_are_left_in_the_queue_cost_nothing(bench):
     assert Decimal(eventually(lambda: client.charges()[1:])[0]["cost"]) > 0
 
 
-def test_a_repeated_prompt_shows_cached_tokens(client):
+def test_a_repeated_prompt_shows_cached_tokens_to_its_own_key_alone(client, pipeline):
     messages = [{"role": "user", "content": "a cached river " * 50}]
-    usages = [client.chat(messages=messages, max_tokens=1).json()["usage"] for _ in range(2)]
-    assert usages[0]["prompt_tokens_details"]["cached_tokens"] < usages[1]["prompt_tokens_details"]["cached_tokens"]
+    with Client(pipeline.base_url, pipeline.env[LOW_QUOTA_KEY_ENV], client.model) as other:
+        usages = [caller.chat(messages=messages, max_tokens=1).json()["usage"] for caller in (client, client, other)]
+    first, repeated, others = (usage["prompt_tokens_details"]["cached_tokens"] for usage in usages)
+    assert repeated > 100 and first == others == 0
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

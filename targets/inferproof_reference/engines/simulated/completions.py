@@ -93,7 +93,7 @@ class Completion:
                 deliver=self._outputs.put_nowait,
             )
             self._generations.append(generation)
-            self._jobs.append(Job(prompt, generation.advance))
+            self._jobs.append(Job(prompt, generation.advance, options.cache_salt))
 
     async def respond(self, request: web.Request) -> web.StreamResponse:
         scheduler = self._engine.scheduler

@@ -26,6 +26,7 @@ class Options:
     ignore_eos: bool
     stream: bool
     include_usage: bool
+    cache_salt: str
 
 
 def read_options(body: Json, encoding: tiktoken.Encoding, least_cap: int = 1) -> Options:
@@ -48,6 +49,7 @@ def read_options(body: Json, encoding: tiktoken.Encoding, least_cap: int = 1) ->
         ignore_eos=bool(optional(body, "ignore_eos", bool)),
         stream=bool(optional(body, "stream", bool)),
         include_usage=bool(optional(optional(body, "stream_options", dict) or {}, "include_usage", bool)),
+        cache_salt=optional(body, "cache_salt", str) or "",
     )
 
 

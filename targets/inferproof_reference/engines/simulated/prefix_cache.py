@@ -13,9 +13,9 @@ class PrefixCache:
         self._capacity = capacity_tokens // BLOCK_TOKENS
         self._blocks: OrderedDict[int, None] = OrderedDict()
 
-    def enter(self, prompt: Sequence[int]) -> int:
-        """Remember the prompt; say how many of its tokens were known. The last is always computed anew."""
-        chain, block = [], 0
+    def enter(self, prompt: Sequence[int], salt: str = "") -> int:
+        """Remember the prompt; say how many of its tokens were known under this salt. The last is computed anew."""
+        chain, block = [], hash(salt)
         for end in range(BLOCK_TOKENS, len(prompt), BLOCK_TOKENS):
             block = hash((block, *prompt[end - BLOCK_TOKENS : end]))
             chain.append(block)

@@ -21,6 +21,7 @@ class Job:
 
     prompt: Sequence[int]
     advance: Callable[[], bool]
+    cache_salt: str = ""
     generated: int = 0
     to_prefill: int = 0
     cached_tokens: int = 0
@@ -100,7 +101,7 @@ class Scheduler:
         return bool(self.running)
 
     def _admit(self, job: Job) -> None:
-        cached = self._cache.enter(job.prompt)
+        cached = self._cache.enter(job.prompt, job.cache_salt)
         job.to_prefill = job.kv_tokens - cached  # after a preemption, what it had generated is computed again
         if not job.scheduled_at:
             job.scheduled_at, job.cached_tokens = time.monotonic(), cached
