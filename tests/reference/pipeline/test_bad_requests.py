@@ -141,7 +141,7 @@ def test_broken_http_puts_no_key_in_the_log(pipeline):
 def test_only_known_fields_reach_the_engine(bench):
     engine = bench.engine([chunk("a"), ending()])
     bench.gateway(engine).chat(top_k=3, truncate_prompt_tokens=1, chat_template="{{ 1 }}")
-    assert set(engine.bodies[0]) == {"model", "messages", "top_k", "stream", "stream_options"}
+    assert set(engine.bodies[0]) == {"model", "messages", "top_k", "stream", "stream_options", "cache_salt"}
 
 
 def test_vllm_gets_a_top_p_that_it_accepts_and_a_cache_for_each_key(bench):
