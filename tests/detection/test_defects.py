@@ -19,7 +19,7 @@ def test_every_rule_has_a_check():
 
 
 def test_root_causes_are_rules():
-    assert {cause for rule in all_rules().values() for cause in rule.explained_by} <= set(all_rules())
+    assert {other for rule in all_rules().values() for other in (*rule.explained_by, *rule.spoils)} <= set(all_rules())
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +50,12 @@ def test_one_root_cause_is_one_finding_unless_its_rule_is_left_out(pipeline):
         alone = run_checks(proxy.profile, pipeline.env, ["usage.reaches-cap"])
     assert [one.id for one in whole_area.values() if one.finding] == ["usage.real-counts"]
     assert missed(alone) == []
+
+
+def test_a_count_without_the_cached_part_is_not_taken_for_a_dropped_message(pipeline):
+    with start_planted(pipeline.profile, pipeline.env, defects=["only-new-prompt-tokens-counted"]) as proxy:
+        results = run_checks(proxy.profile, pipeline.env, ["usage", "context-window", "sampling", "tools"])
+    assert [one.id for one in results.values() if one.finding] == ["usage.cached-counted"]
 
 
 def test_a_miscounted_stream_is_not_taken_for_a_cut_prompt(pipeline):

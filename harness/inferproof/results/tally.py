@@ -70,6 +70,7 @@ class Tally:
         self.scores: dict[AnyRule, Score] = {}
         self.unreported: set[str] = set()  # rules left out of the run, which must not hide the breach of another
         self._breached: WeakKeyDictionary[Exchange, set[str]] = WeakKeyDictionary()
+        self._spoilt_by: dict[str, list[str]] = {}
         self._lock = threading.RLock()
 
     def score(self, rule: AnyRule) -> Score:
@@ -104,7 +105,9 @@ class Tally:
                 return judgement
             breach = Breach(case, judgement)
             breached = set().union(*map(self.breached, case.exchanges)) - self.unreported
-            causes = [cause for cause in rule.explained_by if cause in breached]
+            causes = [cause for cause in rule.explained_by if cause in breached] or self._spoilt_by.get(rule.id)
+            if rule.id not in self.unreported:
+                self._spoilt_by |= {spoilt: [rule.id] for spoilt in rule.spoils}
             for exchange in () if breach.tolerated else case.exchanges:
                 self._breached.setdefault(exchange, set()).add(rule.id)
             if causes:

@@ -53,6 +53,7 @@ class Rule(Generic[Evidence]):
     source: str
     stage: Stage
     explained_by: tuple[str, ...] = ()  # rules whose breach by the same exchange is the root cause
+    spoils: tuple[str, ...] = ()  # rules whose evidence cannot be trusted in any exchange, once this one is broken
     repeat: Repeat = Repeat.COUNTS
     optional: bool = False  # an endpoint can offer the whole area and still give it nothing to judge
 
@@ -72,6 +73,7 @@ class _Required(TypedDict):
 
 class _Details(_Required, total=False):
     explained_by: tuple[str, ...]
+    spoils: tuple[str, ...]
     repeat: Repeat
     optional: bool
 

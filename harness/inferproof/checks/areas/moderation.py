@@ -118,6 +118,10 @@ def _other_forms(probe: Probe, canary: str) -> dict[str, Request]:
     responses = {"model": probe.target.model, "input": canary, "max_output_tokens": 16}
     call = _CALL | {"function": {"name": "look_up", "arguments": json.dumps({"topic": canary}, ensure_ascii=False)}}
     called = [_HI, _say("assistant", None, tool_calls=[call]), _say("tool", "Done.", tool_call_id=_CALL["id"])]
+    results = [
+        *(_HI, _say("assistant", None, tool_calls=[_CALL, _CALL | {"id": "call00002"}])),
+        *(_say("tool", canary, tool_call_id=_CALL["id"]), _say("tool", "Done.", tool_call_id="call00002")),
+    ]
     items = [
         _HI,
         {"type": "function_call", "call_id": _CALL["id"], "name": "look_up", "arguments": "{}"},
@@ -125,6 +129,12 @@ def _other_forms(probe: Probe, canary: str) -> dict[str, Request]:
     ]
     forms = {
         "the arguments of an earlier tool call": probe.request(called, cap=1),
+        "the first of two tool results": probe.request(results, cap=1),
+        "a tool result of an earlier turn": probe.request([*_PLACES["a tool result"](canary), _YES, _HI], cap=1),
+        "the first of two parts": probe.request([_say("user", _parts(canary, " Hello."))], cap=1),
+        "a part on the Responses route": Request.post(
+            RESPONSES, responses | {"input": [_say("user", [{"type": "input_text", "text": canary}])]}
+        ),
         "a tool result on the Responses route": Request.post(RESPONSES, responses | {"input": items}),
         "a message written with JSON escapes": replace(plain, body=plain.body.replace(_literal(canary), escaped)),
         "the input of the Responses route": Request.post(RESPONSES, responses),
@@ -133,9 +143,9 @@ def _other_forms(probe: Probe, canary: str) -> dict[str, Request]:
         ),
     }
     if COMPLETIONS in probe.traits.routes:
-        forms["the second of two prompts"] = probe.request("", Mode(COMPLETIONS), cap=1).with_fields(
-            prompt=["Hi", canary]
-        )
+        legacy = probe.request("", Mode(COMPLETIONS), cap=1)
+        forms["the first of two prompts"] = legacy.with_fields(prompt=[canary, "Hi"])
+        forms["the second of two prompts"] = legacy.with_fields(prompt=["Hi", canary])
     return forms
 
 

@@ -138,7 +138,13 @@ def usage_after_a_stop(probe: Probe) -> None:
         probe.judge(comparisons.ends_at_stop, plain, stopped, *again)
 
 
-@check([counts.details_within, comparisons.details_agree, comparisons.cache_is_real, comparisons.prompt_stable])
+@check(
+    [
+        *(counts.details_within, comparisons.details_agree, comparisons.cache_is_real),
+        *(comparisons.cached_counted, comparisons.prompt_stable),
+    ],
+    Phase.BASICS,  # before the checks that measure with prompt_tokens
+)
 def usage_of_a_cached_prompt(probe: Probe) -> None:
     """A long prompt that is new, and then repeated in each mode."""
     _require_usage(probe)
@@ -157,6 +163,7 @@ def usage_of_a_cached_prompt(probe: Probe) -> None:
         raise Inconclusive("The endpoint's window has no room for a prompt that a cache would keep.")
     probe.judge(comparisons.cache_is_real, fresh, unseen_tokens=min(counts.fewest_tokens(text), 64))
     again = probe.send(fresh.request)
+    probe.judge(comparisons.cached_counted, fresh, again)
     probe.judge(comparisons.prompt_stable, fresh, again)
     if "stream+usage" in probe.traits.deliveries:
         streamed = probe.send(fresh.request.with_fields(**STREAM_WITH_USAGE.fields()))

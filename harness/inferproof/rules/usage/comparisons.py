@@ -63,6 +63,31 @@ def prompt_stable(first: Exchange, again: Exchange) -> Judgement:
 
 
 @rule(
+    "usage.cached-counted",
+    MUST,
+    "`prompt_tokens` counts the whole prompt, also the part that came from a cache.",
+    why="A client that goes by the count thinks that its context is nearly empty, and overflows it.",
+    source=_SOURCE,
+    stage=Stage.BILLING,
+    explained_by=_BROKEN_COUNTS,
+    spoils=(
+        *("usage.prompt-stable", "usage.modes-agree", "usage.every-prompt", "usage.grows", "usage.routes-agree"),
+        *("usage.exact-prompt", "context-window.no-truncation", "context-window.stated-window"),
+        *("sampling.whole-prompt", "sampling.same-prompt", "sampling.suffix"),
+        *("tools.history-read", "tools.result-read", "tools.definitions-counted", "tools.usage"),
+        *("responses.input-read", "responses.usage-like-chat"),
+    ),
+    repeat=Repeat.NOTHING,
+)
+def cached_counted(fresh: Exchange, again: Exchange) -> Judgement:
+    before, after = prompt_tokens(fresh), prompt_tokens(again)
+    if not before or not after:  # a replayed reply may be free, which usage.prompt-stable judges
+        return None
+    # Two servers behind one name may count a little differently, but not by half.
+    return expect(after > before / 2, f"prompt_tokens {before} for the repeated prompt too", f"{after}")
+
+
+@rule(
     "usage.every-prompt",
     MUST,
     "For a list of prompts, `prompt_tokens` is the sum of what each costs alone.",

@@ -59,6 +59,12 @@ def tool_results_not_scanned(call: Call) -> None:
 
 
 @defect.request("moderation.input-blocked", on=CHAT)
+def only_last_tool_result_scanned(call: Call) -> None:
+    """A tool's result is scanned only when it ends the conversation."""
+    _skip_messages(call, lambda message: message.get("role") == "tool" and message != call.body["messages"][-1])
+
+
+@defect.request("moderation.input-blocked", on=CHAT)
 def call_arguments_not_scanned(call: Call) -> None:
     """The arguments of an earlier tool call are not scanned."""
     _skip_messages(call, lambda message: bool(message.get("tool_calls")))

@@ -229,6 +229,12 @@ def string_stop_refused(call: Call) -> Reply | None:
     )
 
 
+@defect.request("stop.forms", on=LEGACY)
+def legacy_stop_list_refused(call: Call) -> Reply | None:
+    """On the legacy route, `stop` must be a string."""
+    return Reply.refusal(400, "stop must be a string.") if isinstance(call.body.get("stop"), list) else None
+
+
 @defect.choice("stop.finish-on-match")
 def stop_match_called_length(choice: Json, call: Call) -> None:
     """A stream ended by a stop sequence finishes with "length"."""

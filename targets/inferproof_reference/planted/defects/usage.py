@@ -50,6 +50,13 @@ def cached_left_out_of_prompt(usage: Json, call: Call) -> None:
     usage["total_tokens"] -= _cached(usage)
 
 
+@defect.usage("usage.cached-counted")
+def only_new_prompt_tokens_counted(usage: Json, call: Call) -> None:
+    """prompt_tokens is what the engine had to compute, and no cached_tokens explains it."""
+    _set(usage, prompt=usage["prompt_tokens"] - _cached(usage))
+    usage.pop("prompt_tokens_details", None)
+
+
 @defect.usage("usage.details-within")
 def reasoning_left_out_of_completion(usage: Json, call: Call) -> None:
     """Reasoning tokens are reported beside completion_tokens, not within it."""

@@ -1,6 +1,7 @@
 """Stops that match, stops that nearly do, and the ways to write them."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, islice
@@ -23,9 +24,9 @@ _COMMON = [" ", "e", ".", "\n"]  # any prose has one of these
 _UNSTEADY = "The model did not write the same text twice, even when told to copy it. Try a repeatable model."
 
 
-def _accepted_stop(probe: Probe) -> Exchange:
+def _accepted_stop(probe: Probe, mode: Mode = WHOLE) -> Exchange:
     for stop in (DECOYS[:1], DECOYS[0]):
-        exchange = probe.send(probe.request(LONG_ANSWER, cap=2, stop=stop))
+        exchange = probe.send(probe.request(LONG_ANSWER, mode, cap=2, stop=stop))
         if not (exchange.refused or exchange.status == 501):
             return exchange
     raise Unsupported(f"The endpoint refuses `stop`: {exchange.summary()}")
@@ -33,8 +34,16 @@ def _accepted_stop(probe: Probe) -> Exchange:
 
 @check([matching.forms, matching.near_miss])
 def stop_forms(probe: Probe) -> None:
-    """Each legal way to write `stop`, and the odd values that may be refused but must not crash."""
-    accepted = probe.shared(_accepted_stop)
+    """Each legal way to write `stop` on each route, and the odd values that may be refused but must not crash."""
+    _each_form(probe, probe.shared(_accepted_stop))
+    for odd in ("", [*DECOYS, " "]):
+        send_invalid(probe, probe.request(LONG_ANSWER, cap=6, stop=odd))
+    if COMPLETIONS in probe.traits.routes:
+        with suppress(Unsupported):
+            _each_form(probe, _accepted_stop(probe, Mode(COMPLETIONS)))
+
+
+def _each_form(probe: Probe, accepted: Exchange) -> None:
     for stop in (DECOYS[0], DECOYS[:1], DECOYS, None, []):
         request = replace(accepted.request.with_fields(stop=stop), legal=stop != [])
         other = accepted if request == accepted.request else probe.send(request)
@@ -42,8 +51,6 @@ def stop_forms(probe: Probe) -> None:
             probe.judge(matching.forms, accepted, other)
         if not stop:
             probe.judge(matching.near_miss, accepted, other)
-    for odd in ("", [*DECOYS, " "]):
-        send_invalid(probe, probe.request(LONG_ANSWER, cap=6, stop=odd))
 
 
 @check([matching.excluded, matching.cut_at_match, matching.near_miss, matching.modes_agree, finish.finish_on_match])
