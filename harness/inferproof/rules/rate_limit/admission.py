@@ -22,11 +22,11 @@ def _within(history: Sequence[Exchange], kind: Kind, terms: Terms) -> Judgement:
     envelope, charges = terms.envelope(kind), terms.charges(history, kind)
     if not terms.explains(history, kind):
         span_s = max(charge.latest_s for charge in charges) - min(charge.earliest_s for charge in charges)
-        mode, count = Counter(mode_of(call) for call in history if served(call)).most_common(1)[0]
+        modes = Counter(mode_of(call) for call in history if served(call))
         return Broken(
             f"a 429 beyond {envelope.limit:,} {kind} in {terms.window_s:g} s, by any kind of window or bucket",
             f"{'at least ' * (kind == 'tokens')}{sum(charge.amount for charge in charges):,} {kind} served in "
-            f"{span_s:.2f} s; of the {len(charges):,} calls, {count:,} were {mode}",
+            f"{span_s:.2f} s, in these calls: {', '.join(f'{count:,} {mode}' for mode, count in modes.items())}",
         )
     for refusal in filter(limited, alone(history)):
         before = terms.window_before(refusal, history)
