@@ -53,9 +53,13 @@ def _run_against(name: str, arguments: list[str]) -> int:
     if name == "reference":
         install.vllm()
         return _inferproof("run", "--engine", "vllm", *arguments)
-    _make_missing_keys(name)
-    with SERVERS[name]():
-        return _inferproof("run", name, *arguments)
+    made_up = _make_missing_keys(name)
+    try:
+        with SERVERS[name]():
+            return _inferproof("run", name, *arguments)
+    finally:
+        for variable in made_up:  # or the next server, which may ask for none, is blamed for not checking it
+            del os.environ[variable]
 
 
 def _inferproof(*arguments: str) -> int:
