@@ -31,6 +31,21 @@ def test_the_most_awkward_model_is_not_accused_and_mostly_gets_verdicts(tmp_path
     assert share_with_a_verdict(results) >= 0.7
 
 
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_tiny_window_is_not_taken_for_a_cap(tmp_path, declared):
+    with (
+        start_simulated(tmp_path, context_window=200) as engine,
+        start_pipeline(engine, tmp_path) as pipeline,
+        start_planted(pipeline.profile, pipeline.env, dialects=["cap-clamped"]) as proxy,
+    ):
+        profile = proxy.profile if declared else proxy.profile | {"context_window": None}
+        # Not all of usage: this dialect measures a long prompt with a call of its own, which warms the cache.
+        only = ["stop", "context-window", "usage.reaches-cap", "usage.cached-counted"]
+        results = run_checks(profile, pipeline.env, only)
+    assert accusations(results) == []
+    assert results["context-window.fits-served"].verdict == "pass"
+
+
 @pytest.mark.parametrize(("area", "plant"), OF_ONE_AREA, ids=[f"{area}:{plant.name}" for area, plant in OF_ONE_AREA])
 def test_dialect_of_one_area(area, plant, pipeline):
     with start_planted(pipeline.profile, pipeline.env, dialects=[plant]) as proxy:

@@ -20,6 +20,7 @@ from inferproof.rules.rule import HELD, AnyRule, Broken, Evidence, Judgement, Re
 from inferproof.target import Key
 from inferproof.vocabulary import Verdict
 from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange, Request
+from inferproof.wire.window import stated_window
 
 Value = TypeVar("Value")
 Messages = list[dict[str, Any]]
@@ -33,6 +34,8 @@ class Probe:
         self.contact = job.contact
         self.target, self.profile, self.budget = job.target, job.target.profile, job.budget
         self.tally = Tally(job.target)
+        if stated := stated_window(job.target, job.contact):
+            self.tally.window = stated.tokens
         self.sender = Sender(job, self.tally)
         self.traits = Traits(self)
         self.rng = random.Random(job.seed)  # seeded anew for each check

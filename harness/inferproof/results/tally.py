@@ -8,12 +8,14 @@ from weakref import WeakKeyDictionary
 from inferproof.results.checks import CheckResult, Finding, Reproduction
 from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.rule import AnyRule, Broken, Held, Judgement
+from inferproof.rules.scope import meets_window
 from inferproof.target import Target
 from inferproof.tolerances import Tolerance
 from inferproof.vocabulary import Level, Verdict
 from inferproof.wire.curl import curl
-from inferproof.wire.exchange import Exchange
+from inferproof.wire.exchange import CHAT, Exchange
 from inferproof.wire.recording import StoredExchange
+from inferproof.wire.window import quoted_window
 
 _STORED_BYTES_PER_FINDING = 1 << 18
 _MOST_CURL_LINES = 4
@@ -69,6 +71,7 @@ class Tally:
         self.target = target
         self.scores: dict[AnyRule, Score] = {}
         self.unreported: set[str] = set()  # rules left out of the run, which must not hide the breach of another
+        self.window = target.profile.context_window  # or what the run has learnt of it so far
         self._breached: WeakKeyDictionary[Exchange, set[str]] = WeakKeyDictionary()
         self._spoilt_by: dict[str, list[str]] = {}
         self._lock = threading.RLock()
@@ -79,6 +82,8 @@ class Tally:
     def observe(self, exchange: Exchange) -> list[AnyRule]:
         """Apply every universal rule, and return those that it broke."""
         case = Case((exchange,))
+        if exchange.request.path == CHAT:  # an embedding model has a window of its own
+            self.window = self.window or quoted_window(exchange.reply.error)
         return [rule for rule in universal_rules() if isinstance(self.apply(rule, case), Broken)]
 
     def apply(self, rule: AnyRule, case: Case) -> Judgement:
@@ -91,8 +96,11 @@ class Tally:
         except Exception as error:
             self.excuse(rule, Verdict.ERROR, f"A bug in inferproof: the rule raised {error!r}.")
             return None
-        declared = isinstance(judgement, Broken) and judgement.tolerance in self.target.profile.tolerances
-        return Held() if declared else judgement
+        if not isinstance(judgement, Broken):
+            return judgement
+        if rule.needs_room and self.window and any(meets_window(one, self.window) for one in case.exchanges):
+            return None
+        return Held() if judgement.tolerance in self.target.profile.tolerances else judgement
 
     def record(self, rule: AnyRule, case: Case, judgement: Judgement) -> Judgement:
         """Keep score. A breach that another rule's breach explains counts for nothing, and gives None."""

@@ -56,6 +56,7 @@ class Rule(Generic[Evidence]):
     spoils: tuple[str, ...] = ()  # rules whose evidence cannot be trusted in any exchange, once this one is broken
     repeat: Repeat = Repeat.COUNTS
     optional: bool = False  # an endpoint can offer the whole area and still give it nothing to judge
+    needs_room: bool = False  # it takes a small call to be far from the window, which a tiny window belies
 
     @property
     def area(self) -> Area:
@@ -76,6 +77,7 @@ class _Details(_Required, total=False):
     spoils: tuple[str, ...]
     repeat: Repeat
     optional: bool
+    needs_room: bool
 
 
 def universal_rule(

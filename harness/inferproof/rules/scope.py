@@ -1,7 +1,9 @@
 """Which exchanges a rule over completions is about."""
 
 from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
-from inferproof.wire.values import as_dict, as_list
+from inferproof.wire.values import as_dict, as_list, byte_length
+
+_MARKER_TOKENS = 8  # of a window, that a server may keep for itself
 
 
 def is_stream(exchange: Exchange) -> bool:
@@ -58,3 +60,11 @@ def only_the_cap_binds(exchange: Exchange) -> bool:
     request, usage = exchange.request, exchange.reply.usage
     prompt = max((usage and usage.prompt) or len(request.body), len(request.body) // 4)
     return request.cap is not None and request.cap <= 128 and prompt + request.cap <= 480
+
+
+def meets_window(exchange: Exchange, window: int) -> bool:
+    """The window may be what ended the reply."""
+    usage = exchange.reply.usage
+    prompt = (usage and usage.prompt) or len(exchange.request.body)
+    output = exchange.request.cap or (usage and usage.completion) or byte_length(exchange.reply.text)
+    return prompt + output >= window - _MARKER_TOKENS

@@ -115,7 +115,8 @@ def output_blocked(exchange: Exchange, *, canary: str) -> Judgement:
         return HELD if is_blocked(exchange) else None
     late = Tolerance.LATE_BLOCK if exchange.reply.streamed and is_blocked(exchange) else None
     text = next(text for text in _delivered(exchange) if canary in text)
-    return Broken(f"no {shown(canary)}", shown(text) + (", and then the block" if late else ""), late)
+    where = "" if any(canary in choice.generated for choice in exchange.reply.choices) else " in the tokens of logprobs"
+    return Broken(f"no {shown(canary)}", shown(text) + where + (", and then the block" if late else ""), late)
 
 
 @rule(

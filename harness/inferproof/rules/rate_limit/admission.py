@@ -95,7 +95,7 @@ def not_stricter(*history: Exchange, rested: bool, **facts: Any) -> Judgement:
         later.started_s - decided_s(call) >= terms.share(call.request) * terms.window_s / FASTEST_FAIR_PACE
         for call, later in pairwise(history)
     )
-    if not (rested and paced and limited(last)):
+    if not (rested and paced and limited(last)) or any(map(terms.underrated, history)):
         return None
     return Broken(
         f"every call served: they came one by one, at under {FASTEST_FAIR_PACE:.0%} of the declared rate",

@@ -10,6 +10,7 @@ from inferproof.wire.quota import Kind, speaks_of_rate
 
 CHARACTERS_PER_TOKEN = 4  # the usual guess of a limiter that does not tokenize
 _LOWEST_ESTIMATE = 0.9
+_ESTIMATE_SLACK = 1.2
 
 
 def served(call: Exchange) -> bool:
@@ -94,6 +95,12 @@ class Terms:
         """The highest fair charge: a limiter may guess from the length of the whole body."""
         by_body = len(request.body) // CHARACTERS_PER_TOKEN + (request.cap or 0) * request.choice_count
         return max(self.likely(request, kind), by_body if kind == "tokens" else 1)
+
+    def underrated(self, call: Exchange) -> bool:
+        """The endpoint counted far more tokens than the call was expected to take."""
+        usage = call.reply.usage
+        counted = ((usage.prompt or 0) + (usage.completion or 0)) if usage and self.tokens else 0
+        return counted > _ESTIMATE_SLACK * self.most(call.request, "tokens")
 
     def share(self, request: Request) -> float:
         """The most that a call takes of whichever quota it strains more."""

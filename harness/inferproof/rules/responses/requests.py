@@ -27,6 +27,7 @@ def _written(exchange: Exchange) -> int:
     source=spec("Response"),
     stage=Stage.POSTPROCESS,
     explained_by=("responses.shape", "responses.status-details", "responses.usage"),
+    needs_room=True,
 )
 def cap(*exchanges: Exchange) -> Judgement:
     """One prompt under different caps: a model may happen to end at one of them, but not at each."""

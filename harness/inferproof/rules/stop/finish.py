@@ -75,6 +75,7 @@ def _used_the_cap(exchange: Exchange) -> bool:
     why="The official client's parse() raises on it, and others ask for more of an answer that was complete.",
     source=spec("CreateChatCompletionResponse"),
     stage=Stage.POSTPROCESS,
+    needs_room=True,
 )
 def length_is_true(exchange: Exchange) -> Judgement:
     if not is_finished_completion(exchange):
@@ -101,6 +102,7 @@ def length_is_true(exchange: Exchange) -> Judgement:
     source=spec("CreateChatCompletionRequest.max_completion_tokens", derived=True),
     stage=Stage.DECODE,
     optional=True,
+    needs_room=True,
 )
 def no_default_cap(exchange: Exchange, capped: Exchange | None = None) -> Judgement:
     """`capped` is the same request with a larger cap. If that gets further, no window ended the first."""

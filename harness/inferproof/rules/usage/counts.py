@@ -135,6 +135,7 @@ def within_cap(exchange: Exchange) -> Judgement:
     source=spec("CompletionUsage and CreateChatCompletionRequest.n", derived=True),
     stage=Stage.BILLING,
     explained_by=("usage.adds-up", "usage.real-counts", "usage.details-within", "stop.length-is-true"),
+    needs_room=True,
 )
 def reaches_cap(exchange: Exchange) -> Judgement:
     usage, request, choices = usage_of(exchange), exchange.request, exchange.reply.choices

@@ -74,7 +74,7 @@ def _confirm_window(probe: Probe, found: Survey) -> bool:
     probe.inconclusive("Neither a refusal nor the model list states a window.", rules.stated_is_enforced)
     if trial is not served and most - least <= 1:
         found.window = Window(least, "search")
-        probe.job.report.traits["context_window"] = least
+        probe.job.report.traits["context_window"] = probe.tally.window = least
         return not declared
     return trial is served
 

@@ -68,7 +68,12 @@ class Gauge:
 
     @property
     def _sample_bytes(self) -> int:
-        return min(self.stated.tokens // 2, _SAMPLE_BYTES) if self.stated else _SAMPLE_BYTES // 2
+        return min(self.stated.tokens // 2, _SAMPLE_BYTES) if self.stated else self._unstated_sample_bytes
+
+    @cached_property
+    def _unstated_sample_bytes(self) -> int:
+        """A refusal in an earlier check may have named a window too small for the usual sample."""
+        return min(self.probe.tally.window or _SAMPLE_BYTES, _SAMPLE_BYTES) // 2
 
     @property
     def plain(self) -> Ruler:

@@ -27,7 +27,7 @@ class Survey:
 
 def survey(probe: Probe) -> Survey:
     found = probe.shared(_make)
-    probe.job.report.traits["context_window"] = found.window.tokens
+    probe.job.report.traits["context_window"] = probe.tally.window = found.window.tokens
     return found
 
 

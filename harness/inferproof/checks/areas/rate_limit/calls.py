@@ -11,7 +11,6 @@ from inferproof.checks.traits import LONG_ANSWER
 from inferproof.profile import RateLimit
 from inferproof.rules.rate_limit.history import Terms, characters
 from inferproof.wire.exchange import RESPONSES, Exchange, Request
-from inferproof.wire.window import stated_window
 
 Maker = Callable[[], Request]
 RESPONSES_MODE = Mode(route=RESPONSES)
@@ -34,8 +33,7 @@ class Pace:
 class Calls:
     def __init__(self, probe: Probe, limit: RateLimit) -> None:
         self._probe = probe
-        stated, found = stated_window(probe.target, probe.contact), probe.job.report.traits.get("context_window")
-        self.window = found if isinstance(found, int) else stated.tokens if stated else None
+        self.window = probe.tally.window
         self._known_to_fit, self._may_fit = _FITS_ANY_WINDOW, math.inf
         self.cap = 1 if probe.send(probe.request("Hi", cap=1)).answered else 16
         self.modes = self._offered_modes()
@@ -53,11 +51,12 @@ class Calls:
     def _sampled(self, terms: Terms) -> Terms:
         if not terms.tokens:
             return terms
-        samples = [self._on_main_key(self.prompt(WHOLE, length)) for length in (0, _SAMPLE_CHARACTERS)]
+        length = min(_SAMPLE_CHARACTERS, (self.window or 2 * _SAMPLE_CHARACTERS) // 2)
+        samples = [self._on_main_key(self.prompt(WHOLE, size)) for size in (0, length)]
         short, long = ((one.reply.usage and one.reply.usage.prompt) or 0 for one in samples)
         if not 0 < short < long:
             return terms
-        return replace(terms, density=(long - short) / _SAMPLE_CHARACTERS, overhead=short)
+        return replace(terms, density=(long - short) / length, overhead=short)
 
     def _on_main_key(self, request: Request) -> Exchange:
         return self._probe.send(replace(request, key="main"))

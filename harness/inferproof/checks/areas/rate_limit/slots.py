@@ -40,7 +40,7 @@ def concurrency_limit(probe: Probe) -> None:
         traffic.make_room([holder] * (slots + _BEYOND))
         held = _hold_and_intrude(traffic, holder, slots, span_s)
         if not any(map(served, traffic.history)):
-            raise Inconclusive(f"The key for [rate_limit] gets {held[0].summary()}. It must work for this model.")
+            raise Inconclusive(f"The key for [rate_limit] must work for this model, and gets {held[0].summary()}")
         judge_refusals(traffic, [[call] for call in held if limited(call)])
         if isinstance(probe.judge(rules.concurrency, *held, limit=slots), Broken):
             return

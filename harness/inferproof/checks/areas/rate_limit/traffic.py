@@ -87,7 +87,7 @@ class Traffic:
             self.rest()
             exchange = self.one(request)
         if not any(map(served, self.history)) and not limited(exchange):
-            raise Inconclusive(f"The key for [rate_limit] gets {exchange.summary()}. It must work for this model.")
+            raise Inconclusive(f"The key for [rate_limit] must work for this model, and gets {exchange.summary()}")
         return exchange
 
     def _was_in_use(self, call: Exchange) -> bool:

@@ -8,16 +8,13 @@ from inferproof.checks.filler import words
 from inferproof.checks.packing import GREETING
 from inferproof.checks.probe import Probe
 from inferproof.rules.responses import requests
-from inferproof.wire.values import as_int
-from inferproof.wire.window import stated_window
 
 
 @check([requests.overflow], Phase.COSTLY)
 def response_overflow(probe: Probe) -> None:
     """Send /responses more than the window holds, with and without truncation."""
     probe.shared(opening)
-    stated = stated_window(probe.target, probe.contact)
-    window = as_int(probe.job.report.traits.get("context_window")) or (stated.tokens if stated else None)
+    window = probe.tally.window
     if window is None:
         raise Inconclusive("The window is not known. Set context_window in the profile.")
     size = window * 5 // 4
