@@ -2,6 +2,9 @@
 
 import pytest
 
+from inferproof.checks.areas.context_window import layouts
+from inferproof.checks.areas.context_window.gauge import Gauge
+from inferproof.checks.probe import Probe
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
 from inferproof.profile import Profile
@@ -37,6 +40,24 @@ def usage_without_cached_tokens(usage, call):
 def without_usage(body, call):
     """Likewise."""
     body.pop("usage", None)
+
+
+@dialect.usage()
+def streams_count_half(usage, call):
+    """Likewise."""
+    usage["prompt_tokens"] //= 2 if call.streamed else 1
+
+
+@dialect.usage()
+def streams_count_double(usage, call):
+    """Likewise."""
+    usage["prompt_tokens"] *= 2 if call.streamed else 1
+
+
+@dialect.usage()
+def long_prompts_count_one_more(usage, call):
+    """Rounding that tilts the ruler, so that a prompt meant to be just over the window fits."""
+    usage["prompt_tokens"] += usage["prompt_tokens"] > 150
 
 
 @defect.around(TRUNCATION, on=CHAT)
@@ -82,6 +103,29 @@ def test_poor_usage_is_not_taken_for_a_fault_of_the_window(engine, plant):
         results = run_checks(proxy.profile, only=AREA)
     assert accusations(results) == []
     assert results[REFUSED].verdict == "pass"
+
+
+@pytest.mark.parametrize("miscount", [streams_count_half, streams_count_double], ids=["half", "double"])
+@pytest.mark.parametrize("rounding", [[], [long_prompts_count_one_more]], ids=["exact", "rounded"])
+def test_a_miscounted_stream_is_not_taken_for_a_fault_of_the_window(pipeline, rounding, miscount):
+    with start_planted(pipeline.profile, pipeline.env, dialects=[*rounding, miscount]) as proxy:
+        assert accusations(run_checks(proxy.profile, pipeline.env, AREA)) == []
+
+
+def test_a_miscounted_stream_does_not_hide_an_overflow_that_is_served(pipeline):
+    planted = {"defects": ["streamed-prompt-truncated"], "dialects": [streams_count_half]}
+    with start_planted(pipeline.profile, pipeline.env, **planted) as proxy:
+        assert run_checks(proxy.profile, pipeline.env, [REFUSED])[REFUSED].verdict == "fail"
+
+
+def test_fresh_prompts_of_one_size_count_the_same(engine):
+    """Parts are joined without a gap, so a part's first letter can merge with the letter before it."""
+    with Job(Target(Profile(**bare(engine)), {})) as job:
+        gauge = Gauge(Probe(job))
+        requests = [gauge.request(layouts.PARTS, (3, 0), fresh=True) for _ in range(40)]
+        counts = {gauge.probe.send(request).reply.usage.prompt for request in requests}
+    assert len({request.body for request in requests}) > 1
+    assert len(counts) == 1
 
 
 def test_a_window_too_dear_is_not_filled(vast_engine):

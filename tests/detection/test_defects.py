@@ -5,9 +5,9 @@ import pytest
 from inferproof.checks.runner import all_checks
 from inferproof.rules.catalogue import all_rules
 from inferproof_reference.launch import start_pipeline
-from inferproof_reference.planted import defect, start_planted
+from inferproof_reference.planted import start_planted
 from tests.detection.subjects import DEFECTS, missed
-from tests.support.checking import accusations, run_checks
+from tests.support.checking import run_checks
 
 
 def test_every_rule_has_a_defect():
@@ -56,13 +56,3 @@ def test_a_count_without_the_cached_part_is_not_taken_for_a_dropped_message(pipe
     with start_planted(pipeline.profile, pipeline.env, defects=["only-new-prompt-tokens-counted"]) as proxy:
         results = run_checks(proxy.profile, pipeline.env, ["usage", "context-window", "sampling", "tools"])
     assert [one.id for one in results.values() if one.finding] == ["usage.cached-counted"]
-
-
-def test_a_miscounted_stream_is_not_taken_for_a_cut_prompt(pipeline):
-    @defect.usage("usage.modes-agree")
-    def streams_count_less(usage, call):
-        """A stream's prompt is counted by a guess."""
-        usage["prompt_tokens"] //= 2 if call.streamed else 1
-
-    with start_planted(pipeline.profile, pipeline.env, defects=[streams_count_less]) as proxy:
-        assert accusations(run_checks(proxy.profile, pipeline.env, ["context-window"])) == []

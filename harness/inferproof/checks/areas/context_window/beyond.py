@@ -7,7 +7,7 @@ from inferproof.checks.areas.context_window import layouts
 from inferproof.checks.areas.context_window.gauge import TooDear, Trial
 from inferproof.checks.areas.context_window.survey import Survey, just_over, survey
 from inferproof.checks.check import Phase, check
-from inferproof.checks.modes import STREAM, Mode, pairwise
+from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, Mode, pairwise
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules import context_window as rules
@@ -74,7 +74,11 @@ def _judge(probe: Probe, found: Survey, trial: Trial) -> bool:
     exchange, window = trial.exchange, found.window.tokens
     if exchange.answered and exchange.request.streams and not exchange.request.includes_usage:
         exchange = _with_usage(probe, found, trial)
-    cut = probe.judge(rules.no_truncation, exchange, **trial.facts) if trial.ruler.counts or exchange.refused else None
+    miscounted = _miscounted_stream(found, trial, exchange)
+    if miscounted and trial.tokens - trial.facts["slack"] <= window:
+        return False  # the prompt may have fitted, and its count cannot tell
+    telling = exchange.refused or (trial.ruler.counts and not miscounted)
+    cut = probe.judge(rules.no_truncation, exchange, **trial.facts) if telling else None
     served = probe.judge(rules.overflow_refused, exchange, window=window, **trial.facts)
     probe.judge(rules.refused_before_stream, exchange)
     probe.judge(rules.error_code, exchange)
@@ -82,9 +86,16 @@ def _judge(probe: Probe, found: Survey, trial: Trial) -> bool:
     return exchange.answered and any(isinstance(one, Broken) for one in (cut, served))
 
 
+def _miscounted_stream(found: Survey, trial: Trial, exchange: Exchange) -> bool:
+    if not (exchange.answered and exchange.request.streams and exchange.reply.usage and trial.ruler.counts):
+        return False
+    mode = STREAM_WITH_USAGE if exchange.request.includes_usage else STREAM
+    return not found.gauge.counts_alike(trial.ruler.layout, mode)
+
+
 def _with_usage(probe: Probe, found: Survey, trial: Trial) -> Exchange:
     """Only a count can tell a prompt that was cut from a window that is not enforced."""
     if "stream+usage" not in probe.traits.deliveries or 2 * trial.tokens > found.gauge.spare:
         return trial.exchange
-    again = found.gauge.overflow(trial.ruler, trial.tokens, Mode(delivery="stream+usage"))
+    again = found.gauge.overflow(trial.ruler, trial.tokens, STREAM_WITH_USAGE)
     return again.exchange if again.cut else trial.exchange

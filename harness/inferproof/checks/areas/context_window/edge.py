@@ -39,14 +39,15 @@ def prompts_at_the_edge(probe: Probe) -> None:
         return
     require_refusals(probe)
     window, floor = found.window.tokens, gauge.spare - probe.budget.max_tokens * _SHARE_OF_BUDGET
-    streamed = Mode(delivery=probe.traits.deliveries[-1])
-    steps = [(layouts.PLAIN, streamed)] if gauge.counts_alike(streamed) else []
+    steps = [(layouts.PLAIN, Mode(delivery=probe.traits.deliveries[-1]))]
     steps += [(layouts.PLAIN, Mode(n=probe.traits.choice_counts[-1]))]
     steps += [(layout, WHOLE) for layout in _LAYOUTS + (_THOROUGH_LAYOUTS if probe.thorough else ())]
     with contextlib.suppress(TooDear):
         for layout, mode in steps:
             if (gauge.spare - window < floor and not probe.thorough) or not (ruler := gauge.ruler(layout)):
                 continue
+            if mode.delivery != "whole" and (gauge.spare < window or not gauge.counts_alike(layout, mode)):
+                continue  # the control is paid for too, so only where the prompt after it can be
             trial, _ = _fit(gauge, ruler, window, mode, max(_ROOM, gauge.least_cap))
             if not trial.exchange.answered or trial.cut:
                 return

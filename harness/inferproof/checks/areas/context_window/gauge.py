@@ -15,7 +15,8 @@ from inferproof.wire.exchange import Exchange, Request
 from inferproof.wire.quota import waiting_cannot_help
 from inferproof.wire.window import speaks_of_overflow, stated_window
 
-_SHARED_OPENING = "a a a a a a"  # prompts that start alike are read once by a server with a prefix cache
+_FIRST_WORD = "a"  # it can merge with the text before it, so one that varied would change the count
+_SHARED_OPENING = " a a a a a a"  # prompts that start alike are read once by a server with a prefix cache
 _SAMPLE_BYTES = 640
 _ROOMY_CAP = 16
 
@@ -60,11 +61,14 @@ class Gauge:
         """Some reasoning models refuse a cap of 1."""
         return 1 if self.probe.send(self.probe.request("Hi", cap=1)).answered else _ROOMY_CAP
 
-    def counts_alike(self, mode: Mode) -> bool:
+    def counts_alike(self, layout: Layout, mode: Mode) -> bool:
         """A mode that counts prompts in its own way has a usage bug, which must not read as one of the window."""
-        size = (max(2, self._sample_bytes // PLAIN.unit_bytes), 0)
-        count = counted(self.probe.send(self.request(PLAIN, size, mode, fresh=True)))
-        return count is None or abs(count - self.plain.tokens(size)) <= 1
+        size = (self._sample_units(layout), 0)
+        whole, other = (counted(self.probe.send(self.request(layout, size, one, fresh=True))) for one in (WHOLE, mode))
+        return whole is None or other is None or abs(other - whole) <= 1
+
+    def _sample_units(self, layout: Layout) -> int:
+        return max(2, self._sample_bytes // layout.unit_bytes)
 
     @property
     def _sample_bytes(self) -> int:
@@ -90,7 +94,7 @@ class Gauge:
         if layout.route not in self.probe.traits.routes or not (plain or layout is PLAIN):
             return None
         points = []
-        for units in (1, max(2, self._sample_bytes // layout.unit_bytes)):
+        for units in (1, self._sample_units(layout)):
             exchange = self.probe.send(self.request(layout, (units, 0), fresh=True))
             if not exchange.answered or not (tokens := counted(exchange)):
                 return None
@@ -103,9 +107,11 @@ class Gauge:
 
     def request(self, layout: Layout, size: Size, mode: Mode = WHOLE, cap: int = 0, *, fresh: bool = False) -> Request:
         """A `fresh` prompt starts as no other does, whatever the seed, so that no cache can lower its count."""
-        opening = " ".join(secrets.choice(ALPHABET) for _ in range(6)) if fresh else _SHARED_OPENING
-        mode = replace(mode, route=layout.route)
-        return self.probe.request("", mode, cap=cap or self.least_cap).with_fields(**layout.fields(opening, *size))
+        opening = "".join(f" {secrets.choice(ALPHABET)}" for _ in range(6)) if fresh else _SHARED_OPENING
+        fields = layout.fields(_FIRST_WORD + opening, *size)
+        return self.probe.request("", replace(mode, route=layout.route), cap=cap or self.least_cap).with_fields(
+            **fields
+        )
 
     def overflow(self, ruler: Ruler, tokens: int, mode: Mode = WHOLE) -> Trial:
         """A prompt of at least this size, which is expected to be refused and so to cost nothing."""
