@@ -40,7 +40,7 @@ def test_the_wheel_does_the_main_job_outside_the_checkout_without_torch(tmp_path
     run(UV, "pip", "install", "--quiet", "--python", tmp_path / "env", *tmp_path.glob("*.whl"))
     assert not list(tmp_path.glob("env/lib/*/site-packages/torch"))
 
-    done = run(tmp_path / "env/bin/inferproof", "run", cwd=tmp_path, env=os.environ | {"PYTHONPATH": ""})
+    done = run(tmp_path / "env/bin/inferproof", "run", "--seed", "1", cwd=tmp_path, env=os.environ | {"PYTHONPATH": ""})
     report = read_report(tmp_path / "reports/latest")
     assert report["target"]["simulated"] and "vLLM is not installed" in done.stderr
     assert passed_areas(report) >= set(FIVE_PROMISES)
