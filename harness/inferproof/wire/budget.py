@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import dataclass
 
 from inferproof.wire.exchange import EMBEDDINGS, Ending, Exchange, Request
 from inferproof.wire.values import byte_length
@@ -15,6 +16,22 @@ class BudgetSpent(BaseException):
     """Not an Exception, so that Hypothesis does not take it for a failure and shrink it."""
 
 
+@dataclass
+class _PromptCosts:
+    """What the prompts that an endpoint counted say of those that it does not count."""
+
+    per_byte: float | None = None  # of the densest
+    hidden: int = 0  # the most tokens that a prompt had beyond its bytes
+
+    def learn(self, tokens: int, size: int) -> None:
+        self.per_byte = max(self.per_byte or 0, min(tokens / size, 64))
+        self.hidden = max(self.hidden, tokens - size)
+
+    def estimate(self, size: int) -> int:
+        # A hidden prompt makes a short call look dense, but does not grow with the call.
+        return min(math.ceil(size * (self.per_byte or 1)), size + self.hidden)
+
+
 class Budget:
     """Each call reserves the most that it can cost, and is settled at what it did cost."""
 
@@ -25,7 +42,8 @@ class Budget:
         self.tokens = self.requests = 0
         self._reserved = 0
         self._lock = threading.Lock()
-        self._tokens_per_byte: float | None = None  # the densest prompt seen
+        self._prompts = _PromptCosts()
+        self._prompts_by_route: dict[str, _PromptCosts] = {}
         self._longest_overrun = 0  # the longest choice from an endpoint that ignored its cap
 
     def raise_defaults(self, tokens: int, requests: int) -> None:
@@ -43,7 +61,7 @@ class Budget:
 
     def worst_case(self, request: Request) -> int:
         # No tokenizer makes more than one token of a byte; a hidden system prompt shows up as a higher density.
-        prompt = math.ceil(len(request.body) * max(1.0, self._tokens_per_byte or 0))
+        prompt = math.ceil(len(request.body) * max(1.0, self._prompts.per_byte or 0))
         return prompt + self._output_allowance(request)
 
     def _output_allowance(self, request: Request) -> int:
@@ -82,9 +100,10 @@ class Budget:
         prompt, completion = (reply.usage.prompt, reply.usage.completion) if reply.usage else (None, None)
         size = max(len(request.body), 1)
         if prompt is not None and prompt > 0:
-            self._tokens_per_byte = max(self._tokens_per_byte or 0, min(prompt / size, 64))
+            self._prompts.learn(prompt, size)
+            self._prompts_by_route.setdefault(request.path, _PromptCosts()).learn(prompt, size)
         else:
-            prompt = min(reserved, math.ceil(size * (self._tokens_per_byte or 1)))
+            prompt = min(reserved, self._prompts_by_route.get(request.path, self._prompts).estimate(size))
         if completion is None or completion <= 0:
             visible = sum(byte_length(choice.generated) + 1 for choice in reply.choices)
             completion = max(len(reply.token_times_s), min(visible, self._output_allowance(request)))
