@@ -65,6 +65,26 @@ def test_an_answer_that_is_certain_says_nothing_of_sampling(answer, pipeline):
     assert {one.verdict for one in checked(pipeline, rules, dialects=[certain]).values()} == {"inconclusive"}
 
 
+@dialect.around(on=(CHAT, LEGACY))
+async def sometimes_brief(call):
+    """Every third answer that is left to chance ends at once."""
+    by_chance = call.body.get("temperature") != 0 and not call.body.get("seed")
+    reply = await call.forward()
+    if by_chance and next(call.state.setdefault("draws", itertools.count())) % 3 == 2:
+        return await rewrite_choices(reply, lambda *_: ("No.", "stop"))
+    return reply
+
+
+@pytest.mark.parametrize("name", ["zero-seed-taken-for-unset", "top-p-ignored-in-legacy-streams"])
+def test_a_brief_answer_does_not_hide_an_ignored_setting(name, pipeline):
+    assert missed(checked(pipeline, DEFECTS[name].rules, defects=[name], dialects=[sometimes_brief])) == []
+
+
+def test_brief_answers_are_not_taken_for_an_ignored_setting(pipeline):
+    rules = ["sampling.seed", "sampling.zero-temperature", "sampling.top-p", "sampling.top-k"]
+    assert accusations(checked(pipeline, rules, dialects=[sometimes_brief])) == []
+
+
 def test_a_newer_cap_that_is_refused_by_name_is_a_dialect(pipeline):
     @dialect.request(on=CHAT)
     def older_cap_only(call):

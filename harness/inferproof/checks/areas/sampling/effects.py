@@ -12,12 +12,13 @@ from inferproof.checks.routes import plain_modes
 from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.rule import AnyRule
 from inferproof.rules.sampling import chance, effects
-from inferproof.rules.sampling.effects import PROMPTS_IN_PROOF, STEADY_IN_PROOF, VARIED_IN_PROOF, alike, differ
+from inferproof.rules.sampling.effects import PROMPTS_IN_PROOF, STEADY_IN_PROOF, VARIED_IN_PROOF, alike, differ, output
 from inferproof.wire.exchange import CHAT, Exchange
 
 OPEN_PROMPTS = (LONG_ANSWER, "Invent a long list of odd names for boats.", "Write a long poem on any subject.")
 _SeedTrial = tuple[list[Exchange], list[Exchange]]  # calls with one seed, and greedy ones
 _CAP = 10
+_DRAWS_FOR_TEXT = 4
 _NO_CHOICE = "The answers were too short, or only an echo or a set phrase, so sampling had nothing to vary."
 _NOT_REPEATABLE = "No setting gave the same text every time while a high temperature varied it."
 
@@ -98,6 +99,14 @@ class _Settings:
     def ask(self, mode: Mode, fields: dict[str, Any]) -> Exchange:
         return self._contrast(mode, fields, cap=_CAP + 1 + next(self._extra_tokens) % 10)
 
+    def _ask_for_text(self, mode: Mode, fields: dict[str, Any]) -> Exchange:
+        """Chance can end an answer before there is enough to compare, so such a one is drawn again."""
+        for _ in range(_DRAWS_FOR_TEXT):
+            exchange = self.ask(mode, fields)
+            if output(exchange) or not exchange.answered or not output(self._reference):
+                break
+        return exchange
+
     def _contrast(self, mode: Mode, fields: dict[str, Any], prompt: str = LONG_ANSWER, cap: int = _CAP) -> Exchange:
         probe = self._probe
         return probe.send(probe.request(prompt, mode, cap=probe.room_for(cap), greedy=False, **fields))
@@ -144,23 +153,23 @@ class _Settings:
         if not self._probe.traits.repeatable:
             return
         fields = self._free | {"seed": first.request.json["seed"]}
-        tried = [first, self.ask(mode, fields)]
+        tried = [first if output(first) else self._ask_for_text(mode, fields), self._ask_for_text(mode, fields)]
         greedy = self._steady_calls() if differ(*tried) else [self._reference]
         while greedy and len(tried) < VARIED_IN_PROOF and _all_differ(tried[-1], tried[:-1]):
-            tried.append(self.ask(mode, fields))
+            tried.append(self._ask_for_text(mode, fields))
         if greedy:
             self.seed_trials.append((tried, greedy))
 
     def judge_greedy(self, mode: Mode, rule: AnyRule, fields: dict[str, Any]) -> None:
         if self._probe.tally.score(rule).smallest or self._steady == []:
             return
-        tried = [self.ask(mode, fields)]
+        tried = [self._ask_for_text(mode, fields)]
         if tried[0].refused or tried[0].status == 501:
             self._probe.unsupported(f"The setting is refused ({tried[0].summary()}).", rule)
             return
         greedy = self._steady_calls() if differ(tried[0], self._reference) else [self._reference]
         while greedy and len(tried) < VARIED_IN_PROOF and _all_differ(tried[-1], [greedy[0], *tried[:-1]]):
-            tried.append(self.ask(mode, fields))
+            tried.append(self._ask_for_text(mode, fields))
         if greedy:
             self._probe.judge(rule, *tried, self._sampled, *greedy, tries=len(tried))
 
