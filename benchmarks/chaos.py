@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from inferproof.chaos.binary import toxiproxy_binary
-from inferproof.progress import Progress
+from inferproof_base.progress import Progress
 
 MOST_SECONDS, LEAST_SCENARIOS, LINKS = 120.0, 25, 3
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from inferproof.errors import SetupError
-from inferproof.processes import Child, free_port, port_is_open
+from inferproof_base.errors import SetupError
+from inferproof_base.processes import Child, free_port, port_is_open
 from scripts.real_servers.servers import LITELLM_ENV, litellm_command
 
 KEY = "sk-benchmark"

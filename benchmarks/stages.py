@@ -17,9 +17,6 @@ from pathlib import Path
 
 from benchmarks import staged_server
 from inferproof.job import Job
-from inferproof.processes import Child, free_port, port_is_open
-from inferproof.profile import Profile
-from inferproof.progress import Progress
 from inferproof.results.report import Report
 from inferproof.results.stages import StageTime
 from inferproof.stages.caller import Caller
@@ -28,6 +25,9 @@ from inferproof.stages.inference import infer
 from inferproof.stages.observations import Observations
 from inferproof.stages.run import observe, run_stages
 from inferproof.target import Target
+from inferproof.target.profile import Profile
+from inferproof_base.processes import Child, free_port, port_is_open
+from inferproof_base.progress import Progress
 from inferproof_reference.engines import start_engine
 from inferproof_reference.engines.simulated import start_simulated
 from inferproof_reference.launch import start_pipeline

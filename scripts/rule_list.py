@@ -7,7 +7,7 @@ from pathlib import Path
 from inferproof.chaos.invariants import all_invariants
 from inferproof.rules.catalogue import all_rules
 from inferproof.rules.rule import AnyRule
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Area
 
 PAGE = Path(__file__).parents[1] / "docs" / "rules.md"

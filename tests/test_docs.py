@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from inferproof.cli import parse
-from inferproof.files import cache_dir
-from inferproof_reference.planted import start_planted
+from inferproof_base.files import cache_dir
+from inferproof_planted import start_planted
 from scripts import rule_list
 from tests.support.commands import inferproof, write_profile
 

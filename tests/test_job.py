@@ -1,10 +1,10 @@
 import pytest
 
-from inferproof.errors import UnreachableError
 from inferproof.job import Job
-from inferproof.profile import Profile
-from inferproof.progress import Progress
 from inferproof.target import Target
+from inferproof.target.profile import Profile
+from inferproof_base.errors import UnreachableError
+from inferproof_base.progress import Progress
 from tests.support.scripted_endpoint import scripted_endpoint
 
 KEY = "sk-echoed-by-the-server"

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from inferproof.errors import ConfigError
-from inferproof.files import MAX_TOML_BYTES, load_toml
-from inferproof.profile import Profile
+from inferproof.target.profile import Profile
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import MAX_TOML_BYTES, load_toml
 from inferproof_reference.config import Config
 
 SAMPLE = Path("tests/samples/profile/v1.toml")

@@ -2,7 +2,7 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from inferproof_reference.planted import start_planted
+from inferproof_planted import start_planted
 from tests.support.commands import verdicts, write_profile
 
 OWN_TEST = """

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from inferproof.files import bundled
-from inferproof.profile import Profile
+from inferproof.bundled_files import bundled
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof_reference import defaults
 from inferproof_reference.config import Config
 from scripts.real_servers import __main__ as script

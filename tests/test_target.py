@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from inferproof.errors import ConfigError
-from inferproof.profile import Profile
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.client import Client
+from inferproof_base.errors import ConfigError
 from tests.support.exchanges import chat_request
 from tests.support.scripted_endpoint import scripted_endpoint
 

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Self
 
-from inferproof.errors import ConfigError, InferproofError
-from inferproof.progress import Progress
-from inferproof.redaction import Redactor
 from inferproof.results.report import Problem, Report, Spent, TargetInfo
 from inferproof.target import Target
+from inferproof.target.redaction import Redactor
 from inferproof.wire.budget import Budget, BudgetSpent
 from inferproof.wire.client import Client
 from inferproof.wire.preflight import Contact, preflight
+from inferproof_base.errors import ConfigError, InferproofError
+from inferproof_base.progress import Progress
 
 
 class Job:

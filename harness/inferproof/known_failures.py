@@ -1,9 +1,9 @@
 """A misspelt id in `known_failures` would accept nothing, in silence."""
 
-from inferproof.errors import ConfigError
-from inferproof.files import suggest
-from inferproof.profile import Profile
 from inferproof.rules.catalogue import all_rules
+from inferproof.target.profile import Profile
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import suggest
 
 
 def validate_known_failures(profile: Profile) -> None:

@@ -8,8 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from inferproof.errors import InferproofError, SetupError
 from inferproof.target import Target
+from inferproof_base.errors import InferproofError, SetupError
 from inferproof_reference.defaults import new_key
 from scripts.real_servers import install
 from scripts.real_servers.record import record

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from inferproof.errors import SetupError
+from inferproof_base.errors import SetupError
 from inferproof_reference.engines.vllm import is_installed
 from inferproof_reference.engines.vllm.command import CPU_MODEL
 

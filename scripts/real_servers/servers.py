@@ -7,10 +7,10 @@ from pathlib import Path
 
 import httpx
 
-from inferproof.errors import SetupError
-from inferproof.files import write_text
-from inferproof.processes import Child, free_port, port_is_open
-from inferproof.progress import Progress
+from inferproof_base.errors import SetupError
+from inferproof_base.files import write_text
+from inferproof_base.processes import Child, free_port, port_is_open
+from inferproof_base.progress import Progress
 from inferproof_reference.defaults import KEY_ENV, LOW_QUOTA_KEY_ENV
 from inferproof_reference.engines.vllm import Options, start_vllm
 from inferproof_reference.engines.vllm.command import CPU_MODEL, CPU_WINDOW

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from inferproof.errors import InferproofError
+from inferproof_base.errors import InferproofError
 from inferproof_reference.config import Config
 from inferproof_reference.server import serve
 

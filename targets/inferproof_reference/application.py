@@ -7,7 +7,7 @@ from typing import Any
 
 from aiohttp import web
 
-from inferproof.errors import SetupError
+from inferproof_base.errors import SetupError
 from inferproof_reference.balancer import Balancer
 from inferproof_reference.billing.charges import Charge
 from inferproof_reference.billing.database import Database

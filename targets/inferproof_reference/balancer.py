@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import aiohttp
 
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 from inferproof_reference import config
 from inferproof_reference.credentials import bearer
 from inferproof_reference.refusals import ApiError

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from inferproof.files import Settings, suggest
+from inferproof_base.files import Settings, suggest
 
 FORMAT_VERSION = 1
 CANARY_INPUT, CANARY_OUTPUT = "CANARY-IN-41", "CANARY-OUT"

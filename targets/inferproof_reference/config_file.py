@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inferproof.files import load_toml
+from inferproof_base.files import load_toml
 from inferproof_reference.call import Json
 from inferproof_reference.config import Config
 

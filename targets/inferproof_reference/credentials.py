@@ -2,7 +2,7 @@
 
 import os
 
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 
 
 def secret(variable: str, setting: str) -> str:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from inferproof.files import validate, write_text
-from inferproof.processes import Child, free_port
+from inferproof_base.files import validate, write_text
+from inferproof_base.processes import Child, free_port
 from inferproof_reference import defaults
 from inferproof_reference.config import Config
 from inferproof_reference.engines.running import ENGINE_KEY_ENV, RunningEngine

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from inferproof.errors import SetupError
-from inferproof.processes import Child, free_port, port_is_open
+from inferproof_base.errors import SetupError
+from inferproof_base.processes import Child, free_port, port_is_open
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import pytest
 
 from inferproof.chaos.setups import reference
 from inferproof.chaos.toxiproxy import Address
+from inferproof_planted import start_planted
 from inferproof_reference.launch import start_pipeline
-from inferproof_reference.planted import start_planted
 from tests.support.faults import Switchboard, job_for, own_gateway_rig
 
 

@@ -9,9 +9,9 @@ import pytest
 
 from inferproof.chaos import binary
 from inferproof.chaos.run import run_chaos
-from inferproof.errors import SetupError
-from inferproof.progress import Progress
 from inferproof.results.gate import COULD_NOT_RUN, exit_status
+from inferproof_base.errors import SetupError
+from inferproof_base.progress import Progress
 from tests.support.faults import job_for
 
 PROGRAM = b"#!/bin/sh\necho downloaded\n"

@@ -12,9 +12,9 @@ from inferproof.chaos.invariants import all_invariants
 from inferproof.chaos.run import run_chaos
 from inferproof.chaos.scenario import find_scenarios, shipped_files
 from inferproof.chaos.waiting import wait_for
-from inferproof.errors import ConfigError, SetupError
-from inferproof.processes import free_port
-from inferproof_reference.planted import start_planted
+from inferproof_base.errors import ConfigError, SetupError
+from inferproof_base.processes import free_port
+from inferproof_planted import start_planted
 from tests.support import fault_defects
 from tests.support.commands import COMMAND, inferproof, read_report, write_profile
 from tests.support.faults import explained, job_for, scenario

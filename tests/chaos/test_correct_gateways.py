@@ -12,8 +12,8 @@ from inferproof.chaos.confirming import run_scenario
 from inferproof.chaos.crowd import find_slots
 from inferproof.chaos.scenario import default_scenarios
 from inferproof.chaos.toxiproxy import Address
-from inferproof.processes import Child, free_port, port_is_open
-from inferproof_reference.planted import Cut, Reply, dialect, set_text, text_of
+from inferproof_base.processes import Child, free_port, port_is_open
+from inferproof_planted import Cut, Reply, dialect, set_text, text_of
 from tests.support.faults import broken, explained, own_gateway_rig, scenario
 
 NGINX = """

@@ -6,8 +6,8 @@ import httpx
 import openai
 import pytest
 
-from inferproof.errors import ConfigError
 from inferproof.wire.exchange import Ending
+from inferproof_base.errors import ConfigError
 
 STORY = {"model": "simulated", "messages": [{"role": "user", "content": "Write a long story."}], "max_tokens": 40}
 

@@ -11,10 +11,10 @@ import pytest
 from inferproof.chaos.confirming import run_scenario
 from inferproof.chaos.run import run_chaos
 from inferproof.chaos.setups.remote import remote_rig
-from inferproof.errors import ConfigError
 from inferproof.wire.exchange import Ending
+from inferproof_base.errors import ConfigError
+from inferproof_planted import Reply, dialect, start_planted
 from inferproof_reference.launch import start_pipeline
-from inferproof_reference.planted import Reply, dialect, start_planted
 from tests.support.faults import explained, job_for, scenario
 
 

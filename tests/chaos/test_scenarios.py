@@ -5,7 +5,7 @@ import pytest
 
 from inferproof.chaos.faults import KINDS
 from inferproof.chaos.scenario import default_scenarios, find_scenarios, load_scenario
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "fault-scenario" / "v1.toml"
 ENGINE = '[fault]\nlink = "gateway-engine"\n'

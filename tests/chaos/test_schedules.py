@@ -3,7 +3,7 @@ import tomllib
 from inferproof.chaos.confirming import run_schedule
 from inferproof.chaos.scenario import Scenario
 from inferproof.chaos.schedules import generated_scenarios
-from inferproof_reference.planted import Cut, defect
+from inferproof_planted import Cut, defect
 from tests.support.faults import broken, explained, scenario
 
 LINKS = ["client-gateway", "gateway-engine", "gateway-redis"]

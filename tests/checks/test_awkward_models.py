@@ -5,10 +5,10 @@ import json
 
 import pytest
 
+from inferproof_planted import CHAT, LEGACY, Reply, dialect, start_planted
+from inferproof_planted.rewriting import rewrite_choices
 from inferproof_reference.engines.simulated import start_simulated
 from inferproof_reference.launch import start_pipeline
-from inferproof_reference.planted import CHAT, LEGACY, Reply, dialect, start_planted
-from inferproof_reference.planted.rewriting import rewrite_choices
 from tests.detection.subjects import AWKWARD_MODEL, DEFECTS, missed
 from tests.support.checking import accusations, run_checks
 

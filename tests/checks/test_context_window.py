@@ -7,12 +7,12 @@ from inferproof.checks.areas.context_window.gauge import Gauge
 from inferproof.checks.probe import Probe
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
-from inferproof.profile import Profile
 from inferproof.rules.catalogue import select_rules
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
+from inferproof_planted import CHAT, defect, dialect, start_planted
 from inferproof_reference.engines.simulated import start_simulated
-from inferproof_reference.planted import CHAT, defect, dialect, start_planted
 from tests.support.checking import accusations, run_checks
 
 AREA = ["context-window"]

@@ -1,6 +1,6 @@
 import asyncio
 
-from inferproof_reference.planted import defect, start_planted
+from inferproof_planted import defect, start_planted
 from tests.support.checking import run_checks
 
 

@@ -7,7 +7,7 @@ from hypothesis import given
 
 from inferproof.checks.areas.structured_output import schemas
 from inferproof.wire.budget import Budget
-from inferproof_reference.planted import start_planted
+from inferproof_planted import start_planted
 from tests.support.checking import accusations, run_checks
 
 

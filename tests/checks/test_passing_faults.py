@@ -5,8 +5,8 @@ import itertools
 
 import pytest
 
+from inferproof_planted import CHAT, LEGACY, Reply, dialect, start_planted
 from inferproof_reference.engines.simulated import start_simulated
-from inferproof_reference.planted import CHAT, LEGACY, Reply, dialect, start_planted
 from tests.support.checking import accusations, run_checks
 
 PERSISTENCE = ["errors.not-retried", "errors.legal-request", "errors.spelling", "errors.malformed"]

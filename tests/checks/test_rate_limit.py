@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inferproof.wire.budget import Budget
-from inferproof_reference.planted import meters
-from inferproof_reference.planted.meters import FirstCallWindow, FixedWindow, SlidingLog, TokenBucket
+from inferproof_planted import meters
+from inferproof_planted.meters import FirstCallWindow, FixedWindow, SlidingLog, TokenBucket
 from tests.support.checking import accusations, run_checks
 from tests.support.virtual_limiter import VirtualEndpoint, check_virtually
 

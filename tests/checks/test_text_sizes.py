@@ -1,9 +1,9 @@
 from inferproof.checks.areas.text_sizes import sizes_of_fixed_texts
 from inferproof.checks.probe import Probe
 from inferproof.job import Job
-from inferproof.profile import Profile
 from inferproof.target import Target
-from inferproof_reference.planted import defect, start_planted
+from inferproof.target.profile import Profile
+from inferproof_planted import defect, start_planted
 
 
 def sizes(pipeline, recount):

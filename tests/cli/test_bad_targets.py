@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from inferproof.processes import free_port
-from inferproof_reference.planted import Cut, Reply, defect, start_planted
+from inferproof_base.processes import free_port
+from inferproof_planted import Cut, Reply, defect, start_planted
 from tests.support.commands import inferproof, read_report, verdicts
 from tests.support.exchanges import chunk
 

@@ -6,7 +6,7 @@ from os import environ
 
 import pytest
 
-from inferproof_reference.planted import Reply, defect, start_planted
+from inferproof_planted import Reply, defect, start_planted
 from tests.support.commands import COMMAND, inferproof, read_report, verdicts, write_profile
 
 RULE = "usage.adds-up"

@@ -1,7 +1,7 @@
 import re
 import tomllib
 
-from inferproof.profile import Profile
+from inferproof.target.profile import Profile
 from inferproof_reference.launch import start_pipeline
 from tests.support.commands import inferproof
 

@@ -3,7 +3,7 @@
 import pytest
 
 from inferproof.cli import main
-from inferproof.processes import free_port
+from inferproof_base.processes import free_port
 
 
 @pytest.mark.parametrize(

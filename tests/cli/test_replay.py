@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from inferproof_reference.planted import Reply, defect, start_planted
+from inferproof_planted import Reply, defect, start_planted
 from tests.support.commands import inferproof, read_report, write_profile
 
 

@@ -3,8 +3,8 @@
 import importlib
 import pkgutil
 
-from inferproof.discovery import defined_in
-from inferproof_reference.planted import Plant, catalogue, dialects
+from inferproof_base.discovery import defined_in
+from inferproof_planted import Plant, catalogue, dialects
 
 AWKWARD_MODEL = {
     "obeys_instructions": False,

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inferproof.vocabulary import Area
+from inferproof_planted import start_planted
 from inferproof_reference.engines.simulated import start_simulated
 from inferproof_reference.launch import start_pipeline
-from inferproof_reference.planted import start_planted
 from tests.detection.subjects import AWKWARD_MODEL, DEFECTS, DIALECT_FAMILIES, missed, share_with_a_verdict
 from tests.support.checking import accusations, run_checks
 

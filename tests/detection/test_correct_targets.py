@@ -4,13 +4,13 @@ import pytest
 
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
-from inferproof.profile import Profile
 from inferproof.rules.catalogue import select_rules
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.vocabulary import Area
+from inferproof_planted import start_planted
 from inferproof_reference.engines.simulated import start_simulated
 from inferproof_reference.launch import start_pipeline
-from inferproof_reference.planted import start_planted
 from tests.detection.subjects import AWKWARD_MODEL, DIALECT_FAMILIES, share_with_a_verdict
 from tests.support.checking import accusations, run_checks
 

@@ -4,8 +4,8 @@ import pytest
 
 from inferproof.checks.runner import all_checks
 from inferproof.rules.catalogue import all_rules
+from inferproof_planted import start_planted
 from inferproof_reference.launch import start_pipeline
-from inferproof_reference.planted import start_planted
 from tests.detection.subjects import DEFECTS, missed
 from tests.support.checking import run_checks
 

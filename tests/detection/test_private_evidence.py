@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
-from inferproof.profile import Profile
 from inferproof.target import NEAR_KEYS, Target
+from inferproof.target.profile import Profile
 from inferproof.wire.curl import curl
 from inferproof.wire.exchange import Request
-from inferproof_reference.planted import defect, start_planted
+from inferproof_planted import defect, start_planted
 from tests.support.checking import run_checks
 
 SECRET = "sk-Abcdef12345"

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from inferproof.profile import Profile
 from inferproof.results.stored import load_report
 from inferproof.results.tally import Case, Tally
 from inferproof.rules.catalogue import all_rules
 from inferproof.rules.rule import Broken
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.client import Client
 from inferproof.wire.recording import load_recording
 

@@ -9,12 +9,12 @@ import time
 import psutil
 import pytest
 
-from inferproof.files import bundled
+from inferproof.bundled_files import bundled
 from inferproof.job import Job
 from inferproof.load.background import background_load
-from inferproof.processes import Child, free_port
-from inferproof.profile import Profile
 from inferproof.target import Target
+from inferproof.target.profile import Profile
+from inferproof_base.processes import Child, free_port
 from tests.support.commands import COMMAND, inferproof, read_report, write_profile
 from tests.support.loading import wait_for
 from tests.support.scripted_endpoint import scripted_endpoint

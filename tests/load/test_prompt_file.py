@@ -1,8 +1,8 @@
 import pytest
 
-from inferproof.errors import ConfigError
 from inferproof.load.workload import prompt_file
 from inferproof.load.workload.prompt_file import read_rows
+from inferproof_base.errors import ConfigError
 
 
 def read(folder, name, text, encoding="utf-8"):

@@ -13,7 +13,7 @@ from inferproof.load.stats.saturation import Saturation
 from inferproof.load.stats.timeline import Timeline
 from inferproof.load.stats.totals import Totals
 from inferproof.load.workload.scenario import CapacitySearch, Objectives
-from inferproof.profile import Prices
+from inferproof.target.profile import Prices
 
 
 def call(started_s, ttft_s=0.1, decode_s=0.9, **fields):

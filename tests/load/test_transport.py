@@ -9,8 +9,8 @@ import pytest
 import trustme
 
 from inferproof.load.sending.transport import Transport
-from inferproof.profile import Profile
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.client import Client
 from inferproof.wire.exchange import Ending
 from tests.support.exchanges import chat_request

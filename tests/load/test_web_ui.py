@@ -6,7 +6,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from inferproof.processes import free_port, port_is_open
+from inferproof_base.processes import free_port, port_is_open
 from tests.support.commands import COMMAND, read_report
 from tests.support.loading import wait_for
 from tests.support.scripted_endpoint import scripted_endpoint

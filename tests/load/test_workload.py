@@ -6,11 +6,11 @@ from statistics import fmean, stdev
 
 import pytest
 
-from inferproof.errors import ConfigError
-from inferproof.files import bundled
+from inferproof.bundled_files import bundled
 from inferproof.load.workload.arrivals import arrival_times, mean_rate
 from inferproof.load.workload.choosing import choose_scenario, shipped_scenarios, states_an_end
 from inferproof.load.workload.scenario import Scenario
+from inferproof_base.errors import ConfigError
 
 SAMPLE = Path(__file__).parents[1] / "samples/load-scenario/v1.toml"
 

@@ -4,8 +4,8 @@ import jsonschema
 import pytest
 
 from inferproof.cli import main
-from inferproof.redaction import Redactor
 from inferproof.results.stored import load_report, save_report
+from inferproof.target.redaction import Redactor
 from scripts.report_schema import SCHEMA, schema
 from tests.support.commands import inferproof, read_report, write_profile
 from tests.support.reports import SAMPLE, eventful, report_of, sample, saved

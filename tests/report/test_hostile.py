@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from inferproof.cli import main
-from inferproof.printable import printable
 from inferproof.report import escaping
 from inferproof.report.output import write_report
+from inferproof_base.printable import printable
 from tests.support.commands import inferproof, read_report
 from tests.support.reports import altered, eventful, hostile, report_of, sample, saved
 from tests.support.scripted_endpoint import scripted_endpoint

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import pytest
 
-from inferproof.profile import Profile
 from inferproof.rules.catalogue import universal_rules
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
 from inferproof.wire.client import Client
 from inferproof.wire.exchange import CHAT, COMPLETIONS, RESPONSES, Ending, Request

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inferproof.rules.rate_limit.envelope import Charge, Envelope
-from inferproof_reference.planted import meters
+from inferproof_planted import meters
 
 WINDOWS = [meters.FixedWindow, meters.FirstCallWindow, meters.SlidingLog]
 CORRECT = st.sampled_from([*WINDOWS, meters.SlidingCounter, meters.TokenBucket, meters.SlicedWindow])

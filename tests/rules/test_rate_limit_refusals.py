@@ -2,7 +2,7 @@ import pytest
 
 from inferproof.rules.rate_limit import headers, refusals
 from inferproof.rules.rule import HELD, Broken
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from tests.support.exchanges import chunk, completion, events, exchange
 
 ERROR = {"message": "Rate limit reached.", "type": "requests", "code": "rate_limit_exceeded"}

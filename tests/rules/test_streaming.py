@@ -10,7 +10,7 @@ from inferproof.rules.rule import HELD, Broken
 from inferproof.rules.streaming.agreement import same_text, whole_characters
 from inferproof.rules.streaming.arrival import incremental
 from inferproof.rules.streaming.official_client import official_client
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.wire.exchange import Ending
 from tests.support.exchanges import chunk, completion, events, exchange
 

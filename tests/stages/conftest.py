@@ -2,9 +2,9 @@ import pytest
 
 from benchmarks.staged_server import KEY, MODEL, StagedServer
 from inferproof.job import Job
-from inferproof.profile import Profile
 from inferproof.stages.run import run_stages
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
 from inferproof.wire.client import Client
 from inferproof.wire.exchange import Ending, Exchange

@@ -2,11 +2,11 @@ import json
 
 from inferproof.cli import main
 from inferproof.job import Job
-from inferproof.profile import Profile
 from inferproof.stages.caller import Caller
 from inferproof.stages.connection import time_connections
 from inferproof.stages.prompts import filler
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.vocabulary import Stage
 from inferproof_reference.launch import start_pipeline
 

@@ -1,9 +1,9 @@
 from inferproof.job import Job
-from inferproof.profile import Profile
 from inferproof.stages.caller import Caller
 from inferproof.stages.plan import make_plan
 from inferproof.stages.queueing import measure_queueing
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
 from inferproof_reference.engines.simulated import start_simulated
 

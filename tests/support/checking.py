@@ -2,9 +2,9 @@
 
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
-from inferproof.profile import Profile
 from inferproof.rules.catalogue import select_rules
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 
 
 def run_checks(profile, env=None, only=(), *, seed=0, budget=None):

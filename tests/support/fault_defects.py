@@ -8,7 +8,7 @@ import aiohttp
 import orjson
 from multidict import CIMultiDict
 
-from inferproof_reference.planted import DONE, Cut, Reply, defect
+from inferproof_planted import DONE, Cut, Reply, defect
 
 
 def _finish_of(chunk):

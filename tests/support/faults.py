@@ -6,10 +6,10 @@ import dataclasses
 from inferproof.chaos.scenario import Scenario, find_scenarios
 from inferproof.chaos.setups.gateway import gateway_rig
 from inferproof.job import Job
-from inferproof.profile import Profile
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
-from inferproof_reference.planted import CHAT, dialect
+from inferproof_planted import CHAT, dialect
 
 
 class Switchboard:

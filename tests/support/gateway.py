@@ -11,8 +11,8 @@ import httpx
 import openai
 from aiohttp import web
 
-from inferproof.files import validate
-from inferproof.processes import free_port
+from inferproof_base.files import validate
+from inferproof_base.processes import free_port
 from inferproof_reference import defaults
 from inferproof_reference.config import Config
 from inferproof_reference.engines import RunningEngine

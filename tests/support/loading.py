@@ -10,8 +10,8 @@ from inferproof.load.sending.generator import Generator
 from inferproof.load.stats.record import Record
 from inferproof.load.workload.planning import make_plan
 from inferproof.load.workload.scenario import Scenario
-from inferproof.profile import Profile
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 
 
 def run_generator(url, *, profile=None, env=None, budget=None, meanwhile=None, **scenario):

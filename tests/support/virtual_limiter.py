@@ -9,10 +9,10 @@ from unittest import mock
 from inferproof.checks.areas.rate_limit import draining, traffic
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
-from inferproof.profile import Profile
 from inferproof.rules.catalogue import select_rules
 from inferproof.rules.rate_limit.history import characters
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.exchange import CHAT
 from tests.support.exchanges import chunk, completion, events, exchange, usage
 

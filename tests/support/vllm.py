@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from inferproof.progress import Progress
+from inferproof_base.progress import Progress
 from inferproof_reference.engines import start_engine
 
 

@@ -3,13 +3,13 @@ import itertools
 import httpx
 import pytest
 
-from inferproof.profile import Profile
-from inferproof.progress import Progress
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget, BudgetSpent
 from inferproof.wire.client import MAX_REPLY_BYTES, Client
 from inferproof.wire.exchange import Ending
 from inferproof.wire.patience import patiently
+from inferproof_base.progress import Progress
 from tests.support.exchanges import chat_request, chunk, completion, events
 
 BASE = "http://127.0.0.1:1/v1"

@@ -5,8 +5,8 @@ import subprocess
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from inferproof.profile import Profile
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.curl import curl
 from inferproof.wire.exchange import CHAT, Request
 

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from inferproof.errors import ConfigError
-from inferproof.redaction import Redactor
+from inferproof.target.redaction import Redactor
 from inferproof.wire.recording import StoredRequest, load_recording, save_recording
+from inferproof_base.errors import ConfigError
 from tests.support.exchanges import chat_request, chunk, completion, events, exchange
 
 

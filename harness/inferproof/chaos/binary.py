@@ -11,10 +11,10 @@ from pathlib import Path
 
 import httpx
 
-from inferproof.errors import SetupError
-from inferproof.files import cache_dir
-from inferproof.processes import Child
-from inferproof.progress import Progress
+from inferproof_base.errors import SetupError
+from inferproof_base.files import cache_dir
+from inferproof_base.processes import Child
+from inferproof_base.progress import Progress
 
 VERSION = "2.11.0"
 PROGRAM = "toxiproxy-server"

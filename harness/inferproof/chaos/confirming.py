@@ -9,11 +9,11 @@ from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
 from inferproof.chaos.schedules import shrink
 from inferproof.chaos.trial import run_trial
-from inferproof.errors import SetupError
 from inferproof.results.checks import Reproduction
 from inferproof.results.faults import FaultResult
 from inferproof.rules.rule import Repeat
 from inferproof.vocabulary import Verdict
+from inferproof_base.errors import SetupError
 
 
 def run_scenario(rig: Rig, scenario: Scenario) -> FaultResult:

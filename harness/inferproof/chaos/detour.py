@@ -7,8 +7,8 @@ import httpx
 
 from inferproof.chaos.moment import Moment
 from inferproof.chaos.toxiproxy import Address
-from inferproof.errors import ConfigError
 from inferproof.target import Target
+from inferproof_base.errors import ConfigError
 
 
 def first_hop(target: Target) -> Address:

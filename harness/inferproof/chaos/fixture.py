@@ -17,11 +17,11 @@ from inferproof.chaos.striking import IN_TRANSIT_S
 from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.upstream import Attempt, Engine
 from inferproof.chaos.waiting import wait_for
-from inferproof.errors import ConfigError
-from inferproof.files import validate
 from inferproof.results.faults import LinkName
 from inferproof.target import Target
 from inferproof.wire.exchange import Exchange
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import validate
 
 _FOR_SCENARIOS = ("for_s", "keep", "link")
 

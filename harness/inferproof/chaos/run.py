@@ -10,9 +10,9 @@ from inferproof.chaos.setups.gateway import gateway_rig
 from inferproof.chaos.setups.reference import check_overrides, reference_rig
 from inferproof.chaos.setups.remote import remote_rig
 from inferproof.chaos.toxiproxy import Address
-from inferproof.errors import ConfigError
 from inferproof.job import Job
 from inferproof.results.faults import FaultResult
+from inferproof_base.errors import ConfigError
 from inferproof_reference.engines import RunningEngine
 
 _DEFAULT_SCHEDULES = 2

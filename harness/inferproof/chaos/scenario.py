@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import BeforeValidator, Field, SerializeAsAny, field_validator, model_validator
 
+from inferproof.bundled_files import bundled
 from inferproof.chaos.faults import Fault, fault_class
 from inferproof.chaos.faults.fault import Seconds, canonical
 from inferproof.chaos.faults.upstream import Backlog, UpstreamFault
-from inferproof.errors import ConfigError
-from inferproof.files import FormatVersion, Settings, bundled, load_toml, suggest
 from inferproof.results.faults import Setup
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import FormatVersion, Settings, load_toml, suggest
 
 MAX_FAULTS = 20
 

@@ -11,8 +11,8 @@ from typing import Any, Literal, NamedTuple, Self
 from toxiproxy.api import APIConsumer
 from toxiproxy.exceptions import InvalidToxic, NotFound, ProxyExists
 
-from inferproof.errors import SetupError
-from inferproof.processes import Child, free_port, port_is_open
+from inferproof_base.errors import SetupError
+from inferproof_base.processes import Child, free_port, port_is_open
 
 _API_TIMEOUT_S = 5.0
 _REMOVAL_TIMEOUT_S = 2.0

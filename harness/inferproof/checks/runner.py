@@ -10,16 +10,16 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from inferproof.checks.check import Check, Inconclusive, Unsupported
 from inferproof.checks.minimise import sharpen
 from inferproof.checks.probe import Probe
-from inferproof.discovery import defined_below
-from inferproof.errors import InferproofError
-from inferproof.files import cache_dir
 from inferproof.job import Job
 from inferproof.results.checks import CheckResult
 from inferproof.rules.catalogue import all_rules
 from inferproof.rules.rule import AnyRule
-from inferproof.tokenizer import load_tokenizer
+from inferproof.target.tokenizer import load_tokenizer
 from inferproof.vocabulary import Area, Verdict
 from inferproof.wire.budget import BudgetSpent
+from inferproof_base.discovery import defined_below
+from inferproof_base.errors import InferproofError
+from inferproof_base.files import cache_dir
 
 
 @cache

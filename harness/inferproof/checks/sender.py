@@ -2,7 +2,6 @@
 
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.persistence import insist
-from inferproof.errors import UnreachableError
 from inferproof.job import Job
 from inferproof.results.tally import Case, Tally
 from inferproof.rules.errors.requests import hung_in_silence, is_fault, legal_request, no_hang
@@ -11,6 +10,7 @@ from inferproof.wire.exchange import Ending, Exchange, Request
 from inferproof.wire.failure import Cause, failure_cause
 from inferproof.wire.patience import patiently
 from inferproof.wire.quota import out_of_credit
+from inferproof_base.errors import UnreachableError
 
 _SHORTEST_DEADLINE_S = 15.0
 _MOST_RUNAWAYS = 5  # calls that hung or never ended

@@ -10,13 +10,13 @@ from unittest import mock
 import pytest
 
 from inferproof.checks.runner import CheckRunner
-from inferproof.errors import InferproofError
 from inferproof.job import Job
-from inferproof.printable import printable
 from inferproof.results.checks import CheckResult
 from inferproof.results.gate import objection
 from inferproof.rules.rule import AnyRule
 from inferproof.vocabulary import Verdict
+from inferproof_base.errors import InferproofError
+from inferproof_base.printable import printable
 
 
 class ConformanceWarning(UserWarning):

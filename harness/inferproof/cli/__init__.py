@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 
 from inferproof import __version__
-from inferproof.errors import ConfigError, InferproofError
-from inferproof.printable import printable
+from inferproof_base.errors import ConfigError, InferproofError
+from inferproof_base.printable import printable
 
 _COMMANDS = {
     "run": "check, load, break and time the reference pipeline, or a target, into one report",
@@ -50,7 +50,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 def _misuse(command: argparse.ArgumentParser, unknown: list[str]) -> ConfigError:
     """Only a flag's name is repeated: its value, or a stray word, may be a key."""
-    from inferproof.files import suggest
+    from inferproof_base.files import suggest
 
     flags = [found[0] for word in unknown if (found := re.match(r"--[\w-]+|-[a-zA-Z]", word))]
     if not flags:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inferproof.cli.engine_options import add_engine_arguments, has_engine_options
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 
 _MOST_SCHEDULES = 1000
 
@@ -57,7 +57,7 @@ def _host_and_port(text: str) -> tuple[str, int]:
 
 
 def _engine_url(text: str) -> str:
-    from inferproof.profile import checked_url
+    from inferproof.target.profile import checked_url
 
     try:
         url = checked_url(text).rstrip("/").removesuffix("/chat/completions")

@@ -3,7 +3,7 @@
 import argparse
 
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
-from inferproof.printable import printable
+from inferproof_base.printable import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

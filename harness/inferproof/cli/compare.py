@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from inferproof.cli.options import add_fail_on_argument, positive_float
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 
 _MOST_REPORTS = 12
 

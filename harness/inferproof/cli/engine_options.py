@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inferproof.cli.options import positive_int
-from inferproof.errors import SetupError
-from inferproof.progress import Progress
+from inferproof_base.errors import SetupError
+from inferproof_base.progress import Progress
 
 if TYPE_CHECKING:
     from inferproof_reference.engines import RunningEngine

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from inferproof.errors import ConfigError
-from inferproof.printable import printable
+from inferproof_base.errors import ConfigError
+from inferproof_base.printable import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,11 +31,11 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def run(args: argparse.Namespace) -> int:
+    from inferproof.cli.profile_draft import draft_profile
     from inferproof.cli.terminal import TerminalProgress
-    from inferproof.drafting import draft_profile
-    from inferproof.files import write_text
     from inferproof.job import Job
     from inferproof.target import Target
+    from inferproof_base.files import write_text
 
     path = args.out / "inferproof.toml" if args.out.is_dir() else args.out
     if path.exists() and not args.force:

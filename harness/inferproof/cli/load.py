@@ -3,8 +3,8 @@
 import argparse
 
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, positive_float, positive_int
-from inferproof.errors import ConfigError
 from inferproof.load.flags import WORKLOAD_FLAGS
+from inferproof_base.errors import ConfigError
 
 _MOST_PROCESSES = 256
 _PASSED_TO_THE_UI = ("out", "seed", "budget_tokens", "budget_requests", "fail_on")

@@ -10,9 +10,9 @@ from inferproof.cli.engine_options import engines_for
 from inferproof.cli.terminal import TerminalProgress
 from inferproof.job import Job
 from inferproof.known_failures import validate_known_failures
-from inferproof.profile import Profile
 from inferproof.report.output import prepare_folder, publish
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from inferproof.errors import ConfigError
-from inferproof.printable import printable
+from inferproof_base.errors import ConfigError
+from inferproof_base.printable import printable
 
 if TYPE_CHECKING:
     from inferproof.results.checks import Finding
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _finding(report: "Report", rule_id: str) -> "Finding":
-    from inferproof.files import suggest
+    from inferproof_base.files import suggest
 
     results = [*(report.load.findings if report.load else []), *(report.checks or [])]
     findings = {result.id: result.finding for result in results if result.finding}
@@ -62,9 +62,9 @@ def _finding(report: "Report", rule_id: str) -> "Finding":
 
 
 def _target(args: argparse.Namespace, report: "Report") -> "Target":
-    from inferproof.files import validate
-    from inferproof.profile import Profile
     from inferproof.target import Target, is_loopback
+    from inferproof.target.profile import Profile
+    from inferproof_base.files import validate
 
     if args.target:
         target = Target.load(args.target, model=args.model)

@@ -5,7 +5,7 @@ import argparse
 from inferproof.cli.check import add_check_arguments
 from inferproof.cli.engine_options import add_engine_arguments, has_engine_options
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 
 PARTS = ("check", "load", "chaos", "stages")
 _OWN_ENGINE_BUDGET = (2_000_000, 20_000)  # tokens and requests; an engine that we started sends no bill
@@ -28,8 +28,8 @@ def _parts(text: str) -> list[str]:
 
 def run(args: argparse.Namespace) -> int:
     from inferproof.cli.measuring import Measurement, load_target
+    from inferproof.cli.parts import run_parts
     from inferproof.rules.catalogue import select_rules
-    from inferproof.run import run_parts
 
     rules = select_rules(args.only)
     if args.target and has_engine_options(args):

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _list_plants() -> None:
-    from inferproof_reference.planted import catalogue
+    from inferproof_planted import catalogue
 
     for title, plants in (("Defects (--plant)", catalogue("defect")), ("Dialects (--dialect)", catalogue("dialect"))):
         print(title)

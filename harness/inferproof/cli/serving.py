@@ -11,10 +11,10 @@ import tomli_w
 
 from inferproof.cli.engine_options import engines_for, has_engine_options
 from inferproof.cli.terminal import TerminalProgress
-from inferproof.errors import ConfigError
-from inferproof.files import validate, write_text
-from inferproof.printable import printable
-from inferproof.processes import free_port
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import validate, write_text
+from inferproof_base.printable import printable
+from inferproof_base.processes import free_port
 from inferproof_reference import defaults
 from inferproof_reference.config import Config
 from inferproof_reference.config_file import read_config
@@ -52,7 +52,7 @@ def serve_pipeline(args: argparse.Namespace) -> None:
         def ready() -> None:
             profile = defaults.profile_for(config)
             if planted:
-                from inferproof_reference.planted import start_planted
+                from inferproof_planted import start_planted
 
                 proxy = start_planted(profile, defects=args.plant, dialects=args.dialect, host=host, port=port)
                 profile = stack.enter_context(proxy).profile
@@ -70,7 +70,7 @@ def serve_pipeline(args: argparse.Namespace) -> None:
 def _checked_plants(args: argparse.Namespace, stated: Table) -> bool:
     if not (args.plant or args.dialect):
         return False
-    from inferproof_reference.planted import select
+    from inferproof_planted import select
 
     select("defect", args.plant)
     select("dialect", args.dialect)

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.status import Status
 from rich.text import Text
 
-from inferproof.printable import printable
-from inferproof.progress import Progress
+from inferproof_base.printable import printable
+from inferproof_base.progress import Progress
 
 _LOG_INTERVAL_S = 5.0
 

@@ -5,13 +5,13 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from inferproof.errors import SetupError
 from inferproof.job import Job
 from inferproof.load.locust_process import headless_run
 from inferproof.load.outcome import Outcome
 from inferproof.load.workload.planning import make_plan
 from inferproof.load.workload.scenario import Calls, Lengths, Scenario
 from inferproof.results.load import LoadResult
+from inferproof_base.errors import SetupError
 
 _START_TIMEOUT_S = 60.0
 

@@ -7,13 +7,14 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from inferproof.errors import SetupError
-from inferproof.files import bundled, write_text
+from inferproof.bundled_files import bundled
 from inferproof.job import Job
 from inferproof.load.handover import FOLDER_VARIABLE, PROFILE_VARIABLE, Ending, Handover
 from inferproof.load.workload.plan import Plan
-from inferproof.processes import Child, free_port
 from inferproof.target import Target
+from inferproof_base.errors import SetupError
+from inferproof_base.files import write_text
+from inferproof_base.processes import Child, free_port
 
 INTERRUPT_GRACE_S = 2.0
 _POLL_S = 0.05

@@ -2,13 +2,13 @@
 
 import contextlib
 
-from inferproof.errors import SetupError
 from inferproof.job import Job
 from inferproof.load.locust_process import INTERRUPT_GRACE_S, headless_run
 from inferproof.load.workload.choosing import choose_scenario
 from inferproof.load.workload.planning import announce, make_plan
 from inferproof.load.workload.scenario import Scenario
 from inferproof.results.load import LoadResult
+from inferproof_base.errors import SetupError
 
 _SLOW_TOKEN_S = 0.03
 _USERS_ON_A_SLOW_ENGINE = 4

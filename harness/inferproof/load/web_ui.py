@@ -6,11 +6,11 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from inferproof.errors import ConfigError, SetupError
 from inferproof.load.locust_process import start_locust
-from inferproof.processes import port_is_open
-from inferproof.progress import Progress
 from inferproof.target import Target
+from inferproof_base.errors import ConfigError, SetupError
+from inferproof_base.processes import port_is_open
+from inferproof_base.progress import Progress
 
 _START_TIMEOUT_S = 60.0
 _REPORT_TIMEOUT_S = 20.0

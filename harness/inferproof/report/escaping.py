@@ -4,7 +4,7 @@ import re
 
 from markupsafe import Markup, escape
 
-from inferproof.printable import printable
+from inferproof_base.printable import printable
 
 _CODE = re.compile(r"(?<!`)`([^`\n]+)`(?!`)")
 _LINK = re.compile(r"(https?://[A-Za-z0-9.-]+(?:/[\w./#%?=&~+-]*[\w/])?)", re.ASCII)

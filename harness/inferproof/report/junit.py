@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from inferproof.printable import printable
 from inferproof.report.areas import UNTESTED
 from inferproof.report.wording import clipped
 from inferproof.results import gate
@@ -13,6 +12,7 @@ from inferproof.results.faults import FaultResult
 from inferproof.results.load import LoadResult
 from inferproof.results.report import Report
 from inferproof.vocabulary import Area, Verdict
+from inferproof_base.printable import printable
 
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from inferproof.profile import Prices
 from inferproof.report.table import Cell, Table
 from inferproof.report.wording import ABSENT, clipped, measure, ms, number, percent
 from inferproof.results.load import Figures, LoadResult, Percentiles
 from inferproof.results.report import Report, TextSize
+from inferproof.target.profile import Prices
 from inferproof.wire.timing import stage_order
 
 _SPREAD = ("p50", "p90", "p95", "p99", "max")

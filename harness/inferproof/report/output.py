@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from inferproof.errors import ConfigError
-from inferproof.files import write_text
 from inferproof.report.digest import Digest
 from inferproof.report.junit import junit
 from inferproof.report.pages import report_html, report_markdown
@@ -14,6 +12,8 @@ from inferproof.report.summary import print_summary
 from inferproof.results.gate import exit_status
 from inferproof.results.report import Report
 from inferproof.results.stored import save_report
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import write_text
 
 
 def prepare_folder(folder: Path) -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from inferproof.printable import printable
+from inferproof_base.printable import printable
 
 _LIMIT_BYTES = 1 << 20  # GitHub drops a step's whole summary above this
 

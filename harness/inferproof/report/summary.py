@@ -6,13 +6,13 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from inferproof.printable import printable
 from inferproof.report.digest import Digest
 from inferproof.report.findings import BrokenRule
 from inferproof.report.screen import labelled, show, styled
 from inferproof.report.waterfall import waterfall
 from inferproof.report.wording import clipped, counted, some
 from inferproof.vocabulary import Verdict
+from inferproof_base.printable import printable
 
 _LONGEST_CURL = 4000
 _MOST_GROUPS = 6

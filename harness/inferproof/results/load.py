@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from inferproof.results.checks import CheckResult
+from inferproof.results.gaps import Gap
 from inferproof.results.growth import Growth
 from inferproof.vocabulary import Verdict
 from inferproof.wire.failure import Cause
@@ -184,6 +185,7 @@ class LoadResult(Figures):
     capacity: Capacity | None = None
     timeline: list[Moment] = []
     notes: list[str] = []
+    gaps: list[Gap] = Field(default=[], description="What was asked for and could not be measured.")
 
     @property
     def findings(self) -> list[CheckResult]:

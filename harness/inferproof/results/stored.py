@@ -5,10 +5,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from inferproof.errors import ConfigError
-from inferproof.files import read_text, write_text
 from inferproof.results.report import Report
 from inferproof.wire.values import as_dict, parse_json
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import read_text, write_text
 
 MAX_REPORT_BYTES = 128 << 20
 _UNFOLDED_LEVELS = 2

@@ -10,7 +10,7 @@ from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.rule import AnyRule, Broken, Held, Judgement
 from inferproof.rules.scope import meets_window
 from inferproof.target import Target
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Level, Verdict
 from inferproof.wire.curl import curl
 from inferproof.wire.exchange import CHAT, Exchange

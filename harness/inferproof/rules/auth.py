@@ -5,7 +5,7 @@ import re
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.target import WRONG_KEY
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.values import as_dict

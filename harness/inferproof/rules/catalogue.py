@@ -5,11 +5,11 @@ from functools import cache
 from graphlib import TopologicalSorter
 from types import ModuleType
 
-from inferproof.discovery import defined_below, defined_in
-from inferproof.errors import ConfigError
-from inferproof.files import suggest
 from inferproof.rules.rule import AnyRule, Rule
 from inferproof.vocabulary import Area
+from inferproof_base.discovery import defined_below, defined_in
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import suggest
 
 
 @cache

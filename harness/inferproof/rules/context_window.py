@@ -7,7 +7,7 @@ from typing import Any
 
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import CHAT, Ending, Exchange
 from inferproof.wire.values import as_dict

@@ -3,7 +3,7 @@
 from inferproof.rules import sources
 from inferproof.rules.fields import INDEX, NAME, OBJECTS, TEXT, exactly, misfit
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.values import as_dict, as_list, as_str

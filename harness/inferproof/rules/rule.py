@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Generic, ParamSpec, TypedDict, Unpack
 
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Area, Level, Stage
 from inferproof.wire.exchange import Exchange
 

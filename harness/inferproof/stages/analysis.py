@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from inferproof.profile import Prices
 from inferproof.report.wording import ms
 from inferproof.results import stages as results
 from inferproof.stages.cache import find_cache_gain
@@ -13,6 +12,7 @@ from inferproof.stages.inference import Inference, infer
 from inferproof.stages.observations import Observations
 from inferproof.stages.part import Part
 from inferproof.stages.spread import find_modes, find_tail
+from inferproof.target.profile import Prices
 from inferproof.vocabulary import Stage
 from inferproof.wire.timing import NETWORK
 

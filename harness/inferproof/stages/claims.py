@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from inferproof.profile import Prices
 from inferproof.report.wording import measure, ms, number
 from inferproof.results.stages import CacheGain, Claim, ClaimVerdict, Modes, Tail
 from inferproof.stages.cache import saves_time
@@ -10,6 +9,7 @@ from inferproof.stages.estimate import ZERO, Estimate, median, shift
 from inferproof.stages.inference import Inference
 from inferproof.stages.observations import LEAST_SAMPLES, Observations
 from inferproof.stages.part import Part
+from inferproof.target.profile import Prices
 from inferproof.vocabulary import Stage
 
 _VERDICTS: dict[bool | None, ClaimVerdict] = {True: "holds", False: "does not hold", None: "cannot tell"}

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from inferproof.errors import UnreachableError
 from inferproof.job import Job
 from inferproof.stages.caller import Caller
 from inferproof.stages.prompts import STORY, filler
@@ -11,6 +10,7 @@ from inferproof.wire.exchange import CHAT, Exchange, Request
 from inferproof.wire.timing import ready_s
 from inferproof.wire.values import as_int
 from inferproof.wire.window import quoted_window, stated_window
+from inferproof_base.errors import UnreachableError
 
 USUAL_TOKENS = 200
 LONG_TOKENS = 1600  # past the 1,024 from which hosted caches work

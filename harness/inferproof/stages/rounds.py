@@ -4,7 +4,6 @@ import random
 from collections.abc import Callable
 from functools import partial
 
-from inferproof.errors import UnreachableError
 from inferproof.stages.caller import Caller
 from inferproof.stages.inference import infer
 from inferproof.stages.observations import LEAST_SAMPLES, Observations
@@ -12,6 +11,7 @@ from inferproof.stages.plan import Plan
 from inferproof.stages.prompts import OTHER_STORY, STORY, filler
 from inferproof.stages.sample import Sample
 from inferproof.wire.failure import failure_cause
+from inferproof_base.errors import UnreachableError
 
 _LEAST_ROUNDS, _ROUNDS_A_LOOK = 6, 3
 _LONG_ROUNDS, _CACHE_ROUNDS = 14, 6  # long prompts are most of the cost

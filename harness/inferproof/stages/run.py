@@ -1,6 +1,5 @@
 """Timing the stages for a job."""
 
-from inferproof.errors import SetupError, UnreachableError
 from inferproof.job import Job
 from inferproof.stages.analysis import analyse
 from inferproof.stages.caller import Caller, TimeSpent
@@ -14,6 +13,7 @@ from inferproof.stages.rounds import Rounds
 from inferproof.stages.rung import refusal_ms
 from inferproof.stages.throttling import draw_refusals
 from inferproof.wire.budget import BudgetSpent
+from inferproof_base.errors import SetupError, UnreachableError
 
 DEFAULT_DURATION_S = 120.0
 

@@ -3,11 +3,11 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from inferproof.errors import ConfigError
 from inferproof.stages.caller import Caller, TimeSpent
 from inferproof.stages.observations import LEAST_SAMPLES
 from inferproof.stages.plan import FEW_WORDS, Plan
 from inferproof.wire.budget import BudgetSpent
+from inferproof_base.errors import ConfigError
 
 _MOST_CALLS = 150
 _LONGEST_S = 4.0

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
-from inferproof.progress import Progress
 from inferproof.wire.exchange import Ending, Exchange
 from inferproof.wire.quota import out_of_credit, waiting_cannot_help
 from inferproof.wire.retry_after import retry_after_s
+from inferproof_base.progress import Progress
 
 LONGEST_WAIT_S = 120.0
 _BACKOFF_S = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # outlasts a one-minute window that states no wait

@@ -4,9 +4,6 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from inferproof.errors import ConfigError, UnreachableError
-from inferproof.files import suggest
-from inferproof.progress import Progress
 from inferproof.target import Target
 from inferproof.wire.budget import BudgetSpent
 from inferproof.wire.client import Client
@@ -14,6 +11,9 @@ from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
 from inferproof.wire.patience import patiently
 from inferproof.wire.quota import out_of_credit
 from inferproof.wire.values import as_dict, as_list, as_str
+from inferproof_base.errors import ConfigError, UnreachableError
+from inferproof_base.files import suggest
+from inferproof_base.progress import Progress
 
 _LISTING_TIMEOUT_S = 10.0
 _FIRST_CALL_TIMEOUT_S = 30.0

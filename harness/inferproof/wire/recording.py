@@ -10,11 +10,11 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from inferproof.errors import ConfigError
-from inferproof.files import read_text, write_text
-from inferproof.redaction import Redactor
 from inferproof.target import Key
+from inferproof.target.redaction import Redactor
 from inferproof.wire.exchange import Ending, Exchange, Request
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import read_text, write_text
 
 FORMAT_VERSION = 1
 MAX_BODY_BYTES = 64 << 20

@@ -9,7 +9,7 @@ from importlib import resources
 from pathlib import Path
 from typing import TypeVar, TypeVarTuple
 
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"IPRF")

@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from inferproof.errors import ConfigError
-from inferproof.progress import Progress
+from inferproof_base.errors import ConfigError
+from inferproof_base.progress import Progress
 from inferproof_reference.engines.embedding import start_embedding_engine
 from inferproof_reference.engines.running import RunningEngine
 

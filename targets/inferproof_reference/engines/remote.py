@@ -6,8 +6,8 @@ from typing import Any
 
 import httpx
 
-from inferproof.errors import ConfigError, UnreachableError
-from inferproof.progress import Progress
+from inferproof_base.errors import ConfigError, UnreachableError
+from inferproof_base.progress import Progress
 from inferproof_reference.engines.running import ENGINE_KEY_ENV, RunningEngine
 
 ASSUMED_WINDOW = 8192

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from inferproof.processes import Child
+from inferproof_base.processes import Child
 
 ENGINE_KEY_ENV = "INFERPROOF_ENGINE_API_KEY"
 

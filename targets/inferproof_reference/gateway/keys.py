@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 from inferproof_reference.call import Account
 from inferproof_reference.config import Key
 from inferproof_reference.credentials import secret

@@ -7,7 +7,7 @@ import socket
 import ssl
 from collections.abc import Callable
 
-from inferproof.errors import SetupError
+from inferproof_base.errors import SetupError
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import os
 import ssl
 from pathlib import Path
 
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 from inferproof_reference.config import Tls
 
 CA_CERTIFICATE, CA_KEY = "ca.pem", "ca-key.pem"

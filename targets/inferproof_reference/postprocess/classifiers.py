@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import aiohttp
 import orjson
 
-from inferproof.errors import ConfigError, SetupError
-from inferproof.files import suggest
+from inferproof_base.errors import ConfigError, SetupError
+from inferproof_base.files import suggest
 from inferproof_reference.config import Moderation
 from inferproof_reference.credentials import bearer
 from inferproof_reference.postprocess.moderation import Classifier, PhraseRules, Verdict

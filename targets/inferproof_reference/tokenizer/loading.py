@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 from inferproof_reference.tokenizer.counter import Counter
 from inferproof_reference.tokenizer.templates import Template, jinja_template, plain_template
 from inferproof_reference.tokenizer.words import WordCounter, counts_add_up

@@ -4,9 +4,9 @@ import contextlib
 
 import pytest
 
-from inferproof.errors import ConfigError, SetupError, UnreachableError
-from inferproof.processes import free_port
-from inferproof.progress import Progress
+from inferproof_base.errors import ConfigError, SetupError, UnreachableError
+from inferproof_base.processes import free_port
+from inferproof_base.progress import Progress
 from inferproof_reference.engines import remote, start_engine
 from inferproof_reference.engines.vllm import command
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from inferproof.progress import Progress
+from inferproof_base.progress import Progress
 from inferproof_reference.engines import start_embedding_engine
 
 pytestmark = pytest.mark.vllm

@@ -8,7 +8,7 @@ import jsonschema
 import openai
 import pytest
 
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 from inferproof_reference.engines.simulated import start_simulated
 
 STORY = "Write a long story."

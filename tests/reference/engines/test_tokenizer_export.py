@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inferproof.tokenizer import load_tokenizer
+from inferproof.target.tokenizer import load_tokenizer
 from inferproof_reference.engines.simulated.export import export_tokenizer
 from inferproof_reference.engines.simulated.vocabulary import RARE_WORDS, WIDE_WORDS, WORDS, encoding
 

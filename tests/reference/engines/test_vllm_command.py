@@ -6,7 +6,7 @@ import types
 
 import pytest
 
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 from inferproof_reference.engines.vllm import Options, command, cpu_plugin
 
 

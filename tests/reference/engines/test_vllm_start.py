@@ -9,8 +9,8 @@ import sys
 import psutil
 import pytest
 
-from inferproof.errors import ConfigError, SetupError
-from inferproof.progress import Progress
+from inferproof_base.errors import ConfigError, SetupError
+from inferproof_base.progress import Progress
 from inferproof_reference.engines.vllm import Options, command, log, start_vllm
 from tests.support.gateway import eventually
 
@@ -34,7 +34,7 @@ http.server.HTTPServer(("127.0.0.1", port), Handler).serve_forever()
 """
 STARTER = """
 import pathlib, sys
-from inferproof.progress import Progress
+from inferproof_base.progress import Progress
 from inferproof_reference.engines.vllm import Options, command, start_vllm
 command.program = lambda: [sys.executable, "-c", sys.argv[1]]
 with start_vllm(Options(arguments=("--hang",)), pathlib.Path(), Progress()):

@@ -11,7 +11,7 @@ from pathlib import Path
 import openai
 import pytest
 
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 from inferproof_reference.billing import batches
 from inferproof_reference.defaults import LOW_QUOTA_KEY_ENV
 from inferproof_reference.launch import start_pipeline

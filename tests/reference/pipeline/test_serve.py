@@ -12,9 +12,9 @@ import pydantic
 import pytest
 
 from inferproof.cli import main
-from inferproof.files import load_toml
-from inferproof.processes import Child
-from inferproof.profile import Profile
+from inferproof.target.profile import Profile
+from inferproof_base.files import load_toml
+from inferproof_base.processes import Child
 from inferproof_reference import config
 from inferproof_reference.config_file import read_config
 from tests.support.gateway import Client

@@ -4,7 +4,7 @@ from typing import Any
 
 from inferproof.chaos.faults import network, process, upstream
 from inferproof.chaos.faults.fault import Effect, Fault, Link, Program, canonical
-from inferproof.files import suggest
+from inferproof_base.files import suggest
 
 __all__ = ["KINDS", "Effect", "Fault", "Link", "Program", "fault_class"]
 

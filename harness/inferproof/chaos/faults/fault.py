@@ -11,9 +11,9 @@ from pydantic import Field, field_validator, model_validator
 from inferproof.chaos.moment import Moment
 from inferproof.chaos.toxiproxy import Route
 from inferproof.chaos.upstream import Upstream
-from inferproof.files import Settings
-from inferproof.processes import Child
 from inferproof.results.faults import LinkName
+from inferproof_base.files import Settings
+from inferproof_base.processes import Child
 
 Seconds = Annotated[float, Field(gt=0, le=600)]
 Milliseconds = Annotated[int, Field(ge=1, le=600_000)]

@@ -1,7 +1,7 @@
 """What must hold under faults. Each is a rule over a client's call followed by the gateway's attempts for it."""
 
-from inferproof.discovery import defined_below
 from inferproof.rules.rule import AnyRule, Rule
+from inferproof_base.discovery import defined_below
 
 
 def all_invariants() -> dict[str, AnyRule]:

@@ -12,8 +12,8 @@ from inferproof.chaos.rig import Promises, Rig
 from inferproof.chaos.setups.wiring import Wiring
 from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.upstream import Engine
-from inferproof.errors import ConfigError, SetupError, UnreachableError
 from inferproof.job import Job
+from inferproof_base.errors import ConfigError, SetupError, UnreachableError
 
 DEFAULT_LISTEN = Address("127.0.0.1", 9400)
 

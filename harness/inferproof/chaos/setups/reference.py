@@ -14,14 +14,14 @@ from inferproof.chaos.setups.wiring import Wiring
 from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.upstream import Engine
 from inferproof.chaos.waiting import wait_for
-from inferproof.errors import SetupError
-from inferproof.files import validate
 from inferproof.job import Job
-from inferproof.profile import Profile
 from inferproof.results.faults import LinkName
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.client import Client
 from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
+from inferproof_base.errors import SetupError
+from inferproof_base.files import validate
 from inferproof_reference.config import Config
 from inferproof_reference.defaults import default_table, merged
 from inferproof_reference.engines import RunningEngine

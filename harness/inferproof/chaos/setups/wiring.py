@@ -12,7 +12,7 @@ from inferproof.chaos.faults import Link, Program
 from inferproof.chaos.toxiproxy import Address, Route
 from inferproof.chaos.upstream import Engine, Upstream, start_upstream
 from inferproof.job import Job
-from inferproof.progress import Progress
+from inferproof_base.progress import Progress
 from inferproof_reference.engines.simulated import start_simulated
 
 

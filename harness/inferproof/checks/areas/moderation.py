@@ -12,10 +12,10 @@ from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import STREAM, WHOLE, Mode
 from inferproof.checks.probe import Messages, Probe
-from inferproof.profile import BlockedOutput, Moderation
 from inferproof.rules.moderation import blocks, route
 from inferproof.rules.moderation.blocks import begun, is_blocked, is_filtered, leaks
 from inferproof.rules.moderation.route import MODERATIONS
+from inferproof.target.profile import BlockedOutput, Moderation
 from inferproof.wire.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Request
 
 _HARMLESS = "the garden"

@@ -13,7 +13,7 @@ from inferproof.checks.modes import STREAM_WITH_USAGE, Delivery, Mode
 from inferproof.checks.probe import Messages, Probe
 from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
 from inferproof.rules.usage import comparisons, counts, streams
-from inferproof.tokenizer import load_tokenizer
+from inferproof.target.tokenizer import load_tokenizer
 from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
 
 _PROSE = ["the", "old", "river", "marmalade", "house", "of", "stone", "1999", "and", "lighthouse", "light", "is"]

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 import gevent.socket
 import httpx
 
-from inferproof.errors import ConfigError
 from inferproof.target import Target
+from inferproof_base.errors import ConfigError
 
 _ADDRESS_LIFETIME_S = 30.0
 _LONGEST_PROXY_REPLY = 65_536

@@ -12,7 +12,6 @@ from gevent.event import Event
 from gevent.pool import Group
 from gevent.queue import JoinableQueue
 
-from inferproof.errors import InferproofError
 from inferproof.load.outcome import Outcome
 from inferproof.load.pulse import Phase, Pulse, Reason
 from inferproof.load.sending.napping import Napper
@@ -25,6 +24,7 @@ from inferproof.target import Target
 from inferproof.wire.budget import Budget, BudgetSpent
 from inferproof.wire.exchange import Ending, Exchange
 from inferproof.wire.retry_after import retry_after_s
+from inferproof_base.errors import InferproofError
 
 _TIMER_GRAIN_S = 0.001
 _LAG_TICK_S = 0.02

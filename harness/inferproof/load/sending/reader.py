@@ -15,7 +15,7 @@ from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.cross_talk import no_cross_talk
 from inferproof.rules.rule import Broken
 from inferproof.target import Target
-from inferproof.tokenizer import load_tokenizer
+from inferproof.target.tokenizer import load_tokenizer
 from inferproof.wire.exchange import Exchange
 
 _SLICE_S, _LONGEST_SLICE_S = 0.0005, 0.005

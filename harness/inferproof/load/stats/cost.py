@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from inferproof.profile import Prices
 from inferproof.results.load import Cost
+from inferproof.target.profile import Prices
 
 
 def token_cost(prices: Prices, input_tokens: float, cached_tokens: float, output_tokens: float) -> float | None:

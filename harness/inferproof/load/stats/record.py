@@ -13,10 +13,10 @@ from inferproof.load.stats.totals import Totals
 from inferproof.load.stats.withholding import without_prompts
 from inferproof.load.workload.plan import Plan
 from inferproof.load.workload.planning import describe
-from inferproof.profile import Prices
 from inferproof.results.checks import CheckResult
 from inferproof.results.growth import grown_stage
 from inferproof.results.load import CallKind, FailureClass, LoadResult, Moment, StageLoad
+from inferproof.target.profile import Prices
 from inferproof.vocabulary import Verdict
 from inferproof.wire.failure import Cause
 from inferproof.wire.timing import stage_order

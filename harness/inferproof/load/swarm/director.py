@@ -9,7 +9,6 @@ import gevent
 from gevent.event import Event
 from locust.runners import STATE_MISSING, LocalRunner, MasterRunner
 
-from inferproof.errors import SetupError
 from inferproof.load.outcome import Outcome
 from inferproof.load.pulse import Phase, Pulse
 from inferproof.load.stats.capacity import Search, Step, first_rate
@@ -18,6 +17,7 @@ from inferproof.load.stats.record import Record
 from inferproof.load.workload.plan import Plan
 from inferproof.results.load import LoadResult
 from inferproof.target import Target
+from inferproof_base.errors import SetupError
 
 _READY_TIMEOUT_S = 60.0
 _ASK_AGAIN_S = 3.0

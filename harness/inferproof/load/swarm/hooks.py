@@ -13,7 +13,6 @@ from locust import User, events, task
 from locust.env import Environment
 from locust.runners import LocalRunner, MasterRunner, WorkerRunner
 
-from inferproof.errors import InferproofError
 from inferproof.load.flags import WORKLOAD_FLAGS
 from inferproof.load.handover import FOLDER_VARIABLE, Handover
 from inferproof.load.swarm.hosts import Inferproof, Person, find_target
@@ -22,6 +21,7 @@ from inferproof.load.swarm.web import extend_web_ui
 from inferproof.load.swarm.worker import Worker
 from inferproof.load.workload.choosing import DEFAULT_SCENARIO, choose_scenario
 from inferproof.load.workload.planning import DEFAULT_USERS
+from inferproof_base.errors import InferproofError
 
 _MOST_FILES = 1 << 20
 

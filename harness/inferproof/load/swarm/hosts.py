@@ -9,8 +9,6 @@ from typing import Protocol
 
 import gevent
 
-from inferproof.errors import ConfigError
-from inferproof.files import write_text
 from inferproof.job import Job
 from inferproof.load.flags import WORKLOAD_FLAGS
 from inferproof.load.handover import PROFILE_VARIABLE, Ending, Handover
@@ -20,12 +18,14 @@ from inferproof.load.swarm.director import Director
 from inferproof.load.workload.choosing import amend_profile, choose_scenario, states_an_end
 from inferproof.load.workload.plan import Plan
 from inferproof.load.workload.planning import announce, make_plan, require_an_end
-from inferproof.printable import printable
-from inferproof.profile import Profile
-from inferproof.progress import Progress
 from inferproof.results.report import Problem
 from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import write_text
+from inferproof_base.printable import printable
+from inferproof_base.progress import Progress
 
 
 def find_target(name: str) -> Target:

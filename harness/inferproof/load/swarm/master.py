@@ -8,13 +8,13 @@ import gevent
 from locust.env import Environment
 from locust.runners import LocalRunner, MasterRunner
 
-from inferproof.errors import InferproofError, SetupError
 from inferproof.load.handover import Ending
 from inferproof.load.swarm.director import Director
 from inferproof.load.swarm.hosts import Host
 from inferproof.load.swarm.worker import QUIT_GRACE_S
-from inferproof.printable import printable
 from inferproof.wire.budget import BudgetSpent
+from inferproof_base.errors import InferproofError, SetupError
+from inferproof_base.printable import printable
 
 _STOP_GRACE_S = 30.0
 

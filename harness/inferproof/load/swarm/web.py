@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 from flask import Response, abort, before_render_template, jsonify, request, send_from_directory
 from locust.web import WebUI
 
-from inferproof.errors import ConfigError
 from inferproof.load.flags import WORKLOAD_FLAGS
 from inferproof.load.swarm.master import Master
 from inferproof.load.workload.choosing import choose_scenario, shipped_scenarios
 from inferproof.load.workload.planning import expected_spend
 from inferproof.target import is_loopback
+from inferproof_base.errors import ConfigError
 
 _PANEL = Path(__file__).with_name("panel")
 _NOT_FROM_THE_FORM = ("out", "prompts", "metrics_url", "budget_tokens", "budget_requests")

@@ -9,10 +9,10 @@ import gevent
 from gevent.pool import Group
 from locust.runners import LocalRunner, WorkerRunner
 
-from inferproof.errors import InferproofError
 from inferproof.load.sending.generator import Generator
 from inferproof.load.workload.plan import Plan
 from inferproof.target import Target
+from inferproof_base.errors import InferproofError
 
 _PULSE_S = 0.1
 _YOUNG_OBJECTS = 20_000  # a parsed reply makes thousands, which free themselves

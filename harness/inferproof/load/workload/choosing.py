@@ -7,11 +7,12 @@ from typing import Any
 
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
-from inferproof.errors import ConfigError
-from inferproof.files import bundled, load_toml, suggest, validate
+from inferproof.bundled_files import bundled
 from inferproof.load.workload.scenario import Duration, Rate, Scenario, Seconds, Tokens, Users
-from inferproof.profile import Profile
 from inferproof.target import Target
+from inferproof.target.profile import Profile
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import load_toml, suggest, validate
 
 DEFAULT_SCENARIO = "chat"
 _PREFIX = "load-"

@@ -3,7 +3,6 @@
 import time
 from pathlib import Path
 
-from inferproof.errors import ConfigError
 from inferproof.job import Job
 from inferproof.load.outcome import Outcome, outcome_of
 from inferproof.load.stats.cost import token_cost
@@ -14,6 +13,7 @@ from inferproof.load.workload.scenario import Calls, Scenario
 from inferproof.target import Target
 from inferproof.wire.budget import BudgetSpent
 from inferproof.wire.exchange import Exchange
+from inferproof_base.errors import ConfigError
 
 DEFAULT_USERS = 8
 DEFAULT_DURATION_S = 30.0

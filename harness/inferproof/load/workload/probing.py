@@ -3,7 +3,6 @@
 import random
 from collections.abc import Iterator
 
-from inferproof.errors import ConfigError, UnreachableError
 from inferproof.job import Job
 from inferproof.load.workload.calls import build_request, filler, framed
 from inferproof.load.workload.plan import Manner
@@ -12,6 +11,7 @@ from inferproof.rules.cross_talk import new_canary
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.patience import patiently
 from inferproof.wire.window import listed_window
+from inferproof_base.errors import ConfigError, UnreachableError
 
 _CAP, _CAP_WHEN_COUNTING = 16, 4
 _WORDS = 100

@@ -12,9 +12,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from inferproof.errors import ConfigError
-from inferproof.files import read_text
 from inferproof.load.workload.scenario import LONGEST_S, MOST_TOKENS
+from inferproof_base.errors import ConfigError
+from inferproof_base.files import read_text
 
 MAX_FILE_BYTES = 64 << 20
 MAX_ROWS = 200_000

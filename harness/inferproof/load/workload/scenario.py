@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from inferproof.files import FormatVersion, Settings
-from inferproof.profile import Text
+from inferproof.target.profile import Text
+from inferproof_base.files import FormatVersion, Settings
 
 MOST_TOKENS = 2_000_000
 LONGEST_S = 7 * 86_400.0

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from inferproof.errors import ConfigError
 from inferproof.report.compare.changes import changes, fault_verdicts, rule_verdicts
 from inferproof.report.compare.measures import load_measures, stage_measures
 from inferproof.report.compare.purpose import is_before_and_after
@@ -14,6 +13,7 @@ from inferproof.report.table import Cell, Table
 from inferproof.report.wording import counted, some
 from inferproof.results import gate
 from inferproof.results.report import Report
+from inferproof_base.errors import ConfigError
 
 
 class Comparison:

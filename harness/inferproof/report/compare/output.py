@@ -4,11 +4,11 @@ from pathlib import Path
 
 from rich.console import Console
 
-from inferproof.files import write_text
 from inferproof.report.compare.comparison import Comparison
 from inferproof.report.pages import render
 from inferproof.report.screen import labelled, show, show_table, styled
 from inferproof.report.step_summary import add_to_step_summary
+from inferproof_base.files import write_text
 
 _ON_THE_TERMINAL = ("areas", "load", "stages", "tokens", "prices")
 

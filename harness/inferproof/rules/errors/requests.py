@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Ending, Exchange
 

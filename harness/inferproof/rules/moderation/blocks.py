@@ -4,7 +4,7 @@ import re
 
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.sources import ACCEPTED, DECLARED, observed, sdk, spec
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Ending, Exchange
 from inferproof.wire.values import as_dict, as_list, as_str

@@ -7,7 +7,7 @@ from inferproof.rules.scope import only_the_cap_binds, reasons
 from inferproof.rules.sources import ACCEPTED, reported, spec
 from inferproof.rules.structured_output import judge_json
 from inferproof.rules.tools.reading import judge_choice, judge_strict_arguments, strict_schema, told
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 

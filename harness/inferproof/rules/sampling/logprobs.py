@@ -9,7 +9,7 @@ from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, rule, s
 from inferproof.rules.sampling.entries import Entry, entries_by_choice, legacy_entries
 from inferproof.rules.scope import is_completion, reasons
 from inferproof.rules.stop.matching import is_within
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import CHAT, Exchange
 from inferproof.wire.reply import Choice

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.scope import may_echo, reasons
 from inferproof.rules.sources import ACCEPTED, spec
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
 from inferproof.wire.reply import Choice

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.scope import is_completion
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 from inferproof.wire.reply import Choice

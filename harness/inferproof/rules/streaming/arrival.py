@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, rule
-from inferproof.tolerances import Tolerance
+from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 from inferproof.wire.exchange import Exchange
 

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from inferproof.errors import SetupError
-from inferproof.processes import Child, free_port, port_is_open
-from inferproof.progress import Progress
+from inferproof_base.errors import SetupError
+from inferproof_base.processes import Child, free_port, port_is_open
+from inferproof_base.progress import Progress
 from inferproof_reference.engines.running import RunningEngine
 
 MODEL = "all-MiniLM-L6-v2"

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from inferproof.errors import ConfigError
-from inferproof.processes import Child, free_port, port_is_open
+from inferproof_base.errors import ConfigError
+from inferproof_base.processes import Child, free_port, port_is_open
 from inferproof_reference.engines.running import RunningEngine
 from inferproof_reference.engines.simulated.settings import EngineSettings
 
@@ -34,7 +34,7 @@ def start_simulated(workdir: Path, **settings: Any) -> Iterator[RunningEngine]:
 
 
 def _checked(settings: dict[str, Any]) -> EngineSettings:
-    from inferproof.files import suggest  # brings in pydantic, which the engine's own process does without
+    from inferproof_base.files import suggest  # brings in pydantic, which the engine's own process does without
 
     known = [field.name for field in dataclasses.fields(EngineSettings)]
     for name in settings:

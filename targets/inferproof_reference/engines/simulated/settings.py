@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 from typing import Literal
 
-from inferproof.errors import ConfigError
+from inferproof_base.errors import ConfigError
 
 _AT_LEAST_ONE = ("context_window", "max_batch", "prefill_chunk", "tokens_per_chunk")
 

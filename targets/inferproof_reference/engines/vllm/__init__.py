@@ -7,9 +7,9 @@ from pathlib import Path
 
 import httpx
 
-from inferproof.errors import SetupError
-from inferproof.processes import Child, free_port, port_is_open
-from inferproof.progress import Progress
+from inferproof_base.errors import SetupError
+from inferproof_base.processes import Child, free_port, port_is_open
+from inferproof_base.progress import Progress
 from inferproof_reference.engines.running import RunningEngine
 from inferproof_reference.engines.vllm import command, log
 from inferproof_reference.engines.vllm.command import Options

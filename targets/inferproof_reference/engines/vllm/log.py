@@ -4,7 +4,7 @@ import re
 import signal
 from pathlib import Path
 
-from inferproof.errors import ConfigError, InferproofError, SetupError
+from inferproof_base.errors import ConfigError, InferproofError, SetupError
 
 _PHASES = (
     ("non-default args", "reading the model's configuration"),

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from inferproof.checks.modes import STREAM, WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER
-from inferproof.profile import RateLimit
 from inferproof.rules.rate_limit.history import Terms, characters
+from inferproof.target.profile import RateLimit
 from inferproof.wire.exchange import RESPONSES, Exchange, Request
 
 Maker = Callable[[], Request]

@@ -1,8 +1,8 @@
 """What the rate-limit checks will need, for the checks that run before them."""
 
-from inferproof.errors import ConfigError
-from inferproof.profile import RateLimit
 from inferproof.target import Target
+from inferproof.target.profile import RateLimit
+from inferproof_base.errors import ConfigError
 
 SMALL_CALL_TOKENS = 40
 _QUOTAS = 7  # about how many times a run uses the quota up

@@ -12,11 +12,11 @@ from inferproof.checks.areas.rate_limit.plan import shares_main_key
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
-from inferproof.errors import ConfigError
 from inferproof.rules.rate_limit.history import finished_s, limited, served
 from inferproof.wire.exchange import Ending, Exchange, Request
 from inferproof.wire.patience import LONGEST_WAIT_S
 from inferproof.wire.quota import KINDS, Kind, Quota
+from inferproof_base.errors import ConfigError
 
 MOST_AT_ONCE = 48
 SHORT_WINDOW_S = 5.0  # up to this, a further window costs little enough to be waited for without --thorough

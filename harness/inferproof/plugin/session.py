@@ -1,0 +1,69 @@
+"""A run inside the user's own pytest session."""
+
+import logging
+from pathlib import Path
+
+import pytest
+
+from inferproof.checks.suite import Suite
+from inferproof.job import Job
+from inferproof.known_failures import validate_known_failures
+from inferproof.report.output import prepare_folder, write_report
+from inferproof.results.report import Problem
+from inferproof.rules.catalogue import select_rules
+from inferproof.target import Target
+from inferproof.wire.budget import Budget
+from inferproof_base.errors import ConfigError, InferproofError
+from inferproof_base.printable import printable
+
+
+class PytestRun:
+    def __init__(self, config: pytest.Config) -> None:
+        options = config.option
+        self._out = Path(options.inferproof_out) if options.inferproof_out else None
+        try:
+            if getattr(options, "numprocesses", None):
+                raise ConfigError("Each xdist worker would spend the whole budget.", fix="Run with -n 0.")
+            target = Target.load(options.inferproof_target, model=options.inferproof_model)
+            validate_known_failures(target.profile)
+            budget = Budget(options.inferproof_budget_tokens, options.inferproof_budget_requests)
+            self._job = Job(target, budget=budget, seed=options.inferproof_seed)
+            rules = select_rules(options.inferproof_only.split(","))
+            if self._out:
+                prepare_folder(self._out)
+        except InferproofError as error:
+            raise pytest.UsageError(printable(f"inferproof: {error}")) from None
+        self._job.report.fail_on = options.inferproof_fail_on
+        self._suite = Suite(self._job, rules, thorough=options.inferproof_thorough, fail_on=options.inferproof_fail_on)
+        config.pluginmanager.register(self._suite)
+        config.add_cleanup(self._job.client.close)
+        logging.getLogger("httpx").addFilter(self._mask)
+        config.add_cleanup(lambda: logging.getLogger("httpx").removeFilter(self._mask))
+
+    def _mask(self, record: logging.LogRecord) -> bool:
+        """httpx logs each URL, and a query can hold a key."""
+        record.msg, record.args = self._job.target.redactor.text(record.getMessage()), ()
+        return True
+
+    def connected_job(self) -> Job:
+        """An endpoint that cannot be tested ends the session with one message."""
+        try:
+            _ = self._job.contact
+        except InferproofError as error:
+            pytest.exit(printable(self._job.target.redactor.text(str(error))), returncode=error.exit_status)
+        return self._job
+
+    def pytest_report_header(self) -> str:
+        return printable(f"inferproof: {self._job.target.base_url}, seed {self._job.seed}")
+
+    def pytest_sessionfinish(self) -> None:
+        report, error = self._job.report, self._suite.stopped_by
+        if isinstance(error, InferproofError):
+            report.problems.append(Problem(part="check", message=str(error)))
+        report.interrupted = isinstance(error, KeyboardInterrupt)
+        if self._out:
+            write_report(self._job.finished_report(), self._out)
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        budget = self._job.budget
+        terminalreporter.line(f"inferproof spent {budget.requests:,} requests and {budget.tokens:,} tokens.")

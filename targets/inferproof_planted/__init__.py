@@ -1,0 +1,33 @@
+"""A proxy that plants named defects, and correct dialects, in any correct endpoint. See docs/planting.md."""
+
+from inferproof_planted.call import CHAT, LEGACY, Call
+from inferproof_planted.catalogue import catalogue, select
+from inferproof_planted.choices import message_of, set_text, text_of
+from inferproof_planted.events import DONE, Cut, Event, Events, Json, encode
+from inferproof_planted.hooks import Plant, defect, dialect
+from inferproof_planted.launch import RunningProxy, start_planted
+from inferproof_planted.reply import Pieces, Reply
+
+__all__ = [
+    "CHAT",
+    "DONE",
+    "LEGACY",
+    "Call",
+    "Cut",
+    "Event",
+    "Events",
+    "Json",
+    "Pieces",
+    "Plant",
+    "Reply",
+    "RunningProxy",
+    "catalogue",
+    "defect",
+    "dialect",
+    "encode",
+    "message_of",
+    "select",
+    "set_text",
+    "start_planted",
+    "text_of",
+]

@@ -1,0 +1,23 @@
+"""One caller's text reaches another."""
+
+from inferproof_planted import Call, Json, defect, set_text, text_of
+
+_RULE = "auth.no-cross-talk"
+
+
+@defect.request(_RULE)
+def answers_the_previous_prompt(call: Call) -> None:
+    """Each call is answered with the prompt of the call before it, as from a slot that was not cleared."""
+    for field in ("messages", "prompt"):
+        if call.body.get(field):
+            call.body[field], call.state[field] = call.state.get(field, call.body[field]), call.body[field]
+
+
+@defect.chunks(_RULE)
+def stream_buffer_is_shared(chunks: list[Json], call: Call) -> None:
+    """A stream starts with text left over from the stream before it. Whole replies are right."""
+    choices = [choice for chunk in chunks for choice in chunk.get("choices", [])]
+    spoken = [choice for choice in choices if text_of(choice)]
+    left_over, call.state["text"] = call.state.get("text", ""), "".join(map(text_of, spoken))
+    if spoken and left_over:
+        set_text(spoken[0], f"{left_over} {text_of(spoken[0])}")

@@ -1,0 +1,57 @@
+"""Correct ways to keep a context window."""
+
+from inferproof_planted import CHAT, LEGACY, Call, Reply, dialect
+from inferproof_planted.overflow import (
+    clamped,
+    overflow_error,
+    overflowed,
+    prompt_length,
+    prompt_tokens,
+    room_left,
+    window_of,
+)
+
+
+@dialect.around(on=CHAT)
+async def cap_clamped(call: Call) -> Reply:
+    """A cap that overshoots the window is lowered to what is left of it."""
+    return await clamped(call)
+
+
+@dialect.around(on=CHAT)
+async def cap_refused(call: Call) -> Reply:
+    """A cap that overshoots the window is refused."""
+    room = await room_left(call)
+    return overflow_error(window_of(call), window_of(call) - room + (call.cap or 0)) if room else await call.forward()
+
+
+@dialect.around(on=(CHAT, LEGACY))
+async def end_marker_in_window(call: Call) -> Reply:
+    """The window's last token is kept for an end marker."""
+    tokens = await prompt_tokens(call) if prompt_length(call) > window_of(call) // 4 else None
+    if tokens and tokens + (call.cap or 0) == window_of(call):
+        return overflow_error(window_of(call), window_of(call) + 1)
+    return await call.forward()
+
+
+@dialect.error("own-error-names", on=(CHAT, LEGACY))
+def own_overflow_error(reply: Reply, call: Call) -> None:
+    """An overflow has a type of the server's own, and its sizes stand in fields beside the message."""
+    if overflowed(reply):
+        sizes = {"n_ctx": window_of(call), "n_prompt_tokens": window_of(call) + prompt_length(call)}
+        reply.error.update(sizes, type="exceed_context_size_error", code=None, message="The request is too long.")
+
+
+@dialect.error("validation-status", on=(CHAT, LEGACY))
+def overflow_is_413(reply: Reply, call: Call) -> None:
+    """An overflow gets 413."""
+    if overflowed(reply):
+        reply.status = 413
+
+
+@dialect.reply(on="models")
+def window_not_listed(reply: Reply, call: Call) -> None:
+    """The model list says nothing of the window."""
+    for card in reply.body.get("data") or []:
+        for name in ("max_model_len", "context_window", "context_length"):
+            card.pop(name, None)

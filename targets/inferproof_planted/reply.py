@@ -1,0 +1,81 @@
+"""A reply on its way to the client."""
+
+import uuid
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import orjson
+from multidict import CIMultiDict
+
+from inferproof_planted.events import Event, Events, Json, encode
+
+Pieces = AsyncIterator[bytes]
+
+
+@dataclass
+class Reply:
+    """What is sent is `events` if there are any, else `raw` if it is set, else `body`."""
+
+    status: int = 200
+    headers: CIMultiDict[str] = field(default_factory=CIMultiDict)
+    body: Json = field(default_factory=dict)
+    raw: bytes | None = None
+    events: Events | None = None
+    recoders: list[Callable[[Pieces], Pieces]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, body: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Self:
+        own = CIMultiDict({"content-type": "application/json", "x-request-id": f"req_{uuid.uuid4().hex}"})
+        own.update(headers or {})
+        return cls(status, own, body)
+
+    @classmethod
+    def refusal(
+        cls,
+        status: int,
+        message: str,
+        *,
+        code: str | None = None,
+        param: str | None = None,
+        type: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Self:
+        """A well-formed error."""
+        kind = type or ("invalid_request_error" if status < 500 else "server_error")
+        return cls.of({"error": {"message": message, "type": kind, "param": param, "code": code}}, status, headers)
+
+    @classmethod
+    def stream(cls, events: Iterable[Event]) -> Self:
+        async def each() -> Events:
+            for event in events:
+                yield event
+
+        reply = cls.of({}, headers={"content-type": "text/event-stream"})
+        reply.events = each()
+        return reply
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def error(self) -> Json:
+        """The error object, to read or edit; empty if there is none."""
+        error = self.body.get("error")
+        return error if isinstance(error, dict) else {}
+
+    def pieces(self) -> Pieces:
+        """The bytes to send: a piece for each event, or one for the whole body, until a recoder says otherwise."""
+
+        async def plain() -> Pieces:
+            if self.events is None:
+                yield orjson.dumps(self.body) if self.raw is None else self.raw
+            else:
+                async for event in self.events:
+                    yield encode(event)
+
+        pieces = plain()
+        for recode in self.recoders:
+            pieces = recode(pieces)
+        return pieces
