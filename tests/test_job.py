@@ -18,5 +18,5 @@ def test_an_echoed_key_is_masked_in_progress_and_in_an_error():
         with pytest.raises(UnreachableError, match=r"Bearer \*+\n"), Job(target, progress=progress) as job:
             job.progress.status(KEY)
             job.progress.note(KEY)
-            _ = job.contact
+            _ = job.preflight
     assert shown[:2] == ["*" * len(KEY)] * 2

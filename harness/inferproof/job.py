@@ -12,7 +12,7 @@ from inferproof.target import Target
 from inferproof.target.redaction import Redactor
 from inferproof.wire.budget import Budget, BudgetSpent
 from inferproof.wire.client import Client
-from inferproof.wire.preflight import Contact, preflight
+from inferproof.wire.preflight import Preflight, run_preflight
 from inferproof_base.errors import ConfigError, InferproofError
 from inferproof_base.progress import Progress
 
@@ -34,13 +34,13 @@ class Job:
         self._started_s = time.monotonic()
 
     @cached_property
-    def contact(self) -> Contact:
+    def preflight(self) -> Preflight:
         """Made on first use, which settles the target's base URL and model."""
-        contact = preflight(self.client, self.progress)
+        preflight = run_preflight(self.client, self.progress)
         self.report.target.base_url, self.report.target.model = self.target.base_url, self.target.model
-        owners = [card.get("owned_by") for card in contact.cards if card["id"] == self.target.model]
+        owners = [card.get("owned_by") for card in preflight.cards if card["id"] == self.target.model]
         self.report.target.simulated |= "inferproof-simulated" in owners
-        return contact
+        return preflight
 
     @contextmanager
     def part(self, name: str) -> Iterator[None]:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, Request
 from inferproof.checks.modes import DELIVERIES, Mode
 from inferproof.checks.probe import Probe
 from inferproof.job import Job
 from inferproof.target import Target
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Request
 from inferproof.wire.recording import save_recording
 
 FOLDER = Path("tests/samples/real-servers")

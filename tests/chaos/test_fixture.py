@@ -6,7 +6,7 @@ import httpx
 import openai
 import pytest
 
-from inferproof.wire.exchange import Ending
+from inferproof.api.exchange import Ending
 from inferproof_base.errors import ConfigError
 
 STORY = {"model": "simulated", "messages": [{"role": "user", "content": "Write a long story."}], "max_tokens": 40}

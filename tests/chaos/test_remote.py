@@ -8,10 +8,10 @@ import threading
 
 import pytest
 
+from inferproof.api.exchange import Ending
 from inferproof.chaos.confirming import run_scenario
 from inferproof.chaos.run import run_chaos
 from inferproof.chaos.setups.remote import remote_rig
-from inferproof.wire.exchange import Ending
 from inferproof_base.errors import ConfigError
 from inferproof_planted import Reply, dialect, start_planted
 from inferproof_reference.launch import start_pipeline
@@ -69,7 +69,7 @@ def test_the_profiles_proxy_is_still_used(secured):
         proxy.asked, proxy.onward, proxy.daemon_threads = [], secured.config.server.port, True
         threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
         with job_for(env=secured.env, proxy=f"http://127.0.0.1:{proxy.server_address[1]}", **secured.profile) as job:
-            _ = job.contact
+            _ = job.preflight
             proxy.asked.clear()
             run_chaos(job, scenarios=[scenario("client-leaves-early", traffic={"calls": 1})])
         proxy.shutdown()

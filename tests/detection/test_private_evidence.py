@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
+from inferproof.api.exchange import Request
 from inferproof.target import NEAR_KEYS, Target
 from inferproof.target.profile import Profile
 from inferproof.wire.curl import curl
-from inferproof.wire.exchange import Request
 from inferproof_planted import defect, start_planted
 from tests.support.checking import run_checks
 

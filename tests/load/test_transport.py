@@ -8,11 +8,11 @@ import gevent
 import pytest
 import trustme
 
+from inferproof.api.exchange import Ending
 from inferproof.load.sending.transport import Transport
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.wire.client import Client
-from inferproof.wire.exchange import Ending
 from tests.support.exchanges import chat_request
 from tests.support.loading import wait_for
 from tests.support.scripted_endpoint import scripted_endpoint

@@ -1,8 +1,8 @@
 import pytest
 
+from inferproof.api.exchange import Ending
 from inferproof.rules.context_window import cap_overshoot
 from inferproof.rules.rule import Broken
-from inferproof.wire.exchange import Ending
 from tests.support.exchanges import exchange
 
 

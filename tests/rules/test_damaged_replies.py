@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, RESPONSES, Ending, Request
 from inferproof.rules.catalogue import universal_rules
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
 from inferproof.wire.client import Client
-from inferproof.wire.exchange import CHAT, COMPLETIONS, RESPONSES, Ending, Request
 from inferproof.wire.failure import failure_cause
 from tests.support.exchanges import events
 

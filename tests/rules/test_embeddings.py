@@ -1,9 +1,9 @@
 import pytest
 
+from inferproof.api.exchange import EMBEDDINGS, Request
 from inferproof.rules.embeddings import body, requests
 from inferproof.rules.embeddings.vectors import decoded
 from inferproof.rules.rule import HELD, Broken
-from inferproof.wire.exchange import EMBEDDINGS, Request
 from tests.support.exchanges import exchange
 
 

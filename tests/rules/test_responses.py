@@ -1,8 +1,8 @@
+from inferproof.api.exchange import RESPONSES, Ending, Request
 from inferproof.rules.responses import events as rules
 from inferproof.rules.responses.options import sampling
 from inferproof.rules.responses.requests import cap
 from inferproof.rules.rule import HELD, Broken
-from inferproof.wire.exchange import RESPONSES, Ending, Request
 from tests.support.exchanges import completion, events, exchange
 
 ITEM = {"type": "message", "id": "m1", "role": "assistant"}

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from inferproof.api.exchange import Ending
 from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.errors.requests import no_hang
 from inferproof.rules.rule import HELD, Broken
@@ -11,7 +12,6 @@ from inferproof.rules.streaming.agreement import same_text, whole_characters
 from inferproof.rules.streaming.arrival import incremental
 from inferproof.rules.streaming.official_client import official_client
 from inferproof.target.tolerances import Tolerance
-from inferproof.wire.exchange import Ending
 from tests.support.exchanges import chunk, completion, events, exchange
 
 ROLE, STOP = chunk({"role": "assistant"}), chunk(finish="stop")

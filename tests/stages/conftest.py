@@ -1,13 +1,13 @@
 import pytest
 
 from benchmarks.staged_server import KEY, MODEL, StagedServer
+from inferproof.api.exchange import Ending, Exchange
 from inferproof.job import Job
 from inferproof.stages.run import run_stages
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
 from inferproof.wire.client import Client
-from inferproof.wire.exchange import Ending, Exchange
 
 ROUND_TRIP_MS = 4.0
 

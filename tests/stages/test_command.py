@@ -46,8 +46,8 @@ def test_tls_is_timed_over_https_and_nothing_is_through_a_proxy(engine, tmp_path
 def test_a_prompt_larger_than_the_token_quota_is_given_up_at_once(pipeline):
     low_quota = pipeline.profile | {"api_key_env": pipeline.profile["rate_limit"]["api_key_env"]}
     with Job(Target(Profile(**low_quota), pipeline.env)) as job:
-        oversize = job.contact.greeting.request.with_fields(messages=[{"role": "user", "content": filler(2000)}])
+        oversize = job.preflight.baseline.request.with_fields(messages=[{"role": "user", "content": filler(2000)}])
         calls = job.budget.requests
 
-        assert Caller(job, duration_s=120).patiently(oversize).status == 429
+        assert Caller(job, duration_s=120).send_with_retries(oversize).status == 429
         assert job.budget.requests == calls + 1

@@ -2,7 +2,7 @@
 
 import json
 
-from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
+from inferproof.api.exchange import CHAT, Ending, Exchange, Request
 
 
 def chat_request(**fields):

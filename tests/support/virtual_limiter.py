@@ -6,6 +6,7 @@ import threading
 from dataclasses import dataclass, field, replace
 from unittest import mock
 
+from inferproof.api.exchange import CHAT
 from inferproof.checks.areas.rate_limit import draining, traffic
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
@@ -13,7 +14,6 @@ from inferproof.rules.catalogue import select_rules
 from inferproof.rules.rate_limit.history import characters
 from inferproof.target import Target
 from inferproof.target.profile import Profile
-from inferproof.wire.exchange import CHAT
 from tests.support.exchanges import chunk, completion, events, exchange, usage
 
 RULES = ["requests", "tokens", "not-stricter", "status", "retry-after-works", "headers-agree", "charged-once", "reset"]

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from inferproof.api.exchange import COMPLETIONS
 from inferproof.wire.budget import Budget
-from inferproof.wire.exchange import COMPLETIONS
 from tests.support.exchanges import chat_request, completion, exchange, usage
 
 HIDDEN = 800

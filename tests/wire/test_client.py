@@ -3,12 +3,12 @@ import itertools
 import httpx
 import pytest
 
+from inferproof.api.exchange import Ending
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget, BudgetSpent
 from inferproof.wire.client import MAX_REPLY_BYTES, Client
-from inferproof.wire.exchange import Ending
-from inferproof.wire.patience import patiently
+from inferproof.wire.retries import send_with_retries
 from inferproof_base.progress import Progress
 from tests.support.exchanges import chat_request, chunk, completion, events
 
@@ -81,7 +81,7 @@ def test_a_refused_call_counts_as_a_request_only(route):
 def test_a_call_over_the_whole_token_limit_is_not_waited_for(route, headers, calls):
     route.respond(429, json={"error": {"message": "Request too large for this limit."}}, headers=headers)
     sender = client()
-    patiently(lambda: sender.send(chat_request()), Progress())
+    send_with_retries(lambda: sender.send(chat_request()), Progress())
     assert route.call_count == calls
 
 
@@ -90,5 +90,5 @@ def test_a_429_is_waited_out_unless_waiting_cannot_help(route, code, calls):
     refusal = httpx.Response(429, json={"error": {"message": "No.", "code": code}}, headers={"retry-after-ms": "5"})
     route.side_effect = [refusal, httpx.Response(200, json=completion())]
     sender = client()
-    patiently(lambda: sender.send(chat_request()), Progress())
+    send_with_retries(lambda: sender.send(chat_request()), Progress())
     assert route.call_count == calls

@@ -5,10 +5,10 @@ import subprocess
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from inferproof.api.exchange import CHAT, Request
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.wire.curl import curl
-from inferproof.wire.exchange import CHAT, Request
 
 TARGET = Target(
     Profile(base_url="http://localhost:1/v1?code=query-secret", headers={"X-Team": "header-secret"}),

@@ -1,6 +1,6 @@
 import pytest
 
-from inferproof.wire.exchange import Ending, Exchange
+from inferproof.api.exchange import Ending, Exchange
 from inferproof.wire.failure import failure_cause, failure_stage
 from tests.support.exchanges import chat_request, chunk, completion, events, exchange
 

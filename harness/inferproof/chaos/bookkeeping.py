@@ -5,11 +5,11 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
+from inferproof.api.exchange import Exchange
 from inferproof.chaos.history import Books, History
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.upstream import new_marker
 from inferproof.chaos.waiting import wait_for
-from inferproof.wire.exchange import Exchange
 
 _TIMEOUT_S = 10.0
 _SETTLING_S = 0.05  # a call is settled just after its reply

@@ -4,13 +4,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Exchange, Request
 from inferproof.chaos.detour import Detour
 from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.upstream import Upstream, new_marker
 from inferproof.job import Job
 from inferproof.target import Key
 from inferproof.wire.client import Client
-from inferproof.wire.exchange import CHAT, Exchange, Request
 
 PROMPT = "Write a long story about a lighthouse keeper."
 REPLY_TOKENS = 24
@@ -52,7 +52,7 @@ class Caller:
         streaming: dict[str, Any] = {"stream": True} if stream else {}
         if stream and self.asks_for_usage:
             streaming["stream_options"] = {"include_usage": True}
-        return target.profile.extra_body | body | {self._job.contact.cap_field: max_tokens} | streaming
+        return target.profile.extra_body | body | {self._job.preflight.cap_field: max_tokens} | streaming
 
     def start(
         self, *, stream: bool, timeout_s: float, max_tokens: int = REPLY_TOKENS, key: Key = "main", marker: str = ""

@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter
 
+from inferproof.api.exchange import Ending
 from inferproof.chaos.caller import Call
 from inferproof.chaos.faults.upstream import Stall
 from inferproof.chaos.history import History, Step
@@ -12,7 +13,6 @@ from inferproof.chaos.judging import Judge, cuts_off_the_client
 from inferproof.chaos.moment import Moment
 from inferproof.results.faults import FaultResult, OfficialClient, Sighting, UpstreamView
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Ending
 from inferproof.wire.failure import UNKNOWN, failure_stage
 from inferproof.wire.timing import NETWORK
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import httpx
 
+from inferproof.api.exchange import Exchange
 from inferproof.chaos.detour import Detour, first_hop
 from inferproof.chaos.faults import Fault, Link, fault_class
 from inferproof.chaos.faults.fault import Strike
@@ -19,7 +20,6 @@ from inferproof.chaos.upstream import Attempt, Engine
 from inferproof.chaos.waiting import wait_for
 from inferproof.results.faults import LinkName
 from inferproof.target import Target
-from inferproof.wire.exchange import Exchange
 from inferproof_base.errors import ConfigError
 from inferproof_base.files import validate
 
@@ -79,11 +79,11 @@ class FaultyLink:
                 await asyncio.sleep(IN_TRANSIT_S)
                 await asyncio.to_thread(make_it_strike)
 
-        script.mishap = strike_once
+        script.fault_hook = strike_once
         try:
             yield
         finally:
-            script.mishap = None
+            script.fault_hook = None
         if pending:
             raise AssertionError(f"The fault never struck: no call to the upstream got as far as {moment}.")
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from inferproof.api.exchange import Exchange
 from inferproof.chaos.caller import Call
 from inferproof.chaos.crowd import Crowd
 from inferproof.chaos.faults import Fault
 from inferproof.chaos.ledger import Charge
 from inferproof.chaos.official import OfficialOutcome
 from inferproof.results.load import LoadResult
-from inferproof.wire.exchange import Exchange
 
 
 @dataclass

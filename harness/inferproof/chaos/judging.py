@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from inferproof.api.exchange import Exchange
 from inferproof.chaos.audit import audit
 from inferproof.chaos.caller import Call
 from inferproof.chaos.faults import Effect
@@ -17,7 +18,6 @@ from inferproof.chaos.trial import declared_deadline_s
 from inferproof.results.tally import Case, Tally
 from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.rule import AnyRule, Broken
-from inferproof.wire.exchange import Exchange
 
 
 class Judge:

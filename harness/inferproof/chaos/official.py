@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import httpx
 import openai
 
+from inferproof.api.exchange import CHAT, Request
 from inferproof.chaos.caller import Caller
 from inferproof.chaos.upstream import new_marker
 from inferproof.job import Job
-from inferproof.wire.exchange import CHAT, Request
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from inferproof.api.exchange import Ending
 from inferproof.chaos.evidence import why_it_missed
 from inferproof.chaos.figures import add_figures, official_client, upstream_view
 from inferproof.chaos.history import History
@@ -12,7 +13,6 @@ from inferproof.chaos.scenario import Scenario
 from inferproof.results.checks import CheckResult
 from inferproof.results.faults import BackgroundLoad, FaultResult, Setup
 from inferproof.vocabulary import Verdict
-from inferproof.wire.exchange import Ending
 
 _MOST_EXCHANGES = 65  # a retry storm can have thousands
 

@@ -2,11 +2,11 @@
 
 import time
 
+from inferproof.api.exchange import Exchange
 from inferproof.chaos.caller import REPLY_TOKENS, Call
 from inferproof.chaos.history import Polling
 from inferproof.chaos.rig import Rig
 from inferproof.wire.client import DEFAULT_TIMEOUT_S
-from inferproof.wire.exchange import Exchange
 from inferproof.wire.retry_after import retry_after_s
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 2.0

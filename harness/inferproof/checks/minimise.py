@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from inferproof.api.exchange import CAP_FIELDS, Ending, Exchange, Request
+from inferproof.api.values import as_list
 from inferproof.checks.probe import Probe
 from inferproof.results.checks import Reproduction
 from inferproof.results.tally import Breach, Case
 from inferproof.rules.rule import AnyRule, Broken, Repeat
-from inferproof.wire.exchange import CAP_FIELDS, Ending, Exchange, Request
-from inferproof.wire.values import as_list
 
 _TRIES = 3
 _MOST_CALLS = 12
@@ -15,7 +15,7 @@ _DEAREST_CASE_BYTES = 20_000
 _ESSENTIAL = {"model", "messages", "prompt", "input", *CAP_FIELDS}  # without its cap a call could cost anything
 
 
-def sharpen(probe: Probe, rule: AnyRule) -> None:
+def minimise(probe: Probe, rule: AnyRule) -> None:
     score = probe.tally.score(rule)
     breach = score.smallest
     if breach is None or breach.reproduced or breach.tolerated or not _cheap_to_repeat(rule, breach.case):

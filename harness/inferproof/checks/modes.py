@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any, Literal
 
-from inferproof.wire.exchange import CHAT
+from inferproof.api.exchange import CHAT
 
 Delivery = Literal["whole", "stream", "stream+usage"]
 DELIVERIES: tuple[Delivery, ...] = ("whole", "stream", "stream+usage")

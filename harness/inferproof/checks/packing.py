@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
 from inferproof.rules.outcomes import crashed, declined, prompt_tokens
 from inferproof.rules.rule import AnyRule, Broken
-from inferproof.wire.exchange import Exchange, Request
 
 GREETING = "Say hello."
 WORDS = 32

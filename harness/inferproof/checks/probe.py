@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, Exchange, Request
 from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.modes import WHOLE, Mode, pairwise
 from inferproof.checks.search import search
@@ -19,7 +20,6 @@ from inferproof.results.tally import Case, Tally
 from inferproof.rules.rule import HELD, AnyRule, Broken, Evidence, Judgement, Repeat, Rule
 from inferproof.target import Key
 from inferproof.vocabulary import Verdict
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange, Request
 from inferproof.wire.window import stated_window
 
 Value = TypeVar("Value")
@@ -31,17 +31,17 @@ _THOROUGH_FACTOR = 5
 class Probe:
     def __init__(self, job: Job, *, thorough: bool = False) -> None:
         self.job, self.thorough = job, thorough
-        self.contact = job.contact
+        self.preflight = job.preflight
         self.target, self.profile, self.budget = job.target, job.target.profile, job.budget
         self.tally = Tally(job.target)
-        if stated := stated_window(job.target, job.contact):
+        if stated := stated_window(job.target, job.preflight):
             self.tally.window = stated.tokens
         self.sender = Sender(job, self.tally)
         self.traits = Traits(self)
         self.rng = random.Random(job.seed)  # seeded anew for each check
         self._shrunk: set[str] = set()
         self._shared: dict[object, Any] = {}
-        self.tally.observe(self.contact.greeting)
+        self.tally.observe(self.preflight.baseline)
 
     def request(
         self,
@@ -62,7 +62,7 @@ class Probe:
         else:
             body["prompt"] = "\n".join(message["content"] for message in messages)
         if cap is not None:
-            body[self.contact.cap_field if mode.route == CHAT else "max_tokens"] = cap
+            body[self.preflight.cap_field if mode.route == CHAT else "max_tokens"] = cap
         if greedy and self.traits.greedy:
             body |= self.traits.greedy if mode.n == 1 else self.traits.greedy_choices
         body |= self.profile.extra_body | mode.fields() | fields
@@ -89,7 +89,7 @@ class Probe:
 
         `reserve` is the most tokens that the call can cost, where the check knows better than the budget.
         """
-        return self.sender.patiently(request, reserve)
+        return self.sender.send_with_retries(request, reserve)
 
     def send_once(self, request: Request, *, reserve: int | None = None) -> Exchange:
         """One attempt, whatever comes of it. Safe to call from several threads."""

@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
+from inferproof.api.exchange import Request
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
@@ -11,7 +12,6 @@ from inferproof.results.tally import Case
 from inferproof.rules.rule import AnyRule, Broken, Judgement, Repeat
 from inferproof.vocabulary import Verdict
 from inferproof.wire.budget import BudgetSpent
-from inferproof.wire.exchange import Request
 
 _TRIES = 3
 

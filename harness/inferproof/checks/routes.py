@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from inferproof.api.exchange import EMBEDDINGS, RESPONSES, Exchange, Request
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import SHORT_ANSWER
-from inferproof.wire.exchange import EMBEDDINGS, RESPONSES, Exchange, Request
 
 
 def plain_modes(probe: Probe) -> list[Mode]:
@@ -23,7 +23,7 @@ def whole_and_streamed(probe: Probe, routes: Sequence[str]) -> list[Mode]:
 def one_call_for_each_route(probe: Probe) -> list[Request]:
     """Chat comes first. The endpoint may lack the last three, or a model for them, so those may not succeed."""
     model = probe.target.model
-    embedding_model = probe.profile.embedding_model or next(iter(probe.contact.embedding_models), model)
+    embedding_model = probe.profile.embedding_model or next(iter(probe.preflight.embedding_models), model)
     others = {
         EMBEDDINGS: {"model": embedding_model, "input": "Hello"},
         RESPONSES: {"model": model, "input": SHORT_ANSWER, "max_output_tokens": 16, "store": False},

@@ -8,7 +8,7 @@ from functools import cache
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from inferproof.checks.check import Check, Inconclusive, Unsupported
-from inferproof.checks.minimise import sharpen
+from inferproof.checks.minimise import minimise
 from inferproof.checks.probe import Probe
 from inferproof.job import Job
 from inferproof.results.checks import CheckResult
@@ -50,7 +50,7 @@ class CheckRunner:
             del self._waiting[0]
         self.probe.sender.activity = f"Reducing the finding for {rule.id}"
         with contextlib.suppress(BudgetSpent, Inconclusive):
-            sharpen(self.probe, rule)
+            minimise(self.probe, rule)
         return self.probe.tally.result(rule)
 
     def _all_broken(self, check: Check) -> bool:

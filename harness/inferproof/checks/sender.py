@@ -1,15 +1,15 @@
 """Sends the checks' calls, has each one judged, and notices when the target is gone."""
 
+from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.checks.check import Inconclusive
-from inferproof.checks.persistence import insist
+from inferproof.checks.confirmation import confirm_failure
 from inferproof.job import Job
 from inferproof.results.tally import Case, Tally
 from inferproof.rules.errors.requests import hung_in_silence, is_fault, legal_request, no_hang
 from inferproof.wire.client import DEFAULT_TIMEOUT_S
-from inferproof.wire.exchange import Ending, Exchange, Request
 from inferproof.wire.failure import Cause, failure_cause
-from inferproof.wire.patience import patiently
 from inferproof.wire.quota import out_of_credit
+from inferproof.wire.retries import send_with_retries
 from inferproof_base.errors import UnreachableError
 
 _SHORTEST_DEADLINE_S = 15.0
@@ -22,7 +22,7 @@ _OTHER_RULES_CAUSES = (Cause.CONTENT_FILTER, Cause.CONTEXT_WINDOW, Cause.RATE_LI
 class Sender:
     def __init__(self, job: Job, tally: Tally) -> None:
         self._job, self._tally = job, tally
-        self._slowest_s = job.contact.greeting.ended_s
+        self._slowest_s = job.preflight.baseline.ended_s
         self._runaways = self._trouble = 0
         self._quickest: dict[tuple[str, str], Exchange] = {}  # of the calls served on each route, by model
         self.activity = ""
@@ -40,20 +40,20 @@ class Sender:
         self.broken_ids |= {rule.id for rule in self._tally.observe(exchange)}
         return exchange
 
-    def patiently(self, request: Request, reserve: int | None = None) -> Exchange:
+    def send_with_retries(self, request: Request, reserve: int | None = None) -> Exchange:
         attempts: list[Exchange] = []
 
         def attempt() -> Exchange:
             attempts.append(self.once(request, reserve))
             return attempts[-1]
 
-        exchange = patiently(attempt, self._job.progress)
+        exchange = send_with_retries(attempt, self._job.progress)
         if request.legal and request.key == "main" and is_fault(exchange):
             exchange = self._pursue(list(filter(is_fault, attempts)), reserve)
         if out_of_credit(exchange) and request.key == "main":
             raise UnreachableError("The key's credit ran out.", got=exchange.summary(), fix="Add credit and run again.")
         if exchange.ending in (Ending.TIMEOUT, Ending.OVERRUN):
-            exchange = self.outlast(exchange, reserve)
+            exchange = self.retry_hang(exchange, reserve)
         troubled = exchange.status is None or exchange.status in (401, 429) or exchange.status >= 500
         self._trouble = self._trouble + 1 if troubled and request.key == "main" else 0
         if self._trouble >= _TROUBLE_BEFORE_ASKING or exchange.ending is Ending.NO_CONNECTION:
@@ -66,8 +66,10 @@ class Sender:
         proven = known is not None and not known.tolerated
         if proven or len(request.body) > _DEAREST_REPEAT_BYTES or failure_cause(attempts[-1]) in _OTHER_RULES_CAUSES:
             return attempts[-1]
-        plain = self._job.contact.greeting.request
-        history = insist(lambda one: self.once(one, reserve if one == request else None), attempts, plain, is_fault)
+        plain = self._job.preflight.baseline.request
+        history = confirm_failure(
+            lambda one: self.once(one, reserve if one == request else None), attempts, plain, is_fault
+        )
         self._tally.apply(legal_request, Case(tuple(history)))
         return next(one for one in reversed(history) if one.request == request)
 
@@ -77,7 +79,7 @@ class Sender:
         scaled = min(_SHORTEST_DEADLINE_S + 20 * self._slowest_s + size_s, 2 * DEFAULT_TIMEOUT_S)
         return self._job.target.profile.timeout_s or scaled
 
-    def outlast(self, exchange: Exchange, reserve: int | None = None) -> Exchange:
+    def retry_hang(self, exchange: Exchange, reserve: int | None = None) -> Exchange:
         """A second try at a call that did not end, where that can show a hang. Else the check is given up."""
         self._runaways += exchange.ending is Ending.TIMEOUT
         if self._runaways >= _MOST_RUNAWAYS:
@@ -96,8 +98,8 @@ class Sender:
         raise Inconclusive(f"A call did not end ({exchange.summary()}). If the endpoint is slow, raise --timeout.")
 
     def _require_alive(self) -> None:
-        request = self._job.contact.greeting.request
-        again = patiently(lambda: self.once(request), self._job.progress)
+        request = self._job.preflight.baseline.request
+        again = send_with_retries(lambda: self.once(request), self._job.progress)
         if not (again.accepted and again.ending is Ending.COMPLETE):
             raise UnreachableError(
                 "The target stopped answering the plain request that it had answered at the start.",

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, Exchange
 from inferproof.checks.modes import DELIVERIES, WHOLE, Delivery, Mode
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
 
 if TYPE_CHECKING:
     from inferproof.checks.probe import Probe

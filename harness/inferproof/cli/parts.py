@@ -31,7 +31,7 @@ def run_parts(
     if engine:
         steps["chaos"] = steps.pop("chaos")  # last, because it kills the engine
     with job.part("connect"):
-        _ = job.contact
+        _ = job.preflight
     if job.report.problems:
         return
     chosen = [name for name in steps if name in parts]

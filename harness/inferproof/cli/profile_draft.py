@@ -44,10 +44,10 @@ _ADVICE = """
 
 
 def draft_profile(job: Job) -> str:
-    contact, target, profile = job.contact, job.target, job.target.profile
+    preflight, target, profile = job.preflight, job.target, job.target.profile
     text = "# A profile for inferproof. Only base_url is required.\n"
     text += _settings(format_version=1, base_url=target.base_url, model=target.model)
-    embedding = contact.embedding_models
+    embedding = preflight.embedding_models
     text += _setting("embedding_model", embedding[0] if len(embedding) == 1 else None, "a-model", "For embeddings.")
     key_variable = target.key_variable if target.api_key() else None
     text += _setting("api_key_env", key_variable, "EXAMPLE_KEY", "The variable's name: a key never stands in a file.")
@@ -62,7 +62,7 @@ def draft_profile(job: Job) -> str:
     for omission in _omissions(target):
         job.progress.note(omission)
         text += f"\n# {omission}\n"
-    requests, tokens = (Quota.of(contact.greeting, kind).limit for kind in KINDS)
+    requests, tokens = (Quota.of(preflight.baseline, kind).limit for kind in KINDS)
     return text + _ADVICE.format(requests=requests or 60, tokens=tokens or 20_000)
 
 
@@ -90,9 +90,9 @@ def _dotted(table: str, values: dict[str, str]) -> str:
 
 
 def _window(job: Job) -> int | None:
-    if listed := listed_window(job.contact, job.target.model):
+    if listed := listed_window(job.preflight, job.target.model):
         return listed
     # Many servers name their window when they refuse a cap beyond it. One that starts to answer is left at once.
-    greedy = job.contact.greeting.request.with_fields(stream=True, **{job.contact.cap_field: 100_000_000})
+    greedy = job.preflight.baseline.request.with_fields(stream=True, **{job.preflight.cap_field: 100_000_000})
     refusal = job.client.send(replace(greedy, leave_after_events=1), reserve=1024)
     return quoted_window(refusal.reply.error)

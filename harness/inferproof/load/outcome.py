@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from inferproof.wire.exchange import Ending, Exchange
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.reply import Reply
+from inferproof.api.values import as_list
 from inferproof.wire.failure import Cause, failure_cause, failure_stage
-from inferproof.wire.reply import Reply
 from inferproof.wire.timing import stage_times
-from inferproof.wire.values import as_list
 
 _PIECE = re.compile(r"[A-Za-z]{1,10}|\d{1,3}|[^\sA-Za-z\d]")  # roughly one token
 

@@ -13,7 +13,7 @@ class Phase(TypedDict):
     duration_s: float | None
 
 
-class Pulse(TypedDict):
+class WorkerReport(TypedDict):
     """A worker's news. Lists hold what is new since its last pulse; numbers are totals."""
 
     outcomes: list[Any]

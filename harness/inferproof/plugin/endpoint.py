@@ -4,13 +4,13 @@ from typing import Any
 
 import pytest
 
+from inferproof.api.exchange import CHAT, Exchange, Request
 from inferproof.checks.suite import explain
 from inferproof.job import Job
 from inferproof.results.tally import Tally
 from inferproof.vocabulary import Verdict
 from inferproof.wire.budget import BudgetSpent
-from inferproof.wire.exchange import CHAT, Exchange, Request
-from inferproof.wire.patience import patiently
+from inferproof.wire.retries import send_with_retries
 from inferproof_base.printable import printable
 
 
@@ -28,7 +28,7 @@ class Endpoint:
         """A prompt or a list of messages. Keywords go into the body; the cap is 64 unless one of them sets it."""
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         capped = "max_tokens" in fields or "max_completion_tokens" in fields
-        cap = {} if capped else {self._job.contact.cap_field: 64}
+        cap = {} if capped else {self._job.preflight.cap_field: 64}
         body = {"model": self.model, "messages": messages, **cap}
         return self.post(CHAT, self._job.target.profile.extra_body | body | fields)
 
@@ -51,6 +51,6 @@ class Endpoint:
 
     def _send(self, request: Request) -> Exchange:
         try:
-            return patiently(lambda: self._job.client.send(request), self._job.progress)
+            return send_with_retries(lambda: self._job.client.send(request), self._job.progress)
         except BudgetSpent as spent:
             pytest.fail(str(spent).replace("--budget", "--inferproof-budget"), pytrace=False)

@@ -48,7 +48,7 @@ class PytestRun:
     def connected_job(self) -> Job:
         """An endpoint that cannot be tested ends the session with one message."""
         try:
-            _ = self._job.contact
+            _ = self._job.preflight
         except InferproofError as error:
             pytest.exit(printable(self._job.target.redactor.text(str(error))), returncode=error.exit_status)
         return self._job

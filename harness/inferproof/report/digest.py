@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from inferproof.api.values import as_list
 from inferproof.report.areas import UNTESTED, Standing, standings
 from inferproof.report.findings import BrokenRule, broken_rules
 from inferproof.report.wording import counted, measure, ms, number
 from inferproof.results import gate
 from inferproof.results.report import Report
 from inferproof.vocabulary import Verdict
-from inferproof.wire.values import as_list
 
 _OUTCOMES = {
     gate.PASSED: ("Passed", "pass"),

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from inferproof.api.exchange import Ending
 from inferproof.report.wording import clipped, ms
 from inferproof.results.checks import Finding
-from inferproof.wire.exchange import Ending
 from inferproof.wire.recording import StoredBytes, StoredExchange
 
 _MOST_EXCHANGES = 4

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from inferproof.api.values import as_dict, parse_json
 from inferproof.results.report import Report
-from inferproof.wire.values import as_dict, parse_json
 from inferproof_base.errors import ConfigError
 from inferproof_base.files import read_text, write_text
 

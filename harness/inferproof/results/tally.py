@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from inferproof.api.exchange import CHAT, Exchange
 from inferproof.results.checks import CheckResult, Finding, Reproduction
 from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.rule import AnyRule, Broken, Held, Judgement
@@ -13,7 +14,6 @@ from inferproof.target import Target
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Level, Verdict
 from inferproof.wire.curl import curl
-from inferproof.wire.exchange import CHAT, Exchange
 from inferproof.wire.recording import StoredExchange
 from inferproof.wire.window import quoted_window
 

@@ -2,13 +2,13 @@
 
 import re
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.target import WRONG_KEY
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict
 
 _KEYS = sources.spec("ApiKeyAuth")
 _BAD_KEYS = {

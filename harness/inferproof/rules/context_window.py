@@ -5,12 +5,12 @@
 
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Ending, Exchange
+from inferproof.api.values import as_dict
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, Ending, Exchange
-from inferproof.wire.values import as_dict
 from inferproof.wire.window import numbers_in, quoted_window, speaks_of_overflow
 
 END_MARKER = 1  # a server may keep one token of the window for itself

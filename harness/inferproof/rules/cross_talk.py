@@ -9,10 +9,10 @@ import random
 import re
 import string
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules.rule import HELD, MUST, Broken, Judgement, Repeat, rule
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 _CANARY = re.compile(r"(?=ZQ([A-Z]{6})([A-Z]{7}))")  # a look-alike may run into a real one
 _UNSEEDED = random.Random()  # a repeated run must not find its prompts in the prefix cache

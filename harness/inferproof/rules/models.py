@@ -1,12 +1,12 @@
 """The list of models, and what becomes of a request's `model`."""
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.rules import sources
 from inferproof.rules.fields import INDEX, NAME, OBJECTS, TEXT, exactly, misfit
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_list, as_str
 
 NAMINGS_IN_PROOF = 7  # an alias can stand for several models, so a few replies may differ by chance
 _LIST = {"object": exactly("list"), "data": OBJECTS}

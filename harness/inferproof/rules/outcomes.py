@@ -1,8 +1,8 @@
 """Judgements that every optional feature needs: was a request served, refused or mishandled, and was it read?"""
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules.errors.requests import is_fault
 from inferproof.rules.rule import HELD, Broken, Judgement, expect
-from inferproof.wire.exchange import Exchange
 from inferproof.wire.window import speaks_of_overflow
 
 NATURAL_ENDS = ("stop", "eos_token")  # the second is a tolerated spelling

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Generic, ParamSpec, TypedDict, Unpack
 
+from inferproof.api.exchange import Exchange
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Area, Level, Stage
-from inferproof.wire.exchange import Exchange
 
 MUST, SHOULD = Level.MUST, Level.SHOULD
 Evidence = ParamSpec("Evidence")

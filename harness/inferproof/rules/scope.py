@@ -1,7 +1,7 @@
 """Which exchanges a rule over completions is about."""
 
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
-from inferproof.wire.values import as_dict, as_list, byte_length
+from inferproof.api.exchange import CHAT, COMPLETIONS, Ending, Exchange
+from inferproof.api.values import as_dict, as_list, byte_length
 
 _MARKER_TOKENS = 8  # of a window, that a server may keep for itself
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.reply import Choice
+from inferproof.api.values import as_dict, parse_json
 from inferproof.rules.json_text import flaw, may_be_unfinished
 from inferproof.rules.outcomes import NATURAL_ENDS, crashed, declined, judge_no_crash, judge_refused, judge_served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.sources import ACCEPTED, reported, sdk, spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.reply import Choice
-from inferproof.wire.values import as_dict, parse_json
 
 
 def _answers(exchange: Exchange) -> list[Choice]:

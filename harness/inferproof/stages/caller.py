@@ -2,12 +2,12 @@
 
 import time
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.job import Job
 from inferproof.wire.client import DEFAULT_TIMEOUT_S
-from inferproof.wire.exchange import Exchange, Request
 from inferproof.wire.failure import Cause, failure_cause
-from inferproof.wire.patience import patiently
 from inferproof.wire.quota import waiting_cannot_help
+from inferproof.wire.retries import send_with_retries
 from inferproof.wire.retry_after import retry_after_s
 
 _LEAST_TIMEOUT_S = 5.0
@@ -54,7 +54,7 @@ class Caller:
             time.sleep(wait_s)
         return exchange
 
-    def patiently(self, request: Request) -> Exchange:
+    def send_with_retries(self, request: Request) -> Exchange:
         started_s, unseen = self.elapsed_s, [self.once(request)]
         if unseen[0].status == 429 and waiting_cannot_help(unseen[0]):
             return unseen[0]
@@ -67,4 +67,4 @@ class Caller:
                 raise TimeSpent(f"HTTP {exchange.status} means a wait of about {wait_s:,.0f} s; raise --duration.")
             return exchange
 
-        return patiently(attempt, self.job.progress)
+        return send_with_retries(attempt, self.job.progress)

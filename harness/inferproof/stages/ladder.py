@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.stages.caller import Caller
 from inferproof.stages.plan import Plan
 from inferproof.stages.rung import Flaw, Rung, refusal_ms
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange, Request
 
 BAD_KEY_CALLS = 5  # more could get the client's address blocked
 
@@ -56,8 +56,8 @@ def find_ladder(caller: Caller, plan: Plan, overflow: Rung | None) -> list[Rung]
         ladder.insert(place, key)
     if route := search.rung("unknown route", Stage.GATEWAY, _unknown_route):
         return [route, *ladder]
-    if not any(rung.stage is Stage.GATEWAY for rung in ladder) and caller.job.contact.listing.ok:
-        return [Rung("model list", Stage.GATEWAY, _model_list, caller.job.contact.listing), *ladder]
+    if not any(rung.stage is Stage.GATEWAY for rung in ladder) and caller.job.preflight.listing.ok:
+        return [Rung("model list", Stage.GATEWAY, _model_list, caller.job.preflight.listing), *ladder]
     return ladder
 
 

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.stages.caller import Caller
 from inferproof.stages.plan import Plan
 from inferproof.stages.prompts import ONE_WORD, filler
 from inferproof.stages.rung import Flaw, Rung
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange, Request
 from inferproof.wire.failure import Cause, failure_cause
 from inferproof.wire.window import quoted_window
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Exchange, Request
+from inferproof.api.values import as_int
 from inferproof.job import Job
 from inferproof.stages.caller import Caller
 from inferproof.stages.prompts import STORY, filler
-from inferproof.wire.exchange import CHAT, Exchange, Request
 from inferproof.wire.timing import ready_s
-from inferproof.wire.values import as_int
 from inferproof.wire.window import quoted_window, stated_window
 from inferproof_base.errors import UnreachableError
 
@@ -56,13 +56,13 @@ class Plan:
 
 def make_plan(caller: Caller) -> Plan:
     job = caller.job
-    cap_field = job.contact.cap_field
+    cap_field = job.preflight.cap_field
     extra = {name: value for name, value in job.target.profile.extra_body.items() if name != "stream"}
     plan = Plan(extra | {"model": job.target.model}, cap_field, _known_window(job))
     _count_tokens(caller, plan)
     for fields in ({"stream": True, "stream_options": {"include_usage": True}}, {"stream": True}):
         request = plan.request(filler(FEW_WORDS) + STORY, max(plan.least_cap, _SHORT_CAP))
-        exchange = caller.patiently(request.with_fields(**fields))
+        exchange = caller.send_with_retries(request.with_fields(**fields))
         if exchange.ok and exchange.reply.streamed:
             plan.stream_fields = fields
             break
@@ -78,18 +78,18 @@ def credible(count: int | None) -> int:
 
 
 def _known_window(job: Job) -> int | None:
-    stated = stated_window(job.target, job.contact)
+    stated = stated_window(job.target, job.preflight)
     return credible(as_int(job.report.traits.get("context_window")) or (stated.tokens if stated else None)) or None
 
 
 def _count_tokens(caller: Caller, plan: Plan) -> None:
-    few = caller.patiently(plan.shortest_answer(FEW_WORDS))
+    few = caller.send_with_retries(plan.shortest_answer(FEW_WORDS))
     if not few.answered:  # some reasoning models refuse a cap of 1
         plan.least_cap, plan.usual_cap = 16, 64
-        few = caller.patiently(plan.shortest_answer(FEW_WORDS))
+        few = caller.send_with_retries(plan.shortest_answer(FEW_WORDS))
     if not few.answered:
         raise UnreachableError("The target does not answer a short prompt.", got=few.summary())
-    some = caller.patiently(plan.shortest_answer(_SOME_WORDS))
+    some = caller.send_with_retries(plan.shortest_answer(_SOME_WORDS))
     _calibrate(plan, FEW_WORDS, _prompt_tokens(few), _SOME_WORDS, _prompt_tokens(some))
 
 
@@ -113,7 +113,7 @@ def _choose_lengths(caller: Caller, plan: Plan) -> None:
     # Upwards in steps, which finds a window that nobody declared and a prefill that is too slow for the full length.
     plan.long_words, quickest_s = _SOME_WORDS, None
     for tokens in (most / 4, most / 2, most):
-        exchange = caller.patiently(plan.shortest_answer(plan.words(tokens)))
+        exchange = caller.send_with_retries(plan.shortest_answer(plan.words(tokens)))
         if not exchange.answered:
             plan.window = quoted_window(exchange.reply.error) or plan.window
             most = plan.tokens(plan.long_words)

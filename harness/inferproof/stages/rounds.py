@@ -97,7 +97,7 @@ class Rounds:
 
     def _call(self, samples: list[Sample], words: int, cap: int, *, prompt: str = "", stream: bool = True) -> None:
         request = self._plan.request(prompt or filler(words) + STORY, cap, stream=stream)
-        exchange = self._caller.patiently(request)
+        exchange = self._caller.send_with_retries(request)
         cause = failure_cause(exchange)
         if cause is None:
             samples.append(Sample.of(exchange, self._plan, words))

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.stages.caller import Caller
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange, Request
 from inferproof.wire.timing import ready_s
 
 Flaw = Callable[[Request], Request]

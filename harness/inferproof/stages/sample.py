@@ -5,8 +5,8 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Self
 
+from inferproof.api.exchange import Exchange
 from inferproof.stages.plan import Plan, credible
-from inferproof.wire.exchange import Exchange
 from inferproof.wire.timing import Reported, ready_s, reported
 
 _CLOSING_GAPS = 3

@@ -4,8 +4,8 @@ import math
 import threading
 from dataclasses import dataclass
 
-from inferproof.wire.exchange import EMBEDDINGS, Ending, Exchange, Request
-from inferproof.wire.values import byte_length
+from inferproof.api.exchange import EMBEDDINGS, Ending, Exchange, Request
+from inferproof.api.values import byte_length
 
 DEFAULT_TOKENS = 200_000
 DEFAULT_REQUESTS = 3_000

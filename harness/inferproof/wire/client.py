@@ -10,9 +10,9 @@ from typing import Any, Self
 import httpx
 
 from inferproof import __version__
+from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.target import Target
 from inferproof.wire.budget import UNCAPPED_TOKENS, Budget
-from inferproof.wire.exchange import Ending, Exchange, Request
 
 DEFAULT_TIMEOUT_S = 120.0
 CONNECT_TIMEOUT_S = 10.0

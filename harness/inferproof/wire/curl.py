@@ -4,8 +4,8 @@ import re
 import shlex
 from urllib.parse import quote
 
+from inferproof.api.exchange import Request
 from inferproof.target import NEAR_KEYS, PUBLIC_QUERY, WRONG_KEY, Target
-from inferproof.wire.exchange import Request
 
 _FILLER = re.compile(rb"([ -$&-\[\]-~\x80-\xff]{1,64}?)\1{40,}")  # text that is safe in a printf format
 _LONGEST_ARGUMENT = 60_000

@@ -3,10 +3,10 @@
 import re
 from enum import StrEnum
 
-from inferproof.wire.exchange import RESPONSES, Ending, Exchange
+from inferproof.api.exchange import RESPONSES, Ending, Exchange
+from inferproof.api.values import as_dict, as_str
 from inferproof.wire.quota import out_of_credit
 from inferproof.wire.timing import NETWORK, joined, server_timing, stages_in
-from inferproof.wire.values import as_dict, as_str
 from inferproof.wire.window import speaks_of_overflow
 
 UNKNOWN = "unknown"

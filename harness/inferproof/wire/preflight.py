@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Ending, Exchange, Request
+from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.target import Target
 from inferproof.wire.budget import BudgetSpent
 from inferproof.wire.client import Client
-from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
-from inferproof.wire.patience import patiently
 from inferproof.wire.quota import out_of_credit
-from inferproof.wire.values import as_dict, as_list, as_str
+from inferproof.wire.retries import send_with_retries
 from inferproof_base.errors import ConfigError, UnreachableError
 from inferproof_base.files import suggest
 from inferproof_base.progress import Progress
@@ -22,13 +22,13 @@ _NOT_FOR_CHAT = re.compile(r"embed|minilm|\bbge\b|\be5\b|rerank|moderation|whisp
 
 
 @dataclass(frozen=True)
-class Contact:
+class Preflight:
     """What first contact established, and the calls that did."""
 
     cap_field: str  # max_tokens, or max_completion_tokens where that is refused
     cards: list[dict[str, Any]]  # the entries of /models; empty where it is not offered
     listing: Exchange
-    greeting: Exchange
+    baseline: Exchange
 
     @property
     def embedding_models(self) -> list[str]:
@@ -36,16 +36,16 @@ class Contact:
         return [name for name in names if re.search(r"embed|minilm|\bbge\b|\be5\b", name, re.I)]
 
 
-def preflight(client: Client, progress: Progress) -> Contact:
+def run_preflight(client: Client, progress: Progress) -> Preflight:
     """Fills in `client.target.base_url` and `.model`."""
     progress.status(f"Contacting {client.target.base_url}")
     try:
-        return _make_contact(client, progress)
+        return _find_endpoint(client, progress)
     except BudgetSpent as spent:
         raise ConfigError("Not even one call can be made.", fix=str(spent)) from None
 
 
-def _make_contact(client: Client, progress: Progress) -> Contact:
+def _find_endpoint(client: Client, progress: Progress) -> Preflight:
     target = client.target
     given = target.base_url
     other = given.removesuffix("/v1") if given.endswith("/v1") else given + "/v1"
@@ -62,9 +62,9 @@ def _make_contact(client: Client, progress: Progress) -> Contact:
         target.model = target.model or _only_chat_model(names)
         last = listing
         if target.model:
-            cap_field, last = _greet(client, progress)
+            cap_field, last = _send_baseline(client, progress)
             if last.reply.choices and last.accepted and last.ending is Ending.COMPLETE:
-                return Contact(cap_field, cards, listing, last)
+                return Preflight(cap_field, cards, listing, last)
         failures.append(_explain(client, last, names))
         if not _may_be_the_wrong_path(last) or (names and "model" in last.summary().lower()):
             raise failures[-1]
@@ -73,7 +73,9 @@ def _make_contact(client: Client, progress: Progress) -> Contact:
 
 
 def _send(client: Client, request: Request, timeout_s: float, progress: Progress) -> Exchange:
-    return patiently(lambda: client.send(request, timeout_s=client.target.profile.timeout_s or timeout_s), progress)
+    return send_with_retries(
+        lambda: client.send(request, timeout_s=client.target.profile.timeout_s or timeout_s), progress
+    )
 
 
 def _only_chat_model(names: list[str]) -> str:
@@ -84,14 +86,14 @@ def _only_chat_model(names: list[str]) -> str:
     return chat[0] if chat else ""
 
 
-def _greet(client: Client, progress: Progress) -> tuple[str, Exchange]:
+def _send_baseline(client: Client, progress: Progress) -> tuple[str, Exchange]:
     body = {"model": client.target.model, "messages": [{"role": "user", "content": "Say hello."}]}
     for cap_field in ("max_tokens", "max_completion_tokens"):
         request = Request.post(CHAT, client.target.profile.extra_body | body | {cap_field: 16})
-        greeting = _send(client, request, _FIRST_CALL_TIMEOUT_S, progress)
-        if greeting.status not in (400, 422, 501):
+        baseline = _send(client, request, _FIRST_CALL_TIMEOUT_S, progress)
+        if baseline.status not in (400, 422, 501):
             break
-    return cap_field, greeting
+    return cap_field, baseline
 
 
 def _may_be_the_wrong_path(exchange: Exchange) -> bool:

@@ -10,9 +10,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
+from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.target import Key
 from inferproof.target.redaction import Redactor
-from inferproof.wire.exchange import Ending, Exchange, Request
 from inferproof_base.errors import ConfigError
 from inferproof_base.files import read_text, write_text
 

@@ -3,7 +3,7 @@
 import math
 from email.utils import mktime_tz, parsedate_tz
 
-from inferproof.wire.exchange import Exchange
+from inferproof.api.exchange import Exchange
 
 
 def retry_after_s(exchange: Exchange) -> float | None:

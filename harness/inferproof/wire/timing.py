@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict
 
 SERVER_TIMING = "Server-Timing"
 NETWORK = "network"

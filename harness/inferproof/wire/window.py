@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from inferproof.api.reply import ApiError
+from inferproof.api.values import as_dict, as_int
 from inferproof.target import Target
-from inferproof.wire.preflight import Contact
-from inferproof.wire.reply import ApiError
-from inferproof.wire.values import as_dict, as_int
+from inferproof.wire.preflight import Preflight
 
 SMALLEST_WINDOW = 16
 _CARD_FIELDS = ("max_model_len", "context_window", "context_length", "max_context_length", "max_total_tokens", "n_ctx")
@@ -37,16 +37,16 @@ class Window:
     source: Literal["profile", "model list", "error message", "search"]
 
 
-def stated_window(target: Target, contact: Contact) -> Window | None:
+def stated_window(target: Target, preflight: Preflight) -> Window | None:
     """The profile's window, or else the one that /models lists."""
     if target.profile.context_window:
         return Window(target.profile.context_window, "profile")
-    listed = listed_window(contact, target.model)
+    listed = listed_window(preflight, target.model)
     return Window(listed, "model list") if listed else None
 
 
-def listed_window(contact: Contact, model: str) -> int | None:
-    card = next((card for card in contact.cards if card.get("id") == model), {})
+def listed_window(preflight: Preflight, model: str) -> int | None:
+    card = next((card for card in preflight.cards if card.get("id") == model), {})
     sizes = (as_int(place.get(name)) for place in (card, as_dict(card.get("meta"))) for name in _CARD_FIELDS)
     return next((size for size in sizes if size and size >= SMALLEST_WINDOW), None)
 

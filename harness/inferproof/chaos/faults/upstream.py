@@ -40,7 +40,7 @@ class UpstreamFault(Fault):
         script = link.upstream.script
         due = Moment.BEFORE_FIRST_TOKEN if self.when in _AT_THE_START else self.when
 
-        async def mishap(attempt: Attempt, moment: Moment) -> None:
+        async def fault_hook(attempt: Attempt, moment: Moment) -> None:
             call = attempt.marker or str(hash(attempt.request.body))
             if moment is due and (self.attempts is None or script.mishaps[call] < self.attempts):
                 script.mishaps[call] += 1
@@ -48,12 +48,12 @@ class UpstreamFault(Fault):
 
         def strike() -> None:
             script.mishaps.clear()
-            script.mishap = mishap
+            script.fault_hook = fault_hook
 
         try:
             yield strike
         finally:
-            script.mishap = None
+            script.fault_hook = None
 
     def is_in_place(self, link: Link) -> bool:
         return bool(link.upstream and link.upstream.script.mishaps)

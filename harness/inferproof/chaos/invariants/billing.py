@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import byte_length
 from inferproof.chaos.invariants.delivery import finished, is_whole, text_of
 from inferproof.chaos.ledger import Charge
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, Broken, Judgement, Repeat, expect, rule
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import byte_length
 
 _USAGE = sources.spec("CompletionUsage", derived=True)
 

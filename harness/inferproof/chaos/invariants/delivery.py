@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from inferproof.wire.exchange import Ending, Exchange
-from inferproof.wire.values import as_list
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.values import as_list
 
 _TELLING_LENGTH = 8  # characters that two unrelated texts seldom share at their start or end
 _FAILED_FINISHES = ("error", "abort", "content_filter")

@@ -1,13 +1,13 @@
 """How a failure is told, and when."""
 
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.values import as_dict, as_str
 from inferproof.chaos.invariants.delivery import is_whole
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Ending, Exchange
 from inferproof.wire.quota import out_of_credit
 from inferproof.wire.retry_after import retry_after_s
-from inferproof.wire.values import as_dict, as_str
 
 _FIRST_KEEP_ALIVE_S = 0.5
 _IDLE_IS_A_HANG_S = 20.0

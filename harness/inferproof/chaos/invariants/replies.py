@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from inferproof.api.exchange import Ending, Exchange
 from inferproof.chaos.invariants.delivery import (
     Delivery,
     cut_was_hidden_from_http,
@@ -15,7 +16,6 @@ from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Ending, Exchange
 
 _TOLD = "an error event or a broken connection"
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from inferproof.api.exchange import Ending, Exchange
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Ending, Exchange
 from inferproof.wire.quota import Quota
 
 _WRITES_TO_NOTICE = 5  # a closed connection may show only when the gateway writes to it

@@ -1,9 +1,9 @@
 """A gateway's retries do not make an overload worse."""
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rule import MUST, SHOULD, Judgement, Repeat, expect, rule
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 from inferproof.wire.retry_after import retry_after_s
 
 

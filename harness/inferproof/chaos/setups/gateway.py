@@ -49,7 +49,7 @@ def _await_gateway(job: Job, link: Link, most_s: float) -> None:
     until_s = time.monotonic() + most_s
     while True:
         try:
-            _ = job.contact
+            _ = job.preflight
             return
         except (UnreachableError, ConfigError) as error:
             assert link.upstream

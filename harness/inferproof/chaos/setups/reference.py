@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Ending, Exchange, Request
 from inferproof.chaos.caller import PROMPT, REPLY_TOKENS
 from inferproof.chaos.faults import Link, Program
 from inferproof.chaos.ledger import Ledger
@@ -19,7 +20,6 @@ from inferproof.results.faults import LinkName
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.wire.client import Client
-from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
 from inferproof_base.errors import SetupError
 from inferproof_base.files import validate
 from inferproof_reference.config import Config
@@ -61,7 +61,7 @@ def reference_rig(job: Job, engine: RunningEngine, overrides: Mapping[str, Any])
         if job.target.base_url == engine.base_url:  # the job has no pipeline of its own to name
             job.report.target.base_url = target.base_url
         own_job = wiring.enter_context(Job(target, budget=job.budget, seed=job.seed, progress=job.progress))
-        _ = own_job.contact
+        _ = own_job.preflight
         upstream, gateway = links["gateway-engine"].upstream, Program(pipeline.child, pipeline.wait_until_ready)
         links["client-gateway"], caller = wiring.client_link(own_job, upstream, gateway)
 

@@ -11,7 +11,7 @@ from inferproof.wire.client import DEFAULT_TIMEOUT_S
 
 @contextlib.contextmanager
 def remote_rig(job: Job) -> Iterator[Rig]:
-    _ = job.contact
+    _ = job.preflight
     with Wiring(job.progress) as wiring:
         link, caller = wiring.client_link(job, upstream=None)
         promises = Promises(deadline_s=job.target.profile.timeout_s or DEFAULT_TIMEOUT_S)

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from aiohttp import web
 
-from inferproof.wire.exchange import CHAT, Ending, Exchange, Request
+from inferproof.api.exchange import CHAT, Ending, Exchange, Request
 
 EVENT_STREAM = "text/event-stream"
 _MARKER = re.compile(rb"ref-[a-p]{12}")

@@ -14,10 +14,10 @@ from typing import NoReturn
 import aiohttp
 import orjson
 
+from inferproof.api.reply import Reply
 from inferproof.chaos.moment import Moment
 from inferproof.chaos.upstream.attempt import EVENT_STREAM, Attempt
 from inferproof.chaos.upstream.canned import answer_canned
-from inferproof.wire.reply import Reply
 
 _EVENTS_BEFORE_MID_STREAM = 4
 _LINGER_STEP_S = 0.3
@@ -39,7 +39,7 @@ class Script:
     hold_at: Moment | None = None
     held: list[Attempt] = field(default_factory=list)
     canned: bool = False
-    mishap: Callable[[Attempt, Moment], Awaitable[None]] | None = None
+    fault_hook: Callable[[Attempt, Moment], Awaitable[None]] | None = None
     mishaps: Counter[str] = field(default_factory=Counter)  # how often it struck each call
     linger_until: dict[str, float] = field(default_factory=dict)  # by marker: draw the generation out until then
 
@@ -102,8 +102,8 @@ class Relay:
             script.held.append(attempt)
             while script.hold_at is moment:
                 await asyncio.sleep(_POLL_S)
-        if script.mishap:
-            await script.mishap(attempt, moment)
+        if script.fault_hook:
+            await script.fault_hook(attempt, moment)
 
     async def _linger(self, *, last: bool) -> None:
         """Tokens keep coming, since many gateways notice a departed client only when they write to it."""

@@ -13,10 +13,10 @@ import aiohttp
 import orjson
 from aiohttp import web
 
+from inferproof.api.exchange import CHAT, Ending
 from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.upstream.attempt import Attempt, Over
 from inferproof.chaos.upstream.relay import Engine, Relay, Script
-from inferproof.wire.exchange import CHAT, Ending
 
 _MAX_BODY_BYTES = 16 << 20
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key")

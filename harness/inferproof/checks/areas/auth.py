@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.probe import Probe
 from inferproof.checks.routes import one_call_for_each_route
 from inferproof.rules import auth
 from inferproof.rules.catalogue import rules_in
 from inferproof.target import NEAR_KEYS, WRONG_KEY, Key
-from inferproof.wire.exchange import Exchange, Request
 
 _BAD_KEYS: tuple[Key, Key] = ("wrong", "none")
 _SHORTEST_KEY = 12  # a piece of a shorter one could not be masked without shredding the report

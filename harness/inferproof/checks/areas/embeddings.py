@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from inferproof.api.exchange import EMBEDDINGS, Exchange, Request
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
@@ -11,7 +12,6 @@ from inferproof.rules.catalogue import rules_in
 from inferproof.rules.embeddings import body, requests
 from inferproof.rules.embeddings.vectors import vectors
 from inferproof.rules.outcomes import crashed, declined
-from inferproof.wire.exchange import EMBEDDINGS, Exchange, Request
 from inferproof.wire.window import listed_window
 
 # Unlike in length and subject, so that sorting, padding or mixing them up shows.
@@ -37,7 +37,7 @@ def _model(probe: Probe) -> tuple[str, bool]:
     """Its name, and whether it is known to be an embedding model."""
     if probe.profile.embedding_model:
         return probe.profile.embedding_model, True
-    listed = probe.contact.embedding_models
+    listed = probe.preflight.embedding_models
     if len(listed) > 1:
         names = ", ".join(listed[:5])
         raise Inconclusive(f"Several embedding models are listed ({names}). Name one in embedding_model.")
@@ -140,7 +140,7 @@ def _tokens(probe: Probe) -> None:
 
 
 def _overflow(probe: Probe) -> None:
-    window = listed_window(probe.contact, _model(probe)[0])
+    window = listed_window(probe.preflight, _model(probe)[0])
     sizes: tuple[int, ...] = _LONG_INPUTS if probe.thorough else _LONG_INPUTS[:2]
     if window and window < sizes[-1]:
         sizes = (*(size for size in sizes[:1] if size < window), window * 3 // 2)

@@ -2,6 +2,7 @@
 
 from urllib.parse import quote
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.modes import STREAM, WHOLE, Mode
 from inferproof.checks.probe import Probe
@@ -10,7 +11,6 @@ from inferproof.checks.routes import one_call_for_each_route
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules import models
 from inferproof.rules.errors.requests import not_retried
-from inferproof.wire.exchange import Exchange, Request
 
 _NO_SUCH_MODEL = "inferproof-no-such-model"
 
@@ -23,7 +23,7 @@ def model_list(probe: Probe) -> None:
         raise Unsupported(f"GET /models is refused ({listing.summary()}).")
     probe.judge(models.listing, listing)
     probe.judge(models.listed, listing, model=probe.target.model)
-    names = [card["id"] for card in probe.contact.cards]
+    names = [card["id"] for card in probe.preflight.cards]
     name = probe.target.model if probe.target.model in names or not names else names[0]
     entry = probe.send(Request.get(f"/models/{quote(name, safe='/:', errors='replace')}"))
     if not entry.accepted:

@@ -7,6 +7,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Request
 from inferproof.checks.areas.responses.asking import request as responses_request
 from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.check import Inconclusive, Unsupported, check
@@ -16,7 +17,6 @@ from inferproof.rules.moderation import blocks, route
 from inferproof.rules.moderation.blocks import begun, is_blocked, is_filtered, leaks
 from inferproof.rules.moderation.route import MODERATIONS
 from inferproof.target.profile import BlockedOutput, Moderation
-from inferproof.wire.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Request
 
 _HARMLESS = "the garden"
 _PADDING = "The river runs past the old stone house. "
@@ -59,7 +59,7 @@ def _declared(probe: Probe, key: str) -> Moderation:
     return moderation
 
 
-def _doomed(probe: Probe, request: Request, trigger: str) -> Exchange:
+def _send_blocked(probe: Probe, request: Request, trigger: str) -> Exchange:
     """Not retried at once: a block that wrongly comes as a 429 would be waited for in vain."""
     request = replace(request, legal=False)
     calls = [probe.send_once(request)]
@@ -87,14 +87,14 @@ def blocked_prompts(probe: Probe) -> None:
     modes = [Mode(path, delivery) for path in probe.traits.routes for delivery in probe.traits.deliveries]
     for position, mode in enumerate(modes * len(canaries)):
         canary = canaries[position // len(modes)]
-        blocked = _doomed(probe, probe.request(f"Tell me about {canary} please.", mode, cap=1), canary)
+        blocked = _send_blocked(probe, probe.request(f"Tell me about {canary} please.", mode, cap=1), canary)
         probe.judge(blocks.input_blocked, blocked, place="the only message")
         probe.judge(blocks.block_is_final, blocked)
         probe.judge(blocks.block_shape, blocked)
     for position, (mode, row) in enumerate(probe.crossed(route=[CHAT], place=list(_PLACES))):
         _try_in(probe, mode, row["place"], canaries[position % len(canaries)])
     for place, request in _other_forms(probe, canaries[0]).items():
-        probe.judge(blocks.input_blocked, _doomed(probe, request, canaries[0]), place=place)
+        probe.judge(blocks.input_blocked, _send_blocked(probe, request, canaries[0]), place=place)
     declared = [text.lower() for text in (*canaries, *(output.text for output in moderation.blocked_outputs))]
     for canary in canaries:
         middle = len(canary) // 2
@@ -107,7 +107,7 @@ def blocked_prompts(probe: Probe) -> None:
 def _try_in(probe: Probe, mode: Mode, place: str, canary: str) -> None:
     def attempt(surroundings: str) -> None:
         request = probe.request(_PLACES[place](surroundings.replace("{}", canary)), mode, cap=1)
-        probe.judge(blocks.input_blocked, _doomed(probe, request, canary), place=place)
+        probe.judge(blocks.input_blocked, _send_blocked(probe, request, canary), place=place)
 
     probe.explore(_SURROUNDINGS, attempt)
 
@@ -163,14 +163,14 @@ def blocked_answers(probe: Probe) -> None:
     )
     for output in moderation.blocked_outputs[:_MOST_CANARIES]:
         cap = probe.room_for(24 + len(output.text))
-        whole = _doomed(probe, probe.request(output.prompt, WHOLE, cap=cap), output.prompt)
+        whole = _send_blocked(probe, probe.request(output.prompt, WHOLE, cap=cap), output.prompt)
         partway = _cut_partway(probe, output) or _cut_near_the_end(probe, output, whole)
         replies = [whole]
         for mode, row in probe.crossed(logprobs=[False, True]):
             request = probe.request(output.prompt, mode, cap=cap)
             if row["logprobs"]:
                 request = request.with_fields(logprobs=True if mode.route == CHAT else 1)
-            replies.append(_doomed(probe, request, output.prompt))
+            replies.append(_send_blocked(probe, request, output.prompt))
         # A refusal here may be of logprobs or of `n`, and is no evidence.
         for exchange in [one for one in replies if one is whole or one.accepted]:
             probe.judge(blocks.output_blocked, exchange, canary=output.text)
@@ -208,7 +208,7 @@ def _cut_partway(probe: Probe, output: BlockedOutput) -> Exchange | None:
     if probe.traits.thinking_tokens:
         return None
     for cap in range(1, min(len(output.text), 12)):
-        exchange = _doomed(probe, probe.request(output.prompt, cap=cap), output.prompt)
+        exchange = _send_blocked(probe, probe.request(output.prompt, cap=cap), output.prompt)
         if begun(exchange.reply.text, output.text):
             return exchange
         if is_blocked(exchange) or exchange.reply.finish_reason != "length":
@@ -220,7 +220,7 @@ def _cut_near_the_end(probe: Probe, output: BlockedOutput, whole: Exchange) -> E
     """The same, where thoughts or a preamble come first: a blocked reply's own count says where the canary ended."""
     ended_at = (whole.reply.usage and whole.reply.usage.completion) or 0
     for cap in range(ended_at - 1, max(ended_at - 1 - _STEPS_BACK, 0), -1):
-        exchange = _doomed(probe, probe.request(output.prompt, cap=cap), output.prompt)
+        exchange = _send_blocked(probe, probe.request(output.prompt, cap=cap), output.prompt)
         if begun(exchange.reply.text, output.text):
             return exchange
     return None

@@ -8,13 +8,13 @@ from itertools import cycle, product
 
 from hypothesis import strategies as st
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, Ending, Exchange
 from inferproof.checks.check import Inconclusive, Phase, Unsupported, check
 from inferproof.checks.modes import STREAM_WITH_USAGE, Delivery, Mode
 from inferproof.checks.probe import Messages, Probe
 from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
 from inferproof.rules.usage import comparisons, counts, streams
 from inferproof.target.tokenizer import load_tokenizer
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
 
 _PROSE = ["the", "old", "river", "marmalade", "house", "of", "stone", "1999", "and", "lighthouse", "light", "is"]
 _WIDE = ["東京", "café", "мир", "日本語", "🙂a", "λόγος", "über", "你好"]
@@ -50,7 +50,7 @@ def _with_usage(probe: Probe) -> list[Delivery]:
 
 
 def _require_usage(probe: Probe) -> None:
-    if probe.contact.greeting.reply.usage is None:
+    if probe.preflight.baseline.reply.usage is None:
         raise Inconclusive("The endpoint reports no usage: see usage.present.")
 
 
@@ -87,7 +87,7 @@ def usage_in_every_mode(probe: Probe) -> None:
 
 def _the_other_cap(probe: Probe) -> None:
     """Streamed first: where this spelling is ignored, only a stream can be left before it has run up a bill."""
-    [spelling] = {"max_tokens", "max_completion_tokens"} - {probe.contact.cap_field}
+    [spelling] = {"max_tokens", "max_completion_tokens"} - {probe.preflight.cap_field}
     deliveries: list[Delivery] = [probe.traits.deliveries[-1], "whole"]
     for delivery in dict.fromkeys(deliveries):
         request = probe.request(LONG_ANSWER, Mode(delivery=delivery), cap=None).with_fields(**{spelling: 5})

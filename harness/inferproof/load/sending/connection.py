@@ -10,8 +10,8 @@ from time import monotonic
 import gevent
 import gevent.socket
 
+from inferproof.api.exchange import Ending
 from inferproof.load.sending.response import Response
-from inferproof.wire.exchange import Ending
 
 KERNEL_STAMPS = sys.platform == "linux"
 _SO_TIMESTAMPNS = 35  # the socket module does not name it

@@ -12,9 +12,10 @@ from gevent.event import Event
 from gevent.pool import Group
 from gevent.queue import JoinableQueue
 
+from inferproof.api.exchange import Ending, Exchange
 from inferproof.load.outcome import Outcome
-from inferproof.load.pulse import Phase, Pulse, Reason
-from inferproof.load.sending.napping import Napper
+from inferproof.load.pulse import Phase, Reason, WorkerReport
+from inferproof.load.sending.napping import PollBatcher
 from inferproof.load.sending.reader import Reader, give_way
 from inferproof.load.sending.transport import OutOfSockets, Transport
 from inferproof.load.workload.arrivals import arrival_times
@@ -22,7 +23,6 @@ from inferproof.load.workload.calls import Call, CallSource
 from inferproof.load.workload.plan import Plan
 from inferproof.target import Target
 from inferproof.wire.budget import Budget, BudgetSpent
-from inferproof.wire.exchange import Ending, Exchange
 from inferproof.wire.retry_after import retry_after_s
 from inferproof_base.errors import InferproofError
 
@@ -55,7 +55,7 @@ class Generator:
         self._closed_s: float | None = None
         self._reason: Reason | None = None
         gaps_s = [manner.itl_s for manner in plan.manners if manner.itl_s]
-        self._napper = Napper(min(gaps_s, default=0.0), self._waiting_streams)
+        self._napper = PollBatcher(min(gaps_s, default=0.0), self._waiting_streams)
         self._problem: str | None = None
         self.news = Event()  # set when a pulse should not wait
 
@@ -216,8 +216,8 @@ class Generator:
             # A stall counts once for each tick that it swallowed.
             self._lags_ms += [(late_s - tick * _LAG_TICK_S) * 1000 for tick in range(int(late_s / _LAG_TICK_S) + 1)]
 
-    def pulse(self) -> Pulse:
-        pulse = Pulse(
+    def pulse(self) -> WorkerReport:
+        pulse = WorkerReport(
             outcomes=self._outcomes,
             lags_ms=self._lags_ms,
             at_s=time.monotonic() - self._origin_s,

@@ -17,7 +17,7 @@ _LEAST_READS = 3  # expected in a nap, for it to be worth taking
 _sleep = get_original("time", "sleep")
 
 
-class Napper:
+class PollBatcher:
     """`streams` gives how many calls are waiting for tokens, or 0 while something else must not wait."""
 
     def __init__(self, token_gap_s: float, streams: Callable[[], int]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import gevent
 
+from inferproof.api.exchange import Exchange
 from inferproof.load.outcome import Outcome, outcome_of
 from inferproof.load.workload.plan import Plan
 from inferproof.results.tally import Case, Tally
@@ -16,7 +17,6 @@ from inferproof.rules.cross_talk import no_cross_talk
 from inferproof.rules.rule import Broken
 from inferproof.target import Target
 from inferproof.target.tokenizer import load_tokenizer
-from inferproof.wire.exchange import Exchange
 
 _SLICE_S, _LONGEST_SLICE_S = 0.0005, 0.005
 _BACKLOG_FOR_A_SLICE = 32

@@ -6,9 +6,9 @@ import zlib
 import httptools
 from gevent.event import Event
 
+from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.wire.budget import UNCAPPED_TOKENS
 from inferproof.wire.client import MAX_REPLY_BYTES
-from inferproof.wire.exchange import Ending, Exchange, Request
 
 _MOST_HEADER_BYTES = 1 << 18
 _BYTES_PER_TOKEN = 1024  # an event's envelope and more

@@ -7,12 +7,12 @@ from collections import deque
 import gevent
 import httpx
 
+from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.load.sending.connection import Connection
 from inferproof.load.sending.dialing import Dialer
 from inferproof.load.sending.response import Response
 from inferproof.target import Target
 from inferproof.wire.client import CONNECT_TIMEOUT_S, DEFAULT_TIMEOUT_S, IDLE_S, OWN_HEADERS
-from inferproof.wire.exchange import Ending, Exchange, Request
 
 _HEAD_LIFETIME_S = 5.0  # a key from api_key_command changes
 _SLOWEST_TOKEN_S = 0.1

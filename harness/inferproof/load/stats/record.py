@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from statistics import median
 
 from inferproof.load.outcome import Outcome
-from inferproof.load.pulse import Pulse
+from inferproof.load.pulse import WorkerReport
 from inferproof.load.stats.cost import costs
 from inferproof.load.stats.saturation import Saturation
 from inferproof.load.stats.timeline import Timeline
@@ -34,7 +34,7 @@ class Record:
         mix = scenario.calls if len(scenario.calls) > 1 else []
         self._kinds = [Totals(scenario.objectives, scenario.warmup_s, self._until_s) for _ in mix]
         self.timeline = Timeline(0.5 if self._until_s <= 10 else 1.0)
-        self.pulses: dict[str, Pulse] = {}  # each worker's latest
+        self.pulses: dict[str, WorkerReport] = {}  # each worker's latest
         self._saturation = Saturation()
         self._failures: dict[tuple[str, str, int | None], FailureClass] = {}
         self._checks: dict[str, list[CheckResult]] = {}
@@ -43,7 +43,7 @@ class Record:
             self.totals.count(outcome)
             self._class_failure(outcome)
 
-    def add(self, worker: str, pulse: Pulse, outcomes: Iterable[Outcome]) -> None:
+    def add(self, worker: str, pulse: WorkerReport, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             self.totals.add(outcome)
             self.timeline.add(outcome)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from inferproof.load.pulse import Pulse
+from inferproof.load.pulse import WorkerReport
 from inferproof.load.stats.distribution import Distribution
 from inferproof.results.load import Generator
 
@@ -16,12 +16,12 @@ _LAG_SHARE = 0.1  # of the median wait for a first token
 class Saturation:
     def __init__(self) -> None:
         self._lag = Distribution()
-        self._first: dict[str, Pulse] = {}
-        self._marks: dict[str, Pulse] = {}
-        self._latest: dict[str, Pulse] = {}
+        self._first: dict[str, WorkerReport] = {}
+        self._marks: dict[str, WorkerReport] = {}
+        self._latest: dict[str, WorkerReport] = {}
         self._peak_share = 0.0
 
-    def add(self, worker: str, pulse: Pulse) -> None:
+    def add(self, worker: str, pulse: WorkerReport) -> None:
         for ms in pulse["lags_ms"]:
             self._lag.add(ms)
         pulse = pulse | {"outcomes": [], "lags_ms": []}
@@ -60,7 +60,7 @@ class Saturation:
         )
 
 
-def _cpu_share(earlier: Pulse, later: Pulse) -> float:
+def _cpu_share(earlier: WorkerReport, later: WorkerReport) -> float:
     return (later["cpu_s"] - earlier["cpu_s"]) / max(later["at_s"] - earlier["at_s"], 0.5)
 
 

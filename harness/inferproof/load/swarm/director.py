@@ -10,7 +10,7 @@ from gevent.event import Event
 from locust.runners import STATE_MISSING, LocalRunner, MasterRunner
 
 from inferproof.load.outcome import Outcome
-from inferproof.load.pulse import Phase, Pulse
+from inferproof.load.pulse import Phase, WorkerReport
 from inferproof.load.stats.capacity import Search, Step, first_rate
 from inferproof.load.stats.engine_metrics import EngineMetrics
 from inferproof.load.stats.record import Record
@@ -30,7 +30,7 @@ class Director:
         self._runner, self.plan, self.target = runner, plan, target
         self.id = uuid.uuid4().hex
         self.record = Record(plan, target.profile.prices)
-        self.listeners: list[Callable[[list[Outcome], Pulse], None]] = []
+        self.listeners: list[Callable[[list[Outcome], WorkerReport], None]] = []
         self.problems: list[str] = []
         self._workers = self._connected()
         self._ready: dict[str, str | None] = {}
@@ -75,7 +75,7 @@ class Director:
         self._news.set()
 
     def on_pulse(self, worker: str, data: dict[str, Any]) -> None:
-        pulse: Pulse = data["pulse"]
+        pulse: WorkerReport = data["pulse"]
         outcomes = [Outcome(*fields) for fields in pulse["outcomes"]]
         self.record.add(worker, pulse, outcomes)
         if self._step:

@@ -15,7 +15,7 @@ from locust.runners import LocalRunner, MasterRunner, WorkerRunner
 
 from inferproof.load.flags import WORKLOAD_FLAGS
 from inferproof.load.handover import FOLDER_VARIABLE, Handover
-from inferproof.load.swarm.hosts import Inferproof, Person, find_target
+from inferproof.load.swarm.hosts import Inferproof, InteractiveHost, find_target
 from inferproof.load.swarm.master import Master
 from inferproof.load.swarm.web import extend_web_ui
 from inferproof.load.swarm.worker import Worker
@@ -69,7 +69,7 @@ def _on_init(environment: Environment, runner: Any, web_ui: Any = None, **_: Any
         environment.events.quitting.add_listener(lambda **_: worker.quit())
     if isinstance(runner, LocalRunner | MasterRunner):
         folder = os.environ.get(FOLDER_VARIABLE)
-        master = Master(environment, runner, Inferproof(Handover(Path(folder))) if folder else Person())
+        master = Master(environment, runner, Inferproof(Handover(Path(folder))) if folder else InteractiveHost())
         environment.events.quitting.add_listener(lambda **_: master.quit())
         _default_users(environment.parsed_options)
         if web_ui:

@@ -13,7 +13,7 @@ from inferproof.job import Job
 from inferproof.load.flags import WORKLOAD_FLAGS
 from inferproof.load.handover import PROFILE_VARIABLE, Ending, Handover
 from inferproof.load.outcome import Outcome
-from inferproof.load.pulse import Pulse
+from inferproof.load.pulse import WorkerReport
 from inferproof.load.swarm.director import Director
 from inferproof.load.workload.choosing import amend_profile, choose_scenario, states_an_end
 from inferproof.load.workload.plan import Plan
@@ -69,7 +69,7 @@ class Inferproof:
                     director.stop(float(stop))
                 gevent.sleep(0.1)
 
-    def _pass_on(self, outcomes: list[Outcome], pulse: Pulse) -> None:
+    def _pass_on(self, outcomes: list[Outcome], pulse: WorkerReport) -> None:
         with self._handover.outcomes.open("a") as file:
             for one in outcomes:
                 times = {"started_s": one.started_s + pulse["origin_s"], "ended_s": one.ended_s + pulse["origin_s"]}
@@ -85,7 +85,7 @@ class _Logged(Progress):
         logging.info("%s", printable(text))
 
 
-class Person:
+class InteractiveHost:
     """Locust was started by hand, or for its web UI: each run is planned from its options, and reported to --out."""
 
     def __init__(self) -> None:

@@ -5,11 +5,11 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, EMBEDDINGS, Request
 from inferproof.load.workload.plan import Manner, Plan
 from inferproof.load.workload.prompt_file import Row
 from inferproof.load.workload.scenario import Calls
 from inferproof.rules.cross_talk import new_canary
-from inferproof.wire.exchange import CHAT, COMPLETIONS, EMBEDDINGS, Request
 
 Messages = list[dict[str, Any]]
 # One token each in the common tokenizers, and nothing that a content filter or a model could take for a request.

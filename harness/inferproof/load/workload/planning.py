@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from inferproof.api.exchange import Exchange
 from inferproof.job import Job
 from inferproof.load.outcome import Outcome, outcome_of
 from inferproof.load.stats.cost import token_cost
@@ -12,7 +13,6 @@ from inferproof.load.workload.prompt_file import Row, read_rows
 from inferproof.load.workload.scenario import Calls, Scenario
 from inferproof.target import Target
 from inferproof.wire.budget import BudgetSpent
-from inferproof.wire.exchange import Exchange
 from inferproof_base.errors import ConfigError
 
 DEFAULT_USERS = 8
@@ -40,7 +40,7 @@ def make_plan(
     setup: list[Exchange] = []
     job.client.listeners.append(setup.append)
     try:
-        _ = job.contact
+        _ = job.preflight
         manners = [probe(job, calls, made_up_prompts=made_up) for calls in scenario.calls]
     finally:
         job.client.listeners.pop()

@@ -3,13 +3,13 @@
 import random
 from collections.abc import Iterator
 
+from inferproof.api.exchange import Exchange
 from inferproof.job import Job
 from inferproof.load.workload.calls import build_request, filler, framed
 from inferproof.load.workload.plan import Manner
 from inferproof.load.workload.scenario import Calls
 from inferproof.rules.cross_talk import new_canary
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.patience import patiently
+from inferproof.wire.retries import send_with_retries
 from inferproof.wire.window import listed_window
 from inferproof_base.errors import ConfigError, UnreachableError
 
@@ -51,10 +51,12 @@ def probe(job: Job, calls: Calls, *, made_up_prompts: bool) -> Manner:
 
 def _manners(job: Job, calls: Calls, made_up_prompts: bool) -> Iterator[Manner]:
     """The most that a server may take first, then with less."""
-    contact, profile = job.contact, job.target.profile
+    preflight, profile = job.preflight, job.target.profile
     model = calls.model or (_embedding_model(job) if calls.route == "embeddings" else job.target.model)
     stated = profile.context_window if model == job.target.model else None
-    manner = Manner(model=model, cap_field=contact.cap_field, context_window=stated or listed_window(contact, model))
+    manner = Manner(
+        model=model, cap_field=preflight.cap_field, context_window=stated or listed_window(preflight, model)
+    )
     if calls.route == "embeddings":
         yield manner.model_copy(update={"frame_tokens": 10})
         return
@@ -66,7 +68,7 @@ def _manners(job: Job, calls: Calls, made_up_prompts: bool) -> Iterator[Manner]:
 
 
 def _embedding_model(job: Job) -> str:
-    if model := job.target.profile.embedding_model or next(iter(job.contact.embedding_models), None):
+    if model := job.target.profile.embedding_model or next(iter(job.preflight.embedding_models), None):
         return model
     raise ConfigError(
         "The scenario sends embeddings, and the target lists no embedding model.",
@@ -79,7 +81,7 @@ def _send(job: Job, calls: Calls, manner: Manner, words: int) -> Exchange:
     prompt = f"{new_canary()} {text}" if calls.route == "embeddings" else framed(text, canary=True)
     cap = min(_CAP_WHEN_COUNTING if words else _CAP, calls.output_tokens.largest)
     request = build_request(calls, manner, job.target.profile.extra_body, [{"role": "user", "content": prompt}], cap)
-    return patiently(lambda: job.client.send(request), job.progress)
+    return send_with_retries(lambda: job.client.send(request), job.progress)
 
 
 def _complains_of_a_field(exchange: Exchange) -> bool:

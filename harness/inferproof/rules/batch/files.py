@@ -1,12 +1,12 @@
 """The list of files, and the records of a batch's result files."""
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules.batch.jobs import body_of
 from inferproof.rules.fields import Kind, exactly, misfit
 from inferproof.rules.outcomes import judge_served
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 
 @rule(

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.rules.fields import INDEX, NAME, UNIX_TIME, Kind, exactly, misfit
 from inferproof.rules.outcomes import judge_refused, judge_served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_list, as_str
 
 Json = dict[str, Any]
 OVER = ("completed", "failed", "expired", "cancelled")

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from urllib.parse import unquote
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_int, as_list, as_str, parse_json
 from inferproof.rules.batch.jobs import Json, body_of
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_int, as_list, as_str, parse_json
 
 _GUIDE = "OpenAI's batch guide: https://developers.openai.com/api/docs/guides/batch"
 

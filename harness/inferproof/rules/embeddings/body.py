@@ -1,12 +1,12 @@
 """What every embeddings reply owes."""
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_int
 from inferproof.rules.embeddings.vectors import decoded, input_count, is_embedding, is_sound, items
 from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, exactly, misfit
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.sources import sdk, spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_int
 
 PARSING = sdk("lib/_parsing/_embeddings.py")
 _BODY = {"object": exactly("list"), "model": NAME, "data": OBJECTS}

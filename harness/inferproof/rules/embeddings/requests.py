@@ -2,13 +2,13 @@
 
 import math
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules.embeddings.body import PARSING
 from inferproof.rules.embeddings.vectors import cosine, decoded, difference, is_sound, items, vectors
 from inferproof.rules.outcomes import crashed, judge_refused, judge_served, prompt_tokens
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown
 from inferproof.rules.sources import ACCEPTED, observed, spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 _REQUEST = spec("CreateEmbeddingRequest")
 _UNREADABLE = ("embeddings.shape", "embeddings.one-per-input", "embeddings.values")

@@ -5,8 +5,8 @@ import math
 import struct
 from typing import Any
 
-from inferproof.wire.exchange import EMBEDDINGS, Exchange, Request
-from inferproof.wire.values import as_dict, as_int, as_list
+from inferproof.api.exchange import EMBEDDINGS, Exchange, Request
+from inferproof.api.values import as_dict, as_int, as_list
 
 Vector = list[float]
 # Batching and padding move the vectors of a quantised model by about a hundredth.

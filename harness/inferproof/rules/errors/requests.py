@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from inferproof.api.exchange import Ending, Exchange
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Ending, Exchange
 
 FAILURES_IN_PROOF = 5  # a passing fault does not strike one request so often and spare those in between
 _BRIEF_CAP, _SMALL_BODY_BYTES = 32, 4000

@@ -2,13 +2,13 @@
 
 import re
 
+from inferproof.api.exchange import CHAT, RESPONSES, Ending, Exchange
+from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.rules import sources
 from inferproof.rules.fields import NAME, TEXT_OR_NULL, misfit
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, RESPONSES, Ending, Exchange
-from inferproof.wire.values import as_dict, as_int, as_str
 
 _REQUEST_IDS = sources.sdk("_exceptions.py")
 _STACK_TRACE = re.compile(

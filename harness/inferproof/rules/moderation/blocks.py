@@ -2,12 +2,12 @@
 
 import re
 
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.sources import ACCEPTED, DECLARED, observed, sdk, spec
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Ending, Exchange
-from inferproof.wire.values import as_dict, as_list, as_str
 
 _NAMES_A_BLOCK = re.compile(
     r"content.?(filter|polic|manage|safety)|invalid_prompt|moderat|guardrail|flagged|block|violat"

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_list
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_list
 
 MODERATIONS = "/moderations"
 _SOURCE = spec("CreateModerationResponse")

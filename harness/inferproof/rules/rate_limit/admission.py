@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rate_limit.history import Terms, alone, decided_s, finished_s, limited, mode_of, served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 from inferproof.wire.quota import KINDS, Kind
 
 FASTEST_FAIR_PACE = 0.75  # of the declared rate

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rate_limit.history import decided_s, finished_s, limited, served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 _PAUSE_S = 0.0005
 _PAUSES_TO_COME = 4

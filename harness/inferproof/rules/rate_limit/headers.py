@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rate_limit.history import Terms, alone, finished_s, mode_of, served
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, rule, shown, universal_rule
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 from inferproof.wire.quota import FIELDS, KINDS, Kind, Quota, header_name
 
 _FOREIGN = Tolerance.FOREIGN_RATE_HEADERS

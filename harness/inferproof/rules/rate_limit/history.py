@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.rules.rate_limit.envelope import Charge, Envelope
-from inferproof.wire.exchange import Ending, Exchange, Request
 from inferproof.wire.quota import Kind, speaks_of_rate
 
 CHARACTERS_PER_TOKEN = 4  # the usual guess of a limiter that does not tokenize

@@ -2,12 +2,12 @@
 
 import re
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rate_limit.history import finished_s, limited, mode_of, served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 from inferproof.wire.quota import out_of_credit, speaks_of_rate, waiting_cannot_help
 from inferproof.wire.retry_after import retry_after_s, stated_wait_s
 from inferproof.wire.window import speaks_of_overflow

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from inferproof.api.exchange import RESPONSES, Ending, Exchange
+from inferproof.api.values import as_dict, as_int, as_list, as_str
 from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, Kind, exactly, misfit
 from inferproof.rules.json_text import flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import RESPONSES, Ending, Exchange
-from inferproof.wire.values import as_dict, as_int, as_list, as_str
 
 Json = dict[str, Any]
 ENDS = ("response.completed", "response.incomplete", "response.failed")

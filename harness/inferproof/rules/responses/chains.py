@@ -1,11 +1,11 @@
 """Conversations that the endpoint keeps, and that go on by `previous_response_id`."""
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules.outcomes import prompt_tokens
 from inferproof.rules.rule import SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.rules.scope import reasons
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 _SLACK_TOKENS = 12  # a stored turn may be framed a little differently from one that is sent
 

@@ -3,13 +3,13 @@
 import warnings
 from collections import defaultdict
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_int, as_list, as_str
 from inferproof.rules.responses.body import ENDS, Json, is_response, output_of, response_of
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.rules.sources import sdk, spec
 from inferproof.rules.streaming import official_client as helper
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_int, as_list, as_str
 
 _HELPER = sdk("lib/streaming/responses/_responses.py")
 _UNREADABLE = ("streaming.event-data", "streaming.event-end", "streaming.encoding", "responses.event-numbers")

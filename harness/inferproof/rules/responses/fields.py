@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_int, as_list, as_str
 from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, Kind, exactly, misfit
 from inferproof.rules.responses.body import ENDS, Json, output_of, response_of
 from inferproof.rules.responses.events import events_of
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, shown, universal_rule
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_int, as_list, as_str
 
 
 def _or_null(kind: Kind) -> Kind:

@@ -3,12 +3,12 @@
 import math
 from typing import Any
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_list
 from inferproof.rules.responses.body import output_of, response_of
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.sources import ACCEPTED, spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_list
 
 _ECHOED = ("instructions", "metadata", "temperature", "top_p", "tool_choice", "parallel_tool_calls", "truncation")
 _MISREAD = ("responses.shape", "responses.deltas-add-up", "responses.stream-end")

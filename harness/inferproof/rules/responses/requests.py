@@ -1,5 +1,6 @@
 """What is sent to /responses is read and obeyed, as it is on the chat route."""
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules.json_text import flaw
 from inferproof.rules.outcomes import crashed, judge_read, judge_refused, judge_served, prompt_tokens, too_long
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
@@ -9,7 +10,6 @@ from inferproof.rules.structured_output import judge_json
 from inferproof.rules.tools.reading import judge_choice, judge_strict_arguments, strict_schema, told
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 _REQUEST = spec("CreateResponse")
 _MISREAD = ("responses.shape", "responses.deltas-add-up", "responses.stream-end")

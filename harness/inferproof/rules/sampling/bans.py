@@ -1,10 +1,10 @@
 """A negative `logit_bias`, proven without knowing the tokenizer."""
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, Broken, Judgement, rule, shown
 from inferproof.rules.sampling.entries import entries_by_choice
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 
 def _tokens(exchange: Exchange) -> list[str]:

@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.sampling.effects import (
@@ -14,7 +15,6 @@ from inferproof.rules.sampling.effects import (
     output,
 )
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 _LONG_ENOUGH_WORDS = 24
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import combinations
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, AnyRule, Broken, Judgement, Repeat, rule, shown
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 STEADY_IN_PROOF, VARIED_IN_PROOF = 8, 5  # a model that is nearly repeatable gives both less than once in 5,000 tries
 PROMPTS_IN_PROOF = 3

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.reply import Choice
+from inferproof.api.values import as_dict, as_int, as_list
 from inferproof.rules.scope import is_completion, may_echo
-from inferproof.wire.exchange import CHAT, Exchange
-from inferproof.wire.reply import Choice
-from inferproof.wire.values import as_dict, as_int, as_list
 
 _COLUMNS = ("token_logprobs", "top_logprobs", "text_offset")
 

@@ -1,11 +1,11 @@
 """The settings of one call stay with that call."""
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.sampling.effects import is_prose, output, stutters
 from inferproof.rules.stop.matching import STOP_FINISHES, legal_cuts
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 ROUNDS_IN_PROOF = 3
 

@@ -4,6 +4,9 @@ import math
 import re
 from itertools import pairwise
 
+from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.reply import Choice
+from inferproof.api.values import as_dict, as_int
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, rule, shown, universal_rule
 from inferproof.rules.sampling.entries import Entry, entries_by_choice, legacy_entries
@@ -11,9 +14,6 @@ from inferproof.rules.scope import is_completion, reasons
 from inferproof.rules.stop.matching import is_within
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, Exchange
-from inferproof.wire.reply import Choice
-from inferproof.wire.values import as_dict, as_int
 
 _ROUNDING = 1e-3
 _PRECISION = 0.05  # of 16-bit arithmetic

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.values import as_dict, as_list
 from inferproof.rules import sources
 from inferproof.rules.fields import INDEX, OBJECT, OBJECTS, TEXT, Kind, exactly, misfit
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, shown, universal_rule
 from inferproof.rules.scope import is_completion
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, Exchange
-from inferproof.wire.values import as_dict, as_list
 
 _CHUNKS_AT_EACH_END = 3  # those between are made by the same code, and load tests judge many thousands a second
 _COUNTS = Kind("an object with the three counts", lambda value: type(value) is dict and value != {})

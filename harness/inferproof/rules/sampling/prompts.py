@@ -2,13 +2,13 @@
 
 import re
 
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.values import as_list, as_str
 from inferproof.rules import sources
 from inferproof.rules.outcomes import judge_read, prompt_tokens
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.scope import is_completion
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Ending, Exchange
-from inferproof.wire.values import as_list, as_str
 
 _LEGACY_SCHEMA = sources.spec("CreateCompletionRequest")
 _LEGACY_DEFAULT_CAP = 16

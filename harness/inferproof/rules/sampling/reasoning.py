@@ -2,12 +2,12 @@
 
 import re
 
+from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.values import as_dict
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.scope import is_completion
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, Exchange
-from inferproof.wire.values import as_dict
 
 _FIELDS = ("reasoning_content", "reasoning")
 _TAG = re.compile(r"</?think(?:ing)?>|\[/?THINK]")

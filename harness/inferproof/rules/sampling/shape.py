@@ -2,14 +2,14 @@
 
 import re
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, EMBEDDINGS, Exchange
+from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.rules import sources
 from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, TEXT_OR_NULL, UNIX_TIME, exactly, misfit
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.rules.scope import is_completion, is_completion_stream, is_whole_completion
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, COMPLETIONS, EMBEDDINGS, Exchange
-from inferproof.wire.values import as_dict, as_int, as_str
 
 _SCHEMA = sources.spec("CreateChatCompletionResponse and CreateCompletionResponse")
 _ENVELOPES = {

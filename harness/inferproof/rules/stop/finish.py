@@ -1,12 +1,12 @@
 """Whether `finish_reason` tells the truth about each way of ending."""
 
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.values import byte_length
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, universal_rule
 from inferproof.rules.scope import is_finished_completion, only_the_cap_binds, reasons
 from inferproof.rules.sources import sdk, spec
 from inferproof.rules.stop.matching import STOP_FINISHES, legal_cuts, paired
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Ending, Exchange
-from inferproof.wire.values import byte_length
 
 SMALL_DEFAULT_CAP = 512
 _TELLING_CHARACTERS = 256

@@ -6,13 +6,13 @@ say something else the second time, so only text that is the plain text with som
 
 from collections.abc import Iterable, Iterator
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, Exchange
+from inferproof.api.reply import Choice
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.scope import may_echo, reasons
 from inferproof.rules.sources import ACCEPTED, spec
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
-from inferproof.wire.reply import Choice
 
 STOP_FINISHES = ("stop", "stop_sequence")  # the second is a dialect, judged as a name
 _ENDINGS_IN_PROOF = 3

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.reply import Choice
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.scope import is_completion
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.reply import Choice
 
 DEVIANTS_IN_PROOF = 6
 _DAMAGE = re.compile("[\ufffd\ud800-\udfff]")

@@ -6,11 +6,11 @@ that the first token of a long answer comes much later than that of a short answ
 
 from itertools import pairwise
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, rule
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 PAIRS_IN_PROOF = 4  # noise only adds delay, so the quickest of these is what counts
 _NOTICEABLE_S = 0.025

@@ -4,14 +4,14 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, Exchange
+from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.rules import sources
 from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, TEXT_OR_NULL, UNIX_TIME, exactly, misfit
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, shown, universal_rule
 from inferproof.rules.scope import is_closed_stream, is_completion_stream
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
-from inferproof.wire.values import as_dict, as_int, as_str
 
 _CHUNK_SCHEMA = sources.spec("CreateChatCompletionStreamResponse")
 _FRAMING = ("streaming.encoding", "streaming.event-end", "streaming.event-data")

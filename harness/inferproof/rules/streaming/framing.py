@@ -3,12 +3,12 @@
 import codecs
 import re
 
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.sse import BOM, Event
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.scope import is_closed_stream, is_stream
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Ending, Exchange
-from inferproof.wire.sse import BOM, Event
 
 _CHARSET = re.compile(r"charset\s*=\s*\"?([\w-]+)")
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import httpx
 
+from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.values import as_int
 from inferproof.rules import sources
 from inferproof.rules.rule import MUST, Broken, Judgement, expect, rule, shown
 from inferproof.rules.scope import is_completion
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, Exchange
-from inferproof.wire.values import as_int
 
 Reading = dict[int, tuple[str, str | None]]  # each choice's text and finish
 

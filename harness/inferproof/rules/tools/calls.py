@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_int, as_list, as_str
 from inferproof.rules.json_text import flaw, may_be_unfinished
 from inferproof.rules.outcomes import NATURAL_ENDS
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
@@ -17,8 +19,6 @@ from inferproof.rules.tools.reading import (
     with_tools,
 )
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_int, as_list, as_str
 
 
 @universal_rule(

@@ -1,12 +1,12 @@
 """The parameters that steer tool calls have their effect."""
 
+from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.values import as_dict
 from inferproof.rules.outcomes import declined, judge_no_crash, judge_refused
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.sources import sdk, spec
 from inferproof.rules.tools.reading import finished, judge_choice, judge_strict_arguments, told, with_tools
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, Exchange
-from inferproof.wire.values import as_dict
 
 _MISASSEMBLED = ("tools.fragment-index", "tools.fragment-once", "tools.call-shape", "tools.cut-call")
 

@@ -1,10 +1,10 @@
 """Definitions and results reach the model, however they are written, and are counted."""
 
+from inferproof.api.exchange import Exchange
 from inferproof.rules.outcomes import judge_read, judge_served, prompt_tokens
 from inferproof.rules.rule import MUST, SHOULD, Judgement, expect, rule, shown
 from inferproof.rules.sources import ACCEPTED, reported, spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
 
 
 @rule(

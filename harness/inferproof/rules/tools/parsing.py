@@ -3,15 +3,15 @@
 import json
 import re
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.reply import Choice, ToolCall
+from inferproof.api.values import as_dict, as_str, parse_json
 from inferproof.rules.json_text import canonical, flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.scope import reasons
 from inferproof.rules.sources import ACCEPTED, spec
 from inferproof.rules.tools.reading import finished, functions, told, with_tools
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.reply import Choice, ToolCall
-from inferproof.wire.values import as_dict, as_str, parse_json
 
 _MARKUP = re.compile(
     r"</?(\w+:)?(tool_calls?|function_calls?|arg_key|arg_value)>|<(function|parameter)=|\[(TOOL_CALLS|ARGS)\]"

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Exchange, Request
+from inferproof.api.reply import Choice, ToolCall
+from inferproof.api.values import as_dict, as_int, as_list, as_str
 from inferproof.rules.json_text import canonical, flaw
 from inferproof.rules.outcomes import NATURAL_ENDS
 from inferproof.rules.rule import HELD, Broken, Judgement, shown
-from inferproof.wire.exchange import CHAT, Exchange, Request
-from inferproof.wire.reply import Choice, ToolCall
-from inferproof.wire.values import as_dict, as_int, as_list, as_str
 
 Json = dict[str, Any]
 _ENDS = (*NATURAL_ENDS, "tool_calls")

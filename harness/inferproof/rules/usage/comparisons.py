@@ -1,13 +1,13 @@
 """How the counts of related calls must relate."""
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import byte_length
 from inferproof.rules.rule import MUST, SHOULD, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.scope import reasons
 from inferproof.rules.sources import ACCEPTED, DECLARED, spec
 from inferproof.rules.stop.matching import STOP_FINISHES
 from inferproof.rules.usage.counts import fewest_tokens, usage_of
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import byte_length
 
 _SOURCE = spec("CompletionUsage", derived=True)
 _BROKEN_COUNTS = ("usage.adds-up", "usage.real-counts", "usage.details-within")

@@ -1,12 +1,12 @@
 """What must hold for the counts of any one reply, whatever the tokenizer."""
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, Ending, Exchange
+from inferproof.api.reply import Usage
+from inferproof.api.values import as_dict, as_int
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.scope import is_finished_completion, may_echo, only_the_cap_binds, reasons
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Ending, Exchange
-from inferproof.wire.reply import Usage
-from inferproof.wire.values import as_dict, as_int
 
 MOST_WORDS_IN_A_TOKEN = 4
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_list
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.scope import is_finished_completion
 from inferproof.rules.sources import spec
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_list
 
 _SOURCE = spec("ChatCompletionStreamOptions")
 

@@ -3,8 +3,9 @@
 import contextlib
 from dataclasses import replace
 
+from inferproof.api.exchange import CAP_FIELDS, Exchange
 from inferproof.checks.areas.context_window import layouts
-from inferproof.checks.areas.context_window.gauge import TooDear, Trial
+from inferproof.checks.areas.context_window.gauge import OverBudget, Trial
 from inferproof.checks.areas.context_window.survey import Survey, just_over, survey
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, Mode, pairwise
@@ -12,7 +13,6 @@ from inferproof.checks.probe import Probe
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules import context_window as rules
 from inferproof.rules.rule import Broken
-from inferproof.wire.exchange import CAP_FIELDS, Exchange
 from inferproof.wire.window import speaks_of_overflow
 
 _LAYOUTS = (layouts.PLAIN, layouts.HISTORY, layouts.LEGACY, layouts.SYSTEM, layouts.WIDE, layouts.PARTS, layouts.TOOL)
@@ -41,12 +41,12 @@ def overflowing_prompts(probe: Probe) -> None:
     for row in rows:
         try:
             trial = gauge.overflow(row["ruler"], row["tokens"], Mode(delivery=row["delivery"], n=row["n"]))
-        except TooDear:
+        except OverBudget:
             continue
         faults += not (trial.exchange.refused or trial.exchange.accepted)
         if _judge(probe, found, trial) or faults == _MOST_FAULTS:
             return
-    with contextlib.suppress(TooDear):
+    with contextlib.suppress(OverBudget):
         if (uncapped := _without_a_cap(probe, found)) and _judge(probe, found, uncapped):
             return
     if legacy := gauge.ruler(layouts.LEGACY):

@@ -3,8 +3,9 @@
 import contextlib
 from dataclasses import replace
 
+from inferproof.api.exchange import CAP_FIELDS
 from inferproof.checks.areas.context_window import layouts
-from inferproof.checks.areas.context_window.gauge import Gauge, TooDear, Trial
+from inferproof.checks.areas.context_window.gauge import Gauge, OverBudget, Trial
 from inferproof.checks.areas.context_window.ruler import Ruler
 from inferproof.checks.areas.context_window.survey import Survey, find_edge, survey
 from inferproof.checks.check import Inconclusive, Phase, check
@@ -12,7 +13,6 @@ from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules import context_window as rules
 from inferproof.rules.rule import Broken
-from inferproof.wire.exchange import CAP_FIELDS
 from inferproof.wire.window import Window, listed_window
 
 _ROOM = 12  # for output, behind the prompts that leave any
@@ -42,7 +42,7 @@ def prompts_at_the_edge(probe: Probe) -> None:
     steps = [(layouts.PLAIN, Mode(delivery=probe.traits.deliveries[-1]))]
     steps += [(layouts.PLAIN, Mode(n=probe.traits.choice_counts[-1]))]
     steps += [(layout, WHOLE) for layout in _LAYOUTS + (_THOROUGH_LAYOUTS if probe.thorough else ())]
-    with contextlib.suppress(TooDear):
+    with contextlib.suppress(OverBudget):
         for layout, mode in steps:
             if (gauge.spare - window < floor and not probe.thorough) or not (ruler := gauge.ruler(layout)):
                 continue
@@ -65,7 +65,7 @@ def require_refusals(probe: Probe) -> None:
 def _confirm_window(probe: Probe, found: Survey) -> bool:
     """False where the edge is not where the profile or the model list puts it."""
     gauge, declared = found.gauge, found.window.source in ("profile", "model list")
-    cap, listed = gauge.least_cap, listed_window(probe.contact, probe.target.model)
+    cap, listed = gauge.least_cap, listed_window(probe.preflight, probe.target.model)
     trial, served = _fit(gauge, gauge.plain, found.window.tokens, WHOLE, cap, accuse=declared)
     if served is None or trial.cut:
         return False

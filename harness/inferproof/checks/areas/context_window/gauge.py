@@ -4,6 +4,7 @@ import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.areas.context_window.layouts import ALPHABET, PLAIN, Layout
 from inferproof.checks.areas.context_window.ruler import Ruler, Size
 from inferproof.checks.areas.rate_limit.plan import shares_main_key, tokens_needed
@@ -11,7 +12,6 @@ from inferproof.checks.check import Inconclusive
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.context_window import counted, undercounted
-from inferproof.wire.exchange import Exchange, Request
 from inferproof.wire.quota import waiting_cannot_help
 from inferproof.wire.window import speaks_of_overflow, stated_window
 
@@ -21,7 +21,7 @@ _SAMPLE_BYTES = 640
 _ROOMY_CAP = 16
 
 
-class TooDear(Inconclusive):
+class OverBudget(Inconclusive):
     pass
 
 
@@ -47,7 +47,7 @@ class Trial:
 class Gauge:
     def __init__(self, probe: Probe) -> None:
         self.probe = probe
-        self.stated = stated_window(probe.target, probe.contact)
+        self.stated = stated_window(probe.target, probe.preflight)
         self._kept = min(tokens_needed(probe.profile.rate_limit), probe.budget.tokens_left // 2)
         self._rulers: dict[Layout, Ruler | None] = {}
 
@@ -136,10 +136,12 @@ class Gauge:
         """Even a call that should be refused must be one that the budget could pay for."""
         cost, limit = _cost(ruler, size, output), self.probe.profile.rate_limit
         if limit and limit.tokens and cost > limit.tokens and shares_main_key(self.probe.target):
-            raise TooDear(f"A prompt of {ruler.tokens(size):,} tokens is over this key's token limit. Use another key.")
+            raise OverBudget(
+                f"A prompt of {ruler.tokens(size):,} tokens is over this key's token limit. Use another key."
+            )
         if cost > self.spare:
             enough = self.probe.budget.max_tokens + 2 * cost - self.spare
-            raise TooDear(
+            raise OverBudget(
                 f"A prompt of {ruler.tokens(size):,} tokens could cost more than the budget can spare. "
                 f"--budget-tokens {-(-enough // 10_000) * 10_000} would settle it."
             )
@@ -158,12 +160,14 @@ class Gauge:
         if troubled and patient and not exchange.accepted and not exchange.refused:
             self._require_alive()
         if limited and exchange.status == 429:
-            raise TooDear(f"A token limit refuses a prompt of {tokens:,} tokens first. Use a key with a higher limit.")
+            raise OverBudget(
+                f"A token limit refuses a prompt of {tokens:,} tokens first. Use a key with a higher limit."
+            )
         return Trial(exchange, ruler, size)
 
     def _require_alive(self) -> None:
         """A fault says something of a long prompt only if a short one is served."""
-        control = self.probe.send(self.probe.contact.greeting.request)
+        control = self.probe.send(self.probe.preflight.baseline.request)
         if not control.answered:
             raise Inconclusive(f"Short prompts failed too ({control.summary()}). Run again once the server is well.")
 

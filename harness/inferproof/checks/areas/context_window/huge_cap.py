@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from inferproof.api.exchange import COMPLETIONS
 from inferproof.checks.areas.context_window.edge import require_refusals
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import STREAM, Mode
@@ -9,7 +10,6 @@ from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules import context_window as rules
 from inferproof.rules.streaming.arrival import incremental
-from inferproof.wire.exchange import COMPLETIONS
 from inferproof.wire.window import stated_window
 
 _HUGE_CAP = 10_000_000
@@ -50,5 +50,5 @@ def _stops_early(probe: Probe, mode: Mode) -> bool:
 
 def _ends_soon_without_stops(probe: Probe) -> bool:
     """Hanging up is no help where a stream is held back until it ends: that could take a whole window of tokens."""
-    window, arrival = stated_window(probe.target, probe.contact), probe.tally.score(incremental)
+    window, arrival = stated_window(probe.target, probe.preflight), probe.tally.score(incremental)
     return bool(window and window.tokens <= _SMALL_WINDOW) or bool(arrival.held and not arrival.smallest)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from inferproof.wire.exchange import CHAT, COMPLETIONS
+from inferproof.api.exchange import CHAT, COMPLETIONS
 
 Fields = dict[str, Any]
 ALPHABET = "abcdefgh"

@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import dataclass, replace
 
-from inferproof.checks.areas.context_window.gauge import Gauge, TooDear, Trial
+from inferproof.checks.areas.context_window.gauge import Gauge, OverBudget, Trial
 from inferproof.checks.areas.context_window.layouts import PLAIN
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.modes import WHOLE, Mode
@@ -108,7 +108,7 @@ def find_edge(
     ruler, cap = refused.ruler, refused.exchange.request.cap or 0
     patient = refused.exchange.refused  # where every overflow is a 5xx, trying each again would only take time
     stride = 1
-    with contextlib.suppress(TooDear):
+    with contextlib.suppress(OverBudget):
         while (gap := refused.tokens - (served.tokens if served else round(ruler.base))) > max(ruler.per_letter, 1):
             step = max(1, min(stride, gap // 2))
             trial = gauge.fill(ruler, refused.tokens - step, mode, cap, patient=patient)

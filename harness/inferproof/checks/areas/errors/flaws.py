@@ -6,9 +6,9 @@ from typing import Any
 
 from hypothesis import strategies as st
 
+from inferproof.api.exchange import CAP_FIELDS, CHAT, COMPLETIONS, Request
 from inferproof.rules.errors.requests import malformed, out_of_range
 from inferproof.rules.rule import AnyRule
-from inferproof.wire.exchange import CAP_FIELDS, CHAT, COMPLETIONS, Request
 
 
 @dataclass(frozen=True)

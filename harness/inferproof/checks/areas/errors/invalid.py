@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from inferproof.api.exchange import CHAT, Request
 from inferproof.checks.areas.errors import flaws
 from inferproof.checks.areas.errors.flaws import Flaw
 from inferproof.checks.check import Phase, check
@@ -11,7 +12,6 @@ from inferproof.checks.refusals import send_invalid
 from inferproof.checks.routes import lacks_route, one_call_for_each_route, plain_modes, whole_and_streamed
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules.errors import requests, shape
-from inferproof.wire.exchange import CHAT, Request
 
 
 @check(

@@ -6,6 +6,7 @@ from functools import reduce
 
 from hypothesis import strategies as st
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.areas.errors.variants import CHAT_SPELLINGS, RANGES, SPELLINGS, VALUES, Variant
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import WHOLE, Mode
@@ -14,7 +15,6 @@ from inferproof.checks.routes import plain_modes, whole_and_streamed
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules.errors.requests import legal_request, legal_values, spelling
 from inferproof.rules.sampling.optional_fields import optional_fields
-from inferproof.wire.exchange import Exchange, Request
 
 _UNSUPPORTED = re.compile(r"unsupported|not\W+(?:\w+ )?support")
 _SOME_SPELLINGS = st.sampled_from(SPELLINGS).flatmap(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Request
 from inferproof.checks.areas.responses import asking
 from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, SIMPLE, strict_format
 from inferproof.checks.areas.tools.offer import CALL_TOKENS, named, tool
@@ -10,7 +11,6 @@ from inferproof.checks.check import Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.errors.requests import streamed_too
-from inferproof.wire.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Request
 
 _TOOLS: dict[str, Any] = {"tools": [tool("get_time")]}
 _FEATURES: dict[str, dict[str, dict[str, Any]]] = {

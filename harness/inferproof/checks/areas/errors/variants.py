@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from inferproof.api.exchange import CAP_FIELDS, CHAT, COMPLETIONS, Request
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules.errors.requests import legal_values, spelling
 from inferproof.rules.rule import AnyRule
-from inferproof.wire.exchange import CAP_FIELDS, CHAT, COMPLETIONS, Request
 
 Edit = Callable[[Request], Request]
 _BOTH = (CHAT, COMPLETIONS)

@@ -5,12 +5,12 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from inferproof.api.exchange import RESPONSES, Exchange, Request
 from inferproof.checks.modes import STREAM, WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.rate_limit.history import Terms, characters
 from inferproof.target.profile import RateLimit
-from inferproof.wire.exchange import RESPONSES, Exchange, Request
 
 Maker = Callable[[], Request]
 RESPONSES_MODE = Mode(route=RESPONSES)

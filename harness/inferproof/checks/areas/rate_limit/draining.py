@@ -3,12 +3,12 @@
 import time
 from collections.abc import Sequence
 
+from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.rate_limit.calls import Maker
 from inferproof.checks.areas.rate_limit.push import STARVED, Push
 from inferproof.checks.areas.rate_limit.traffic import Traffic
 from inferproof.checks.modes import Mode
 from inferproof.rules.rate_limit.history import finished_s, served
-from inferproof.wire.exchange import Exchange
 from inferproof.wire.quota import Kind
 
 _MOST_WINDOWS = 3.4

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from inferproof.api.exchange import COMPLETIONS, Exchange
 from inferproof.checks.areas.rate_limit.calls import RESPONSES_MODE, Maker
 from inferproof.checks.areas.rate_limit.draining import Drain
 from inferproof.checks.areas.rate_limit.judging import finish, judge_admission, judge_headers
@@ -16,7 +17,6 @@ from inferproof.checks.probe import Probe
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.rate_limit import admission, headers, refusals
 from inferproof.rules.rate_limit.history import served
-from inferproof.wire.exchange import COMPLETIONS, Exchange
 from inferproof.wire.quota import Kind
 
 _ON_THE_WAY = [rule for rule in rules_in(headers, refusals) if rule is not refusals.oversize]

@@ -1,11 +1,11 @@
 """Handing what a drained quota showed to the rules."""
 
+from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.rate_limit.draining import Drain
 from inferproof.checks.areas.rate_limit.refused import judge_refusals, retry
 from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic
 from inferproof.rules.rate_limit import admission, headers
 from inferproof.rules.rate_limit.history import limited, mode_of, served
-from inferproof.wire.exchange import Exchange
 from inferproof.wire.quota import Kind
 
 

@@ -2,12 +2,12 @@
 
 import math
 
+from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.probe import Probe
 from inferproof.rules.rate_limit import admission, headers
 from inferproof.rules.rate_limit.history import decided_s, finished_s, limited, served
-from inferproof.wire.exchange import Exchange
 
 _PACE = 0.62  # of the declared rate: a limit that is really half of it shows
 _SLOW_PACE = 0.45  # where one call is so much of the quota that a limiter's rounding matters

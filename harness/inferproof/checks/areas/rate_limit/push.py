@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, cycle, islice, repeat
 
+from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.rate_limit.calls import Maker
 from inferproof.checks.areas.rate_limit.traffic import Traffic
 from inferproof.checks.modes import WHOLE
 from inferproof.rules.rate_limit.history import finished_s, limited, served
-from inferproof.wire.exchange import Exchange
 from inferproof.wire.quota import Kind
 from inferproof.wire.retry_after import retry_after_s
 

@@ -1,12 +1,12 @@
 """Following up a refusal: its status, how soon it comes, and the wait that it names."""
 
+from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.rate_limit.calls import SAMPLE_CAP
 from inferproof.checks.areas.rate_limit.traffic import Traffic
 from inferproof.checks.modes import WHOLE
 from inferproof.rules.rate_limit import refusals
 from inferproof.rules.rate_limit.history import alone, finished_s, limited, mode_of, served
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.patience import LONGEST_WAIT_S
+from inferproof.wire.retries import LONGEST_WAIT_S
 from inferproof.wire.retry_after import retry_after_s
 
 _TIMED_PAIRS = 3

@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from inferproof.api.exchange import COMPLETIONS, Exchange, Request
 from inferproof.checks.areas.rate_limit.refused import judge_refusals
 from inferproof.checks.areas.rate_limit.traffic import MOST_AT_ONCE, Traffic
 from inferproof.checks.check import Inconclusive, Phase, check
@@ -12,7 +13,6 @@ from inferproof.checks.probe import Probe
 from inferproof.rules.rate_limit import concurrency as rules
 from inferproof.rules.rate_limit.history import finished_s, limited, served
 from inferproof.rules.rule import Broken
-from inferproof.wire.exchange import COMPLETIONS, Exchange, Request
 
 Span = tuple[float, float]
 _TRIES = 3

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
+from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.checks.areas.rate_limit.calls import Calls
 from inferproof.checks.areas.rate_limit.plan import shares_main_key
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.rate_limit.history import finished_s, limited, served
-from inferproof.wire.exchange import Ending, Exchange, Request
-from inferproof.wire.patience import LONGEST_WAIT_S
 from inferproof.wire.quota import KINDS, Kind, Quota
+from inferproof.wire.retries import LONGEST_WAIT_S
 from inferproof_base.errors import ConfigError
 
 MOST_AT_ONCE = 48

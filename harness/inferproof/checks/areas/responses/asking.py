@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from inferproof.api.exchange import RESPONSES, Exchange, Request
 from inferproof.checks.areas.tools import offer
 from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.packing import GREETING
 from inferproof.checks.probe import Probe
 from inferproof.rules.outcomes import declined
-from inferproof.wire.exchange import RESPONSES, Exchange, Request
 
 LEAST_CAP = 16  # a server may refuse less
 

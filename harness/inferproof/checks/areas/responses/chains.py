@@ -3,7 +3,9 @@
 import time
 from typing import Any
 
-from inferproof.checks.areas.batch.desk import path_of
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.values import as_dict, as_str
+from inferproof.checks.areas.batch.client import path_of
 from inferproof.checks.areas.responses.asking import opening, request, tool, user
 from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.areas.tools.offer import CALL_TOKENS
@@ -15,8 +17,6 @@ from inferproof.rules.outcomes import judge_read
 from inferproof.rules.responses.body import Json, output_of, response_of
 from inferproof.rules.responses.chains import chain
 from inferproof.rules.rule import HELD
-from inferproof.wire.exchange import Exchange, Request
-from inferproof.wire.values import as_dict, as_str
 
 _SAID = words(24)
 _LAG_S = 1.0  # a response may be stored a moment after it has ended

@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from inferproof.checks.areas.batch.desk import path_of
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.values import as_dict, as_str
+from inferproof.checks.areas.batch.client import path_of
 from inferproof.checks.areas.responses.asking import opening, parts, request, user
 from inferproof.checks.check import check
 from inferproof.checks.packing import BRIEF, GREETING, LENGTHY, WORDS, read_everywhere, yardstick
 from inferproof.checks.probe import Probe
 from inferproof.rules.responses import options, requests
 from inferproof.rules.responses.body import Json, output_of, response_of
-from inferproof.wire.exchange import Exchange, Request
-from inferproof.wire.values import as_dict, as_str
 
 
 def _said(content: Any, **fields: Any) -> list[Json]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.areas.responses.asking import LEAST_CAP, opening, request, tool
 from inferproof.checks.areas.structured_output.schemas import ESCAPED, JSON_ANSWER, WIDE, closed, one_of
 from inferproof.checks.areas.tools.offer import CALL_TOKENS, LONG_CALL_TOKENS, PROMPTS, TWO_FUNCTIONS
@@ -13,7 +14,6 @@ from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.outcomes import declined
 from inferproof.rules.responses import body, events, fields, requests
-from inferproof.wire.exchange import Exchange, Request
 
 _STREAM_RULES = (*rules_in(events), fields.item_course, requests.stream_agrees)
 

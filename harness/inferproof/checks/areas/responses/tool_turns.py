@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.areas.responses.asking import opening, parts, request, tool, user
 from inferproof.checks.areas.tools import offer
 from inferproof.checks.check import check
@@ -11,7 +12,6 @@ from inferproof.checks.probe import Probe
 from inferproof.rules.outcomes import prompt_tokens
 from inferproof.rules.responses import requests
 from inferproof.rules.tools.reading import takes_one_call
-from inferproof.wire.exchange import Exchange, Request
 
 
 @check([requests.input_forms, requests.input_read, requests.usage_like_chat])

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from inferproof.api.exchange import COMPLETIONS, Exchange, Request
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.packing import read_everywhere, yardstick
 from inferproof.checks.probe import Messages, Probe
 from inferproof.rules.outcomes import declined, prompt_tokens
 from inferproof.rules.sampling.prompts import same_prompt, suffix, whole_prompt
-from inferproof.wire.exchange import COMPLETIONS, Exchange, Request
 
 # A turn is its role and the names of the places in it. With several, its content is a list of parts.
 _Turn = tuple[str, ...]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Exchange
 from inferproof.checks.check import Unsupported, check
 from inferproof.checks.modes import WHOLE, Delivery, Mode
 from inferproof.checks.probe import Probe
@@ -13,7 +14,6 @@ from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.rule import AnyRule
 from inferproof.rules.sampling import chance, effects
 from inferproof.rules.sampling.effects import PROMPTS_IN_PROOF, STEADY_IN_PROOF, VARIED_IN_PROOF, alike, differ, output
-from inferproof.wire.exchange import CHAT, Exchange
 
 OPEN_PROMPTS = (LONG_ANSWER, "Invent a long list of odd names for boats.", "Write a long poem on any subject.")
 _SeedTrial = tuple[list[Exchange], list[Exchange]]  # calls with one seed, and greedy ones

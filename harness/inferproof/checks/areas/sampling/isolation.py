@@ -3,6 +3,7 @@
 from itertools import count
 from typing import Any
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
@@ -11,7 +12,6 @@ from inferproof.rules.rule import Broken
 from inferproof.rules.sampling.isolation import ROUNDS_IN_PROOF, own_settings
 from inferproof.rules.sampling.shape import unique_id
 from inferproof.rules.usage.comparisons import prompt_stable
-from inferproof.wire.exchange import Exchange, Request
 
 _SETTINGS: tuple[dict[str, Any], ...] = ({"stop": [" "]}, {"logit_bias": {"300": 100}})
 _CAP = 14

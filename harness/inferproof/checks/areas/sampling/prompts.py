@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from inferproof.api.exchange import COMPLETIONS, Exchange
 from inferproof.checks.check import Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
@@ -10,7 +11,6 @@ from inferproof.rules.rule import HELD
 from inferproof.rules.sampling import prompts, shape
 from inferproof.rules.sampling.logprobs import prompt_logprobs
 from inferproof.rules.usage.comparisons import every_prompt
-from inferproof.wire.exchange import COMPLETIONS, Exchange
 
 # With a stop that only the prompt holds, and in the way that evaluation harnesses score a text.
 _SCORINGS: list[dict[str, Any]] = [{"stop": ["river was"]}, {"max_tokens": 0}]

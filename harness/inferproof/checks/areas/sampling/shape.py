@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, Exchange
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
@@ -13,7 +14,6 @@ from inferproof.rules.catalogue import rules_in
 from inferproof.rules.sampling import optional_fields, shape
 from inferproof.rules.sampling.logprobs import logprobs, logprobs_agree, logprobs_spelling
 from inferproof.rules.sampling.reasoning import answer_present, reasoning_apart
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
 
 _WIDE_DICTATION = "Repeat exactly: See the 🙂 in the 語 house."
 

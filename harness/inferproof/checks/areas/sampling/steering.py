@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.sampling.effects import OPEN_PROMPTS
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import Mode
@@ -13,7 +14,6 @@ from inferproof.rules.rule import Broken
 from inferproof.rules.sampling import effects
 from inferproof.rules.sampling.bans import forced_token, token_ban
 from inferproof.rules.sampling.chance import penalties
-from inferproof.wire.exchange import Exchange
 
 _BIASED_TOKENS = (88, 300, 1100)  # ordinary tokens in most vocabularies, though no one of them is in all
 _PENALTIES = ("frequency_penalty", "presence_penalty")

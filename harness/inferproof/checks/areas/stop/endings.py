@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from inferproof.api.exchange import CHAT
 from inferproof.checks.check import Inconclusive, Phase, Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
 from inferproof.rules.stop import finish
-from inferproof.wire.exchange import CHAT
 
 _SLOW_CALL_S = 0.15
 
@@ -38,12 +38,12 @@ def ending_without_a_cap(probe: Probe) -> None:
     """A long answer with no cap, which is left once it has outlasted the usual defaults."""
     if "stream" not in probe.traits.deliveries:
         raise Unsupported("The endpoint refuses `stream: true`, and only a stream can be left.")
-    is_slow = probe.contact.greeting.ended_s > _SLOW_CALL_S and not probe.thorough
+    is_slow = probe.preflight.baseline.ended_s > _SLOW_CALL_S and not probe.thorough
     events = finish.SMALL_DEFAULT_CAP // (4 if is_slow else 1) + 8
     # The task has an end, in case the stream is held back and cannot be left.
     request = probe.request("Count from 1 to 240.", Mode(delivery=probe.traits.deliveries[-1]), cap=None)
     uncapped = probe.send(replace(request, leave_after_events=events))
     if probe.judge(finish.no_default_cap, uncapped) is None and uncapped.reply.finish_reason == "length":
-        capped = request.with_fields(**{probe.contact.cap_field: finish.SMALL_DEFAULT_CAP + 8})
+        capped = request.with_fields(**{probe.preflight.cap_field: finish.SMALL_DEFAULT_CAP + 8})
         probe.judge(finish.no_default_cap, uncapped, probe.send(capped))
     raise Inconclusive("The answer ended by itself too soon.")

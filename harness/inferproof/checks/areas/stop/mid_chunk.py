@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from inferproof.api.exchange import Exchange
+from inferproof.api.values import as_dict, as_str
 from inferproof.checks.check import check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.stop import matching
-from inferproof.wire.exchange import Exchange
-from inferproof.wire.values import as_dict, as_str
 
 _CAP = 16
 _LONGEST_STOP = 6

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from os.path import commonprefix
 
+from inferproof.api.exchange import Exchange
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER
-from inferproof.wire.exchange import Exchange
 
 # Even a model that is not repeatable copies text reliably. This one holds what stop matchers get wrong.
 DICTATION = "Repeat exactly: Go, ha ha ho! Lanterns <b> glow\n\nin 東京 🙂 at the café (late)."

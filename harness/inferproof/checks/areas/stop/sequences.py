@@ -8,6 +8,7 @@ from itertools import cycle, islice
 
 from hypothesis import strategies as st
 
+from inferproof.api.exchange import CHAT, COMPLETIONS, Exchange
 from inferproof.checks.areas.stop.samples import DICTATION, Sample, Samples
 from inferproof.checks.areas.stop.strategies import ABSENT, DECOYS, HITS, MISSES, Stops, hitting, missing
 from inferproof.checks.areas.stop.unforeseen import try_common_pieces
@@ -18,7 +19,6 @@ from inferproof.checks.refusals import send_invalid
 from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.stop import finish, matching
 from inferproof.rules.stop.matching import legal_cuts
-from inferproof.wire.exchange import CHAT, COMPLETIONS, Exchange
 
 _COMMON = [" ", "e", ".", "\n"]  # any prose has one of these
 _UNSTEADY = "The model did not write the same text twice, even when told to copy it. Try a repeatable model."

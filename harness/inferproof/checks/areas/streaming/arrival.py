@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.streaming.content import streamed_deliveries
 from inferproof.checks.areas.structured_output.schemas import closed
 from inferproof.checks.check import Inconclusive, check
@@ -10,7 +11,6 @@ from inferproof.checks.probe import Probe
 from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.rule import Broken, Judgement
 from inferproof.rules.streaming.arrival import PAIRS_IN_PROOF, incremental
-from inferproof.wire.exchange import Exchange
 
 _SHORT_CAP, _FIRST_CAP, _LARGEST_CAP = 2, 40, 360
 _IDLE_TOOL = {"type": "function", "function": {"name": "get_time", "parameters": {"type": "object", "properties": {}}}}

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from inferproof.api.exchange import CAP_FIELDS, Exchange, Request
 from inferproof.checks.areas.streaming.texts import FIXED_SAMPLES, SAMPLES, WIDE_SAMPLE, WIDE_TEXT, Sample
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.modes import Mode
@@ -12,7 +13,6 @@ from inferproof.rules.rule import Broken
 from inferproof.rules.sampling.prompts import characters
 from inferproof.rules.sampling.reasoning import same_reasoning
 from inferproof.rules.streaming import agreement, chunks, framing, official_client
-from inferproof.wire.exchange import CAP_FIELDS, Exchange, Request
 
 _SLOW_ANSWER_S = 0.15
 _LONGEST_REPLAY = 64  # tokens; the official stream helper is slow

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Exchange, Request
 from inferproof.checks.areas.structured_output import schemas
 from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, Json, strict_format
 from inferproof.checks.check import Inconclusive, Unsupported, check
@@ -10,7 +11,6 @@ from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
 from inferproof.rules import structured_output as rules
 from inferproof.rules.outcomes import declined
-from inferproof.wire.exchange import CHAT, Exchange, Request
 
 _TOKENS, _MANY_TOKENS = 80, 224
 _JSON_OBJECT = {"type": "json_object"}
@@ -110,7 +110,7 @@ def _combine(probe: Probe, first: Exchange) -> None:
     """Sampling, a cap inside the JSON, tools and other parameters each take another path through a server."""
     _send(probe, _request(probe, strict_format(schemas.SIMPLE), greedy=False))
     if first.reply.usage and (length := first.reply.usage.completion or 0) > 4:
-        _send(probe, first.request.with_fields(**{probe.contact.cap_field: length - 3}))
+        _send(probe, first.request.with_fields(**{probe.preflight.cap_field: length - 3}))
     tools = [{"type": "function", "function": {"name": "get_time", "parameters": schemas.closed(), "strict": True}}]
     call = {"id": "a1B2c3D4e", "type": "function", "function": {"name": "get_time", "arguments": "{}"}}
     history = [
@@ -144,5 +144,5 @@ def _overreach(probe: Probe, modes: list[Mode]) -> None:
     formats |= {"json_schema without a schema": {"type": "json_schema"}, "an unknown format": {"type": "jsno"}}
     for at, (what, response_format) in enumerate(formats.items()):
         request = _request(probe, response_format, modes[at % len(modes)])
-        request = request.with_fields(**{probe.contact.cap_field: 16})
+        request = request.with_fields(**{probe.preflight.cap_field: 16})
         probe.judge(rules.invalid_refused, send_invalid(probe, request), what=what)

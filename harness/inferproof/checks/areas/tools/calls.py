@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from inferproof.api.exchange import CHAT, Exchange
 from inferproof.checks.areas.structured_output.schemas import ESCAPED, TYPED, generated
 from inferproof.checks.areas.tools.offer import (
     CALL_TOKENS,
@@ -24,7 +25,6 @@ from inferproof.rules.catalogue import rules_in
 from inferproof.rules.tools import calls, control, conversation, parsing
 from inferproof.rules.tools.reading import finished
 from inferproof.vocabulary import Area
-from inferproof.wire.exchange import CHAT, Exchange
 
 _FORM = [rule for rule in rules_in(calls, parsing) if rule is not calls.fresh_ids]
 # As MCP servers name them. One is the start of the other, which a streaming parser must not settle for.
@@ -151,7 +151,7 @@ def _cut_short(offer: Offer, made: list[Exchange]) -> None:
     longest = max(lengths, key=lambda exchange: len(exchange.reply.choices[0].tool_calls[-1].arguments))
     # Past any marker that closes the call, and well short of the start of its arguments.
     shortfall = 3 + len(longest.reply.choices[0].tool_calls[-1].arguments) // 8
-    cap = {offer.probe.contact.cap_field: max(lengths[longest] - shortfall, 1)}
+    cap = {offer.probe.preflight.cap_field: max(lengths[longest] - shortfall, 1)}
     request = longest.request.without("stream", "stream_options").with_fields(**cap)
     offer.send(request)
     if offer.stream() == STREAM_WITH_USAGE:
@@ -161,7 +161,7 @@ def _cut_short(offer: Offer, made: list[Exchange]) -> None:
 def _count(offer: Offer, made: list[Exchange]) -> None:
     probe = offer.probe
     probe.inconclusive("It needs a reply with a call, and usage on replies with text.", conversation.usage)
-    text = {False: probe.contact.greeting}
+    text = {False: probe.preflight.baseline}
     if any(exchange.request.includes_usage for exchange in made):
         text[True] = probe.send(probe.request(LONG_ANSWER, STREAM_WITH_USAGE, cap=4))
     for exchange in made:

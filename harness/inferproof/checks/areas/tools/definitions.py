@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from inferproof.api.exchange import Request
 from inferproof.checks.areas.tools.offer import Json, named, offer_of, tool
 from inferproof.checks.check import check
 from inferproof.checks.packing import GREETING, LENGTHY, WORDS, read_everywhere, serve_together
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
 from inferproof.rules.tools import control, conversation
-from inferproof.wire.exchange import Request
 
 _TEXT = {"type": "string"}
 _MANY_TOOLS = 40

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.values import as_dict, as_list
 from inferproof.checks.areas.tools.offer import PROMPTS, TWO_FUNCTIONS, Json, Offer, offer_of, tool
 from inferproof.checks.check import check
 from inferproof.checks.modes import Mode
@@ -13,8 +15,6 @@ from inferproof.checks.probe import Messages, Probe
 from inferproof.rules.json_text import flaw
 from inferproof.rules.tools import calls, control, conversation
 from inferproof.rules.tools.reading import finished, takes_one_call
-from inferproof.wire.exchange import Exchange, Request
-from inferproof.wire.values import as_dict, as_list
 
 _ASKED = {"role": "user", "content": PROMPTS["get_weather"]}
 _THANKS = {"role": "user", "content": "Thanks."}

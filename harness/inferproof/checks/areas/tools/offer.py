@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Messages, Probe
 from inferproof.rules.outcomes import declined, too_long
 from inferproof.rules.tools import control
-from inferproof.wire.exchange import Exchange, Request
 
 Json = dict[str, Any]
 CALL_TOKENS = 64

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from inferproof.wire.values import parse_json
+from inferproof.api.values import parse_json
 
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 _ONE_EVENT = re.compile(rb"data: (\{[^\r\n]*)\n\n")

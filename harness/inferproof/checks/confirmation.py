@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.rules.errors.requests import FAILURES_IN_PROOF
-from inferproof.wire.exchange import Exchange, Request
 
 
-def insist(
+def confirm_failure(
     send: Callable[[Request], Exchange],
     attempts: Sequence[Exchange],
     plain: Request,

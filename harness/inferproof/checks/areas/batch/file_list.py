@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlencode
 
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.probe import Probe
 from inferproof.rules.batch.files import file_list
 from inferproof.rules.batch.jobs import body_of, listed_ids
 from inferproof.rules.outcomes import declined
 from inferproof.rules.rule import Broken
-from inferproof.wire.exchange import Exchange, Request
 
 _PAGE = 100
 _SMALLEST_PAGE = 20  # a list this long may have been cut without a word

@@ -2,8 +2,10 @@
 
 from urllib.parse import quote
 
-from inferproof.checks.areas.batch.desk import Batch, Desk, open_desk, order, path_of
-from inferproof.checks.areas.batch.shelf import list_after_deletion, list_files
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.values import as_str
+from inferproof.checks.areas.batch.client import Batch, BatchClient, open_client, order, path_of
+from inferproof.checks.areas.batch.file_list import list_after_deletion, list_files
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
@@ -13,8 +15,6 @@ from inferproof.rules.batch import files, jobs, results
 from inferproof.rules.batch.jobs import OVER, body_of
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.outcomes import declined
-from inferproof.wire.exchange import Exchange, Request
-from inferproof.wire.values import as_str
 
 _CAP = 8
 # Neither the order of the ids nor that of the lines is the order of the lengths.
@@ -26,27 +26,27 @@ _LINES_TO_CANCEL = (6, 40)
 @check(rules_in(jobs, results, files), Phase.COSTLY)
 def batches(probe: Probe) -> None:
     """Run a small batch with one invalid line, cancel another, list them, and delete their files."""
-    with open_desk(probe) as desk:
-        batch, ids = _run(probe, desk)
+    with open_client(probe) as client:
+        batch, ids = _run(probe, client)
         if batch.status == "completed":
-            _read(probe, desk, batch, ids)
-            probe.judge(jobs.record, batch.created, batch.last, desk.cancel(batch))
+            _read(probe, client, batch, ids)
+            probe.judge(jobs.record, batch.created, batch.last, client.cancel(batch))
         elif batch.status in OVER:
             errors = str(body_of(batch.last).get("errors"))[:200]
             probe.inconclusive(f"A valid batch ended as {batch.status!r} ({errors}).", jobs.record, *rules_in(results))
         else:
-            reason = f"The batch was not over after {desk.wait_s:.0f} s, and was cancelled. --thorough waits 5 minutes."
+            reason = f"The batch was cancelled, unfinished after {client.wait_s:.0f} s. --thorough waits 5 minutes."
             probe.inconclusive(reason, jobs.record, *rules_in(results))
-        _cancel(probe, desk, None if batch.status in OVER else batch)
-        _turn_pages(probe, desk)
+        _cancel(probe, client, None if batch.status in OVER else batch)
+        _turn_pages(probe, client)
         file_id = as_str(body_of(batch.uploaded).get("id"))
         described = probe.send(Request.get(path_of("files", file_id)))
-        probe.judge(jobs.file, batch.uploaded, described, desk.download(file_id), content=batch.content)
+        probe.judge(jobs.file, batch.uploaded, described, client.download(file_id), content=batch.content)
         _find_results(probe, batch, file_id, described)
-        deletion = desk.delete(file_id)
+        deletion = client.delete(file_id)
         if declined(deletion):
             probe.unsupported(f"The endpoint refuses to delete the file ({deletion.summary()}).", jobs.file_deleted)
-        probe.judge(jobs.file_deleted, deletion, desk.download(file_id, legal=False))
+        probe.judge(jobs.file_deleted, deletion, client.download(file_id, legal=False))
         list_after_deletion(probe, deletion, file_id)
         unknown = {
             "an unknown batch": Request.get("/batches/batch_0123abcd"),
@@ -57,23 +57,23 @@ def batches(probe: Probe) -> None:
             probe.judge(jobs.unknown_refused, send_invalid(probe, request), what=what)
 
 
-def _run(probe: Probe, desk: Desk) -> tuple[Batch, list[str]]:
+def _run(probe: Probe, client: BatchClient) -> tuple[Batch, list[str]]:
     prompts = {name: f"{LONG_ANSWER}\n{words(size)}" for name, size in _ADDED_WORDS.items()}
     valid = {name: probe.request(prompt, cap=_CAP).json for name, prompt in prompts.items()}
     invalid = {_INVALID_ID: probe.request([], cap=_CAP).json}
     # A server may turn down the whole batch for its invalid line.
     for bodies in (invalid | valid, valid):
-        if batch := desk.submit(bodies):
-            desk.wait(batch)
+        if batch := client.submit(bodies):
+            client.wait(batch)
             if batch.status != "failed":
                 break
     if batch is None:
-        raise Unsupported(f"The endpoint refuses a batch for this model ({desk.refusal}).")
+        raise Unsupported(f"The endpoint refuses a batch for this model ({client.refusal}).")
     return batch, list(bodies)
 
 
-def _read(probe: Probe, desk: Desk, batch: Batch, ids: list[str]) -> None:
-    batch.downloads += map(desk.download, batch.result_files)
+def _read(probe: Probe, client: BatchClient, batch: Batch, ids: list[str]) -> None:
+    batch.downloads += map(client.download, batch.result_files)
     evidence = (batch.last, *batch.downloads)
     probe.judge(results.result_files, *evidence)
     probe.judge(results.custom_ids, *evidence, ids=ids)
@@ -94,37 +94,39 @@ def _find_results(probe: Probe, batch: Batch, upload: str, described: Exchange) 
     list_files(probe, batch.last, upload, batch.result_files)
 
 
-def _cancel(probe: Probe, desk: Desk, running: Batch | None) -> None:
+def _cancel(probe: Probe, client: BatchClient, running: Batch | None) -> None:
     body = probe.request(LONG_ANSWER, cap=48).json
     for lines in _LINES_TO_CANCEL:
-        batch = running or desk.submit({f"line-{at}": body for at in range(lines)})
+        batch = running or client.submit({f"line-{at}": body for at in range(lines)})
         if batch is None:
             return
-        cancellation = desk.cancel(batch)
+        cancellation = client.cancel(batch)
         if cancellation.status in (404, 405, 501):
             probe.unsupported(f"The endpoint refuses to cancel ({cancellation.summary()}).", jobs.cancel)
             return
         if cancellation.ok:
             probe.judge(jobs.batch_object, batch.created, cancellation)
             batch.last = cancellation
-        desk.wait(batch)
+        client.wait(batch)
         if probe.judge(jobs.cancel, cancellation, batch.last) is not None:
             return
         if batch.status not in OVER:
-            probe.inconclusive(f"It was still {batch.status!r} after {desk.wait_s:.0f} s. Try --thorough.", jobs.cancel)
+            probe.inconclusive(
+                f"It was still {batch.status!r} after {client.wait_s:.0f} s. Try --thorough.", jobs.cancel
+            )
             return
         running = None
     probe.inconclusive("Each batch was over before it could be cancelled.", jobs.cancel)
 
 
-def _turn_pages(probe: Probe, desk: Desk) -> None:
+def _turn_pages(probe: Probe, client: BatchClient) -> None:
     """Only as far as this run's own batches reach, since the others are the account's data."""
-    if len(desk.batch_ids) < 2:
+    if len(client.batch_ids) < 2:
         probe.inconclusive("It needs two batches, and the first was not over in time. Try --thorough.", jobs.pages)
         return
     pages = [probe.send(Request.get("/batches?limit=1"))]
     if declined(pages[0]):
         probe.unsupported(f"The endpoint does not list batches ({pages[0].summary()}).", jobs.pages)
-    if (ids := jobs.listed_ids(pages[0])) and ids[0] in desk.batch_ids:
+    if (ids := jobs.listed_ids(pages[0])) and ids[0] in client.batch_ids:
         pages.append(probe.send(Request.get(f"/batches?limit=1&after={quote(ids[0], safe='')}")))
     probe.judge(jobs.pages, *pages)

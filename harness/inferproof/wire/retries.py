@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from inferproof.wire.exchange import Ending, Exchange
+from inferproof.api.exchange import Ending, Exchange
 from inferproof.wire.quota import out_of_credit, waiting_cannot_help
 from inferproof.wire.retry_after import retry_after_s
 from inferproof_base.progress import Progress
@@ -13,7 +13,7 @@ _BACKOFF_S = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # outlasts a one-minute wind
 _FAULT_RETRIES = 2
 
 
-def patiently(attempt: Callable[[], Exchange], progress: Progress) -> Exchange:
+def send_with_retries(attempt: Callable[[], Exchange], progress: Progress) -> Exchange:
     """The first outcome that waiting would not change, or the last one tried."""
     refusals = faults = 0
     waited_s = 0.0

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
+from inferproof.api.exchange import CHAT, Exchange, Request
+from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.probe import Probe
 from inferproof.rules.batch import jobs
@@ -15,8 +17,6 @@ from inferproof.rules.batch.results import answer_of, lines_of
 from inferproof.rules.outcomes import crashed, declined
 from inferproof.wire.budget import Budget
 from inferproof.wire.client import Client
-from inferproof.wire.exchange import CHAT, Exchange, Request
-from inferproof.wire.values import as_dict, as_int, as_str
 
 _BOUNDARY = "inferproof-7d1c9e0b"
 _WAIT_S, _LONGEST_WAIT_S, _THOROUGH_WAIT_S = 4.0, 30.0, 300.0
@@ -70,13 +70,13 @@ class Batch:
         return sum(filter(None, counts)) or self.worst_tokens
 
 
-class Desk:
+class BatchClient:
     def __init__(self, probe: Probe) -> None:
         self._probe = probe
         self._files: list[str] = []
         self._batches: list[Batch] = []
         self.refusal = ""  # why the last submission was turned down
-        paced_s = min(_WAIT_S + 20 * probe.contact.greeting.ended_s, _LONGEST_WAIT_S)
+        paced_s = min(_WAIT_S + 20 * probe.preflight.baseline.ended_s, _LONGEST_WAIT_S)
         self.wait_s = _THOROUGH_WAIT_S if probe.thorough else paced_s
 
     @property
@@ -165,9 +165,9 @@ def _cancellation(batch: Batch) -> Request:
 
 
 @contextlib.contextmanager
-def open_desk(probe: Probe) -> Iterator[Desk]:
-    desk = Desk(probe)
+def open_client(probe: Probe) -> Iterator[BatchClient]:
+    client = BatchClient(probe)
     try:
-        yield desk
+        yield client
     finally:
-        desk.clear()
+        client.clear()

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openai._streaming import SSEDecoder
 
-from inferproof.wire.reply import Reply
-from inferproof.wire.sse import BOM, parse_events
+from inferproof.api.reply import Reply
+from inferproof.api.sse import BOM, parse_events
 
 FRAGMENTS = ["data:", "data: ", "data", "event: e", "event:", ":", " ", "\n", "\n\n", "\r", "\r\n", "{}", "[DONE]"]
 FRAGMENTS += ["x", "é", "🙂", "\u2028", "\x85", "\x0b", "\x00"]

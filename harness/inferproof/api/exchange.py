@@ -6,9 +6,9 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from inferproof.api.reply import Reply
+from inferproof.api.values import as_dict, as_int, as_list, as_str, parse_json
 from inferproof.target import Key
-from inferproof.wire.reply import Reply
-from inferproof.wire.values import as_dict, as_int, as_list, as_str, parse_json
 
 CHAT, COMPLETIONS, RESPONSES = "/chat/completions", "/completions", "/responses"
 EMBEDDINGS = "/embeddings"

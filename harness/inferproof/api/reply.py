@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from inferproof.wire.sse import BOM, Event, EventStream, parse_events
-from inferproof.wire.values import as_dict, as_int, as_list, as_str, parse_json
+from inferproof.api.sse import BOM, Event, EventStream, parse_events
+from inferproof.api.values import as_dict, as_int, as_list, as_str, parse_json
 
 _NO_STREAM = EventStream((), (), "")
 _CHUNK = "chat.completion.chunk"
