@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from inferproof.cli import main
-from inferproof.results.stored import load_report, save_report
+from inferproof.results.stored import load_report, report_json
 from inferproof.target.redaction import Redactor
 from scripts.report_schema import SCHEMA, schema
 from tests.support.commands import inferproof, read_report, write_profile
@@ -53,7 +53,7 @@ def test_the_first_format_still_opens_and_validates_and_a_wrong_verdict_does_not
 
 def test_what_is_saved_validates_and_reads_back_the_same(tmp_path):
     report = report_of(eventful())
-    save_report(report, tmp_path / "report.json")
+    (tmp_path / "report.json").write_text(report_json(report))
     validate(read_report(tmp_path))
     assert load_report(tmp_path) == report
 

@@ -4,13 +4,13 @@ import argparse
 import importlib
 import os
 import re
-import signal
 import sys
 from collections.abc import Sequence
 
 from inferproof import __version__
 from inferproof_base.errors import ConfigError, InferproofError
 from inferproof_base.printable import printable
+from inferproof_base.signals import termination_as_interrupt
 
 _COMMANDS = {
     "run": "check, load, break and time the reference pipeline, or a target, into one report",
@@ -66,9 +66,8 @@ def _misuse(command: argparse.ArgumentParser, unknown: list[str]) -> ConfigError
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
-        if argv is None:
-            signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job also keeps its results
-        return int(args.run(args))
+        with termination_as_interrupt():
+            return int(args.run(args))
     except InferproofError as error:
         print(f"inferproof: {printable(str(error))}", file=sys.stderr)
         return error.exit_status

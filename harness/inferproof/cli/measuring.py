@@ -10,10 +10,15 @@ from inferproof.cli.engine_options import engines_for
 from inferproof.cli.terminal import TerminalProgress
 from inferproof.job import Job
 from inferproof.known_failures import validate_known_failures
-from inferproof.report.output import prepare_folder, publish
+from inferproof.report.digest import Digest
+from inferproof.report.folders import prepare_folder
+from inferproof.report.output import publish
+from inferproof.results.report import Problem
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
+from inferproof_base.errors import InferproofError
+from inferproof_base.signals import uninterrupted
 
 if TYPE_CHECKING:
     from inferproof_reference.engines import RunningEngine
@@ -35,6 +40,7 @@ class Measurement(ExitStack):
     """Open one job in the block, and run each part inside `job.part(name)`.
 
     Leaving the block, by an interrupt too, stops what was started, publishes the report and sets `exit_status`.
+    An error goes on its way, after what was found before it has been published.
     """
 
     exit_status: int
@@ -71,10 +77,19 @@ class Measurement(ExitStack):
         error = raised[1]
         try:
             super().__exit__(*raised)
-        except KeyboardInterrupt as interrupt:  # while the engine was being stopped
-            error = interrupt
-        if self._job is None or (error and not isinstance(error, KeyboardInterrupt)):
-            return False
-        self._job.report.interrupted = error is not None
-        self.exit_status = publish(self._job.finished_report(), self._args.out)
-        return True
+        except (KeyboardInterrupt, Exception) as late:  # while the engine was being stopped
+            error = late
+        interrupted = isinstance(error, KeyboardInterrupt)
+        if self._job and (interrupted or not error or Digest(self._job.report).ran):
+            with uninterrupted():
+                self._publish(self._job, error)
+            if interrupted or not error:
+                return True
+        raise error
+
+    def _publish(self, job: Job, error: BaseException | None) -> None:
+        job.report.interrupted = isinstance(error, KeyboardInterrupt)
+        if isinstance(error, Exception):
+            message = str(error) if isinstance(error, InferproofError) else f"inferproof stopped on {error!r}."
+            job.report.problems.append(Problem(part=self._args.command, message=message))
+        self.exit_status = publish(job.finished_report(), self._args.out)

@@ -4,6 +4,8 @@ import argparse
 import math
 from pathlib import Path
 
+from inferproof.report.folders import LATEST
+
 
 def positive_int(text: str) -> int:
     digits = text.replace(",", "").replace("_", "")
@@ -35,9 +37,8 @@ def add_target_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fa
 
 
 def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--out", type=Path, default=Path("reports/latest"), metavar="DIR", help="where the report goes (%(default)s)"
-    )
+    where = "where the report goes (default: a new folder in reports/, with a copy in %(default)s)"
+    parser.add_argument("--out", type=Path, default=LATEST, metavar="DIR", help=where)
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier run's choices (default: random)")
     parser.add_argument("--budget-tokens", type=positive_int, metavar="N", help="hard limit on tokens (200,000)")
     parser.add_argument("--budget-requests", type=positive_int, metavar="N", help="hard limit on requests (3,000)")

@@ -11,13 +11,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from inferproof.report.digest import Digest
-    from inferproof.report.output import prepare_folder, write_renderings
+    from inferproof.report.folders import prepare_folder, store_renderings
+    from inferproof.report.output import renderings
     from inferproof.report.summary import print_summary
-    from inferproof.results.stored import load_report
+    from inferproof.results.stored import load_report, report_file
 
-    report = load_report(args.report)
-    folder = args.out or (args.report if args.report.is_dir() else args.report.parent)
+    report, source = load_report(args.report), report_file(args.report)
+    folder = args.out or source.parent
     prepare_folder(folder)
-    write_renderings(report, folder)
+    store_renderings(renderings(report), source, folder)
     print_summary(Digest(report), folder)
     return 0

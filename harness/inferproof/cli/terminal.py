@@ -1,5 +1,6 @@
 """Progress on standard error: a live line on a terminal, an occasional line in a log."""
 
+import contextlib
 import sys
 import time
 from typing import Self
@@ -14,9 +15,15 @@ from inferproof_base.progress import Progress
 _LOG_INTERVAL_S = 5.0
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """The run goes on when nobody watches any more."""
+        self.quiet = True
+
+
 class TerminalProgress(Progress):
     def __init__(self) -> None:
-        self._console = Console(file=sys.stderr, soft_wrap=True)
+        self._console = _Console(file=sys.stderr, soft_wrap=True)
         self._spinner = Status("", console=self._console, refresh_per_second=4) if sys.stderr.isatty() else None
         self._logged_s = -_LOG_INTERVAL_S
 
@@ -28,7 +35,8 @@ class TerminalProgress(Progress):
             self.note(text)
 
     def note(self, text: str) -> None:
-        self._console.print(Text(printable(text)))
+        with contextlib.suppress(OSError):  # a closed terminal, or a log on a full disk
+            self._console.print(Text(printable(text)))
 
     def __enter__(self) -> Self:
         if self._spinner:
@@ -37,4 +45,5 @@ class TerminalProgress(Progress):
 
     def __exit__(self, *_: object) -> None:
         if self._spinner:
-            self._spinner.stop()
+            with contextlib.suppress(OSError):
+                self._spinner.stop()

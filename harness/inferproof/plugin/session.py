@@ -1,6 +1,7 @@
 """A run inside the user's own pytest session."""
 
 import logging
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -8,13 +9,15 @@ import pytest
 from inferproof.checks.suite import Suite
 from inferproof.job import Job
 from inferproof.known_failures import validate_known_failures
-from inferproof.report.output import prepare_folder, write_report
+from inferproof.report.folders import prepare_folder
+from inferproof.report.output import write_report
 from inferproof.results.report import Problem
 from inferproof.rules.catalogue import select_rules
 from inferproof.target import Target
 from inferproof.wire.budget import Budget
 from inferproof_base.errors import ConfigError, InferproofError
 from inferproof_base.printable import printable
+from inferproof_base.signals import termination_as_interrupt, uninterrupted
 
 
 class PytestRun:
@@ -37,6 +40,10 @@ class PytestRun:
         self._suite = Suite(self._job, rules, thorough=options.inferproof_thorough, fail_on=options.inferproof_fail_on)
         config.pluginmanager.register(self._suite)
         config.add_cleanup(self._job.client.close)
+        signals = ExitStack()
+        signals.enter_context(termination_as_interrupt())
+        config.add_cleanup(signals.close)
+        self._unwritten = ""
         logging.getLogger("httpx").addFilter(self._mask)
         config.add_cleanup(lambda: logging.getLogger("httpx").removeFilter(self._mask))
 
@@ -56,14 +63,20 @@ class PytestRun:
     def pytest_report_header(self) -> str:
         return printable(f"inferproof: {self._job.target.base_url}, seed {self._job.seed}")
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         report, error = self._job.report, self._suite.stopped_by
         if isinstance(error, InferproofError):
             report.problems.append(Problem(part="check", message=str(error)))
         report.interrupted = isinstance(error, KeyboardInterrupt)
         if self._out:
-            write_report(self._job.finished_report(), self._out)
+            try:
+                with uninterrupted():
+                    write_report(self._job.finished_report(), self._out)
+            except InferproofError as failure:
+                self._unwritten, session.exitstatus = str(failure), session.exitstatus or failure.exit_status
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._unwritten:
+            terminalreporter.line(printable(f"inferproof: {self._unwritten}"), red=True)
         budget = self._job.budget
         terminalreporter.line(f"inferproof spent {budget.requests:,} requests and {budget.tokens:,} tokens.")

@@ -1,52 +1,76 @@
 """Writing a finished report to its folder, and summing it up."""
 
-import os
+import contextlib
+import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from inferproof.report.digest import Digest
+from inferproof.report.folders import store_run
 from inferproof.report.junit import junit
 from inferproof.report.pages import report_html, report_markdown
 from inferproof.report.step_summary import add_to_step_summary
 from inferproof.report.summary import print_summary
 from inferproof.results.gate import exit_status
+from inferproof.results.provenance import remember_as_own
 from inferproof.results.report import Report
-from inferproof.results.stored import save_report
-from inferproof_base.errors import ConfigError
-from inferproof_base.files import write_text
+from inferproof.results.stored import report_json
+from inferproof_base.errors import SetupError
+from inferproof_base.printable import printable
 
 
-def prepare_folder(folder: Path) -> None:
-    """Fail before anything is spent, not after."""
+def publish(report: Report, out: Path) -> int:
+    """Gives the exit status. The summary is shown even if nothing can be written."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder = write_report(report, out)
+    except SetupError as error:
+        print_summary(Digest(report), None)
+        print(printable(f"inferproof: {error}"), file=sys.stderr)
+        return exit_status(report) or error.exit_status
+    print_summary(Digest(report), folder)
+    return exit_status(report)
+
+
+def write_report(report: Report, out: Path) -> Path:
+    """Store a run of our own, and give its folder."""
+    text = report_json(report)
+    files = {"report.json": text.encode()}
+    remember_as_own(text)
+    try:
+        files |= renderings(report)
+    except Exception:  # a bug in a page must not cost the run
+        store_run(files, out)
+        raise
+    try:
+        return store_run(files, out)
     except OSError as error:
-        raise ConfigError(f"Cannot create {folder}: {error.strerror}.", fix="Choose another --out.") from None
-    if not os.access(folder, os.W_OK):
-        raise ConfigError(f"Cannot write to {folder}.", fix="Choose another --out.")
+        problem = f"Cannot write the report to {out}: {error.strerror}. Any report there is of an earlier run."
+        raise SetupError(problem, fix=_rescue(text)) from None
 
 
-def write_report(report: Report, folder: Path) -> None:
-    """report.json comes first: the rest can be made from it again."""
-    save_report(report, folder / "report.json")
-    write_renderings(report, folder)
+def _rescue(text: str) -> str:
+    """The temporary folder is often on another disk, and report.json alone is small."""
+    with contextlib.suppress(OSError):
+        descriptor, name = tempfile.mkstemp(prefix="inferproof-report-", suffix=".json")
+        try:
+            with open(descriptor, "w") as file:
+                file.write(text)
+        except OSError:
+            Path(name).unlink()
+            raise
+        return f"This run is saved. Make room, then run: inferproof report {name} --out DIR"
+    return "Make room, or choose another --out."
 
 
-def write_renderings(report: Report, folder: Path) -> None:
+def renderings(report: Report) -> dict[str, bytes]:
+    """The pages by their file names. In GitHub Actions the step's summary is written too."""
     digest = Digest(report)
-    write_text(folder / "report.html", report_html(digest))
-    write_text(folder / "report.md", report_markdown(digest))
-    write_text(folder / "junit.xml", junit(report))
     add_to_step_summary(_step_summaries(digest))
+    pages = {"report.html": report_html(digest), "report.md": report_markdown(digest), "junit.xml": junit(report)}
+    return {name: page.encode(errors="backslashreplace") for name, page in pages.items()}
 
 
 def _step_summaries(digest: Digest) -> Iterator[str]:
     yield report_markdown(digest, brief=True)
     yield f"**inferproof: {digest.outcome}**: {digest.headline}. The rest is too long for this page: see report.html."
-
-
-def publish(report: Report, folder: Path) -> int:
-    """Gives the exit status."""
-    write_report(report, folder)
-    print_summary(Digest(report), folder)
-    return exit_status(report)

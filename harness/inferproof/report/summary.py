@@ -18,7 +18,7 @@ _LONGEST_CURL = 4000
 _MOST_GROUPS = 6
 
 
-def print_summary(digest: Digest, folder: Path) -> None:
+def print_summary(digest: Digest, folder: Path | None) -> None:
     report, console = digest.report, Console()
     if digest.ran:
         _print_results(console, digest)
@@ -98,10 +98,10 @@ def _load(digest: Digest) -> list[Text]:
     return labelled("Load", [*digest.load_summary, *failures, *digest.cost_summary, *digest.load_remarks])
 
 
-def _footer(digest: Digest, folder: Path) -> list[Text]:
+def _footer(digest: Digest, folder: Path | None) -> list[Text]:
     return [
         Text.assemble(styled(digest.outcome, digest.tone), styled(f": {digest.headline}.")),
         *([styled(digest.caveat, "warn")] if digest.caveat else []),
         styled(f"Spent {digest.spend}. Seed {digest.report.seed}.", "dim"),
-        styled(f"Report: {folder / 'report.html'}"),
+        *([styled(f"Report: {folder / 'report.html'}")] if folder else []),
     ]

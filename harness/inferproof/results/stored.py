@@ -8,15 +8,15 @@ from pydantic import ValidationError
 from inferproof.api.values import as_dict, parse_json
 from inferproof.results.report import Report
 from inferproof_base.errors import ConfigError
-from inferproof_base.files import read_text, write_text
+from inferproof_base.files import read_text
 
 MAX_REPORT_BYTES = 128 << 20
 _UNFOLDED_LEVELS = 2
 
 
-def save_report(report: Report, path: Path) -> None:
+def report_json(report: Report) -> str:
     """One line for each rule, fault and stage: small, and fit for grep and diff."""
-    write_text(path, _unfolded(report.model_dump(mode="json", exclude_none=True), 0) + "\n")
+    return _unfolded(report.model_dump(mode="json", exclude_none=True), 0) + "\n"
 
 
 def _unfolded(value: object, level: int) -> str:
@@ -30,10 +30,14 @@ def _unfolded(value: object, level: int) -> str:
     return f"{brackets[0]}{margin} {f',{margin} '.join(rows)}{margin}{brackets[1]}"
 
 
-def load_report(path: Path) -> Report:
+def report_file(path: Path) -> Path:
     """From a report.json, a page beside it, or their folder."""
     path = path / "report.json" if path.is_dir() else path
-    path = path.with_suffix(".json") if path.name in ("report.html", "report.md") else path
+    return path.with_suffix(".json") if path.name in ("report.html", "report.md") else path
+
+
+def load_report(path: Path) -> Report:
+    path = report_file(path)
     data = as_dict(parse_json(read_text(path, MAX_REPORT_BYTES)))
     version = data.get("format_version")
     if version is None:

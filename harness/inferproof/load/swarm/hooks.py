@@ -64,6 +64,8 @@ def _on_init(environment: Environment, runner: Any, web_ui: Any = None, **_: Any
     _raise_file_limit()
     # A KeyboardInterrupt would end whichever greenlet it hit, and its calls would go uncounted.
     gevent.signal_handler(signal.SIGINT, os.kill, os.getpid(), signal.SIGTERM)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        gevent.signal_handler(signal.SIGHUP, os.kill, os.getpid(), signal.SIGTERM)
     if isinstance(runner, LocalRunner | WorkerRunner):
         worker = LlmUser.worker = Worker(runner, find_target)
         environment.events.quitting.add_listener(lambda **_: worker.quit())

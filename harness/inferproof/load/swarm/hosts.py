@@ -18,6 +18,7 @@ from inferproof.load.swarm.director import Director
 from inferproof.load.workload.choosing import amend_profile, choose_scenario, states_an_end
 from inferproof.load.workload.plan import Plan
 from inferproof.load.workload.planning import announce, make_plan, require_an_end
+from inferproof.report.folders import prepare_folder
 from inferproof.results.report import Problem
 from inferproof.target import Target
 from inferproof.target.profile import Profile
@@ -93,8 +94,6 @@ class InteractiveHost:
         self._out = Path()
 
     def prepare(self, options: argparse.Namespace) -> tuple[Plan, Target]:
-        from inferproof.report.output import prepare_folder  # workers and headless runs do without the renderers
-
         self._job, self._out = None, Path(options.out)
         flags = {flag.name: getattr(options, flag.name) for flag in WORKLOAD_FLAGS} | {"duration": options.run_time}
         scenario = choose_scenario(flags)
@@ -115,7 +114,7 @@ class InteractiveHost:
         """Locust shows the progress itself."""
 
     def conclude(self, ending: Ending, *, interrupted: bool) -> int:
-        from inferproof.report.output import publish
+        from inferproof.report.output import publish  # workers and headless runs do without the renderers
 
         assert self._job is not None
         self._job.budget.add(ending.spent_requests, ending.spent_tokens)
