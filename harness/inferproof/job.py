@@ -2,17 +2,22 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Self
 
+from inferproof.api.capabilities import Capabilities, Send
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.route import Route
+from inferproof.api.routes import ROUTES
 from inferproof.results.report import Problem, Report, Spent, TargetInfo
 from inferproof.target import Target
 from inferproof.target.redaction import Redactor
 from inferproof.wire.budget import Budget, BudgetSpent
 from inferproof.wire.client import Client
 from inferproof.wire.preflight import Preflight, run_preflight
+from inferproof.wire.retries import send_with_retries
 from inferproof_base.errors import ConfigError, InferproofError
 from inferproof_base.progress import Progress
 
@@ -22,25 +27,65 @@ class Job:
 
     A part sets its section in a `finally`, so that an interrupted run keeps what it found. A seed of None is drawn.
     Secrets are masked in its progress, in its finished report, and in an error that leaves its `with` block.
+    `routes` narrows the run to the routes of those names.
     """
 
     def __init__(
-        self, target: Target, *, budget: Budget | None = None, seed: int | None = 0, progress: Progress | None = None
+        self,
+        target: Target,
+        *,
+        budget: Budget | None = None,
+        seed: int | None = 0,
+        progress: Progress | None = None,
+        routes: Collection[str] = (),
     ) -> None:
         self.target, self.seed = target, secrets.randbelow(1_000_000) if seed is None else seed
         self.budget, self.progress = budget or Budget(), _Masked(progress or Progress(), target.redactor)
         self.client = Client(target, self.budget)
         self.report = Report(target=TargetInfo.of(target), seed=self.seed, required=target.profile.require)
+        self.chosen_routes = [route for route in ROUTES.values() if route.name in routes or not routes]
+        self._capabilities: dict[Route, Capabilities] = {}
+        self._send: Send = self.send_with_retries
         self._started_s = time.monotonic()
 
     @cached_property
     def preflight(self) -> Preflight:
         """Made on first use, which settles the target's base URL and model."""
-        preflight = run_preflight(self.client, self.progress)
+        preflight = run_preflight(self.client, self.chosen_routes, self.progress)
+        for found in (*preflight.passed_over, preflight.capabilities):
+            found.send = self._measure
+            self._capabilities[found.route] = found
         self.report.target.base_url, self.report.target.model = self.target.base_url, self.target.model
         owners = [card.get("owned_by") for card in preflight.cards if card["id"] == self.target.model]
         self.report.target.simulated |= "inferproof-simulated" in owners
         return preflight
+
+    def capabilities(self, route: Route | None = None) -> Capabilities:
+        """By default of the first chosen route that the target offers, which load, chaos and stages call."""
+        first = self.preflight.capabilities
+        if route and route not in self._capabilities:
+            self._capabilities[route] = Capabilities(self.target, route, self._measure)
+        return self._capabilities[route] if route else first
+
+    @property
+    def routes(self) -> list[Route]:
+        """The chosen routes that the target offers. Finding that out takes one call for each."""
+        return [route for route in self.chosen_routes if self.capabilities(route).offered]
+
+    def send_with_retries(self, request: Request) -> Exchange:
+        return send_with_retries(lambda: self.client.send(request), self.progress)
+
+    def _measure(self, request: Request) -> Exchange:
+        return self._send(request)
+
+    @contextmanager
+    def measuring_through(self, send: Send) -> Iterator[None]:
+        """Lets a part judge the calls that measure capabilities while it runs."""
+        before, self._send = self._send, send
+        try:
+            yield
+        finally:
+            self._send = before
 
     @contextmanager
     def part(self, name: str) -> Iterator[None]:

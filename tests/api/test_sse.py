@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from openai._streaming import SSEDecoder
 
 from inferproof.api.reply import Reply
+from inferproof.api.routes import CHAT
 from inferproof.api.sse import BOM, parse_events
 
 FRAGMENTS = ["data:", "data: ", "data", "event: e", "event:", ":", " ", "\n", "\n\n", "\r", "\r\n", "{}", "[DONE]"]
@@ -46,7 +47,7 @@ def test_events_are_those_of_the_official_client(body, cuts):
 
 @given(ANY_STREAMS, CUTS, st.sampled_from(["", "text/event-stream", "application/json"]))
 def test_a_reply_can_be_read_from_any_bytes(body, cuts, content_type):
-    assert Reply(in_pieces(body, cuts), content_type, 500).error is not None
+    assert Reply(in_pieces(body, cuts), content_type, 500, CHAT.read).error is not None
 
 
 def test_an_event_is_timed_by_the_read_that_ends_it():

@@ -6,13 +6,15 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from inferproof.api.reply import Reply
-from inferproof.api.values import as_dict, as_int, as_list, as_str, parse_json
+from inferproof.api.prompt import Json, Prompt
+from inferproof.api.reply import Reply, read_usage
+from inferproof.api.route import Route
+from inferproof.api.routes import BY_PATH
+from inferproof.api.values import as_dict, as_int, as_str, parse_json
 from inferproof.target import Key
 
 CHAT, COMPLETIONS, RESPONSES = "/chat/completions", "/completions", "/responses"
 EMBEDDINGS = "/embeddings"
-GENERATION_ROUTES = (CHAT, COMPLETIONS, RESPONSES)
 CAP_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 
 
@@ -27,57 +29,103 @@ class Request:
     key: Key = "main"
     legal: bool = True  # False for a probe that the API does not allow, or that cannot succeed
     leave_after_events: int | None = None  # the client hangs up once a stream has sent this many
+    key_header: str | None = None  # in place of the profile's
+
+    @classmethod
+    def of(
+        cls, route: Route, prompt: Prompt, cap_field: str | None = None, *, defaults: Json | None = None
+    ) -> "Request":
+        """`defaults` are fields that hold where the prompt says nothing."""
+        if lacking := prompt.features - route.features:
+            raise ValueError(f"{route.path} cannot express {' or '.join(sorted(lacking))}")
+        body = _body(route, prompt, cap_field)
+        body |= {name: value for name, value in (defaults or {}).items() if name not in body}
+        return cls("POST", route.path, _encoded(body), route.headers)
 
     @classmethod
     def post(cls, path: str, body: Any, *, key: Key = "main", legal: bool = True) -> "Request":
-        text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
-        return cls("POST", path, text.encode(errors="backslashreplace"), key=key, legal=legal)
+        return cls("POST", path, _encoded(body), key=key, legal=legal)
 
     @classmethod
     def get(cls, path: str, *, key: Key = "main", legal: bool = True) -> "Request":
         return cls("GET", path, key=key, legal=legal)
 
+    def changed(self, **options: Any) -> "Request":
+        """With other values for these fields of its Prompt. All else stays as it is spelt."""
+        assert self.route is not None
+        prompt = replace(self.prompt, **options)
+        if lacking := prompt.features - self.prompt.features - self.route.features:
+            raise ValueError(f"{self.path} cannot express {' or '.join(sorted(lacking))}")
+        before, after = (_body(self.route, one, self.cap_field) for one in (self.prompt, prompt))
+        new = {name: value for name, value in after.items() if name not in before or before[name] != value}
+        return self.without(*before.keys() - after.keys()).with_fields(**new)
+
     def with_fields(self, **fields: Any) -> "Request":
-        return replace(self, body=Request.post(self.path, self.json | fields).body)
+        """In its route's own spelling."""
+        return replace(self, body=_encoded(self.json | fields))
 
     def without(self, *names: str) -> "Request":
         kept = {name: value for name, value in self.json.items() if name not in names}
-        return replace(self, body=Request.post(self.path, kept).body)
+        return replace(self, body=_encoded(kept))
 
     @cached_property
     def json(self) -> dict[str, Any]:
         return as_dict(parse_json(self.body)) if self.body else {}
 
     @property
+    def route(self) -> Route | None:
+        """None for whatever generates no text."""
+        return BY_PATH.get(self.path) if self.method == "POST" else None
+
+    @property
+    def route_name(self) -> str:
+        """Under which its results are kept: also `embeddings`, `models` and so on."""
+        return BY_PATH[self.path].name if self.path in BY_PATH else self.path.partition("?")[0].split("/")[1]
+
+    @property
     def generates(self) -> bool:
-        return self.method == "POST" and self.path in GENERATION_ROUTES
+        return self.route is not None
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        """What it asks, as far as that can be read."""
+        if self.route is None:
+            return Prompt()
+        caps = [cap for name in self.route.cap_fields if (cap := as_int(self.json.get(name))) and cap > 0]
+        return replace(self.route.decode(self.json), model=as_str(self.json.get("model")), cap=max(caps, default=None))
 
     @property
-    def streams(self) -> bool:
-        return self.json.get("stream") is True
-
-    @property
-    def includes_usage(self) -> bool:
-        return self.streams and as_dict(self.json.get("stream_options")).get("include_usage") is True
+    def cap_field(self) -> str | None:
+        return next((name for name in self.route.cap_fields if name in self.json), None) if self.route else None
 
     @property
     def cap(self) -> int | None:
-        """The most tokens that one choice may have."""
-        caps = [cap for name in CAP_FIELDS if (cap := as_int(self.json.get(name))) is not None and cap > 0]
-        return max(caps, default=None)
+        return self.prompt.cap
+
+    @property
+    def streams(self) -> bool:
+        return self.prompt.stream
+
+    @property
+    def includes_usage(self) -> bool:
+        return self.prompt.stream_usage
 
     @property
     def choice_count(self) -> int:
-        """`n`, times the number of prompts on the legacy route."""
-        prompts = as_list(self.json.get("prompt"))
-        several = len(prompts) if prompts and not isinstance(prompts[0], int) else 1
-        return max(as_int(self.json.get("n")) or 1, 1) * several
+        return self.prompt.n
 
     @property
     def stops(self) -> list[str]:
-        stop = self.json.get("stop")
-        entries = [stop] if isinstance(stop, str) else as_list(stop)
-        return [entry for entry in entries if as_str(entry)]
+        return list(self.prompt.stops)
+
+
+def _body(route: Route, prompt: Prompt, cap_field: str | None) -> Json:
+    cap = {} if prompt.cap is None else {cap_field or route.cap_fields[0]: prompt.cap}
+    return {"model": prompt.model} | route.encode(prompt) | cap | prompt.extra
+
+
+def _encoded(body: Any) -> bytes:
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
 
 class Ending(StrEnum):
@@ -119,7 +167,12 @@ class Exchange:
 
     @cached_property
     def reply(self) -> Reply:
-        return Reply(self.reads, (self.header("content-type") or "").lower(), self.status)
+        return Reply(
+            self.reads,
+            (self.header("content-type") or "").lower(),
+            self.status,
+            self.request.route.read if self.request.route else read_usage,
+        )
 
     @property
     def accepted(self) -> bool:

@@ -1,31 +1,20 @@
-"""What a reply said, in one shape for chat, completions and Responses, streamed or not.
+"""What a reply said, in one shape for every route, streamed or not.
 
 Reading is lenient on purpose: a malformed field is one rule's finding and must not blind the others.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from inferproof.api.prompt import Json, Reasoning, Text, ToolCall, Turn
 from inferproof.api.sse import BOM, Event, EventStream, parse_events
 from inferproof.api.values import as_dict, as_int, as_list, as_str, parse_json
 
 _NO_STREAM = EventStream((), (), "")
-_CHUNK = "chat.completion.chunk"
-_PLAIN_CHUNK = frozenset(
-    {"id", "object", "created", "model", "choices", "system_fingerprint", "service_tier", "obfuscation"}
-)
-_PLAIN_ENTRY = frozenset({"index", "delta"})
-_RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed")
-_INCOMPLETE_REASONS = {"max_output_tokens": "length", "content_filter": "content_filter"}
-
-
-@dataclass
-class ToolCall:
-    id: str = ""
-    name: str = ""
-    arguments: str = ""
+DONE: Json = {}  # stands for `data: [DONE]`, which closes a stream only on some routes
+Reader = Callable[["Reply", Json], bool]  # adds a body or an event to the reply, and says whether it held output
 
 
 @dataclass
@@ -36,7 +25,22 @@ class Choice:
     refusal: str = ""
     tool_calls: list[ToolCall] = field(default_factory=list)
     logprobs: list[Any] = field(default_factory=list)
-    finish_reason: str | None = None
+    finish_reason: str | None = None  # in chat's words
+    reasoning_signature: str = ""
+    reasoning_id: str = ""
+    calls_by_position: dict[int, ToolCall] = field(default_factory=dict, compare=False, repr=False)
+
+    def call(self, position: int) -> ToolCall:
+        """The call that a stream knows by this number; a new one if there is none."""
+        if position not in self.calls_by_position:
+            self.tool_calls.append(self.calls_by_position.setdefault(position, ToolCall()))
+        return self.calls_by_position[position]
+
+    def as_turn(self) -> Turn:
+        """As a client sends it back."""
+        thought = Reasoning(self.reasoning, self.reasoning_signature, self.reasoning_id)
+        said = [Text(self.text)] * bool(self.text)
+        return Turn("assistant", (*[thought] * bool(thought.text or thought.signature), *said, *self.tool_calls))
 
     @property
     def generated(self) -> str:
@@ -71,7 +75,9 @@ class ApiError:
 
 
 class Reply:
-    def __init__(self, reads: Sequence[tuple[float, bytes]], content_type: str, status: int | None) -> None:
+    def __init__(
+        self, reads: Sequence[tuple[float, bytes]], content_type: str, status: int | None, read: Reader
+    ) -> None:
         body = b"".join(data for _, data in reads)
         start = body[:4096].removeprefix(BOM).lstrip()
         looks_like_events = start.startswith((b"data:", b"event:", b"id:", b"retry:", b":"))
@@ -80,13 +86,22 @@ class Reply:
         self.usage: Usage | None = None
         self.error: ApiError | None = None
         self.token_times_s: list[float] = []  # when each event with text, reasoning or a tool fragment arrived
-        self._choices: dict[int, Choice] = {}
-        self._calls: dict[tuple[int, int], ToolCall] = {}
-        self.stream = parse_events(reads, self._read_event) if self.streamed else _NO_STREAM
-        self._read(as_dict(self.json), None)
+        self.by_index: dict[int, Choice] = {}
+        self.done = False  # the route's closing event arrived
+
+        def read_event(event: Event) -> None:
+            if type(event.json) is dict:
+                if read(self, event.json):
+                    self.token_times_s.append(event.at_s)
+            elif event.is_done:
+                read(self, DONE)
+
+        self.stream = parse_events(reads, read_event) if self.streamed else _NO_STREAM
+        if isinstance(self.json, dict):
+            read(self, self.json)
         if self.error is None and status is not None and status >= 400:
             self.error = _error(self.json if isinstance(self.json, dict) else body[:2000].decode(errors="replace"))
-        self.choices = [self._choices[index] for index in sorted(self._choices)]
+        self.choices = [self.by_index[index] for index in sorted(self.by_index)]
 
     @property
     def events(self) -> tuple[Event, ...]:
@@ -104,10 +119,6 @@ class Reply:
         return [entry for body in bodies for entry in as_list(body.get("choices")) if isinstance(entry, dict)]
 
     @property
-    def done(self) -> bool:
-        return any(event.is_done for event in self.events)
-
-    @property
     def text(self) -> str:
         return self.choices[0].text if self.choices else ""
 
@@ -115,111 +126,24 @@ class Reply:
     def finish_reason(self) -> str | None:
         return self.choices[0].finish_reason if self.choices else None
 
-    def _read_event(self, event: Event) -> None:
-        """A chunk that only adds text, as nearly all do, takes a short cut: load reads every token."""
-        body = event.json
-        try:
-            [entry] = body["choices"]
-            text, choice = entry["delta"]["content"], self._choices[entry["index"]]
-            plain = len(entry["delta"]) == 1 and type(text) is str and type(entry["index"]) is int
-        except (KeyError, TypeError, ValueError):
-            plain = False
-        if plain and text and _only(entry, _PLAIN_ENTRY) and _only(body, _PLAIN_CHUNK) and body.get("object") == _CHUNK:
-            choice.text += text
-            self.token_times_s.append(event.at_s)
-        else:
-            self._read(as_dict(body), event.at_s)
-
-    def _read(self, body: dict[str, Any], at_s: float | None) -> None:
-        kind = as_str(body.get("type"))
-        if body.get("error"):
-            self.error = self.error or _error(body["error"])
-        elif "error" in (kind, body.get("object")):
-            self.error = self.error or _error(body)
-        self.usage = _usage(body) or self.usage
-        produced = False
-        for entry in as_list(body.get("choices")):
-            produced |= self._read_choice(as_dict(entry))
-        if kind.startswith("response."):
-            produced = self._read_response_event(kind, body)
-        elif body.get("object") == "response":
-            self._read_response(body)
-        if produced and at_s is not None:
-            self.token_times_s.append(at_s)
-
-    def _choice(self, index: int) -> Choice:
-        if index not in self._choices:
-            self._choices[index] = Choice(index)
-        return self._choices[index]
-
-    def _read_choice(self, entry: dict[str, Any]) -> bool:
-        index = as_int(entry.get("index"))
-        if not self.streamed and (index is None or index in self._choices):
-            index = max(self._choices, default=-1) + 1  # whole choices that share an index stay apart
-        choice = self._choice(index or 0)
-        part = as_dict(entry.get("delta") or entry.get("message"))
-        text = as_str(part.get("content")) or as_str(entry.get("text"))
-        reasoning = as_str(part.get("reasoning_content")) or as_str(part.get("reasoning"))
-        refusal, calls = as_str(part.get("refusal")), as_list(part.get("tool_calls"))
-        choice.text += text
-        choice.reasoning += reasoning
-        choice.refusal += refusal
-        choice.logprobs += as_list(as_dict(entry.get("logprobs")).get("content"))
-        choice.finish_reason = choice.finish_reason or as_str(entry.get("finish_reason")) or None
-        for fragment in calls:
-            self._read_call(choice, as_dict(fragment))
-        return bool(text or reasoning or refusal or calls)
-
-    def _read_call(self, choice: Choice, fragment: dict[str, Any]) -> None:
-        function = as_dict(fragment.get("function"))
-        position = as_int(fragment.get("index")) if self.streamed else len(choice.tool_calls)
-        if position is None:
-            position = len(choice.tool_calls) - (0 if function.get("name") or not choice.tool_calls else 1)
-        call = self._calls.get((choice.index, position))
-        if call is None:
-            call = self._calls[choice.index, position] = ToolCall()
-            choice.tool_calls.append(call)
-        name = as_str(function.get("name"))
-        call.id = call.id or as_str(fragment.get("id"))
-        call.name += "" if name == call.name else name
-        call.arguments += as_str(function.get("arguments"))
-
-    def _read_response_event(self, kind: str, event: dict[str, Any]) -> bool:
-        delta, choice = as_str(event.get("delta")), self._choice(0)
-        if kind == "response.output_text.delta":
-            choice.text += delta
-        elif kind.startswith("response.reasoning"):
-            choice.reasoning += delta
-        elif kind in _RESPONSE_ENDS:
-            response = as_dict(event.get("response"))
-            self.usage = _usage(response) or self.usage
-            self.error = self.error or (_error(response["error"]) if response.get("error") else None)
-            self._read_response(response)
-        return bool(delta)
-
-    def _read_response(self, response: dict[str, Any]) -> None:
-        choice = self._choice(0)
-        for item in map(as_dict, as_list(response.get("output"))):
-            text = "".join(as_str(as_dict(part).get("text")) for part in as_list(item.get("content")))
-            if item.get("type") == "function_call":
-                choice.tool_calls.append(ToolCall(*(as_str(item.get(key)) for key in ("call_id", "name", "arguments"))))
-            elif item.get("type") == "message" and not self.streamed:
-                choice.text += text
-            elif item.get("type") == "reasoning" and not self.streamed:
-                choice.reasoning += text
-        if response.get("status") == "completed":
-            choice.finish_reason = "tool_calls" if choice.tool_calls else "stop"
-        elif response.get("status") == "incomplete":
-            reason = as_str(as_dict(response.get("incomplete_details")).get("reason"))
-            choice.finish_reason = _INCOMPLETE_REASONS.get(reason, "incomplete")
+    def choice(self, index: int) -> Choice:
+        if index not in self.by_index:
+            self.by_index[index] = Choice(index)
+        return self.by_index[index]
 
 
-def _only(fields: dict[str, Any], names: frozenset[str]) -> bool:
-    """Every other field is absent or null."""
-    for name in fields.keys() - names:  # noqa: SIM110 (a generator would double the time)
-        if fields[name] is not None:
-            return False
-    return True
+def read_error(reply: Reply, body: Json) -> None:
+    if body.get("error"):
+        reply.error = reply.error or _error(body["error"])
+    elif "error" in (body.get("type"), body.get("object")):
+        reply.error = reply.error or _error(body)
+
+
+def read_usage(reply: Reply, body: Json) -> bool:
+    """An error, and counts as OpenAI spells them. The Reader of whatever generates no text."""
+    read_error(reply, body)
+    reply.usage = _usage(body) or reply.usage
+    return False
 
 
 def _usage(body: dict[str, Any]) -> Usage | None:

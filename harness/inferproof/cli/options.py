@@ -28,6 +28,15 @@ def comma_list(text: str) -> list[str]:
     return [word.strip() for word in text.split(",") if word.strip()]
 
 
+def route_names(text: str) -> list[str]:
+    from inferproof.api.routes import ROUTES
+
+    names = comma_list(text.lower())
+    if not names or set(names) - set(ROUTES):
+        raise argparse.ArgumentTypeError(f"must be one of {', '.join(ROUTES)}, not {text!r}")
+    return names
+
+
 def add_target_arguments(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
     parser.add_argument(
         "target", metavar="TARGET", nargs="?" if optional else None, help="a base URL, a profile's name or a TOML file"
@@ -39,6 +48,14 @@ def add_target_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fa
 def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
     where = "where the report goes (default: a new folder in reports/, with a copy in %(default)s)"
     parser.add_argument("--out", type=Path, default=LATEST, metavar="DIR", help=where)
+    parser.add_argument(
+        "--route",
+        type=route_names,
+        action="extend",
+        default=[],
+        metavar="chat|completions|responses|messages",
+        help="this route alone (default: check tests all that are offered; the other parts call the first)",
+    )
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier run's choices (default: random)")
     parser.add_argument("--budget-tokens", type=positive_int, metavar="N", help="hard limit on tokens (200,000)")
     parser.add_argument("--budget-requests", type=positive_int, metavar="N", help="hard limit on requests (3,000)")

@@ -3,10 +3,10 @@
 import operator
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from inferproof.api.exchange import Ending, Exchange
-from inferproof.api.reply import Reply
 from inferproof.api.values import as_list
 from inferproof.wire.failure import Cause, failure_cause, failure_stage
 from inferproof.wire.timing import stage_times
@@ -140,7 +140,7 @@ def _estimated_output(exchange: Exchange, count: Callable[[str], int] | None) ->
 def _steady_itl_s(exchange: Exchange, tokens: int) -> float:
     """The first chunk's tokens, found from its share of the text, took no part of the time after it."""
     reply, times = exchange.reply, exchange.reply.token_times_s
-    opening = Reply([read for read in exchange.reads[:64] if read[0] <= times[0]], "text/event-stream", None)
+    opening = replace(exchange, reads=tuple(read for read in exchange.reads[:64] if read[0] <= times[0])).reply
     first, whole = (len(_PIECE.findall("".join(one.generated for one in part.choices))) for part in (opening, reply))
     in_first = min(max(1, round(tokens * first / max(whole, 1))), tokens - 1)
     return (times[-1] - times[0]) / (tokens - in_first)

@@ -38,7 +38,7 @@ NEAR_KEYS: dict[Key, NearKey] = {
     "upper-case": NearKey(str.upper, '$(printf %s "$KEY" | tr a-z A-Z)'),
 }
 PUBLIC_QUERY = frozenset({"api-version"})
-_ROUTE_SUFFIX = re.compile(r"/(chat/completions|completions|responses|embeddings|models)$")
+_ROUTE_SUFFIX = re.compile(r"/(chat/completions|completions|responses|messages|embeddings|models)$")
 
 
 class Target:
@@ -106,9 +106,9 @@ class Target:
             self.redactor.add(value)
         return value or None
 
-    def headers(self, key: Key = "main") -> dict[str, str]:
+    def headers(self, key: Key = "main", key_header: str | None = None) -> dict[str, str]:
         """Everything secret or configured that a request carries."""
-        name = self.profile.api_key_header
+        name = key_header or self.profile.api_key_header
         headers, value, main = dict(self._extra_headers), self.api_key(key), self.api_key()
         if key not in ("main", "rate-limit"):
             headers = {other: text for other, text in headers.items() if other.lower() != name.lower()}

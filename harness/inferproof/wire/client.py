@@ -75,7 +75,7 @@ class Client:
 
     def _call(self, request: Request, timeout_s: float) -> Exchange:
         headers = httpx.Headers({"content-type": "application/json"} if request.body else {})
-        headers.update(self.target.headers(request.key))
+        headers.update(self.target.headers(request.key, request.key_header))
         headers.update(httpx.Headers(request.headers, encoding="utf-8"))
         outgoing = self._http.build_request(
             request.method,

@@ -3,7 +3,7 @@
 import re
 from enum import StrEnum
 
-from inferproof.api.exchange import RESPONSES, Ending, Exchange
+from inferproof.api.exchange import Ending, Exchange
 from inferproof.api.values import as_dict, as_str
 from inferproof.wire.quota import out_of_credit
 from inferproof.wire.timing import NETWORK, joined, server_timing, stages_in
@@ -70,7 +70,7 @@ def failure_cause(exchange: Exchange) -> Cause | None:
     if reply.streamed:
         # Without a finish_reason, [DONE] still says that the server ended the stream on purpose.
         finished = bool(reply.choices) and all(choice.finish_reason for choice in reply.choices)
-        if not (finished or (reply.done and exchange.request.path != RESPONSES)):
+        if not (finished or reply.done):
             return Cause.CUT_SHORT
     return None if reply.choices else Cause.MALFORMED
 

@@ -1,10 +1,13 @@
 """First contact: settle the base URL and the model, or say in one message why the target cannot be tested."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from inferproof.api.exchange import CHAT, Ending, Exchange, Request
+from inferproof.api.capabilities import Capabilities
+from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.api.route import Route
 from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.target import Target
 from inferproof.wire.budget import BudgetSpent
@@ -18,6 +21,7 @@ from inferproof_base.progress import Progress
 _LISTING_TIMEOUT_S = 10.0
 _FIRST_CALL_TIMEOUT_S = 30.0
 _PROXY_LOGIN = "Give the proxy its login, as in http://NAME:PASSWORD@HOST:PORT."
+_USE_ANOTHER_ROUTE = re.compile(r"only (supported|available) (in|on|through)|use the responses api|not a chat model")
 _NOT_FOR_CHAT = re.compile(r"embed|minilm|\bbge\b|\be5\b|rerank|moderation|whisper|tts|dall-e", re.I)
 
 
@@ -25,10 +29,18 @@ _NOT_FOR_CHAT = re.compile(r"embed|minilm|\bbge\b|\be5\b|rerank|moderation|whisp
 class Preflight:
     """What first contact established, and the calls that did."""
 
-    cap_field: str  # max_tokens, or max_completion_tokens where that is refused
+    capabilities: Capabilities  # of the first route that answered
     cards: list[dict[str, Any]]  # the entries of /models; empty where it is not offered
     listing: Exchange
-    baseline: Exchange
+    passed_over: list[Capabilities]  # the routes that were tried before it
+
+    @property
+    def baseline(self) -> Exchange:
+        return self.capabilities.baseline
+
+    @property
+    def cap_field(self) -> str:
+        return self.capabilities.cap_field
 
     @property
     def embedding_models(self) -> list[str]:
@@ -36,16 +48,16 @@ class Preflight:
         return [name for name in names if re.search(r"embed|minilm|\bbge\b|\be5\b", name, re.I)]
 
 
-def run_preflight(client: Client, progress: Progress) -> Preflight:
+def run_preflight(client: Client, routes: Sequence[Route], progress: Progress) -> Preflight:
     """Fills in `client.target.base_url` and `.model`."""
     progress.status(f"Contacting {client.target.base_url}")
     try:
-        return _find_endpoint(client, progress)
+        return _find_endpoint(client, routes, progress)
     except BudgetSpent as spent:
         raise ConfigError("Not even one call can be made.", fix=str(spent)) from None
 
 
-def _find_endpoint(client: Client, progress: Progress) -> Preflight:
+def _find_endpoint(client: Client, routes: Sequence[Route], progress: Progress) -> Preflight:
     target = client.target
     given = target.base_url
     other = given.removesuffix("/v1") if given.endswith("/v1") else given + "/v1"
@@ -62,9 +74,10 @@ def _find_endpoint(client: Client, progress: Progress) -> Preflight:
         target.model = target.model or _only_chat_model(names)
         last = listing
         if target.model:
-            cap_field, last = _send_baseline(client, progress)
-            if last.reply.choices and last.accepted and last.ending is Ending.COMPLETE:
-                return Preflight(cap_field, cards, listing, last)
+            tried = _try_routes(client, routes, progress)
+            if tried[-1].offered:
+                return Preflight(tried[-1], cards, listing, tried[:-1])
+            last = next((one for one in tried if not _lacks_route(one.baseline)), tried[0]).baseline
         failures.append(_explain(client, last, names))
         if not _may_be_the_wrong_path(last) or (names and "model" in last.summary().lower()):
             raise failures[-1]
@@ -86,14 +99,21 @@ def _only_chat_model(names: list[str]) -> str:
     return chat[0] if chat else ""
 
 
-def _send_baseline(client: Client, progress: Progress) -> tuple[str, Exchange]:
-    body = {"model": client.target.model, "messages": [{"role": "user", "content": "Say hello."}]}
-    for cap_field in ("max_tokens", "max_completion_tokens"):
-        request = Request.post(CHAT, client.target.profile.extra_body | body | {cap_field: 16})
-        baseline = _send(client, request, _FIRST_CALL_TIMEOUT_S, progress)
-        if baseline.status not in (400, 422, 501):
+def _try_routes(client: Client, routes: Sequence[Route], progress: Progress) -> list[Capabilities]:
+    """Only a route that is plainly absent is passed over: another must not stand in for one that is broken."""
+    tried = []
+    for route in routes:
+        tried.append(
+            Capabilities(client.target, route, lambda one: _send(client, one, _FIRST_CALL_TIMEOUT_S, progress))
+        )
+        if not _lacks_route(tried[-1].baseline):
             break
-    return cap_field, baseline
+    return tried
+
+
+def _lacks_route(exchange: Exchange) -> bool:
+    redirected = exchange.refused and _USE_ANOTHER_ROUTE.search(exchange.summary().lower())
+    return exchange.status in (404, 405, 501) or bool(redirected)
 
 
 def _may_be_the_wrong_path(exchange: Exchange) -> bool:

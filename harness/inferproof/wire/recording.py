@@ -54,6 +54,7 @@ class StoredRequest(BaseModel):
     key: Key = "main"
     legal: bool = True
     leave_after_events: int | None = None
+    key_header: Literal["x-api-key", "Authorization"] | None = None
 
     @classmethod
     def of(cls, request: Request) -> Self:

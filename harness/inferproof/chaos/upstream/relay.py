@@ -15,6 +15,7 @@ import aiohttp
 import orjson
 
 from inferproof.api.reply import Reply
+from inferproof.api.routes import CHAT
 from inferproof.chaos.moment import Moment
 from inferproof.chaos.upstream.attempt import EVENT_STREAM, Attempt
 from inferproof.chaos.upstream.canned import answer_canned
@@ -86,7 +87,7 @@ class Relay:
         await self._reach(Moment.AFTER_HEADERS)
         with_text, past_middle = 0, False
         async for data in _events(reply):
-            said = Reply([(0.0, data)], EVENT_STREAM, 200)
+            said = Reply([(0.0, data)], EVENT_STREAM, 200, CHAT.read)
             if not past_middle and with_text and (with_text >= _EVENTS_BEFORE_MID_STREAM or said.finish_reason):
                 past_middle = True
                 await self._reach(Moment.MID_STREAM)

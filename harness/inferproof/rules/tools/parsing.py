@@ -4,7 +4,8 @@ import json
 import re
 
 from inferproof.api.exchange import Exchange
-from inferproof.api.reply import Choice, ToolCall
+from inferproof.api.prompt import ToolCall
+from inferproof.api.reply import Choice
 from inferproof.api.values import as_dict, as_str, parse_json
 from inferproof.rules.json_text import canonical, flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule

@@ -4,7 +4,8 @@ from collections import defaultdict
 from typing import Any
 
 from inferproof.api.exchange import CHAT, Exchange, Request
-from inferproof.api.reply import Choice, ToolCall
+from inferproof.api.prompt import ToolCall
+from inferproof.api.reply import Choice
 from inferproof.api.values import as_dict, as_int, as_list, as_str
 from inferproof.rules.json_text import canonical, flaw
 from inferproof.rules.outcomes import NATURAL_ENDS

@@ -1,0 +1,165 @@
+"""What a model takes and does on one route: measured on first use, never assumed, and shared by every part of a run."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Literal
+
+from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.api.prompt import Feature, Json, Prompt, user
+from inferproof.api.route import Route
+from inferproof.target import Target
+
+Send = Callable[[Request], Exchange]
+Delivery = Literal["whole", "stream", "stream+usage"]
+LONG_ANSWER = "Write a long story about a lighthouse keeper."
+SHORT_ANSWER = "Reply with one word: yes."
+_BASELINE_CAPS = (16, 64, 256, 1024)  # reasoning models refuse a small cap, each below a floor of its own
+_SMALL_CAPS = (1, 4)
+_THINKING_CAPS = (160, 512, 2048)
+_REFUSALS = (400, 422, 501)
+_CAP_TOO_SMALL = re.compile(
+    r"output limit|(higher|increase|at least|greater than|below minimum|too (low|small))|>= ?\d"
+)
+
+
+class Capabilities:
+    def __init__(self, target: Target, route: Route, send: Send) -> None:
+        """`send` retries what may pass."""
+        self.target, self.route, self.send = target, route, send
+
+    @cached_property
+    def baseline(self) -> Exchange:
+        """The plainest call, spelt as the server takes it; or else the refusal that came closest."""
+        prompt = Prompt(
+            [user("Say hello.")], self.target.model, _BASELINE_CAPS[0], extra=self.target.profile.extra_body
+        )
+        cap_fields, caps, key_header = list(self.route.cap_fields), list(_BASELINE_CAPS[1:]), None
+        while True:
+            exchange = self.send(replace(Request.of(self.route, prompt, cap_fields[0]), key_header=key_header))
+            words = exchange.reply.error.words if exchange.reply.error else ""
+            if exchange.status in (401, 403) and key_header != self.route.key_header and self.target.api_key():
+                key_header = self.route.key_header
+            elif exchange.status not in _REFUSALS:
+                return exchange
+            elif caps and "token" in words and _CAP_TOO_SMALL.search(words):
+                prompt = replace(prompt, cap=caps.pop(0))
+            elif len(cap_fields) > 1:
+                del cap_fields[0]
+            elif named := [name for name in prompt.extra if name.lower() in words]:  # meant for another route
+                prompt = replace(
+                    prompt, extra={name: value for name, value in prompt.extra.items() if name not in named}
+                )
+            else:
+                return exchange
+
+    @property
+    def offered(self) -> bool:
+        return bool(self.baseline.reply.choices) and self.baseline.accepted and self.baseline.ending is Ending.COMPLETE
+
+    @cached_property
+    def cap_field(self) -> str:
+        return self.baseline.request.cap_field or self.route.cap_fields[0]
+
+    def request(self, prompt: Prompt, *, greedy: bool = False) -> Request:
+        """As this target takes it: with its model, its `extra_body`, and a cap that is not under its floor."""
+        floor = self.least_cap if prompt.cap is not None and prompt.cap < (self.baseline.request.cap or 0) else 0
+        defaults: Json = {}
+        if greedy and self.greedy and prompt.temperature is None:
+            defaults = self.greedy if prompt.n == 1 else self.greedy_choices
+            defaults = {name: value for name, value in defaults.items() if name not in self._extra_body}
+            defaults = {name: value for name, value in defaults.items() if getattr(prompt, name) is None}
+        return self._spelt(replace(prompt, cap=prompt.cap and max(prompt.cap, floor), **defaults))
+
+    def _spelt(self, prompt: Prompt) -> Request:
+        prompt = replace(prompt, model=prompt.model or self.target.model)
+        request = Request.of(self.route, prompt, self.cap_field, defaults=self._extra_body)
+        return replace(request, key_header=self.baseline.request.key_header)
+
+    @cached_property
+    def _extra_body(self) -> Json:
+        taken = self.baseline.request.json
+        return {name: value for name, value in self.target.profile.extra_body.items() if name in taken}
+
+    def _try(self, cap: int = 4, *, greedy: bool = False, **options: Any) -> Exchange:
+        return self.send(self.request(Prompt([user(LONG_ANSWER)], cap=cap, **options), greedy=greedy))
+
+    @cached_property
+    def least_cap(self) -> int:
+        served = self.baseline.request.cap or _BASELINE_CAPS[0]
+        caps = [cap for cap in _SMALL_CAPS if cap >= self.route.least_cap and served == _BASELINE_CAPS[0]]
+        tries = ((cap, self.send(self._spelt(Prompt([user(LONG_ANSWER)], cap=cap)))) for cap in caps)
+        return next((cap for cap, exchange in tries if exchange.status not in _REFUSALS), served)
+
+    @cached_property
+    def greedy(self) -> Json:
+        """The options that ask for the likeliest text; none where the endpoint refuses them."""
+        return {"temperature": 0} if self._try(temperature=0).ok else {}
+
+    @cached_property
+    def greedy_choices(self) -> Json:
+        """The same for several choices. Some servers refuse those at temperature 0, and others refuse `top_p`."""
+        ways: list[Json] = [{"temperature": 0.1, "top_p": 0.001}, {"temperature": 0}]
+        return next((way for way in ways if not self._try(n=2, **way).refused), {"temperature": 0.01})
+
+    @cached_property
+    def thinking_tokens(self) -> int:
+        """What to add to a cap so that some of the answer fits behind the reasoning; 0 for most models."""
+        first = self._try(16, greedy=True)
+        reply = first.reply
+        signs = any(choice.reasoning for choice in reply.choices) or bool(reply.usage and reply.usage.reasoning)
+        if not signs and (reply.text or not first.ok):
+            return 0
+        for cap in _THINKING_CAPS:
+            exchange = self._try(cap, greedy=True)
+            if not exchange.answered:
+                return 0
+            if exchange.reply.text:
+                usage, choice = exchange.reply.usage, exchange.reply.choices[0]
+                measured = (usage and usage.reasoning) or len(choice.reasoning) // 2 or cap // 2
+                return min(cap, measured * 3 // 2 + 16)
+        return 0
+
+    @cached_property
+    def repeatable(self) -> bool:
+        """Four greedy requests began with the same text. Their caps differ, so a reply cache cannot fake it."""
+        room = max(self.thinking_tokens + 20, self.baseline.request.cap or 0)
+        texts = (self._try(room + more, greedy=True).reply.text for more in (0, 2, 3, 4))
+        first = next(texts).rstrip("\ufffd")
+        return bool(first) and all(text.startswith(first) for text in texts)
+
+    @cached_property
+    def deliveries(self) -> tuple[Delivery, ...]:
+        """The plainest first, the fullest last."""
+        streams: tuple[Delivery, ...] = (
+            ("stream+usage",) if self.route.always_streams_usage else ("stream", "stream+usage")
+        )
+        return "whole", *(one for one in streams if self._try(stream=True, stream_usage=one != "stream").accepted)
+
+    @property
+    def streams(self) -> bool:
+        return len(self.deliveries) > 1
+
+    @property
+    def streams_usage(self) -> bool:
+        return "stream+usage" in self.deliveries
+
+    @cached_property
+    def choice_counts(self) -> tuple[int, ...]:
+        """1, and 2 where `n` has its effect."""
+        return (1, 2) if Feature.CHOICES in self.route.features and len(self._try(n=2).reply.choices) == 2 else (1,)
+
+    @cached_property
+    def content_forms(self) -> tuple[bool, ...]:
+        """False for a string, and True where a list of parts is accepted too."""
+        in_parts = self.request(Prompt([user(LONG_ANSWER).in_parts()], cap=4))
+        return (False, True) if Feature.ROLES in self.route.features and self.send(in_parts).ok else (False,)
+
+    @cached_property
+    def takes_user(self) -> bool:
+        return self._try(user="inferproof").ok
+
+    def measured(self) -> dict[str, bool | int | str]:
+        """Those that some part needed, for the report."""
+        return {name: vars(self)[name] for name in ("repeatable", "thinking_tokens") if name in vars(self)}

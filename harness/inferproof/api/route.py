@@ -1,0 +1,28 @@
+"""What a route is: one way to spell a Prompt and its Reply."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from inferproof.api.prompt import Feature, Json, Prompt
+from inferproof.api.reply import Reader
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Route:
+    name: str
+    path: str  # below the base URL
+    features: frozenset[Feature]
+    encode: Callable[[Prompt], Json]  # the body, apart from its model, its cap and `extra`
+    decode: Callable[[Json], Prompt]  # the reverse, for any body at all: what it cannot read is left out
+    read: Reader
+    cap_fields: tuple[str, ...]  # the names that a server may know the cap by, the commonest first
+    least_cap: int = 1  # that the specification allows
+    always_streams_usage: bool = False
+    headers: tuple[tuple[str, str], ...] = ()
+    key_header: str | None = None  # where this API takes the key, besides the profile's header
+
+    def expresses(self, prompt: Prompt) -> bool:
+        return prompt.features <= self.features
+
+    def __repr__(self) -> str:
+        return self.name

@@ -1,0 +1,11 @@
+"""The routes that generate text. A new one is a module here, and an entry in ROUTES."""
+
+from inferproof.api.routes.chat import CHAT
+from inferproof.api.routes.completions import COMPLETIONS
+from inferproof.api.routes.messages import MESSAGES
+from inferproof.api.routes.responses import RESPONSES
+
+__all__ = ["BY_PATH", "CHAT", "COMPLETIONS", "MESSAGES", "RESPONSES", "ROUTES"]
+
+ROUTES = {route.name: route for route in (CHAT, RESPONSES, MESSAGES, COMPLETIONS)}  # the most useful first
+BY_PATH = {route.path: route for route in ROUTES.values()}
