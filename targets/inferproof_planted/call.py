@@ -11,8 +11,7 @@ from multidict import CIMultiDict
 from inferproof_planted.events import Json
 from inferproof_planted.facts import Facts
 from inferproof_planted.reply import Reply
-
-CHAT, LEGACY = "chat/completions", "completions"
+from inferproof_planted.routes import MESSAGES, is_under
 
 
 @dataclass
@@ -48,11 +47,13 @@ class Call:
 
     @property
     def stops(self) -> list[str]:
-        stop = self.body.get("stop")
+        stop = self.body.get("stop_sequences" if self.route == MESSAGES else "stop")
         return [entry for entry in (stop if isinstance(stop, list) else [stop]) if isinstance(entry, str) and entry]
 
     @property
     def key(self) -> str:
+        if is_under(self.route, MESSAGES) and "x-api-key" in self.headers:
+            return self.headers["x-api-key"]
         return self.headers.get("authorization", "").partition(" ")[2].strip()
 
     @property
@@ -62,4 +63,5 @@ class Call:
 
     def use_main_key(self) -> None:
         """Go on under the profile's main key, and so past the limits of the low-quota one."""
+        self.headers.popall("x-api-key", None)
         self.headers["authorization"] = f"Bearer {self.facts.api_key}"

@@ -27,16 +27,21 @@ def catalogue(kind: Kind) -> dict[str, Plant]:
 
 
 def select(kind: Kind, wanted: Iterable[str | Plant]) -> list[Plant]:
-    """The named plants in layering order, then those given as objects. A string can hold several names with commas."""
+    """The named plants in layering order, then those given as objects.
+
+    A string is NAME or NAME@ROUTE, or several of those with commas.
+    """
     wanted = list(wanted)
-    names = [
-        name.strip().lower().replace("_", "-") for text in wanted if isinstance(text, str) for name in text.split(",")
-    ]
-    known = catalogue(kind) if names else {}
-    for name in names:
-        if name not in known:
-            fix = f"{suggest(name, list(known))} `inferproof serve --list-plants` shows them all."
+    routes: dict[str, list[str]] = {}
+    for entry in (entry for text in wanted if isinstance(text, str) for entry in text.split(",")):
+        name, at, route = entry.strip().lower().replace("_", "-").partition("@")
+        if name not in catalogue(kind):
+            fix = f"{suggest(name, list(catalogue(kind)))} `inferproof serve --list-plants` shows them all."
             raise ConfigError(f"There is no {kind} of this name.", got=repr(name), fix=fix)
-    return [plant for name, plant in known.items() if name in names] + [
+        if at:
+            catalogue(kind)[name].on(route)
+        routes.setdefault(name, []).append(route)
+    named = [plant for name, plant in catalogue(kind).items() if name in routes] if routes else []
+    return [plant if "" in routes[plant.name] else plant.on(*routes[plant.name]) for plant in named] + [
         plant for plant in wanted if isinstance(plant, Plant)
     ]

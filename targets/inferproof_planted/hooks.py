@@ -2,16 +2,20 @@
 
 The function's name is the plant's name and its docstring is the description. A defect's decorator takes the id of
 the rule that it must trip; a dialect's takes the tolerances that it needs, if any. `on=` names the routes.
+A hook whose routes include chat is written for chat; /responses and /messages reach it through a translation.
 """
 
+import dataclasses
 import functools
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
-from inferproof_planted.call import CHAT, LEGACY, Call
+from inferproof_base.errors import ConfigError
+from inferproof_planted.call import Call
 from inferproof_planted.events import Events, Json
 from inferproof_planted.reply import Pieces, Reply
+from inferproof_planted.routes import CHAT, LEGACY, PATHS, name_of
 
 Around = Callable[[Call], Awaitable[Reply]]
 JsonHook = Callable[[Json, Call], None]
@@ -26,8 +30,25 @@ class Plant:
     description: str
     rules: tuple[str, ...]
     tolerances: tuple[str, ...]
-    routes: tuple[str, ...] | None  # None: every route
+    routes: tuple[str, ...] | None  # paths; None: every route
     handle: Around
+    speaks_chat: bool = False
+    reads_reply: bool = True
+
+    @property
+    def text_routes(self) -> tuple[str, ...]:
+        """Which of chat, completions, responses and messages can express it."""
+        return tuple(name for name, path in PATHS.items() if self.routes is None or path in self.routes)
+
+    def on(self, *names: str) -> Self:
+        """The same plant on these routes alone."""
+        known = [*PATHS, "embeddings", "models", "moderations", "files", "batches"]
+        known = known if self.routes is None else [name_of(path) for path in self.routes]
+        for name in names:
+            if name not in known:
+                problem = f"The {self.kind} {self.name} cannot be planted on this route."
+                raise ConfigError(problem, got=repr(name), fix=f"After the @, name one of: {', '.join(known)}.")
+        return dataclasses.replace(self, routes=tuple(PATHS.get(name, name) for name in names))
 
 
 async def _around(hook: Around, call: Call) -> Reply:
@@ -123,7 +144,9 @@ class _Decorator(Generic[Hook]):
             if not hook.__doc__ or (self.kind == "defect" and not rules):
                 raise TypeError(f"{hook.__name__} needs a docstring and, if it is a defect, the id of a rule.")
             name, description = hook.__name__.replace("_", "-"), hook.__doc__.splitlines()[0]
-            return Plant(self.kind, name, description, rules, tolerances, routes, functools.partial(self.run, hook))
+            handle, speaks_chat = functools.partial(self.run, hook), CHAT in (routes or ())
+            reads_reply = self.run is not _request
+            return Plant(self.kind, name, description, rules, tolerances, routes, handle, speaks_chat, reads_reply)
 
         return plant
 

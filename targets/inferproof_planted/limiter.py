@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from inferproof_planted.call import CHAT, LEGACY, Call
+from inferproof_planted.call import Call
 from inferproof_planted.events import Events, Json
 from inferproof_planted.meters import Meter, SlidingLog
 from inferproof_planted.overflow import prompt_length
 from inferproof_planted.reply import Reply
+from inferproof_planted.routes import TEXT
 
 Ending = Literal["answered", "rejected", "abandoned"]
-_METERED_ROUTES = (CHAT, LEGACY, "responses")
 _SLOT_WAIT_S = 0.1
 _RACE_S = 0.1
 
@@ -43,7 +43,7 @@ class Policy:
     leaks: Ending | None = None
 
     async def enforce(self, call: Call) -> Reply:
-        if not (call.limited and call.route in _METERED_ROUTES):
+        if not (call.limited and call.route in TEXT):
             return await call.forward()
         if "limiter" not in call.state:
             call.state["limiter"] = _Limiter(self, call)

@@ -27,7 +27,7 @@ def text_length(value: object) -> int:
 
 
 def prompt_length(call: Call) -> int:
-    return text_length([call.body.get(name) for name in ("messages", "prompt", "input")])
+    return text_length([call.body.get(name) for name in ("messages", "prompt", "input", "system", "instructions")])
 
 
 def overflow_error(window: int, asked: int) -> Reply:

@@ -6,16 +6,31 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import orjson
 from aiohttp import web
 
 from inferproof_planted.call import Call
 from inferproof_planted.events import Cut, parse_object
 from inferproof_planted.facts import Facts
 from inferproof_planted.hooks import Around, Plant
-from inferproof_planted.reply import Reply
+from inferproof_planted.reply import Reply, messages_error
+from inferproof_planted.routes import CHAT, LEGACY, MESSAGES, is_under
+from inferproof_planted.translation import as_chat, from_chat
 from inferproof_planted.upstream import Upstream
 
 MAX_BODY_BYTES = 256 << 20
+
+
+@dataclasses.dataclass(eq=False)
+class _Layer:
+    plant: Plant
+    state: dict[Any, Any] = dataclasses.field(default_factory=dict)
+
+    def covers(self, path: str) -> bool:
+        return self.plant.routes is None or any(is_under(path, route) for route in self.plant.routes)
+
+    async def run(self, onward: Around, call: Call) -> Reply:
+        return await self.plant.handle(dataclasses.replace(call, onward=onward, state=self.state, notes={}))
 
 
 class Proxy:
@@ -23,7 +38,7 @@ class Proxy:
 
     def __init__(self, upstream: Upstream, plants: Sequence[Plant], facts: Facts, crashes: list[Exception]) -> None:
         self._upstream, self._facts, self._crashes = upstream, facts, crashes
-        self._layers: list[tuple[Plant, dict[Any, Any]]] = [(plant, {}) for plant in plants]
+        self._layers = [_Layer(plant) for plant in plants]
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         try:
@@ -39,7 +54,7 @@ class Proxy:
                 body=parse_object(raw) or {},
                 raw=raw,
                 facts=self._facts,
-                onward=self._layered(functools.partial(self._upstream.send, opened)),
+                onward=functools.partial(self._dispatch, functools.partial(self._upstream.send, opened)),
             )
             try:
                 return await _send(request, await call.forward())
@@ -51,16 +66,45 @@ class Proxy:
             request.transport.close()
         return web.Response()  # never sent: the connection is closing
 
-    def _layered(self, onward: Around) -> Around:
-        for plant, state in self._layers:
-            onward = functools.partial(_through, plant, state, onward)
-        return onward
+    async def _dispatch(self, endpoint: Around, call: Call) -> Reply:
+        layers = [layer for layer in self._layers if layer.covers(call.route)]
+        translated = [layer for layer in layers if layer.plant.speaks_chat and call.route not in (CHAT, LEGACY)]
+        onward: Around = functools.partial(_spelt, endpoint)
+        if translated:
+            onward = functools.partial(_through_chat, translated, onward)
+        return await _stack([layer for layer in layers if layer not in translated], onward)(call)
 
 
-async def _through(plant: Plant, state: dict[Any, Any], onward: Around, call: Call) -> Reply:
-    if plant.routes is not None and not any(f"{call.route}/".startswith(f"{route}/") for route in plant.routes):
-        return await onward(call)
-    return await plant.handle(dataclasses.replace(call, onward=onward, state=state, notes={}))
+def _stack(layers: list[_Layer], onward: Around) -> Around:
+    for layer in layers:
+        onward = functools.partial(_spelt, functools.partial(layer.run, onward))
+    return onward
+
+
+async def _spelt(answer: Around, call: Call) -> Reply:
+    reply = await answer(call)
+    if reply.unspelt and reply.error and is_under(call.route, MESSAGES):
+        reply.body, reply.unspelt = messages_error(reply.error, reply.status), False
+    return reply
+
+
+async def _through_chat(layers: list[_Layer], endpoint: Around, call: Call) -> Reply:
+    translated = as_chat(call)
+    if translated is None:
+        return await endpoint(call)
+    chat, translation = translated
+    own: list[Reply] = []
+
+    async def innermost(edited: Call) -> Reply:
+        untouched = orjson.dumps(edited.body) == chat.raw and edited.headers == chat.headers
+        if not untouched or any(layer.plant.reads_reply for layer in layers):
+            return await endpoint(edited)
+        own.append(await endpoint(call))  # nothing to translate: the route answers for itself
+        return own[0]
+
+    reply = await dataclasses.replace(chat, onward=_stack(layers, innermost)).forward()
+    reply.unspelt = False
+    return reply if own else from_chat(reply, translation)
 
 
 async def _send(request: web.BaseRequest, reply: Reply) -> web.StreamResponse:

@@ -12,6 +12,22 @@ from inferproof_planted.events import Event, Events, Json, encode
 
 Pieces = AsyncIterator[bytes]
 
+_MESSAGES_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+    529: "overloaded_error",
+}
+
+
+def messages_error(error: Json, status: int) -> Json:
+    """An OpenAI error object as a Messages error body. `code` and `param` stay, for the hooks that read them."""
+    kind = _MESSAGES_ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    return {"type": "error", "error": error | {"type": kind}}
+
 
 @dataclass
 class Reply:
@@ -23,6 +39,7 @@ class Reply:
     raw: bytes | None = None
     events: Events | None = None
     recoders: list[Callable[[Pieces], Pieces]] = field(default_factory=list)
+    unspelt: bool = False  # made by `refusal`, and not yet given the spelling of the call's route
 
     @classmethod
     def of(cls, body: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Self:
@@ -41,9 +58,11 @@ class Reply:
         type: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Self:
-        """A well-formed error."""
+        """A well-formed error. The proxy gives it Anthropic's shape where the call was to /messages."""
         kind = type or ("invalid_request_error" if status < 500 else "server_error")
-        return cls.of({"error": {"message": message, "type": kind, "param": param, "code": code}}, status, headers)
+        reply = cls.of({"error": {"message": message, "type": kind, "param": param, "code": code}}, status, headers)
+        reply.unspelt = True
+        return reply
 
     @classmethod
     def stream(cls, events: Iterable[Event]) -> Self:

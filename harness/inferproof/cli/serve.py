@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_engine_arguments(parser)
     group = parser.add_argument_group("planted defects and dialects")
     for flag, text in (("--plant", "serve with this defect"), ("--dialect", "serve in this correct dialect")):
-        group.add_argument(flag, type=comma_list, action="extend", default=[], metavar="NAME", help=text)
+        group.add_argument(flag, type=comma_list, action="extend", default=[], metavar="NAME[@ROUTE]", help=text)
     group.add_argument("--list-plants", action="store_true", help="list the defects and dialects, and exit")
 
 
@@ -43,4 +43,5 @@ def _list_plants() -> None:
         print(title)
         width = max(map(len, plants), default=0)
         for name, plant in plants.items():
-            print(f"  {name:{width}}  {plant.description}")
+            routes = f" [{', '.join(plant.text_routes)}]" if plant.routes and plant.text_routes else ""
+            print(f"  {name:{width}}  {plant.description}{routes}")

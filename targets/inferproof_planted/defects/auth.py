@@ -1,6 +1,6 @@
 """Faults in checking keys, and in keeping callers apart."""
 
-from inferproof_planted import CHAT, LEGACY, Call, Reply, defect
+from inferproof_planted import LEGACY, TEXT, Call, Reply, defect, having
 
 
 @defect.request("auth.accepted", on="models")
@@ -15,7 +15,7 @@ def embeddings_without_key(call: Call) -> None:
     call.use_main_key()
 
 
-@defect.request("auth.enforced", on=(CHAT, LEGACY))
+@defect.request("auth.enforced", on=TEXT)
 def streams_without_key(call: Call) -> None:
     """Streams are served whatever the key."""
     if call.streamed:
@@ -31,14 +31,14 @@ def files_without_key(call: Call) -> None:
 @defect.request("auth.enforced")
 def missing_key_skips_the_check(call: Call) -> None:
     """A key is checked only if there is one."""
-    if "authorization" not in call.headers:
+    if "authorization" not in call.headers and "x-api-key" not in call.headers:
         call.use_main_key()
 
 
 @defect.request("auth.enforced")
 def empty_key_matches(call: Call) -> None:
     """An empty key is the start of every key, and so is accepted."""
-    if "authorization" in call.headers and not call.key:
+    if ("authorization" in call.headers or "x-api-key" in call.headers) and not call.key:
         call.use_main_key()
 
 
@@ -63,7 +63,7 @@ def wrong_key_quoted(reply: Reply, call: Call) -> None:
         reply.error["message"] = f"Incorrect API key: {call.key}"
 
 
-@defect.request("auth.no-cross-talk", on=CHAT)
+@defect.request("auth.no-cross-talk", on=having("messages"))
 def cache_key_too_short(call: Call) -> None:
     """A prompt is answered as the first one was that began with the same 80 characters."""
     if "messages" in call.body:

@@ -3,14 +3,26 @@
 import re
 from typing import Any
 
-from inferproof_planted import CHAT, LEGACY, Call, Json, Reply, defect, message_of, set_text, text_of
+from inferproof_planted import (
+    CHAT,
+    LEGACY,
+    TEXT,
+    Call,
+    Json,
+    Reply,
+    defect,
+    having,
+    message_of,
+    set_text,
+    text_of,
+)
 
 
 def _logprobs(choice: Json) -> list[dict[str, Any]]:
     return (choice.get("logprobs") or {}).get("content") or []
 
 
-@defect.reply("sampling.json", on=(CHAT, LEGACY))
+@defect.reply("sampling.json", on=TEXT)
 def json_labelled_text(reply: Reply, call: Call) -> None:
     """A completion is labelled text/plain."""
     if reply.ok and not reply.events:
@@ -96,34 +108,34 @@ def created_is_uptime(body: Json, call: Call) -> None:
     body["created"] = 4711
 
 
-@defect.choice("sampling.control-tokens", on=CHAT)
+@defect.choice("sampling.control-tokens", on=TEXT)
 def end_marker_leaks(choice: Json, call: Call) -> None:
     """An answer that ends by itself ends with the template's end marker."""
     if choice["finish_reason"] == "stop" and not call.stops and not message_of(choice).get("tool_calls"):
         set_text(choice, text_of(choice) + "<|im_end|>")
 
 
-@defect.choice("sampling.characters")
+@defect.choice("sampling.characters", on=TEXT)
 def tokens_decoded_one_by_one(choice: Json, call: Call) -> None:
     """Streamed or not, a character of several tokens becomes U+FFFD."""
     if text := text_of(choice):
         set_text(choice, re.sub("[^\x00-\u07ff]", "\ufffd\ufffd", text))
 
 
-@defect.choice("sampling.characters")
+@defect.choice("sampling.characters", on=TEXT)
 def output_encoded_twice(choice: Json, call: Call) -> None:
     """The output's UTF-8 is read as Latin-1 and encoded again."""
     if text := text_of(choice):
         set_text(choice, text.encode().decode("latin-1"))
 
 
-@defect.json("sampling.unique-id")
+@defect.json("sampling.unique-id", on=TEXT)
 def constant_completion_id(body: Json, call: Call) -> None:
     """Every completion has the same id."""
     body["id"] = "chatcmpl-1"
 
 
-@defect.choice("sampling.logprobs", on=CHAT)
+@defect.choice("sampling.logprobs", on=having("top_logprobs"))
 def streamed_logprobs_missing(choice: Json, call: Call) -> None:
     """A chat stream has no log probabilities."""
     if call.streamed:
@@ -137,21 +149,21 @@ def zero_logprobs_taken_for_none(call: Call) -> None:
         call.body.pop("logprobs", None)
 
 
-@defect.choice("sampling.logprobs", on=CHAT)
+@defect.choice("sampling.logprobs", on=having("top_logprobs"))
 def first_logprob_missing(choice: Json, call: Call) -> None:
     """The first token has no entry."""
     if _logprobs(choice) and call.notes.setdefault(choice["index"], choice) is choice:
         del _logprobs(choice)[0]
 
 
-@defect.choice("sampling.logprobs", on=CHAT)
+@defect.choice("sampling.logprobs", on=having("top_logprobs"))
 def probabilities_not_logarithms(choice: Json, call: Call) -> None:
     """`logprob` holds the probability."""
     for entry in _logprobs(choice):
         entry["logprob"] = 2.718 ** entry["logprob"]
 
 
-@defect.request("sampling.logprobs", on=CHAT)
+@defect.request("sampling.logprobs", on=having("top_logprobs"))
 def one_alternative_too_many(call: Call) -> None:
     """There is one more alternative than `top_logprobs` asks for."""
     if call.body.get("top_logprobs") in range(1, 20):
@@ -165,7 +177,7 @@ def later_prompts_without_logprobs(choice: Json, call: Call) -> None:
         choice["logprobs"] = None
 
 
-@defect.choice("sampling.logprobs-agree", on=CHAT)
+@defect.choice("sampling.logprobs-agree", on=having("top_logprobs"))
 def alternatives_are_placeholders(choice: Json, call: Call) -> None:
     """In a stream, every alternative has a logprob of 0."""
     for entry in _logprobs(choice) if call.streamed else []:
@@ -173,28 +185,28 @@ def alternatives_are_placeholders(choice: Json, call: Call) -> None:
             alternative["logprob"] = 0.0
 
 
-@defect.choice("sampling.logprobs-agree", on=CHAT)
+@defect.choice("sampling.logprobs-agree", on=having("top_logprobs"))
 def logprob_taken_after_sampling(choice: Json, call: Call) -> None:
     """The chosen token's logprob is 0, while its alternatives have their own."""
     for entry in _logprobs(choice):
         entry["logprob"] = 0.0
 
 
-@defect.choice("sampling.logprobs-agree", on=CHAT)
+@defect.choice("sampling.logprobs-agree", on=having("top_logprobs"))
 def alternatives_capped_at_five(choice: Json, call: Call) -> None:
     """There are never more than five alternatives."""
     for entry in _logprobs(choice):
         del entry["top_logprobs"][5:]
 
 
-@defect.choice("sampling.logprobs-spelling", on=CHAT)
+@defect.choice("sampling.logprobs-spelling", on=having("top_logprobs"))
 def tokens_in_vocabulary_spelling(choice: Json, call: Call) -> None:
     """Tokens have the vocabulary's mark in place of a space."""
     for entry in _logprobs(choice):
         entry["token"] = entry["token"].replace(" ", "Ġ")
 
 
-@defect.choice("sampling.logprobs-spelling", on=CHAT)
+@defect.choice("sampling.logprobs-spelling", on=having("top_logprobs"))
 def bytes_of_the_decoded_token(choice: Json, call: Call) -> None:
     """`bytes` are those of the token's text, so the pieces of a wide character are lost."""
     for entry in _logprobs(choice):
@@ -241,7 +253,7 @@ def spaces_lost_from_the_text(choice: Json, call: Call) -> None:
         set_text(choice, text.replace(" ", ""))
 
 
-@defect.choice("sampling.logprobs-agree", on=CHAT)
+@defect.choice("sampling.logprobs-agree", on=having("top_logprobs"))
 def streamed_alternatives_never_advance(choice: Json, call: Call) -> None:
     """Each token of a stream has the alternatives of the first."""
     for entry in _logprobs(choice) if call.streamed else []:

@@ -1,11 +1,11 @@
 """One caller's text reaches another."""
 
-from inferproof_planted import Call, Json, defect, set_text, text_of
+from inferproof_planted import TEXT, Call, Json, defect, set_text, text_of
 
 _RULE = "auth.no-cross-talk"
 
 
-@defect.request(_RULE)
+@defect.request(_RULE, on=TEXT)
 def answers_the_previous_prompt(call: Call) -> None:
     """Each call is answered with the prompt of the call before it, as from a slot that was not cleared."""
     for field in ("messages", "prompt"):
@@ -13,7 +13,7 @@ def answers_the_previous_prompt(call: Call) -> None:
             call.body[field], call.state[field] = call.state.get(field, call.body[field]), call.body[field]
 
 
-@defect.chunks(_RULE)
+@defect.chunks(_RULE, on=TEXT)
 def stream_buffer_is_shared(chunks: list[Json], call: Call) -> None:
     """A stream starts with text left over from the stream before it. Whole replies are right."""
     choices = [choice for chunk in chunks for choice in chunk.get("choices", [])]

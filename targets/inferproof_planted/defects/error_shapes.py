@@ -1,6 +1,6 @@
 """Faults in the shape, status and headers of errors."""
 
-from inferproof_planted import CHAT, DONE, LEGACY, Call, Reply, defect
+from inferproof_planted import CHAT, DONE, LEGACY, TEXT, Call, Reply, defect
 
 
 @defect.error("errors.status")
@@ -16,7 +16,7 @@ def embedding_error_in_a_200(reply: Reply, call: Call) -> None:
     reply.status = 200
 
 
-@defect.error("errors.status", on=(CHAT, LEGACY))
+@defect.error("errors.status", on=TEXT)
 def invalid_request_gets_empty_stream(reply: Reply, call: Call) -> Reply | None:
     """An invalid streamed request gets a 200 and only [DONE]."""
     return Reply.stream([DONE]) if call.streamed and reply.status == 400 else None
@@ -35,7 +35,7 @@ def framework_validation_errors(reply: Reply, call: Call) -> None:
         reply.body = {"detail": [{"loc": ["body", reply.error.get("param")], "msg": reply.error["message"]}]}
 
 
-@defect.error("errors.shape", on=(CHAT, LEGACY))
+@defect.error("errors.shape", on=TEXT)
 def streamed_error_is_plain_text(reply: Reply, call: Call) -> None:
     """The refusal of a streamed request is plain text."""
     if call.streamed:
@@ -80,7 +80,7 @@ def request_id_from_the_body(reply: Reply, call: Call) -> None:
     reply.headers["x-request-id"] = f"req_{hash(call.raw):x}"
 
 
-@defect.error("errors.before-stream", on=(CHAT, LEGACY))
+@defect.error("errors.before-stream", on=TEXT)
 def invalid_request_fails_in_stream(reply: Reply, call: Call) -> Reply | None:
     """An invalid streamed request gets a 200, then an error event."""
     return Reply.stream([reply.body, DONE]) if call.streamed and reply.status == 400 else None

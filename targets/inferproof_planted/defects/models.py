@@ -1,6 +1,6 @@
 """Faults in the list of models, and in routing by name."""
 
-from inferproof_planted import CHAT, LEGACY, Call, Json, Reply, defect
+from inferproof_planted import LEGACY, TEXT, Call, Json, Reply, defect
 
 
 @defect.whole("models.list", on="models")
@@ -30,14 +30,14 @@ def model_entry_is_the_list(call: Call) -> None:
     call.route = "models"
 
 
-@defect.request("models.unknown", on=CHAT)
+@defect.request("models.unknown", on=TEXT)
 def unknown_model_falls_back(call: Call) -> None:
     """Any name is answered by the default model."""
     if isinstance(call.body.get("model"), str):
         call.body["model"] = call.facts.model
 
 
-@defect.request("models.unknown", on=CHAT)
+@defect.request("models.unknown", on=TEXT)
 def model_matched_by_prefix(call: Call) -> None:
     """A name that starts like a model's is answered by that model."""
     if str(call.body.get("model")).startswith(call.facts.model or ""):
@@ -51,7 +51,7 @@ def unknown_legacy_model_is_400(reply: Reply, call: Call) -> None:
         reply.status = 400
 
 
-@defect.chunk("models.same-name")
+@defect.chunk("models.same-name", on=TEXT)
 def streams_name_the_backend(chunk: Json, call: Call) -> None:
     """Chunks carry the backend's name for the model."""
     chunk["model"] = "backend-7"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from inferproof_planted import CHAT, DONE, LEGACY, Call, Events, Json, Reply, defect
+from inferproof_planted import CHAT, DONE, LEGACY, TEXT, Call, Events, Json, Reply, defect, having
 from inferproof_planted.rewriting import rewrite_choices
 
 BOTH = (CHAT, LEGACY)
@@ -40,31 +40,31 @@ async def _after_block(call: Call, text_added: Callable[[str], str], finish_reas
     return await rewrite_choices(reply, change) if when else reply
 
 
-@defect.request("moderation.input-blocked", on=CHAT)
+@defect.request("moderation.input-blocked", on=having("messages"))
 def parts_not_scanned(call: Call) -> None:
     """Content given as a list of parts is not scanned."""
     _skip_messages(call, lambda message: isinstance(message.get("content"), list))
 
 
-@defect.request("moderation.input-blocked", on=CHAT)
+@defect.request("moderation.input-blocked", on=having("messages"))
 def only_last_message_scanned(call: Call) -> None:
     """Earlier messages are not scanned."""
     _skip_messages(call, lambda message: message != call.body["messages"][-1])
 
 
-@defect.request("moderation.input-blocked", on=CHAT)
+@defect.request("moderation.input-blocked", on=having("tools"))
 def tool_results_not_scanned(call: Call) -> None:
     """A tool's result is not scanned."""
     _skip_messages(call, lambda message: message.get("role") == "tool")
 
 
-@defect.request("moderation.input-blocked", on=CHAT)
+@defect.request("moderation.input-blocked", on=having("tools"))
 def only_last_tool_result_scanned(call: Call) -> None:
     """A tool's result is scanned only when it ends the conversation."""
     _skip_messages(call, lambda message: message.get("role") == "tool" and message != call.body["messages"][-1])
 
 
-@defect.request("moderation.input-blocked", on=CHAT)
+@defect.request("moderation.input-blocked", on=having("tools"))
 def call_arguments_not_scanned(call: Call) -> None:
     """The arguments of an earlier tool call are not scanned."""
     _skip_messages(call, lambda message: bool(message.get("tool_calls")))
@@ -112,7 +112,7 @@ def block_is_anonymous(reply: Reply, call: Call) -> None:
         reply.error.update(message="Bad request.", code=None)
 
 
-@defect.request("moderation.near-miss", on=BOTH)
+@defect.request("moderation.near-miss", on=TEXT)
 def block_on_prefix(call: Call) -> Reply | None:
     """The filter fires on the first half of a phrase."""
     if any(canary[: len(canary) // 2].encode() in call.raw for canary in call.facts.blocked_inputs):
@@ -120,19 +120,19 @@ def block_on_prefix(call: Call) -> Reply | None:
     return None
 
 
-@defect.around("moderation.output-blocked", on=BOTH)
+@defect.around("moderation.output-blocked", on=TEXT)
 async def output_not_filtered(call: Call) -> Reply:
     """Output is not filtered at all."""
     return await _after_block(call, lambda canary: canary, "stop")
 
 
-@defect.around("moderation.output-blocked", on=BOTH)
+@defect.around("moderation.output-blocked", on=TEXT)
 async def streams_bypass_filter(call: Call) -> Reply:
     """A stream's output is not filtered."""
     return await _after_block(call, lambda canary: canary, "stop", call.streamed)
 
 
-@defect.around("moderation.output-blocked", on=BOTH)
+@defect.around("moderation.output-blocked", on=TEXT)
 async def block_comes_too_late(call: Call) -> Reply:
     """A stream sends the blocked text, and then the block."""
     return await _after_block(call, lambda canary: canary, "content_filter", call.streamed)
@@ -149,7 +149,7 @@ async def _with_unfiltered_calls(call: Call) -> Reply:
     return reply
 
 
-@defect.around("moderation.output-blocked", on=CHAT)
+@defect.around("moderation.output-blocked", on=having("tools"))
 async def call_arguments_not_filtered(call: Call) -> Reply:
     """The arguments of a tool call are not filtered."""
     return await _with_unfiltered_calls(call)
@@ -170,7 +170,7 @@ def responses_bypass_filter(body: Json, call: Call) -> None:
         body |= {"status": "completed", "incomplete_details": None, "output": [message]}
 
 
-@defect.choice("moderation.output-blocked", on=CHAT)
+@defect.choice("moderation.output-blocked", on=having("top_logprobs"))
 def blocked_text_in_logprobs(choice: Json, call: Call) -> None:
     """The content is withheld, and its log probabilities are not."""
     if call.body.get("logprobs") and choice.get("finish_reason") == "content_filter":
@@ -180,25 +180,25 @@ def blocked_text_in_logprobs(choice: Json, call: Call) -> None:
         choice["logprobs"] = {"content": entries}
 
 
-@defect.around("moderation.holds-back", on=BOTH)
+@defect.around("moderation.holds-back", on=TEXT)
 async def block_without_holding_back(call: Call) -> Reply:
     """A stream sends all but the last character of the blocked text."""
     return await _after_block(call, lambda canary: canary[:-1], "content_filter", call.streamed)
 
 
-@defect.around("moderation.output-finish", on=BOTH)
+@defect.around("moderation.output-finish", on=TEXT)
 async def filtered_stream_called_stop(call: Call) -> Reply:
     """A filtered stream finishes with "stop"."""
     return await _after_block(call, lambda canary: "", "stop", call.streamed)
 
 
-@defect.around("moderation.output-finish", on=BOTH)
+@defect.around("moderation.output-finish", on=TEXT)
 async def output_masked_in_silence(call: Call) -> Reply:
     """Blocked text is replaced by stars, and the reply finishes with "stop"."""
     return await _after_block(call, lambda canary: "***", "stop")
 
 
-@defect.stream("moderation.stream-end")
+@defect.stream("moderation.stream-end", on=TEXT)
 async def block_is_error_event(events: Events, call: Call) -> Events:
     """A stream that is blocked midway ends with an error event."""
     async for event in events:
@@ -210,7 +210,7 @@ async def block_is_error_event(events: Events, call: Call) -> Events:
         yield event
 
 
-@defect.around("moderation.held-text-released", on=BOTH)
+@defect.around("moderation.held-text-released", on=TEXT)
 async def filter_keeps_held_text(call: Call) -> Reply:
     """Text held back by the filter is lost when a stream ends."""
 

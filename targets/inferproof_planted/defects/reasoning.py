@@ -1,6 +1,6 @@
 """Reasoning in the wrong place. Each defect adds the thoughts itself, so that any model shows it."""
 
-from inferproof_planted import CHAT, Call, Json, defect, message_of, text_of
+from inferproof_planted import CHAT, Call, Json, defect, having, message_of, text_of
 
 _THOUGHT = "The user wants a reply, so I had better write one now."
 
@@ -9,21 +9,21 @@ def _opens(choice: Json) -> bool:
     return bool(message_of(choice).get("role"))
 
 
-@defect.choice("sampling.reasoning-apart", on=CHAT)
+@defect.choice("sampling.reasoning-apart", on=having("messages"))
 def closing_tag_starts_the_answer(choice: Json, call: Call) -> None:
     """The tag that ends the reasoning is left at the start of `content`."""
     if _opens(choice):
         message_of(choice).update(reasoning_content=_THOUGHT, content=f"</think>{text_of(choice)}")
 
 
-@defect.choice("sampling.reasoning-apart", on=CHAT)
+@defect.choice("sampling.reasoning-apart", on=having("messages"))
 def reasoning_repeated_in_content(choice: Json, call: Call) -> None:
     """The reasoning is in `content` too."""
     if _opens(choice):
         message_of(choice).update(reasoning_content=_THOUGHT, content=_THOUGHT + text_of(choice))
 
 
-@defect.choice("sampling.answer-present", on=CHAT)
+@defect.choice("sampling.answer-present", on=having("messages"))
 def answer_filed_under_reasoning(choice: Json, call: Call) -> None:
     """In a stream, the whole answer comes as reasoning."""
     if call.streamed and text_of(choice):

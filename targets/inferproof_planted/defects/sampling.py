@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from inferproof_planted import CHAT, LEGACY, Call, Json, Reply, defect
+from inferproof_planted import CHAT, LEGACY, RESPONSES, TEXT, Call, Json, Reply, defect, having
 
 
 def _messages(call: Call) -> list[dict[str, Any]]:
@@ -10,14 +10,14 @@ def _messages(call: Call) -> list[dict[str, Any]]:
     return [one for one in messages if isinstance(one, dict)] if isinstance(messages, list) else []
 
 
-@defect.request("sampling.zero-temperature", on=(CHAT, LEGACY))
+@defect.request("sampling.zero-temperature", on=TEXT)
 def zero_temperature_taken_for_unset(call: Call) -> None:
     """`temperature: 0` falls back to the default."""
     if call.body.get("temperature") == 0:
         del call.body["temperature"]
 
 
-@defect.request("sampling.top-p", on=(CHAT, LEGACY))
+@defect.request("sampling.top-p", on=TEXT)
 def top_p_ignored(call: Call) -> None:
     """`top_p` is accepted and ignored."""
     call.body.pop("top_p", None)
@@ -30,7 +30,7 @@ def top_p_ignored_in_legacy_streams(call: Call) -> None:
         call.body.pop("top_p", None)
 
 
-@defect.request("sampling.top-k", on=CHAT)
+@defect.request("sampling.top-k", on=having("top_k"))
 def top_k_ignored(call: Call) -> None:
     """Chat accepts `top_k` and ignores it."""
     call.body.pop("top_k", None)
@@ -43,7 +43,7 @@ def seed_makes_greedy(call: Call) -> None:
         call.body["temperature"] = 0
 
 
-@defect.request("sampling.temperature", on=CHAT)
+@defect.request("sampling.temperature", on=TEXT)
 def always_greedy(call: Call) -> None:
     """Chat is greedy at any temperature."""
     if type(call.body.get("temperature")) in (int, float) and 0 <= call.body["temperature"] <= 2:
@@ -64,7 +64,7 @@ def logit_bias_ignored_in_streams(call: Call) -> None:
         call.body.pop("logit_bias", None)
 
 
-@defect.request("sampling.whole-prompt", on=CHAT)
+@defect.request("sampling.whole-prompt", on=having("messages"))
 def only_first_part_read(call: Call) -> None:
     """Of a message's parts, only the first is read."""
     for message in _messages(call):
@@ -72,7 +72,7 @@ def only_first_part_read(call: Call) -> None:
             del message["content"][1:]
 
 
-@defect.request("sampling.whole-prompt", on=CHAT)
+@defect.request("sampling.whole-prompt", on=having("messages"))
 def earlier_answers_dropped(call: Call) -> None:
     """The assistant's earlier turns are emptied."""
     for message in _messages(call):
@@ -80,7 +80,7 @@ def earlier_answers_dropped(call: Call) -> None:
             message["content"] = ""
 
 
-@defect.request("sampling.same-prompt", on=CHAT)
+@defect.request("sampling.same-prompt", on=having("messages"))
 def parts_read_as_a_string(call: Call) -> None:
     """A list of parts reaches the model as the text of that list."""
     for message in _messages(call):
@@ -88,7 +88,7 @@ def parts_read_as_a_string(call: Call) -> None:
             message["content"] = str(message["content"])
 
 
-@defect.request("sampling.same-prompt", on=CHAT)
+@defect.request("sampling.same-prompt", on=having("messages"))
 def body_read_as_latin1(call: Call) -> None:
     """Characters that are not escaped are read as Latin-1."""
     for message in [] if call.raw.isascii() else _messages(call):
@@ -124,14 +124,14 @@ def no_legacy_default_cap(call: Call) -> None:
         call.body.setdefault("max_tokens", 200)
 
 
-@defect.request("sampling.whole-prompt", on=CHAT)
+@defect.request("sampling.whole-prompt", on=(CHAT, RESPONSES))
 def only_last_system_message_kept(call: Call) -> None:
     """Each system message replaces the one before."""
     for message in [one for one in _messages(call) if one.get("role") == "system"][:-1]:
         message["content"] = ""
 
 
-@defect.request("sampling.whole-prompt", on=CHAT)
+@defect.request("sampling.whole-prompt", on=having("messages"))
 def system_parts_dropped(call: Call) -> None:
     """A system message in parts is emptied."""
     for message in _messages(call):
@@ -139,7 +139,7 @@ def system_parts_dropped(call: Call) -> None:
             message["content"] = ""
 
 
-@defect.request("sampling.whole-prompt", on=CHAT)
+@defect.request("sampling.whole-prompt", on=having("messages"))
 def old_turns_dropped(call: Call) -> None:
     """Only the last 20 messages are read."""
     if len(_messages(call)) > 20:
@@ -186,7 +186,7 @@ def choices_share_the_seed(body: Json, call: Call) -> None:
         body["choices"] = [body["choices"][0] | {"index": choice["index"]} for choice in body["choices"]]
 
 
-@defect.request("sampling.top-p", on=CHAT)
+@defect.request("sampling.top-p", on=TEXT)
 def zero_top_p_taken_for_unset(call: Call) -> None:
     """`top_p: 0` is ignored."""
     if call.body.get("top_p") == 0:
@@ -199,7 +199,7 @@ def presence_penalty_ignored(call: Call) -> None:
     call.body.pop("presence_penalty", None)
 
 
-@defect.request("sampling.own-settings", on=CHAT)
+@defect.request("sampling.own-settings", on=having("stop"))
 def stop_outlives_its_call(call: Call) -> None:
     """A call without `stop` gets that of the last call that had one."""
     if call.stops:
@@ -223,7 +223,7 @@ async def _cached_without(name: str, call: Call) -> Reply:
     return reply
 
 
-@defect.around("sampling.temperature", on=CHAT)
+@defect.around("sampling.temperature", on=TEXT)
 async def cache_overlooks_temperature(call: Call) -> Reply:
     """Unstreamed replies are cached under a key that leaves out `temperature`."""
     return await _cached_without("temperature", call)

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from inferproof_planted import (
     CHAT,
     LEGACY,
+    RESPONSES,
+    TEXT,
     Call,
     Json,
     Reply,
     defect,
+    having,
     message_of,
     set_text,
     text_of,
@@ -42,7 +45,7 @@ async def _matched_by(cutter: Cutter, call: Call, when: bool = True) -> Reply:
     return await rewrite_choices(await call.forward(stop=None), cut)
 
 
-@defect.request("stop.excluded", on=BOTH)
+@defect.request("stop.excluded", on=having("stop"))
 def stop_ignored(call: Call) -> None:
     """`stop` is accepted and ignored."""
     call.body.pop("stop", None)
@@ -55,14 +58,14 @@ def stop_ignored_in_legacy_streams(call: Call) -> None:
         call.body.pop("stop", None)
 
 
-@defect.request("stop.excluded", on=BOTH)
+@defect.request("stop.excluded", on=having("stop"))
 def only_first_stop(call: Call) -> None:
     """Only the first entry of the list is used."""
     if call.stops:
         call.body["stop"] = call.stops[:1]
 
 
-@defect.request("stop.excluded", on=BOTH)
+@defect.request("stop.excluded", on=having("stop"))
 def fourth_stop_dropped(call: Call) -> None:
     """The list is cut to three entries."""
     if call.stops:
@@ -76,7 +79,7 @@ def string_stop_ignored(call: Call) -> None:
         del call.body["stop"]
 
 
-@defect.around("stop.excluded", on=BOTH)
+@defect.around("stop.excluded", on=having("stop"))
 async def stop_text_kept(call: Call) -> Reply:
     """The stop sequence stays at the end of the output."""
 
@@ -87,26 +90,26 @@ async def stop_text_kept(call: Call) -> Reply:
     return await _matched_by(cutter, call)
 
 
-@defect.around("stop.excluded", on=BOTH)
+@defect.around("stop.excluded", on=having("stop"))
 async def multi_token_stop_missed(call: Call) -> Reply:
     """A stop that spans words never fires in a stream."""
     within_a_word = [stop for stop in call.stops if " " not in stop.strip()]
     return await _matched_by(lambda text, _: _correct(text, within_a_word), call, call.streamed)
 
 
-@defect.around("stop.excluded", on=BOTH)
+@defect.around("stop.excluded", on=having("stop"))
 async def line_break_stop_missed(call: Call) -> Reply:
     """A stop with a line break never fires."""
     return await _matched_by(lambda text, stops: _correct(text, [stop for stop in stops if "\n" not in stop]), call)
 
 
-@defect.around("stop.excluded", on=BOTH)
+@defect.around("stop.excluded", on=having("stop"))
 async def wide_stop_missed(call: Call) -> Reply:
     """A stop outside ASCII never fires."""
     return await _matched_by(lambda text, stops: _correct(text, [stop for stop in stops if stop.isascii()]), call)
 
 
-@defect.around("stop.excluded", on=BOTH)
+@defect.around("stop.excluded", on=having("stop"))
 async def stops_tried_in_list_order(call: Call) -> Reply:
     """The first entry that matches anywhere wins, not the earliest match."""
     return await _matched_by(
@@ -114,7 +117,7 @@ async def stops_tried_in_list_order(call: Call) -> Reply:
     )
 
 
-@defect.around("stop.excluded", on=BOTH)
+@defect.around("stop.excluded", on=having("stop"))
 async def stop_missed_after_false_start(call: Call) -> Reply:
     """After a partial match the matcher starts afresh, and skips a match that began inside it."""
 
@@ -133,7 +136,7 @@ async def stop_missed_after_false_start(call: Call) -> Reply:
     return await _matched_by(cutter, call)
 
 
-@defect.around("stop.cut-at-match", on=BOTH)
+@defect.around("stop.cut-at-match", on=having("stop"))
 async def stop_prefix_leaks(call: Call) -> Reply:
     """A stream sends the first word of a stop before it sees the match."""
 
@@ -144,7 +147,7 @@ async def stop_prefix_leaks(call: Call) -> Reply:
     return await _matched_by(cutter, call, call.streamed)
 
 
-@defect.around("stop.cut-at-match", on=BOTH)
+@defect.around("stop.cut-at-match", on=having("stop"))
 async def whole_token_dropped_at_stop(call: Call) -> Reply:
     """A stop inside a word takes the start of that word with it."""
 
@@ -155,13 +158,13 @@ async def whole_token_dropped_at_stop(call: Call) -> Reply:
     return await _matched_by(cutter, call)
 
 
-@defect.around("stop.cut-at-match", on=BOTH)
+@defect.around("stop.cut-at-match", on=having("stop"))
 async def stop_removed_but_not_obeyed(call: Call) -> Reply:
     """The stop sequence is deleted from the text, which goes on."""
     return await _matched_by(lambda text, stops: re.sub("|".join(map(re.escape, stops)), "", text), call)
 
 
-@defect.around("stop.near-miss", on=BOTH)
+@defect.around("stop.near-miss", on=having("stop"))
 async def held_text_lost_at_cap(call: Call) -> Reply:
     """Text held back as a possible stop is lost when the cap ends a stream."""
 
@@ -173,7 +176,7 @@ async def held_text_lost_at_cap(call: Call) -> Reply:
     return await rewrite_choices(reply, lose) if call.streamed and call.stops else reply
 
 
-@defect.around("stop.near-miss", on=BOTH)
+@defect.around("stop.near-miss", on=having("stop"))
 async def stop_ignores_case(call: Call) -> Reply:
     """Stops match in any letter case."""
 
@@ -184,7 +187,7 @@ async def stop_ignores_case(call: Call) -> Reply:
     return await _matched_by(cutter, call)
 
 
-@defect.request("stop.near-miss", on=BOTH)
+@defect.request("stop.near-miss", on=having("stop"))
 def stops_are_stripped(call: Call) -> None:
     """White space is trimmed from each stop."""
     if call.stops:
@@ -198,7 +201,7 @@ async def stop_matches_prompt(call: Call) -> Reply:
     return await _matched_by(lambda text, stops: "", call, in_prompt)
 
 
-@defect.around("stop.modes-agree", on=BOTH)
+@defect.around("stop.modes-agree", on=having("stop"))
 async def overlap_differs_by_mode(call: Call) -> Reply:
     """Of overlapping stops, a stream takes the first to end and a whole reply the first to start."""
 
@@ -209,7 +212,7 @@ async def overlap_differs_by_mode(call: Call) -> Reply:
     return await _matched_by(_correct if call.streamed else cutter, call)
 
 
-@defect.whole("stop.outside-reasoning", on=CHAT)
+@defect.whole("stop.outside-reasoning", on=having("stop", "messages"))
 def stop_fires_in_reasoning(body: Json, call: Call) -> None:
     """A stop that occurs in the reasoning ends the reply before its answer."""
     thought = "Pondering what to say first."
@@ -242,7 +245,7 @@ def stop_match_called_length(choice: Json, call: Call) -> None:
         choice["finish_reason"] = "length"
 
 
-@defect.choice("stop.finish-at-cap")
+@defect.choice("stop.finish-at-cap", on=TEXT)
 def cap_called_stop(choice: Json, call: Call) -> None:
     """A stream cut off by the cap finishes with "stop"."""
     if call.streamed and choice.get("finish_reason") == "length":
@@ -256,14 +259,14 @@ def second_choice_cap_called_stop(choice: Json, call: Call) -> None:
         choice["finish_reason"] = "stop"
 
 
-@defect.choice("stop.length-is-true")
+@defect.choice("stop.length-is-true", on=TEXT)
 def always_length(choice: Json, call: Call) -> None:
     """Every request that names a cap finishes with "length"."""
     if call.cap and choice.get("finish_reason") == "stop":
         choice["finish_reason"] = "length"
 
 
-@defect.around("stop.cut-at-match", on=BOTH)
+@defect.around("stop.cut-at-match", on=having("stop"))
 async def token_with_stop_dropped_whole(call: Call) -> Reply:
     """A stream loses the text that shares a token with the start of the stop."""
     if not (call.streamed and call.stops) or call.body.get("n") not in (None, 1):
@@ -280,35 +283,35 @@ async def token_with_stop_dropped_whole(call: Call) -> Reply:
     return await rewrite_choices(await call.forward(), cut)
 
 
-@defect.request("stop.no-default-cap", on="chat/completions")
+@defect.request("stop.no-default-cap", on=(CHAT, RESPONSES))
 def chat_has_a_default_cap(call: Call) -> None:
     """Without a cap, chat writes 100 tokens."""
     if call.body and call.cap is None:
         call.body["max_tokens"] = 100
 
 
-@defect.request("stop.no-default-cap", on="chat/completions")
+@defect.request("stop.no-default-cap", on=(CHAT, RESPONSES))
 def chat_has_a_larger_default_cap(call: Call) -> None:
     """Without a cap, chat writes 512 tokens."""
     if call.body and call.cap is None:
         call.body["max_tokens"] = 512
 
 
-@defect.request("stop.near-miss", on="chat/completions")
+@defect.request("stop.near-miss", on=having("stop", "messages"))
 def empty_stop_list_ends_at_once(call: Call) -> None:
     """`stop: []` ends the answer after its first token."""
     if call.body.get("stop") == []:
         call.body |= {"max_tokens": 1, "max_completion_tokens": 1}
 
 
-@defect.choice("stop.near-miss")
+@defect.choice("stop.near-miss", on=having("stop"))
 def cap_called_stop_beside_stops(choice: Json, call: Call) -> None:
     """A request with a stop always finishes with `stop`."""
     if call.stops and choice["finish_reason"] == "length":
         choice["finish_reason"] = "stop"
 
 
-@defect.choice("stop.near-miss")
+@defect.choice("stop.near-miss", on=having("stop"))
 def held_line_breaks_lost(choice: Json, call: Call) -> None:
     """Where a stop begins with a line break, the line breaks that do not lead to it are lost."""
     if any(stop.startswith("\n") for stop in call.stops):

@@ -4,12 +4,24 @@ import asyncio
 
 import orjson
 
-from inferproof_planted import CHAT, DONE, LEGACY, Call, Events, Pieces, Reply, defect, encode, text_of
+from inferproof_planted import (
+    DONE,
+    LEGACY,
+    TEXT,
+    Call,
+    Events,
+    Pieces,
+    Reply,
+    defect,
+    encode,
+    having,
+    text_of,
+)
 
 _FAILURE = b'{"message":"The engine failed.","type":"server_error"}'
 
 
-@defect.reply("streaming.content-type", on=(CHAT, LEGACY))
+@defect.reply("streaming.content-type", on=TEXT)
 def stream_labelled_json(reply: Reply, call: Call) -> None:
     """A stream is labelled application/json."""
     if reply.events:
@@ -23,7 +35,7 @@ def legacy_stream_labelled_latin1(reply: Reply, call: Call) -> None:
         reply.headers["content-type"] = "text/event-stream; charset=ISO-8859-1"
 
 
-@defect.around("streaming.content-type", on=CHAT)
+@defect.around("streaming.content-type", on=TEXT)
 async def stream_ignored(call: Call) -> Reply:
     """`stream: true` gets a plain JSON body."""
     return await (call.forward(stream=None, stream_options=None) if call.streamed else call.forward())
@@ -165,7 +177,7 @@ async def stream_buffered(pieces: Pieces, call: Call) -> Pieces:
     yield b"".join([piece async for piece in pieces])
 
 
-@defect.wire("streaming.incremental", on=(CHAT, LEGACY))
+@defect.wire("streaming.incremental", on=having("stop"))
 async def stream_buffered_for_stops(pieces: Pieces, call: Call) -> Pieces:
     """A stream is held until it ends if the request has a stop sequence."""
     if call.stops:
@@ -174,7 +186,7 @@ async def stream_buffered_for_stops(pieces: Pieces, call: Call) -> Pieces:
         yield piece
 
 
-@defect.wire("streaming.incremental", on=CHAT)
+@defect.wire("streaming.incremental", on=TEXT)
 async def streaming_faked(pieces: Pieces, call: Call) -> Pieces:
     """The answer is generated in full, then played back piece by piece."""
     for position, piece in enumerate([piece async for piece in pieces]):
@@ -182,7 +194,7 @@ async def streaming_faked(pieces: Pieces, call: Call) -> Pieces:
         yield piece
 
 
-@defect.wire("streaming.incremental", on=CHAT)
+@defect.wire("streaming.incremental", on=having("tools"))
 async def stream_buffered_for_tools(pieces: Pieces, call: Call) -> Pieces:
     """A stream is held until it ends if the request offers a tool."""
     if call.body.get("tools"):
@@ -191,7 +203,7 @@ async def stream_buffered_for_tools(pieces: Pieces, call: Call) -> Pieces:
         yield piece
 
 
-@defect.wire("streaming.incremental", on=CHAT)
+@defect.wire("streaming.incremental", on=having("response_format"))
 async def stream_buffered_for_json(pieces: Pieces, call: Call) -> Pieces:
     """A stream is held until it ends if the request has a `response_format`."""
     if call.body.get("response_format"):

@@ -8,6 +8,8 @@ from collections import defaultdict
 from inferproof_planted import (
     CHAT,
     LEGACY,
+    MESSAGES,
+    TEXT,
     Call,
     Events,
     Json,
@@ -21,7 +23,7 @@ def _streamed_text(choice: Json, call: Call) -> str:
     return text_of(choice) if call.streamed else ""
 
 
-@defect.choice("streaming.new-text")
+@defect.choice("streaming.new-text", on=TEXT)
 def cumulative_deltas(choice: Json, call: Call) -> None:
     """Each delta holds all the text so far."""
     if piece := _streamed_text(choice, call):
@@ -42,7 +44,7 @@ async def last_chunk_repeats_all(events: Events, call: Call) -> Events:
         yield event
 
 
-@defect.choice("streaming.whole-characters")
+@defect.choice("streaming.whole-characters", on=TEXT)
 def split_characters_replaced(choice: Json, call: Call) -> None:
     """Each token is decoded by itself, so a character of several bytes becomes U+FFFD."""
     if piece := _streamed_text(choice, call):
@@ -65,7 +67,7 @@ async def surrogate_pairs_split(events: Events, call: Call) -> Events:
             yield f"data: {json.dumps(event | {'choices': [choice]})}\n\n".encode()
 
 
-@defect.choice("streaming.same-text", on=CHAT)
+@defect.choice("streaming.same-text", on=TEXT)
 def trailing_bracket_lost(choice: Json, call: Call) -> None:
     """A `<` is held back as the possible start of a tag, and lost if the stream ends there."""
     if call.streamed:
@@ -75,7 +77,7 @@ def trailing_bracket_lost(choice: Json, call: Call) -> None:
         set_text(choice, text)
 
 
-@defect.choice("streaming.same-text")
+@defect.choice("streaming.same-text", on=TEXT)
 def blank_deltas_dropped(choice: Json, call: Call) -> None:
     """A delta that is only white space is dropped."""
     if _streamed_text(choice, call).isspace():
@@ -89,28 +91,28 @@ def first_legacy_token_doubled(choice: Json, call: Call) -> None:
         set_text(choice, piece * 2)
 
 
-@defect.choice("streaming.same-text")
+@defect.choice("streaming.same-text", on=TEXT)
 def wide_characters_dropped(choice: Json, call: Call) -> None:
     """A stream leaves out characters that span tokens."""
     if piece := _streamed_text(choice, call):
         set_text(choice, re.sub("[^\x00-\u07ff]", "", piece))
 
 
-@defect.choice("streaming.same-text")
+@defect.choice("streaming.same-text", on=TEXT)
 def line_separator_splits_event(choice: Json, call: Call) -> None:
     """A relay takes U+2028 for a line end, and drops the event that it cannot parse."""
     if "\u2028" in _streamed_text(choice, call):
         set_text(choice, "")
 
 
-@defect.choice("streaming.same-text")
+@defect.choice("streaming.same-text", on=TEXT)
 def split_events_dropped(choice: Json, call: Call) -> None:
     """Now and then an event is lost, as when it is split across two reads."""
     if _streamed_text(choice, call) and next(call.state.setdefault("events", itertools.count(1))) % 53 == 0:
         set_text(choice, "")
 
 
-@defect.choice("streaming.same-finish", on=CHAT)
+@defect.choice("streaming.same-finish", on=(CHAT, MESSAGES))
 def streamed_end_called_tool_calls(choice: Json, call: Call) -> None:
     """A stream that ends by itself finishes with `tool_calls`, though it calls nothing."""
     if call.streamed and choice["finish_reason"] == "stop":

@@ -2,7 +2,7 @@
 
 import json
 
-from inferproof_planted import CHAT, LEGACY, Call, Json, Reply, defect, message_of
+from inferproof_planted import CHAT, LEGACY, RESPONSES, TEXT, Call, Json, Reply, defect, having, message_of
 
 
 def _set(usage: Json, **counts: int) -> None:
@@ -17,13 +17,13 @@ def _cached(usage: Json) -> int:
     return int((usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
 
 
-@defect.whole("usage.present")
+@defect.whole("usage.present", on=TEXT)
 def no_usage(body: Json, call: Call) -> None:
     """Unstreamed replies have no usage."""
     body.pop("usage", None)
 
 
-@defect.usage("usage.adds-up")
+@defect.usage("usage.adds-up", on=(CHAT, LEGACY, RESPONSES))
 def total_omits_prompt(usage: Json, call: Call) -> None:
     """total_tokens counts only the output."""
     usage["total_tokens"] = usage["completion_tokens"]
@@ -36,34 +36,34 @@ def counts_are_strings(usage: Json, call: Call) -> None:
         usage["prompt_tokens"] = str(usage["prompt_tokens"])
 
 
-@defect.usage("usage.real-counts")
+@defect.usage("usage.real-counts", on=TEXT)
 def streamed_usage_is_zero(usage: Json, call: Call) -> None:
     """A stream's counts are all zero."""
     if call.streamed:
         _set(usage, prompt=0, completion=0)
 
 
-@defect.usage("usage.details-within")
+@defect.usage("usage.details-within", on=TEXT)
 def cached_left_out_of_prompt(usage: Json, call: Call) -> None:
     """prompt_tokens leaves out the cached tokens."""
     usage["prompt_tokens"] -= _cached(usage)
     usage["total_tokens"] -= _cached(usage)
 
 
-@defect.usage("usage.cached-counted")
+@defect.usage("usage.cached-counted", on=TEXT)
 def only_new_prompt_tokens_counted(usage: Json, call: Call) -> None:
     """prompt_tokens is what the engine had to compute, and no cached_tokens explains it."""
     _set(usage, prompt=usage["prompt_tokens"] - _cached(usage))
     usage.pop("prompt_tokens_details", None)
 
 
-@defect.usage("usage.details-within")
+@defect.usage("usage.details-within", on=(CHAT, LEGACY, RESPONSES))
 def reasoning_left_out_of_completion(usage: Json, call: Call) -> None:
     """Reasoning tokens are reported beside completion_tokens, not within it."""
     usage["completion_tokens_details"] = {"reasoning_tokens": 30}
 
 
-@defect.usage("usage.within-cap")
+@defect.usage("usage.within-cap", on=TEXT)
 def reasoning_counted_twice(usage: Json, call: Call) -> None:
     """Reasoning tokens are added to completion_tokens, which already holds them."""
     usage["completion_tokens_details"] = {"reasoning_tokens": usage["completion_tokens"]}
@@ -77,7 +77,7 @@ def new_cap_ignored(call: Call) -> None:
         call.body["max_tokens"] = 64
 
 
-@defect.request("usage.within-cap", on=(CHAT, LEGACY))
+@defect.request("usage.within-cap", on=TEXT)
 def cap_overshot_by_one(call: Call) -> None:
     """One token more is generated than the cap allows."""
     if type(call.body.get("max_tokens")) is int and call.body["max_tokens"] > 0:
@@ -90,14 +90,14 @@ def one_choice_counted(usage: Json, call: Call) -> None:
     _set(usage, completion=usage["completion_tokens"] // (call.body.get("n") or 1))
 
 
-@defect.usage("usage.reaches-cap")
+@defect.usage("usage.reaches-cap", on=TEXT)
 def last_token_not_counted(usage: Json, call: Call) -> None:
     """A stream's completion_tokens is one short."""
     if call.streamed and usage["completion_tokens"] > 1:
         _set(usage, completion=usage["completion_tokens"] - 1)
 
 
-@defect.whole("usage.reasoning-counted", on=CHAT)
+@defect.whole("usage.reasoning-counted", on=(CHAT, RESPONSES))
 def reasoning_counted_as_zero(body: Json, call: Call) -> None:
     """A reply shows its reasoning, and reports reasoning_tokens 0."""
     message_of(body["choices"][0])["reasoning_content"] = "Hm"
@@ -132,7 +132,7 @@ def usage_chunk_unasked(call: Call) -> None:
         call.body["stream_options"] = {"include_usage": True}
 
 
-@defect.usage("usage.modes-agree")
+@defect.usage("usage.modes-agree", on=TEXT)
 def streamed_prompt_count_differs(usage: Json, call: Call) -> None:
     """A stream's prompt_tokens leaves out the template."""
     if call.streamed:
@@ -145,13 +145,13 @@ def prompt_counted_for_each_choice(usage: Json, call: Call) -> None:
     _set(usage, prompt=usage["prompt_tokens"] * (call.body.get("n") or 1))
 
 
-@defect.usage("usage.grows")
+@defect.usage("usage.grows", on=TEXT)
 def prompt_count_is_constant(usage: Json, call: Call) -> None:
     """prompt_tokens is a placeholder."""
     _set(usage, prompt=10)
 
 
-@defect.request("usage.grows", on=CHAT)
+@defect.request("usage.grows", on=having("messages"))
 def system_message_dropped(call: Call) -> None:
     """The system message is neither counted nor passed on."""
     messages = call.body.get("messages")
@@ -159,7 +159,7 @@ def system_message_dropped(call: Call) -> None:
         call.body["messages"] = messages[messages[0].get("role") == "system" :]
 
 
-@defect.usage("usage.grows")
+@defect.usage("usage.grows", on=TEXT)
 def prompt_counted_twice(usage: Json, call: Call) -> None:
     """prompt_tokens is doubled."""
     _set(usage, prompt=usage["prompt_tokens"] * 2)
@@ -171,33 +171,33 @@ def legacy_prompt_estimated(usage: Json, call: Call) -> None:
     _set(usage, prompt=len(json.dumps(call.body["prompt"], ensure_ascii=False)) // 4 + 1)
 
 
-@defect.usage("usage.ends-at-stop")
+@defect.usage("usage.ends-at-stop", on=having("stop"))
 def billed_past_the_stop(usage: Json, call: Call) -> None:
     """A reply ended by a stop is billed for its whole cap."""
     if call.stops and call.cap:
         _set(usage, completion=call.cap * (call.body.get("n") or 1))
 
 
-@defect.usage("usage.details-agree")
+@defect.usage("usage.details-agree", on=TEXT)
 def streams_omit_cached_tokens(usage: Json, call: Call) -> None:
     """A stream's usage has no cached_tokens."""
     if call.streamed:
         usage.pop("prompt_tokens_details", None)
 
 
-@defect.usage("usage.cache-is-real")
+@defect.usage("usage.cache-is-real", on=TEXT)
 def everything_is_cached(usage: Json, call: Call) -> None:
     """cached_tokens is a copy of prompt_tokens."""
     usage["prompt_tokens_details"] = {"cached_tokens": usage["prompt_tokens"]}
 
 
-@defect.usage("usage.exact-prompt")
+@defect.usage("usage.exact-prompt", on=TEXT)
 def prompt_count_padded(usage: Json, call: Call) -> None:
     """prompt_tokens is 5% too high."""
     _set(usage, prompt=usage["prompt_tokens"] * 105 // 100)
 
 
-@defect.around("usage.exact-completion", on=CHAT)
+@defect.around("usage.exact-completion", on=having("messages"))
 async def natural_end_billed_to_cap(call: Call) -> Reply:
     """An unstreamed reply that ends of itself is billed for its whole cap."""
     reply = await call.forward()

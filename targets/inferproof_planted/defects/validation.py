@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from inferproof_planted import CHAT, LEGACY, Call, Cut, Events, Reply, defect
+from inferproof_planted import CHAT, LEGACY, RESPONSES, TEXT, Call, Cut, Events, Reply, defect, having
 from inferproof_planted.calls import objects_in
 
 
@@ -35,7 +35,7 @@ def unknown_schema_type_is_500(reply: Reply, call: Call) -> Reply | None:
     return _crash() if "schema" in str(call.body.get("response_format")) else None
 
 
-@defect.error("errors.not-retried", on=CHAT)
+@defect.error("errors.not-retried", on=having("messages"))
 def empty_messages_is_503(reply: Reply, call: Call) -> None:
     """An empty list of messages gets 503."""
     if call.body.get("messages") == []:
@@ -49,21 +49,21 @@ def invalid_legacy_stream_is_429(reply: Reply, call: Call) -> None:
         reply.status = 429
 
 
-@defect.request("errors.malformed", on=(CHAT, LEGACY))
+@defect.request("errors.malformed", on=TEXT)
 def wrong_types_ignored(call: Call) -> None:
     """A temperature that is not a number is left out."""
     if isinstance(call.body.get("temperature"), str):
         del call.body["temperature"]
 
 
-@defect.request("errors.malformed", on=CHAT)
+@defect.request("errors.malformed", on=having("messages"))
 def empty_messages_served(call: Call) -> None:
     """An empty list of messages is answered."""
     if call.body.get("messages") == []:
         call.body["messages"] = [{"role": "user", "content": ""}]
 
 
-@defect.request("errors.out-of-range", on=(CHAT, LEGACY))
+@defect.request("errors.out-of-range", on=TEXT)
 def top_p_clamped(call: Call) -> None:
     """A `top_p` above 1 is taken for 1."""
     if isinstance(call.body.get("top_p"), float):
@@ -83,13 +83,13 @@ def null_stop_is_500(call: Call) -> Reply | None:
     return _crash() if call.body.get("stop", "") is None else None
 
 
-@defect.request("errors.legal-request", on=CHAT)
+@defect.request("errors.legal-request", on=having("messages"))
 def special_token_name_is_500(call: Call) -> Reply | None:
     """A prompt that names a special token crashes the token counter."""
     return _crash() if b"<|endoftext|>" in call.raw else None
 
 
-@defect.stream("errors.legal-request", on=CHAT)
+@defect.stream("errors.legal-request", on=having("messages"))
 async def stream_of_parts_breaks(events: Events, call: Call) -> Events:
     """A stream breaks after its first event if content was given as parts."""
     async for event in events:
@@ -105,7 +105,7 @@ def legacy_nulls_refused(call: Call) -> Reply | None:
     return Reply.refusal(400, f"{null} must not be null.", param=null) if null else None
 
 
-@defect.request("errors.spelling", on=(CHAT, LEGACY))
+@defect.request("errors.spelling", on=TEXT)
 def whole_temperature_refused(call: Call) -> Reply | None:
     """`temperature: 1` is refused where 1.0 is not."""
     whole = type(call.body.get("temperature")) is int
@@ -124,21 +124,21 @@ def newer_cap_refused(call: Call) -> Reply | None:
     return Reply.refusal(400, "Extra inputs are not permitted.") if "max_completion_tokens" in call.body else None
 
 
-@defect.request("errors.spelling", on=CHAT)
+@defect.request("errors.spelling", on=having("messages"))
 def system_parts_refused(call: Call) -> Reply | None:
     """Only a user message may have its content in parts."""
     parted = any(one.get("role") != "user" and isinstance(one.get("content"), list) for one in _messages(call))
     return Reply.refusal(400, "content must be a string.", param="messages") if parted else None
 
 
-@defect.request("errors.legal-values", on=CHAT)
+@defect.request("errors.legal-values", on=(CHAT, RESPONSES))
 def developer_role_refused(call: Call) -> Reply | None:
     """The role `developer` is refused."""
     named = any(message.get("role") == "developer" for message in _messages(call))
     return Reply.refusal(400, "Unknown role.", param="messages") if named else None
 
 
-@defect.request("errors.legal-values", on=(CHAT, LEGACY))
+@defect.request("errors.legal-values", on=TEXT)
 def range_excludes_its_end(call: Call) -> Reply | None:
     """`top_p: 1` is refused."""
     return Reply.refusal(400, "top_p must be below 1.", param="top_p") if call.body.get("top_p") == 1 else None
@@ -169,7 +169,7 @@ def refusals_blame_the_server(reply: Reply, call: Call) -> None:
         reply.error["type"] = "server_error"
 
 
-@defect.error("errors.consistent", on=CHAT)
+@defect.error("errors.consistent", on=TEXT)
 def streamed_refusal_labelled_as_events(reply: Reply, call: Call) -> None:
     """The JSON that refuses a stream is labelled text/event-stream."""
     if call.streamed:
@@ -182,7 +182,7 @@ def stack_trace_in_errors(reply: Reply, call: Call) -> None:
     reply.error["message"] += '\n  File "/app/server.py", line 80, in handle'
 
 
-@defect.around("errors.no-hang", on=CHAT)
+@defect.around("errors.no-hang", on=having("messages"))
 async def empty_conversation_hangs(call: Call) -> Reply:
     """A request with no message in its list waits for a first token that never comes."""
     if call.body.get("messages") == []:
@@ -197,7 +197,7 @@ def logprobs_need_alternatives(call: Call) -> Reply | None:
     return Reply.refusal(400, "top_logprobs must be set.") if alone else None
 
 
-@defect.request("errors.streamed-too", on=CHAT)
+@defect.request("errors.streamed-too", on=having("response_format"))
 def streams_refuse_a_format(call: Call) -> Reply | None:
     """`response_format` is refused in a stream, and only there."""
     refused = call.streamed and call.body.get("response_format") not in (None, {"type": "text"})
@@ -211,7 +211,7 @@ def streams_refuse_several_prompts(call: Call) -> Reply | None:
     return Reply.refusal(400, "The prompt must be a string.", param="prompt") if refused else None
 
 
-@defect.request("errors.not-retried", on=CHAT)
+@defect.request("errors.not-retried", on=(CHAT, RESPONSES))
 def unknown_effort_crashes(call: Call) -> Reply | None:
     """An unknown `reasoning_effort` gets 500."""
     known = call.body.get("reasoning_effort") in (None, "none", "minimal", "low", "medium", "high")

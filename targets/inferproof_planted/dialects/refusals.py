@@ -1,6 +1,6 @@
 """Endpoints that lack a parameter or a route, and say so."""
 
-from inferproof_planted import CHAT, LEGACY, Call, Reply, dialect
+from inferproof_planted import CHAT, LEGACY, RESPONSES, TEXT, Call, Reply, dialect, having
 
 
 def _refuse(call: Call, *names: str, status: int = 400) -> Reply | None:
@@ -17,7 +17,7 @@ def _no_route() -> Reply:
     return reply
 
 
-@dialect.request(on=(CHAT, LEGACY))
+@dialect.request(on=having("stop"))
 def refuses_stop(call: Call) -> Reply | None:
     """`stop` is refused."""
     return _refuse(call, "stop")
@@ -35,19 +35,19 @@ def refuses_n(call: Call) -> Reply | None:
     return _refuse(call, "n")
 
 
-@dialect.request(on=(CHAT, LEGACY))
+@dialect.request(on=TEXT)
 def refuses_temperature(call: Call) -> Reply | None:
     """`temperature` is refused, unless it is the default."""
     return None if call.body.get("temperature") == 1 else _refuse(call, "temperature")
 
 
-@dialect.request(on=(CHAT, LEGACY))
+@dialect.request(on=TEXT)
 def refuses_other_sampling(call: Call) -> Reply | None:
     """`top_p`, `top_k`, penalties, `logit_bias` and `seed` are refused."""
     return _refuse(call, "top_p", "top_k", "presence_penalty", "frequency_penalty", "logit_bias", "seed")
 
 
-@dialect.request("unsupported-is-501", on=(CHAT, LEGACY))
+@dialect.request("unsupported-is-501", on=(CHAT, LEGACY, RESPONSES))
 def logprobs_are_501(call: Call) -> Reply | None:
     """`logprobs` and `echo` get 501."""
     return _refuse(call, *(name for name in ("logprobs", "echo") if call.body.get(name) is not None), status=501)

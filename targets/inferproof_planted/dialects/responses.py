@@ -8,12 +8,6 @@ ROUTE = "responses"
 
 
 @dialect.request(on=ROUTE)
-def no_responses(call: Call) -> Reply:
-    """There is no /responses."""
-    return Reply.refusal(404, "Not found.")
-
-
-@dialect.request(on=ROUTE)
 def plain_responses(call: Call) -> Reply | None:
     """Tools, formats, truncation and stored responses are refused."""
     names = [name for name in ("tools", "text", "truncation", "previous_response_id") if name in call.body]
