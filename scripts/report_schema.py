@@ -25,8 +25,9 @@ class _AsStored(GenerateJsonSchema):
 
 
 def schema() -> str:
-    found = Report.model_json_schema(schema_generator=_AsStored)
+    found = Report.model_json_schema(schema_generator=_AsStored, mode="serialization")
     head = {"$schema": _AsStored.schema_dialect, "title": "inferproof report.json"}
+    found["$defs"]["CheckResult"]["required"].remove("finding")
     required = ["format_version", "spent", *found["required"]]
     return json.dumps(head | found | head | {"required": required}, indent=1) + "\n"
 

@@ -120,7 +120,7 @@ def test_faults_and_load_findings_regress_too_unless_they_are_known(compare):
     faulty, loaded, known = run(), run(), run()
     faulty["faults"][0]["verdict"] = "fail"
     loaded["load"]["checks"].append(rule(sample(), FAILED_RULE) | {"id": RULE})
-    rule(known, RULE).update(verdict="fail", known_failure="Reported.")
+    rule(known, RULE).update(verdict="fail", known_failure=True)
     assert [compare(run(), after)[0] for after in (faulty, loaded, known, run())] == [1, 1, 0, 0]
 
 

@@ -75,7 +75,7 @@ def test_a_real_run_writes_every_format_and_counts_the_fixed_texts(pipeline, tmp
     [
         (SAMPLE.read_text()[:2000], "cut short"),
         ("[" * 100_000, "not an inferproof report"),
-        (json.dumps(sample() | {"format_version": 2}), "Upgrade"),
+        (json.dumps(sample() | {"format_version": 3}), "Upgrade"),
         (json.dumps(sample() | {"checks": [{}]}), "checks.0.id"),
     ],
     ids=["cut", "deep", "newer", "damaged"],

@@ -63,7 +63,7 @@ def test_the_first_screen_answers_the_three_questions_and_the_keyboard_reaches_a
     tab_to("Copy as a bug report")
     tab.keyboard.press("Tab")
     copied, result = tab.evaluate("document.activeElement.value"), rule(sample(), FAILED_RULE)
-    finding = result["finding"]
+    finding = result["breaches"][0]
     wanted = [finding["expected"], finding["got"], *finding["curl"], "HTTP 200", result["stage"], "seed 7", "https://"]
     assert all(text in copied for text in wanted)
     tab.locator(".command").first.click()

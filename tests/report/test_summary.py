@@ -5,7 +5,7 @@ import pytest
 from inferproof.report.digest import Digest
 from inferproof.report.output import publish
 from inferproof.results.gate import exit_status
-from tests.support.reports import FAILED_RULE, WARNED_RULE, eventful, report_of, rule, sample
+from tests.support.reports import FAILED_RULE, WARNED_RULE, accept, eventful, report_of, rule, sample
 
 
 @pytest.fixture
@@ -19,17 +19,17 @@ def shown(tmp_path, capsys):
 
 def mended():
     data = sample()
-    rule(data, FAILED_RULE).update(verdict="pass", finding=None)
+    rule(data, FAILED_RULE).update(verdict="pass", breaches=[])
     return data
 
 
 def test_a_failure_is_in_full_a_warning_in_brief_and_no_pass_is_listed(shown, tmp_path):
     data = sample()
-    rule(data, WARNED_RULE)["finding"]["tolerance"] = "flat-error"
-    out, failed = shown(data).out, rule(data, FAILED_RULE)["finding"]
+    rule(data, WARNED_RULE)["breaches"][0]["tolerance"] = "flat-error"
+    out, failed = shown(data).out, rule(data, FAILED_RULE)["breaches"][0]
     lines = [line.strip() for line in out.splitlines()]
     assert failed["expected"] in out and failed["got"] in out and set(failed["curl"]) <= set(lines)
-    assert WARNED_RULE in out and '"flat-error"' in out and rule(data, WARNED_RULE)["finding"]["curl"][0] not in out
+    assert WARNED_RULE in out and '"flat-error"' in out and rule(data, WARNED_RULE)["breaches"][0]["curl"][0] not in out
     assert not [one["id"] for one in data["checks"] if one["verdict"] == "pass" and f"{one['id']}:" in out]
     assert "simulated engine" in out and "Seed 7" in out
     assert lines[-1] == f"Report: {tmp_path / 'report.html'}" and len(lines) < 70
@@ -42,13 +42,13 @@ def test_a_run_that_could_not_start_says_one_thing_on_standard_error(shown):
 
 def test_a_command_too_long_to_show_is_never_shown_in_part(shown):
     data = sample()
-    rule(data, FAILED_RULE)["finding"]["curl"] = ["curl " + "x" * 50_000]
+    rule(data, FAILED_RULE)["breaches"][0]["curl"] = ["curl " + "x" * 50_000]
     out = shown(data).out
     assert "curl x" not in out and "50,005 characters" in out
 
 
 def known_but_passing(data):
-    rule(data, FAILED_RULE)["known_failure"] = "Reported."
+    accept(rule(data, FAILED_RULE))
 
 
 def required_but_untested(data):
@@ -76,7 +76,7 @@ def test_what_fails_a_run_without_a_finding_is_in_every_format(change, words, sh
 
 def excused():
     data = sample()
-    rule(data, FAILED_RULE)["known_failure"] = "Reported."
+    accept(rule(data, FAILED_RULE))
     return data
 
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from inferproof.results.migration import migrated
 from inferproof.results.report import Report
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "report" / "v1.json"
@@ -19,7 +20,7 @@ _NAMES_FROM_A_LIST = {
 
 
 def sample():
-    return json.loads(SAMPLE.read_text())
+    return migrated(json.loads(SAMPLE.read_text()))
 
 
 def report_of(data):
@@ -28,6 +29,11 @@ def report_of(data):
 
 def rule(data, rule_id):
     return next(result for result in data["checks"] if result["id"] == rule_id)
+
+
+def accept(result):
+    for one in (result, *result["breaches"]):
+        one["known_failure"] = True
 
 
 def saved(data, path):
@@ -58,8 +64,8 @@ def eventful():
     load["failures"] = [{"cause": "rate-limit", "stage": "gateway", "count": 2, "first_s": 1.0, "example": "HTTP 429"}]
     load["notes"] = ["A note."]
     data["problems"] = [{"part": "stages", "message": "It stopped answering."}]
-    finding = failed["finding"] | {"tolerance": "late-block"}
-    cut = failed | {"id": "streaming.cut-shows", "area": "streaming", "finding": finding}
+    finding = failed["breaches"][0] | {"tolerance": "late-block"}
+    cut = failed | {"id": "streaming.cut-shows", "area": "streaming", "breaches": [finding]}
     data["faults"][0] |= {"verdict": "fail", "findings": [cut], "scenario_toml": 'name = "shrunk"'}
     return data
 

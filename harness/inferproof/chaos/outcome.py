@@ -10,6 +10,7 @@ from inferproof.chaos.invariants import all_invariants
 from inferproof.chaos.judging import Judge, cuts_off_the_client
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
+from inferproof.results.baseline import mark_known_fault
 from inferproof.results.checks import CheckResult
 from inferproof.results.faults import BackgroundLoad, FaultResult, Setup
 from inferproof.vocabulary import Verdict
@@ -45,7 +46,7 @@ def result_of(rig: Rig, scenario: Scenario, history: History, dismissed: Collect
     result.struck, result.findings = missed is None, findings
     invariants = all_invariants()
     result.held = sorted(one.id for one in results if one.verdict is Verdict.PASS and one.id in invariants)
-    result.known_failure = _known_failure(rig, result)
+    mark_known_fault(result, rig.job.target.profile.known_failures)
     add_figures(result, history, judge)
     result.official_client = official_client(history.steps[-1], judge)
     if rig.upstream:
@@ -82,20 +83,10 @@ def _unsettled(rig: Rig, history: History) -> str | None:
 
 def _for_the_client(result: CheckResult) -> CheckResult:
     """The other exchanges are the gateway's, and their commands would be sent to the wrong place."""
-    assert result.finding
-    result.finding.curl = result.finding.curl[:1]
-    del result.finding.exchanges[_MOST_EXCHANGES:]
+    for breach in result.breaches:
+        del breach.curl[1:], breach.exchanges[_MOST_EXCHANGES:]
     return result
 
 
 def _load_findings(rig: Rig, history: History) -> list[CheckResult]:
     return [one for one in (history.load.findings if history.load else []) if one.id not in rig.broken_anyway]
-
-
-def _known_failure(rig: Rig, result: FaultResult) -> str | None:
-    """A scenario can be listed by its name, or by each invariant that it breaks."""
-    listed = {entry.id: entry.reason for entry in rig.job.target.profile.known_failures}
-    reasons = [one.known_failure for one in result.findings if one.verdict is result.verdict]
-    if result.verdict not in (Verdict.FAIL, Verdict.WARN):
-        return None
-    return listed.get(result.id) or (reasons[0] if all(reasons) else None)

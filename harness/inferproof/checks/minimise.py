@@ -11,28 +11,33 @@ from inferproof.rules.rule import AnyRule, Broken, Repeat
 
 _TRIES = 3
 _MOST_CALLS = 12
+_MOST_BREACHES = 4  # of one rule; the others keep the smallest case that the checks met
 _DEAREST_CASE_BYTES = 20_000
 _ESSENTIAL = {"model", "messages", "prompt", "input", *CAP_FIELDS}  # without its cap a call could cost anything
 
 
 def minimise(probe: Probe, rule: AnyRule) -> None:
-    score = probe.tally.score(rule)
-    breach = score.smallest
-    if breach is None or breach.reproduced or breach.tolerated or not _cheap_to_repeat(rule, breach.case):
-        return
+    breaches = sorted(probe.tally.score(rule).breaches.values(), key=lambda breach: breach.rank)
+    for breach in breaches[:_MOST_BREACHES]:
+        if not (breach.reproduced or breach.tolerated) and _cheap_to_repeat(rule, breach.case):
+            _minimise(probe, rule, breach)
+
+
+def _minimise(probe: Probe, rule: AnyRule, breach: Breach) -> None:
     first = breach.case.exchanges[0]
     if rule.universal and first.request.legal and first.ending is not Ending.LEFT:  # unstreamed, it might never end
-        breach = _stripped(probe, rule, breach)
-    score.smallest, other = breach, score.slowest
-    if not _recurs(probe, rule, breach) and other and other is not breach and _cheap_to_repeat(rule, other.case):
-        score.smallest = other if _recurs(probe, rule, other) else breach
+        _strip(probe, rule, breach)
+    breach.reproduced = _repeated(probe, rule, breach.case)
+    if breach.reproduced.broken or not breach.slowest or breach.slowest[0] is breach.case:
+        return
+    if _cheap_to_repeat(rule, breach.slowest[0]) and (again := _repeated(probe, rule, breach.slowest[0])).broken:
+        (breach.case, breach.broken), breach.reproduced = breach.slowest, again
 
 
-def _recurs(probe: Probe, rule: AnyRule, breach: Breach) -> bool:
-    tries = _TRIES if len(breach.case.exchanges) <= 4 else 1
-    outcomes = [probe.rejudge(rule, breach.case)[1] for _ in range(tries)]
-    breach.reproduced = Reproduction(broken=sum(isinstance(one, Broken) for one in outcomes), tries=tries)
-    return breach.reproduced.broken > 0
+def _repeated(probe: Probe, rule: AnyRule, case: Case) -> Reproduction:
+    tries = _TRIES if len(case.exchanges) <= 4 else 1
+    outcomes = [probe.rejudge(rule, case)[1] for _ in range(tries)]
+    return Reproduction(broken=sum(isinstance(one, Broken) for one in outcomes), tries=tries)
 
 
 def _cheap_to_repeat(rule: AnyRule, case: Case) -> bool:
@@ -41,7 +46,7 @@ def _cheap_to_repeat(rule: AnyRule, case: Case) -> bool:
     return rule.repeat is not Repeat.NOTHING and case.size <= _DEAREST_CASE_BYTES and ended and not own_quota
 
 
-def _stripped(probe: Probe, rule: AnyRule, breach: Breach) -> Breach:
+def _strip(probe: Probe, rule: AnyRule, breach: Breach) -> None:
     """Only for universal rules, which hold whatever the request is."""
     tried: set[Request] = set()
     while len(tried) < _MOST_CALLS:
@@ -54,9 +59,8 @@ def _stripped(probe: Probe, rule: AnyRule, breach: Breach) -> Breach:
         case = Case((probe.job.client.send(request, timeout_s=10 + 10 * original.ended_s),))
         judgement = probe.tally.evaluate(rule, case)
         same_way = case.exchanges[0].status == original.status
-        if isinstance(judgement, Broken) and judgement.tolerance == breach.broken.tolerance and same_way:
-            breach = Breach(case, judgement)
-    return breach
+        if isinstance(judgement, Broken) and probe.tally.known_breach(rule, case, judgement) is breach and same_way:
+            breach.case, breach.broken = case, judgement
 
 
 def _simpler(exchange: Exchange) -> Iterator[Request]:

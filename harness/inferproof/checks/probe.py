@@ -108,7 +108,7 @@ class Probe:
         case = Case(tuple(one for one in exchanges if isinstance(one, Exchange)), facts)
         judgement = self.tally.evaluate(rule, case)
         confirming = isinstance(judgement, Broken) and rule.repeat is Repeat.CONFIRMS
-        if confirming and not self._worth_confirming(rule, case):
+        if confirming and not self._worth_confirming(rule, case, judgement):
             return None
         if confirming and any(self._past_any_cache(rule, case) != judgement for _ in range(_CONFIRMATIONS)):
             self.inconclusive("What looked wrong did not recur, so the model's own randomness may explain it.", rule)
@@ -116,14 +116,14 @@ class Probe:
         judgement = self.tally.record(rule, case, judgement)
         if isinstance(judgement, Broken):
             self.sender.broken_ids.add(rule.id)
-            breach = self.tally.score(rule).smallest
+            breach = self.tally.known_breach(rule, case, judgement)
             if confirming and breach and breach.case is case:
                 breach.reproduced = Reproduction(broken=_CONFIRMATIONS, tries=_CONFIRMATIONS)
         return judgement
 
-    def _worth_confirming(self, rule: AnyRule, case: Case) -> bool:
-        """Once a rule is known to be broken, only a smaller case is worth more calls."""
-        known = self.tally.score(rule).smallest
+    def _worth_confirming(self, rule: AnyRule, case: Case, judgement: Judgement) -> bool:
+        """Once a breach is known, only a smaller case of it is worth more calls."""
+        known = self.tally.known_breach(rule, case, judgement) if isinstance(judgement, Broken) else None
         return known is None or known.tolerated or case.size < known.case.size
 
     def _past_any_cache(self, rule: AnyRule, case: Case) -> Judgement:

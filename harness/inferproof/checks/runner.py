@@ -45,18 +45,12 @@ class CheckRunner:
     def settle(self, rule: AnyRule) -> CheckResult:
         """The rule's final result. Any check's exchange can break a universal rule, so those wait for them all."""
         while any(rule.universal or rule in check.settles for check in self._waiting):
-            if not self._all_broken(self._waiting[0]):
-                self._run(self._waiting[0])
+            self._run(self._waiting[0])
             del self._waiting[0]
         self.probe.sender.activity = f"Reducing the finding for {rule.id}"
         with contextlib.suppress(BudgetSpent, Inconclusive):
             minimise(self.probe, rule)
         return self.probe.tally.result(rule)
-
-    def _all_broken(self, check: Check) -> bool:
-        """Such a check could change no verdict."""
-        breaches = (self.probe.tally.score(rule).smallest for rule in check.settles if rule in self.rules)
-        return all(breach and not breach.tolerated for breach in breaches)
 
     def settle_all(self) -> list[CheckResult]:
         """Settle every chosen rule, and put the results in the job's report even if the run is cut short."""

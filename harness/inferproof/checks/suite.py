@@ -25,8 +25,9 @@ class ConformanceWarning(UserWarning):
 
 def explain(result: CheckResult) -> str:
     lines = [f"{result.id} ({result.level}): {result.statement}"]
-    if finding := result.finding:
-        lines += [f"Expected: {finding.expected}", f"Got: {finding.got}", f"Source: {result.source}", *finding.curl]
+    for one in [breach for breach in result.breaches if not breach.known_failure] or result.breaches:
+        lines += [f"Breach: {one.id}", f"Expected: {one.expected}", f"Got: {one.got}", *one.curl]
+    lines += [f"Source: {result.source}"] if result.breaches else []
     return "\n".join([*lines, *filter(None, [result.reason])])
 
 
@@ -57,8 +58,9 @@ class Suite:
         against = objection(result, self._fail_on, self._job.report.required)
         if against or result.verdict is Verdict.ERROR:
             pytest.fail(f"{text}\n{against}" if against and not result.finding else text, pytrace=False)
-        if result.known_failure is not None and result.finding:
-            pytest.xfail(self._shown(result.known_failure))
+        if any(breach.known_failure for breach in result.breaches):
+            entries = self._job.target.profile.known_failures
+            pytest.xfail(self._shown(" ".join(entry.reason for entry in entries if entry.id == result.id)))
         if result.verdict is Verdict.WARN:
             warnings.warn(text, ConformanceWarning, stacklevel=1)
         elif result.verdict is not Verdict.PASS:

@@ -7,8 +7,8 @@ import pytest
 from inferproof.api.exchange import CHAT, Exchange, Request
 from inferproof.checks.suite import explain
 from inferproof.job import Job
+from inferproof.results.gate import objection
 from inferproof.results.tally import Tally
-from inferproof.vocabulary import Verdict
 from inferproof.wire.budget import BudgetSpent
 from inferproof.wire.retries import send_with_retries
 from inferproof_base.printable import printable
@@ -45,7 +45,7 @@ class Endpoint:
         tally = Tally(self._job.target)
         for exchange in exchanges:
             tally.observe(exchange)
-        failures = [one for one in tally.findings() if one.verdict is Verdict.FAIL and one.known_failure is None]
+        failures = [one for one in tally.findings() if objection(one)]
         if failures:
             raise AssertionError(printable(self._job.target.redactor.text("\n\n".join(map(explain, failures)))))
 

@@ -41,7 +41,7 @@ def fault_facts(fault: FaultResult) -> dict[str, str]:
     facts = {
         "Strikes": f"{fault.fault}, {fault.when}",
         "No verdict": fault.reason,
-        "Known failure": fault.known_failure,
+        "Known failure": "The profile accepts it." if fault.known_failure else None,
         "The client saw": _seen(fault),
         "Failed calls": percent(fault.error_rate) if fault.error_rate else None,
         "Failures arose at": fault.stage,

@@ -1,4 +1,4 @@
-"""Each broken rule once, with every place where it broke."""
+"""Each broken rule once, with its distinct breaches and every place where it broke."""
 
 import re
 import shlex
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from inferproof.report.wording import clipped, counted, some
+from inferproof.results.breaches import ANY_ROUTE
 from inferproof.results.checks import CheckResult, Finding
 from inferproof.results.faults import FaultResult
 from inferproof.results.report import Report
@@ -24,29 +25,40 @@ class BrokenRule:
     place: str  # empty for the checks
     fault: FaultResult | None = None
     other_places: list[str] = field(default_factory=list)
+    others: list["BrokenRule"] = field(default_factory=list)  # the rule's other breaches
 
     @property
     def anchor(self) -> str:
         return anchor("finding", self.result.id)
 
     @property
-    def known(self) -> str | None:
-        return self.result.known_failure or (self.fault.known_failure if self.fault else None)
+    def known(self) -> bool:
+        return self.finding.known_failure
+
+    @property
+    def name(self) -> str:
+        """Of this breach among the rule's."""
+        return self.finding.id if self.finding.kind else self.finding.route
 
     @property
     def label(self) -> str:
-        return "known" if self.known else self.result.verdict.value
+        return "known" if self.known else self.finding.verdict.value
 
     @property
     def rank(self) -> tuple[bool, bool, int]:
-        return self.known is not None, self.result.verdict is not Verdict.FAIL, list(Area).index(self.result.area)
+        return self.known, self.finding.verdict is not Verdict.FAIL, list(Area).index(self.result.area)
 
     @property
     def frequency(self) -> str:
         result, again = self.result, self.finding.reproduced
-        text = f"In {result.broken:,} of {counted(result.held + result.broken, 'case')} {self.place}".strip() + "."
+        there = result.routes.get(self.finding.route, result)
+        route = "" if self.finding.route == ANY_ROUTE else f" on the route {self.finding.route}"
+        cases = counted(there.held + there.broken, "case")
+        text = f"In {self.finding.count:,} of {cases}{route} {self.place}".strip() + "."
         if again:
             text += f" Repeated, it broke {again.broken:,} of {counted(again.tries, 'time')}."
+        if sound := [name for name, one in result.routes.items() if one.verdict is Verdict.PASS and name != ANY_ROUTE]:
+            text += f" The rule held on {some(sound, 5)}."
         return f"{text} Also {some(self.other_places, 5)}." if self.other_places else text
 
     @property
@@ -71,19 +83,21 @@ class BrokenRule:
 
 
 def broken_rules(report: Report) -> list[BrokenRule]:
-    """Failures, then warnings, then known failures. The gravest sighting of a rule stands for the others."""
-    by_id: defaultdict[str, list[BrokenRule]] = defaultdict(list)
-    for broken in sorted(_sightings(report), key=lambda broken: broken.rank):
-        by_id[broken.result.id].append(broken)
-    return [
-        replace(first, other_places=[other.place or "in the checks" for other in others])
-        for first, *others in by_id.values()
-    ]
+    """Failures, then warnings, then known failures. A rule's gravest breach stands for it, and holds the others."""
+    by_rule: defaultdict[str, defaultdict[str, list[BrokenRule]]] = defaultdict(lambda: defaultdict(list))
+    for broken in sorted(sightings(report), key=lambda broken: broken.rank):
+        by_rule[broken.result.id][broken.finding.id].append(broken)
+    rules = [list(map(_in_one, breaches.values())) for breaches in by_rule.values()]
+    return [replace(first, others=others) for first, *others in rules]
 
 
-def _sightings(report: Report) -> Iterator[BrokenRule]:
+def _in_one(seen: list[BrokenRule]) -> BrokenRule:
+    return replace(seen[0], other_places=[other.place or "in the checks" for other in seen[1:]])
+
+
+def sightings(report: Report) -> Iterator[BrokenRule]:
     for place, results in (("", report.checks or []), ("under load", report.load.checks if report.load else [])):
-        yield from (BrokenRule(result, result.finding, place) for result in results if result.finding)
+        yield from (BrokenRule(result, breach, place) for result in results for breach in result.breaches)
     for fault in report.faults or []:
         place = f"under the fault {fault.id}"
-        yield from (BrokenRule(result, result.finding, place, fault) for result in fault.findings if result.finding)
+        yield from (BrokenRule(result, one, place, fault) for result in fault.findings for one in result.breaches)

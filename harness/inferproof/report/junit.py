@@ -14,6 +14,7 @@ from inferproof.results.report import Report
 from inferproof.vocabulary import Area, Verdict
 from inferproof_base.printable import printable
 
+_KNOWN = "A known failure."
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
@@ -74,23 +75,27 @@ def _outcome(result: CheckResult | FaultResult, objected: bool) -> str | None:
         return "error"
     if objected:
         return "failure"
-    excused = result.known_failure is not None and result.verdict is not Verdict.PASS
+    excused = result.known_failure and result.verdict is not Verdict.PASS
     return "skipped" if excused or result.verdict in UNTESTED else None
 
 
 def _rule_case(result: CheckResult, group: str, report: Report, required: list[Area]) -> _Case:
-    objection, finding = gate.objection(result, report.fail_on, required), result.finding
+    objection = gate.objection(result, report.fail_on, required)
+    finding = next((one for one in result.breaches if not one.known_failure), result.finding)
+    known = _KNOWN if result.known_failure and finding else None
     gist = f"Expected {finding.expected}; got {finding.got}" if finding else None
-    message = " ".join(filter(None, [None if finding else objection, result.known_failure, result.reason, gist]))
+    message = " ".join(filter(None, [None if finding else objection, known, result.reason, gist]))
     return _Case(group, result.id, _outcome(result, bool(objection)), message, _account(result))
 
 
 def _account(result: CheckResult) -> str:
-    if not (finding := result.finding):
+    if not result.breaches:
         return ""
     lines = [f"{result.verdict} {result.id} ({result.level}): {result.statement}", result.why]
-    lines += [f"Expected: {finding.expected}", f"Got: {finding.got}", f"Source: {result.source}"]
-    return "\n".join([*lines, *(clipped(curl, 20_000) for curl in finding.curl)])
+    for one in result.breaches:
+        lines += [f"Breach: {one.id}{' (known)' * one.known_failure}", f"Expected: {one.expected}", f"Got: {one.got}"]
+        lines += [clipped(curl, 20_000) for curl in one.curl]
+    return "\n".join([*lines, f"Source: {result.source}"])
 
 
 def _load_cases(load: LoadResult, report: Report) -> Iterator[_Case]:
@@ -104,6 +109,6 @@ def _load_cases(load: LoadResult, report: Report) -> Iterator[_Case]:
 def _fault_case(fault: FaultResult, report: Report) -> _Case:
     alone = report.model_copy(update={"checks": None, "load": None, "faults": [fault]})
     outcome = _outcome(fault, bool(gate.objections(alone)))
-    message = fault.known_failure or fault.reason or ", ".join(result.id for result in fault.findings)
+    message = _KNOWN if fault.known_failure else fault.reason or ", ".join(result.id for result in fault.findings)
     detail = "\n\n".join(map(_account, fault.findings))
     return _Case(f"chaos.{fault.link}", fault.id, outcome, message, detail, fault.duration_s)

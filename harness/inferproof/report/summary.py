@@ -16,6 +16,7 @@ from inferproof_base.printable import printable
 
 _LONGEST_CURL = 4000
 _MOST_GROUPS = 6
+_MOST_BREACHES = 12
 
 
 def print_summary(digest: Digest, folder: Path | None) -> None:
@@ -56,15 +57,28 @@ def _in_full(broken: BrokenRule) -> list[Text]:
     lines += broken.commands(_LONGEST_CURL)
     if broken.fault:
         lines.append(f"It needs its fault: {broken.retest}")
+    lines += _other_breaches(broken)
     return labelled(broken.label.upper(), lines, broken.label)
 
 
 def _in_brief(broken: BrokenRule) -> list[Text]:
     name, finding = f"{broken.result.id} {broken.place}".strip(), broken.finding
     if broken.known:
-        return labelled("known", [f"{name}: {broken.known}"], "dim")
+        return labelled("known", [f"{name}: {some([one.name for one in (broken, *broken.others)])}"], "dim")
     line = f"{name}: expected {clipped(finding.expected, 120)}; got {clipped(finding.got, 120)}"
-    return labelled("warn", [line, *_tolerance(broken)], "warn")
+    routes = dict.fromkeys(one.finding.route for one in (broken, *broken.others))
+    more = f"; {len(broken.others) + 1} distinct breaches" if broken.others else ""
+    return labelled("warn", [f"{line} ({', '.join(routes)}{more})", *_tolerance(broken)], "warn")
+
+
+def _other_breaches(broken: BrokenRule) -> list[str]:
+    new = [one for one in broken.others if not one.known]
+    lines = [f"Also {one.name}; got {clipped(one.finding.got, 80)}" for one in new[:_MOST_BREACHES]]
+    if len(new) > _MOST_BREACHES:
+        lines.append(f"The report has {len(new) - _MOST_BREACHES} more.")
+    if known := len(broken.others) - len(new):
+        lines.append(f"This is new: known_failures accepts only {known} other of its breaches.")
+    return lines
 
 
 def _tolerance(broken: BrokenRule) -> list[str]:

@@ -1,11 +1,15 @@
 """The verdict on each rule, with its evidence."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
 from inferproof.vocabulary import Area, Level, Stage, Verdict
 from inferproof.wire.recording import StoredExchange
+
+_WORST_FIRST = (Verdict.FAIL, Verdict.WARN, Verdict.ERROR, Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.UNSUPPORTED)
+_Counted = TypeVar("_Counted", "CheckResult", "RouteResult")
 
 
 class Reproduction(BaseModel):
@@ -14,8 +18,13 @@ class Reproduction(BaseModel):
 
 
 class Finding(BaseModel):
-    """The smallest case that broke a rule."""
+    """One distinct breach of a rule, with the smallest case that showed it."""
 
+    route: str = Field(description="chat, completions, responses, messages, embeddings, another path's start, or any.")
+    kind: str = Field(description="With `route`, it names the breach under every seed. Empty in a report of format 1.")
+    verdict: Verdict = Field(description="fail or warn.")
+    count: int = Field(default=1, description="The cases that showed it.")
+    known_failure: bool = Field(default=False, description="The profile accepts this breach.")
     expected: str
     got: str
     tolerance: str | None = Field(default=None, description="Declaring this in the profile accepts the behaviour.")
@@ -25,12 +34,24 @@ class Finding(BaseModel):
     exchanges: list[StoredExchange] = []
     facts: dict[str, Any] = Field(default={}, description="What the rule was told beside the exchanges.")
 
+    @property
+    def id(self) -> str:
+        """As a profile's `known_failures` name it."""
+        return f"{self.route}: {self.kind}"
+
+
+class RouteResult(BaseModel):
+    verdict: Verdict
+    held: int = 0
+    broken: int = 0
+    reason: str | None = Field(default=None, description="Why there is no pass or failure on this route.")
+
 
 class CheckResult(BaseModel):
     id: str
     area: Area
     level: Level
-    verdict: Verdict
+    verdict: Verdict = Field(description="The worst on any route that gave evidence.")
     statement: str
     why: str
     source: str
@@ -39,5 +60,41 @@ class CheckResult(BaseModel):
     held: int = Field(default=0, description="Cases that could have broken the rule and did not.")
     broken: int = 0
     reason: str | None = Field(default=None, description="Why there is no pass or failure, and what would settle it.")
-    known_failure: str | None = Field(default=None, description="The profile's reason for accepting a failure.")
-    finding: Finding | None = None
+    known_failure: bool = Field(default=False, description="The profile lists the rule, and accepts all its breaches.")
+    routes: dict[str, RouteResult] = Field(default={}, description="A route that is absent was not tested.")
+    breaches: list[Finding] = Field(default=[], description="Each distinct breach: failures first, then the smallest.")
+
+    @computed_field(description="The first of `breaches`.")  # type: ignore[prop-decorator]
+    @property
+    def finding(self) -> Finding | None:
+        return self.breaches[0] if self.breaches else None
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=_WORST_FIRST.index)
+
+
+def merged(results: Iterable[CheckResult]) -> list[CheckResult]:
+    """One result for each rule."""
+    by_id: dict[str, CheckResult] = {}
+    for result in results:
+        by_id[result.id] = _joined(by_id[result.id], result) if result.id in by_id else result
+    return list(by_id.values())
+
+
+def _joined(first: CheckResult, second: CheckResult) -> CheckResult:
+    routes = dict(first.routes)
+    for name, theirs in second.routes.items():
+        routes[name] = _added(routes[name], theirs) if name in routes else theirs
+    breaches = {breach.id: breach for breach in first.breaches}
+    for breach in second.breaches:
+        seen = breaches.get(breach.id)
+        breaches[breach.id] = seen.model_copy(update={"count": seen.count + breach.count}) if seen else breach
+    ordered = sorted(breaches.values(), key=lambda breach: breach.verdict is not Verdict.FAIL)
+    known = first.known_failure and second.known_failure
+    return _added(first, second).model_copy(update={"routes": routes, "breaches": ordered, "known_failure": known})
+
+
+def _added(first: _Counted, second: _Counted) -> _Counted:
+    worse = first if worst([first.verdict, second.verdict]) is first.verdict else second
+    return worse.model_copy(update={"held": first.held + second.held, "broken": first.broken + second.broken})

@@ -59,7 +59,7 @@ class FaultResult(BaseModel):
     setup: Setup
     struck: bool = Field(default=False, description="The fault was seen to take effect.")
     reason: str | None = Field(default=None, description="Why there is no pass or failure, and what would settle it.")
-    known_failure: str | None = Field(default=None, description="The profile's reason for accepting a failure.")
+    known_failure: bool = Field(default=False, description="The profile accepts all its findings.")
     calls: int = Field(default=0, description="Calls made during the fault.")
     client_saw: list[Sighting] = Field(default=[], description="The most frequent first.")
     stage: str | None = Field(default=None, description="Where most failures arose.")

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from inferproof.results.checks import CheckResult
+from inferproof.results.faults import FaultResult
 from inferproof.results.load import LoadResult
 from inferproof.results.report import Report
 from inferproof.vocabulary import Area, Verdict
@@ -17,10 +18,11 @@ _FAILING = {
 
 def objection(result: CheckResult, fail_on: str = "fail", required: Collection[Area] = ()) -> str | None:
     """Why this result fails the run, if it does."""
-    if result.known_failure is not None and result.verdict is Verdict.PASS:
+    if result.known_failure and result.verdict is Verdict.PASS:
         return f"{result.id} is listed in known_failures but passes now. Remove it from the list."
-    if result.known_failure is not None and result.finding:
-        return None
+    if result.breaches:
+        new = [one for one in result.breaches if not one.known_failure and one.verdict in _FAILING[fail_on]]
+        return f"{result.id}: {new[0].verdict}" if new else None
     if result.verdict in _FAILING[fail_on]:
         return f"{result.id}: {result.verdict}"
     return None if result.area not in required or not _untested(result) else f"{result.id} is required but untested."
@@ -36,8 +38,14 @@ def objections(report: Report) -> list[str]:
     found = [text for result in report.checks or [] if (text := objection(result, fail_on, report.required))]
     if report.load:
         found += _load_objections(report.load, fail_on)
-    failing = [fault for fault in report.faults or [] if fault.verdict in _FAILING[fail_on]]
-    return found + [f"Under the fault {fault.id}: {fault.verdict}" for fault in failing if not fault.known_failure]
+    failing = [fault for fault in report.faults or [] if _fails(fault, fail_on)]
+    return found + [f"Under the fault {fault.id}: {fault.verdict}" for fault in failing]
+
+
+def _fails(fault: FaultResult, fail_on: str) -> bool:
+    if fault.known_failure or fault.verdict not in _FAILING[fail_on]:
+        return False
+    return not fault.findings or any(objection(result, fail_on) for result in fault.findings)
 
 
 def _load_objections(load: LoadResult, fail_on: str) -> list[str]:

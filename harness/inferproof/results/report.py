@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from inferproof import __version__
 from inferproof.results.checks import CheckResult
 from inferproof.results.faults import FaultResult
+from inferproof.results.gaps import Gap
 from inferproof.results.load import LoadResult
 from inferproof.results.stages import Latency, StageTime
 from inferproof.target import PUBLIC_QUERY, Target
@@ -28,6 +29,7 @@ class TargetInfo(BaseModel):
     @classmethod
     def of(cls, target: Target) -> Self:
         private = {"base_url", "headers", "query", "proxy", "api_key_command", "metrics_url", "ca_bundle"}
+        private |= {"known_failures"}
         profile = target.profile.model_dump(mode="json", exclude_defaults=True, exclude=private)
         if query := {name: value for name, value in target.query.items() if name in PUBLIC_QUERY}:
             profile["query"] = query
@@ -72,7 +74,7 @@ class TextSize(BaseModel):
 
 
 class Report(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     inferproof_version: str = __version__
     started: datetime = Field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     duration_s: float = 0.0
@@ -82,6 +84,8 @@ class Report(BaseModel):
     spent: Spent = Spent()
     interrupted: bool = False
     problems: list[Problem] = []
+    gaps: list[Gap] = Field(default=[], description="What was asked for and not measured. A load lists its own.")
+    routes: dict[str, str] = Field(default={}, description='For each route, "tested" or why it was not.')
     required: list[Area] = Field(default=[], description="Areas in which unsupported or inconclusive fails the run.")
     fail_on: str = Field(default="fail", pattern="^(fail|warn|inconclusive)$", description="The gate of this run.")
     narrowed: list[Area] = Field(default=[], description="Areas of whose rules the user left some out.")

@@ -6,6 +6,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from inferproof.api.values import as_dict, parse_json
+from inferproof.results.checks import merged
+from inferproof.results.migration import migrated
 from inferproof.results.report import Report
 from inferproof_base.errors import ConfigError
 from inferproof_base.files import read_text
@@ -42,11 +44,13 @@ def load_report(path: Path) -> Report:
     version = data.get("format_version")
     if version is None:
         raise ConfigError(f"{path} is not an inferproof report, or is cut short.", fix="Name a run's report.json.")
-    if version != 1:
-        raise ConfigError(f"{path} has format version {version!r}, and this inferproof reads 1.", fix="Upgrade it.")
+    if version not in (1, 2):
+        raise ConfigError(f"{path} has format version {version!r}; this inferproof reads 1 and 2.", fix="Upgrade it.")
     try:
-        return Report.model_validate(data)
+        report = Report.model_validate(migrated(data))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise ConfigError(f"{path}: {place}: {first['msg']}.", fix="Use the file as it was written.") from None
+    report.checks = report.checks and merged(report.checks)  # a retired rule joins its successor
+    return report

@@ -2,11 +2,14 @@
 
 import threading
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from inferproof.api.exchange import CHAT, Exchange
-from inferproof.results.checks import CheckResult, Finding, Reproduction
+from inferproof.results.baseline import mark_known
+from inferproof.results.breaches import kind_of, route_of
+from inferproof.results.checks import CheckResult, Finding, Reproduction, RouteResult
 from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.rule import AnyRule, Broken, Held, Judgement
 from inferproof.rules.scope import meets_window
@@ -17,7 +20,8 @@ from inferproof.wire.curl import curl
 from inferproof.wire.recording import StoredExchange
 from inferproof.wire.window import quoted_window
 
-_STORED_BYTES_PER_FINDING = 1 << 18
+MOST_KINDS = 48  # of one rule on one route
+_STORED_BYTES_OF_FIRST, _STORED_BYTES_OF_OTHERS = 1 << 18, 1 << 15
 _MOST_CURL_LINES = 4
 _PRECEDENCE = (Verdict.INCONCLUSIVE, Verdict.UNSUPPORTED, Verdict.ERROR)
 
@@ -28,6 +32,10 @@ class Case:
 
     exchanges: tuple[Exchange, ...]
     facts: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def route(self) -> str:
+        return route_of(self.exchanges)
 
     @property
     def size(self) -> int:
@@ -40,9 +48,15 @@ class Case:
 
 @dataclass
 class Breach:
+    """One kind of breach on one route, with the smallest case that showed it."""
+
+    route: str
+    kind: str
     case: Case
     broken: Broken
+    count: int = 1
     reproduced: Reproduction | None = None
+    slowest: tuple[Case, Broken] | None = None  # for a bug that a short call seldom shows
 
     @property
     def tolerated(self) -> bool:
@@ -53,19 +67,32 @@ class Breach:
         """Lower makes the better finding: a real breach before a dialect, then the shorter requests."""
         return self.tolerated, self.case.size
 
+    def add(self, other: "Breach") -> None:
+        self.count += 1
+        slowest = self.slowest or (self.case, self.broken)
+        self.slowest = max(slowest, (other.case, other.broken), key=lambda seen: seen[0].duration_s)
+        if other.rank < self.rank:
+            self.case, self.broken, self.reproduced = other.case, other.broken, None
+
 
 @dataclass
 class Score:
+    """Of a rule, on one route or on all."""
+
     held: int = 0
     broken: int = 0
-    smallest: Breach | None = None
-    slowest: Breach | None = None  # for a bug that a short call seldom shows
+    breaches: dict[tuple[str, str], Breach] = field(default_factory=dict)  # by route and kind
     masked_by: str | None = None
     excuse: tuple[Verdict, str] | None = None  # why there may be no evidence
+    routes: dict[str, "Score"] = field(default_factory=dict)
+
+    @property
+    def smallest(self) -> Breach | None:
+        return min(self.breaches.values(), key=lambda breach: breach.rank, default=None)
 
 
 class Tally:
-    """Holds counts and two breaches for each rule, so its memory does not grow with the run."""
+    """Holds counts, and two cases for each of a bounded number of breaches, so memory does not grow with the run."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -73,11 +100,17 @@ class Tally:
         self.unreported: set[str] = set()  # rules left out of the run, which must not hide the breach of another
         self.window = target.profile.context_window  # or what the run has learnt of it so far
         self._breached: WeakKeyDictionary[Exchange, set[str]] = WeakKeyDictionary()
-        self._spoilt_by: dict[str, list[str]] = {}
+        self._spoilt_by: dict[str, AnyRule] = {}
         self._lock = threading.RLock()
 
-    def score(self, rule: AnyRule) -> Score:
-        return self.scores.get(rule) or self.scores.setdefault(rule, Score())
+    def score(self, rule: AnyRule, route: str | None = None) -> Score:
+        """On every route together, unless one is named."""
+        score = self.scores.get(rule) or self.scores.setdefault(rule, Score())
+        return score if route is None else score.routes.get(route) or score.routes.setdefault(route, Score())
+
+    def known_breach(self, rule: AnyRule, case: Case, broken: Broken) -> Breach | None:
+        """The breach of this route and kind, if the run has met it."""
+        return self.score(rule).breaches.get((case.route, kind_of(broken, case.facts)))
 
     def observe(self, exchange: Exchange) -> list[AnyRule]:
         """Apply every universal rule, and return those that it broke."""
@@ -107,61 +140,82 @@ class Tally:
         if judgement is None:
             return None
         with self._lock:
-            score = self.score(rule)
+            scores = self.score(rule), self.score(rule, case.route)
             if isinstance(judgement, Held):
-                score.held += 1
+                for score in scores:
+                    score.held += 1
                 return judgement
-            breach = Breach(case, judgement)
-            breached = set().union(*map(self.breached, case.exchanges)) - self.unreported
-            causes = [cause for cause in rule.explained_by if cause in breached] or self._spoilt_by.get(rule.id)
+            breach = Breach(case.route, kind_of(judgement, case.facts), case, judgement)
+            cause = self._root_cause(rule, case)
             if rule.id not in self.unreported:
-                self._spoilt_by |= {spoilt: [rule.id] for spoilt in rule.spoils}
+                self._spoilt_by |= dict.fromkeys(rule.spoils, rule)
             for exchange in () if breach.tolerated else case.exchanges:
                 self._breached.setdefault(exchange, set()).add(rule.id)
-            if causes:
-                score.masked_by = score.masked_by or causes[0]
+            if cause:
+                for score in scores:
+                    score.masked_by = score.masked_by or cause
                 return None
-            score.broken += 1
-            if score.smallest is None or breach.rank < score.smallest.rank:
-                score.smallest = breach
-            if not breach.tolerated and (score.slowest is None or case.duration_s > score.slowest.case.duration_s):
-                score.slowest = breach
+            self._keep(breach, *scores)
             return judgement
+
+    def _root_cause(self, rule: AnyRule, case: Case) -> str | None:
+        breached = set().union(*map(self.breached, case.exchanges)) - self.unreported
+        if cause := next((cause for cause in rule.explained_by if cause in breached), None):
+            return cause
+        if spoiler := self._spoilt_by.get(rule.id):
+            there = [self.score(spoiler).routes.get(route_of([one]), Score()) for one in case.exchanges]
+            if not there or any(score.broken or score.masked_by or not score.held for score in there):
+                return spoiler.id
+        return None
+
+    def _keep(self, breach: Breach, overall: Score, on_route: Score) -> None:
+        overall.broken += 1
+        on_route.broken += 1
+        if (breach.route, breach.kind) not in on_route.breaches and len(on_route.breaches) >= MOST_KINDS:
+            breach.kind = "further dialects" if breach.tolerated else "further kinds"
+        key = breach.route, breach.kind
+        if key in on_route.breaches:
+            on_route.breaches[key].add(breach)
+        else:
+            on_route.breaches[key] = overall.breaches[key] = breach
 
     def breached(self, exchange: Exchange) -> set[str]:
         """The ids of the rules that this exchange took part in breaking."""
         return self._breached.get(exchange, set())
 
-    def excuse(self, rule: AnyRule, verdict: Verdict, reason: str) -> None:
-        """Say what the verdict is, and why, should the rule end without evidence."""
-        score = self.score(rule)
-        if score.excuse is None or _PRECEDENCE.index(verdict) > _PRECEDENCE.index(score.excuse[0]):
-            score.excuse = verdict, reason
+    def excuse(self, rule: AnyRule, verdict: Verdict, reason: str, route: str | None = None) -> None:
+        """Say what the verdict is, and why, should the rule end without evidence: at all, or on that route."""
+        for score in self.score(rule), self.score(rule, route):
+            if score.excuse is None or _PRECEDENCE.index(verdict) > _PRECEDENCE.index(score.excuse[0]):
+                score.excuse = verdict, reason
 
     def findings(self) -> list[CheckResult]:
         """The results of the rules that were broken."""
-        return [self.result(rule) for rule, score in list(self.scores.items()) if score.smallest]
+        return [self.result(rule) for rule, score in list(self.scores.items()) if score.breaches]
 
     def result(self, rule: AnyRule) -> CheckResult:
-        score = self.score(rule)
-        verdict, reason = _verdict(rule, score)
-        known = {entry.id: entry.reason for entry in self.target.profile.known_failures}
-        return CheckResult(
+        with self._lock:
+            score = self.score(rule)
+            breaches = sorted(score.breaches.values(), key=lambda breach: breach.rank)
+            routes = {name: _summed(rule, one) for name, one in sorted(score.routes.items()) if one != Score()}
+        result = CheckResult(
             **{name: getattr(rule, name) for name in ("id", "area", "level", "statement", "why", "source", "stage")},
+            **dict(_summed(rule, score)),
             optional=rule.optional,
-            verdict=verdict,
-            held=score.held,
-            broken=score.broken,
-            reason=reason,
-            known_failure=known.get(rule.id),
-            finding=self._finding(score.smallest) if score.smallest else None,
+            routes=routes,
+            breaches=[self._finding(rule, breach, first=breach is breaches[0]) for breach in breaches],
         )
+        return mark_known(result, self.target.profile.known_failures)
 
-    def _finding(self, breach: Breach) -> Finding:
+    def _finding(self, rule: AnyRule, breach: Breach, *, first: bool) -> Finding:
         exchanges = breach.case.exchanges
         requests = list(dict.fromkeys(exchange.request for exchange in exchanges))
-        share = max(_STORED_BYTES_PER_FINDING // max(len(exchanges), 1), 1024)
+        share = max((_STORED_BYTES_OF_FIRST if first else _STORED_BYTES_OF_OTHERS) // max(len(exchanges), 1), 1024)
         return Finding(
+            route=breach.route,
+            kind=breach.kind,
+            verdict=_severity(rule, breach),
+            count=breach.count,
             expected=breach.broken.expected,
             got=breach.broken.got,
             tolerance=breach.broken.tolerance,
@@ -173,9 +227,18 @@ class Tally:
         )
 
 
+def _severity(rule: AnyRule, breach: Breach) -> Verdict:
+    return Verdict.FAIL if rule.level is Level.MUST and not breach.tolerated else Verdict.WARN
+
+
+def _summed(rule: AnyRule, score: Score) -> RouteResult:
+    verdict, reason = _verdict(rule, score)
+    return RouteResult(verdict=verdict, held=score.held, broken=score.broken, reason=reason)
+
+
 def _verdict(rule: AnyRule, score: Score) -> tuple[Verdict, str | None]:
     if score.smallest:
-        return Verdict.FAIL if rule.level is Level.MUST and not score.smallest.tolerated else Verdict.WARN, None
+        return _severity(rule, score.smallest), None
     if score.excuse and score.excuse[0] is Verdict.ERROR:
         return score.excuse
     if score.masked_by:

@@ -23,6 +23,7 @@ class Broken:
     expected: str
     got: str
     tolerance: Tolerance | None = None
+    kind: str | None = None  # tells it from the rule's other breaches, in the same words under every seed
 
 
 HELD = Held()

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import httpx
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from inferproof.target.retired import SUCCESSORS
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Area
 from inferproof_base.files import FormatVersion, Settings, suggest
@@ -98,6 +99,12 @@ class Prices(Settings):
 class KnownFailure(Settings):
     id: Text
     reason: Text
+    breaches: list[Text] | None = None
+
+    @field_validator("id")
+    @classmethod
+    def _migrated(cls, name: str) -> str:
+        return SUCCESSORS.get(name, name)
 
 
 class Profile(Settings):

@@ -13,15 +13,13 @@ from inferproof.load.stats.totals import Totals
 from inferproof.load.stats.withholding import without_prompts
 from inferproof.load.workload.plan import Plan
 from inferproof.load.workload.planning import describe
-from inferproof.results.checks import CheckResult
+from inferproof.results.checks import CheckResult, merged
 from inferproof.results.growth import grown_stage
 from inferproof.results.load import CallKind, FailureClass, LoadResult, Moment, StageLoad
 from inferproof.target.profile import Prices
-from inferproof.vocabulary import Verdict
 from inferproof.wire.failure import Cause
 from inferproof.wire.timing import stage_order
 
-_WORST_FIRST = (Verdict.FAIL, Verdict.WARN, Verdict.ERROR, Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.UNSUPPORTED)
 _REASONS = ("stop", "budget", "requests", "duration")
 
 
@@ -159,10 +157,4 @@ def _median_of(intervals: list[dict[str, float]], stage: str) -> float | None:
 
 
 def _merged(by_worker: Iterable[list[CheckResult]]) -> list[CheckResult]:
-    merged: dict[str, CheckResult] = {}
-    for result in (result for results in by_worker for result in results):
-        if known := merged.get(result.id):
-            worse = min(known, result, key=lambda one: _WORST_FIRST.index(one.verdict))
-            result = worse.model_copy(update={"held": known.held + result.held, "broken": known.broken + result.broken})
-        merged[result.id] = result
-    return sorted(merged.values(), key=lambda result: result.id)
+    return sorted(merged(result for results in by_worker for result in results), key=lambda result: result.id)

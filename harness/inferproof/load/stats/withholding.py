@@ -16,11 +16,14 @@ def without_prompts(load: LoadResult) -> LoadResult:
 
 
 def _bare(result: CheckResult) -> CheckResult:
-    finding = result.finding and result.finding.model_copy(
-        update={"expected": _unquoted(result.finding.expected), "got": _unquoted(result.finding.got)}
-        | {"curl": [], "exchanges": [], "facts": {}}
-    )
-    return result.model_copy(update={"finding": finding, "reason": result.reason and _unquoted(result.reason)})
+    breaches = [
+        one.model_copy(
+            update={"expected": _unquoted(one.expected), "got": _unquoted(one.got)}
+            | {"curl": [], "exchanges": [], "facts": {}}
+        )
+        for one in result.breaches
+    ]
+    return result.model_copy(update={"breaches": breaches, "reason": result.reason and _unquoted(result.reason)})
 
 
 def _unquoted(text: str) -> str:

@@ -35,11 +35,11 @@ class Judged(NamedTuple):
 def rule_verdicts(report: Report) -> dict[str, Judged]:
     """A rule that broke under load has failed, whatever the checks saw."""
     results = [*(report.load.checks if report.load else []), *(report.checks or [])]
-    judged = {one.id: Judged(one.verdict, one.reason or "", one.known_failure is not None) for one in results}
+    judged = {one.id: Judged(one.verdict, one.reason or "", one.known_failure) for one in results}
     for broken in broken_rules(report.model_copy(update={"faults": None})):
         expected, got = clipped(broken.finding.expected, 120), clipped(broken.finding.got, 120)
         detail = f"Expected {expected}; got {got} {broken.place}".strip()
-        judged[broken.result.id] = Judged(broken.result.verdict, detail, broken.known is not None)
+        judged[broken.result.id] = Judged(broken.result.verdict, detail, broken.known)
     return judged
 
 
@@ -49,7 +49,7 @@ def fault_verdicts(report: Report) -> dict[str, Judged]:
         fault.id + (f" of seed {report.seed}" if fault.id.startswith("schedule-") else ""): Judged(
             fault.verdict,
             fault.reason or ", ".join(result.id for result in fault.findings),
-            fault.known_failure is not None,
+            fault.known_failure,
         )
         for fault in report.faults or []
     }

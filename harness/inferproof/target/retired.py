@@ -1,0 +1,3 @@
+"""Rule ids of earlier releases. Only stored reports and profiles are read through this: the old ids are no aliases."""
+
+SUCCESSORS: dict[str, str] = {}  # a retired id -> the rule that took over
