@@ -1,11 +1,14 @@
 """A rule is a record with a pure function that judges evidence."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, Generic, ParamSpec, TypedDict, Unpack
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
+from inferproof.api.route import Route
+from inferproof.api.routes import ROUTES
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Area, Level, Stage
 
@@ -58,6 +61,12 @@ class Rule(Generic[Evidence]):
     repeat: Repeat = Repeat.COUNTS
     optional: bool = False  # an endpoint can offer the whole area and still give it nothing to judge
     needs_room: bool = False  # it takes a small call to be far from the window, which a tiny window belies
+    needs: tuple[Feature, ...] = ()  # a rule of meaning holds on every route that can express these
+    on: tuple[Route, ...] = ()  # a rule of spelling belongs to these routes alone
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        return tuple(route for route in self.on or ROUTES.values() if route.features.issuperset(self.needs))
 
     @property
     def area(self) -> Area:
@@ -79,13 +88,23 @@ class _Details(_Required, total=False):
     repeat: Repeat
     optional: bool
     needs_room: bool
+    needs: tuple[Feature, ...]
+    on: tuple[Route, ...]
 
 
 def universal_rule(
     rule_id: str, level: Level, statement: str, **details: Unpack[_Details]
 ) -> Callable[[Callable[[Exchange], Judgement]], Rule[[Exchange]]]:
-    """A rule over one exchange of any kind: it must return None for those that it is not about."""
-    return lambda judge: Rule(rule_id, level, statement, judge, True, **details)
+    """A rule over one exchange of any kind, or with `needs` or `on` of its routes. It returns None for the others."""
+
+    def declare(judge: Callable[[Exchange], Judgement]) -> Rule[[Exchange]]:
+        declared = Rule(rule_id, level, statement, judge, True, **details)
+        if not (declared.needs or declared.on):
+            return declared
+        routes = declared.routes
+        return replace(declared, judge=lambda exchange: judge(exchange) if exchange.request.route in routes else None)
+
+    return declare
 
 
 def rule(
