@@ -47,7 +47,7 @@ def reference_rig(job: Job, engine: RunningEngine, overrides: Mapping[str, Any])
             dataclasses.replace(engine, base_url=f"http://{r.listen}/v1") for r in links["gateway-engine"].routes
         ]
         try:
-            redis = wiring.enter_context(start_redis(wiring.workdir))
+            redis = wiring.enter_context(start_redis(wiring.workdir, job.progress))
         except SetupError as error:
             job.progress.note(f"The Redis scenarios cannot run. {error}")
         else:
