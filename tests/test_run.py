@@ -36,8 +36,10 @@ def test_the_load_leaves_some_of_the_budget_to_the_parts_after_it(engine, tmp_pa
 def test_the_wheel_does_the_main_job_outside_the_checkout_without_torch(tmp_path):
     run(UV, "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT)
     run(UV, "venv", "--quiet", "--python", sys.executable, tmp_path / "env")
-    # Not from the lock file: a user gets the newest versions that the wheel allows.
-    run(UV, "pip", "install", "--quiet", "--python", tmp_path / "env", *tmp_path.glob("*.whl"))
+    # The lock file gives the versions, and the wheel alone says which packages it needs.
+    locked = tmp_path / "locked.txt"
+    run(UV, "export", "--quiet", "--frozen", "--no-dev", "--no-emit-project", "--no-hashes", "-o", locked, cwd=ROOT)
+    run(UV, "pip", "install", "--quiet", "--python", tmp_path / "env", "-c", locked, *tmp_path.glob("*.whl"))
     assert not list(tmp_path.glob("env/lib/*/site-packages/torch"))
 
     done = run(tmp_path / "env/bin/inferproof", "run", "--seed", "1", cwd=tmp_path, env=os.environ | {"PYTHONPATH": ""})

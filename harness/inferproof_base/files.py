@@ -1,6 +1,5 @@
 """Reading the files that users write, and writing files so that a crash loses nothing."""
 
-import codecs
 import difflib
 import os
 import re
@@ -10,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
+import webencodings
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
@@ -81,7 +81,7 @@ def suggest(word: str, known: list[str]) -> str:
 
 
 def read_text(path: Path, max_bytes: int) -> str:
-    """The file's text with plain newlines, whether it was saved as UTF-8 or with a UTF-8 or UTF-16 byte-order mark."""
+    """The text of a UTF-8 or UTF-16 file, with plain newlines and no byte-order mark."""
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
@@ -89,14 +89,13 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.", fix="Check the path.") from None
     if len(data) > max_bytes:
         raise ConfigError(f"{path} is larger than the limit of {max_bytes:,} bytes.", fix="Use a smaller file.")
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        text = data.decode(encoding)
+        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}, line {line}: the text is not UTF-8.", fix="Save the file as UTF-8.") from None
     if "\0" in text:
-        raise ConfigError(f"{path} is binary, or UTF-16 without a byte-order mark.", fix="Save the file as UTF-8.")
+        raise ConfigError(f"{path} is binary, UTF-32, or UTF-16 without a byte-order mark.", fix="Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -76,7 +76,7 @@ def test_links_lead_somewhere_and_charts_are_drawn_and_it_reads_in_light_dark_an
         "[...document.querySelectorAll('a[href^=\"#\"]')].every(a => document.getElementById(a.hash.slice(1)))"
     )
     assert tab.locator("figure").count() >= 6
-    assert tab.evaluate("[...document.querySelectorAll('svg path')].every(line => line.getBBox().width > 100)")
+    assert tab.evaluate("[...document.querySelectorAll('svg .series path')].every(line => line.getBBox().width > 100)")
     tab.locator(".matrix a.fail").click()
     assert tab.locator(".scenarios article.fail").is_visible()
     papers = []

@@ -1,10 +1,7 @@
 """The load charts, as inline SVG that the page's style sheet colours."""
 
-import re
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from typing import NamedTuple
-from xml.etree import ElementTree
 
 from markupsafe import Markup
 
@@ -14,8 +11,8 @@ Points = Sequence[tuple[float, float | None]]
 _WIDTH, _HEIGHT = 440, 220
 _MOST_POINTS = 240
 _LARGEST = 1e12
-_STYLED_BY_THE_PAGE = ("font-family", "font-size", "stroke-width", "fill", "stroke")
-_DECIMALS = re.compile(r"(\.\d)\d+")
+_LAYOUT = {"width": _WIDTH, "height": _HEIGHT, "margin": 6, "margin_right": 16, "min_scale": 3, "max_scale": 6}
+_LAYOUT |= {"show_legend": False, "show_dots": False, "truncate_label": -1}
 _TIMELINES = {
     "Time to the first token, ms": {"p50": "ttft_p50_ms", "p99": "ttft_p99_ms"},
     "Time between tokens, ms": {"p50": "itl_p50_ms", "p99": "itl_p99_ms"},
@@ -54,20 +51,24 @@ def _chart(title: str, series: Mapping[str, Points], unit: str) -> Chart | None:
     lines = {name: line for name, points in series.items() if len(line := _drawable(points)) > 1}
     if not any(y >= 0.01 for line in lines.values() for _, y in line):
         return None
-    import leather  # only a report with a load pays for it
+    import pygal  # only a report with a load pays for it
 
-    chart = leather.Chart()
-    # One series with a gap after each line, so that leather keeps no room for a legend: the page has its own.
-    chart.add_line([point for line in lines.values() for point in [*line, (None, None)]])
     across, up = zip(*(point for line in lines.values() for point in line), strict=True)
-    chart.add_x_scale(0, max(*across, 1))
-    chart.add_y_scale(0, max(*up, 1))
-    chart.add_x_axis(tick_formatter=lambda value, position, count: _tick(value) + unit * (position == count - 1))
-    chart.add_y_axis(tick_formatter=lambda value, *_: _tick(value))
-    svg = ElementTree.Element("svg", {"viewBox": f"0 0 {_WIDTH} {_HEIGHT}", "aria-hidden": "true"})
-    svg.append(chart.to_svg_group(_WIDTH, _HEIGHT))
-    _leave_styling_to_the_page(svg)
-    return Chart(title, list(lines), Markup(ElementTree.tostring(svg, encoding="unicode")))
+    chart = pygal.XY(
+        **_LAYOUT,
+        xrange=(0, max(*across, 1)),
+        range=(0, max(*up, 1)),
+        x_value_formatter=lambda value: _tick(value) + unit,
+        value_formatter=_tick,
+        style=pygal.style.Style(label_font_size=14, major_label_font_size=14),
+    )
+    for name, line in lines.items():
+        chart.add(name, line)
+    # The drawing alone: beside it pygal puts a script, and styles that know no dark mode.
+    drawing = pygal.etree.etree.tostring(chart.render_tree().find("g"), encoding="unicode")
+    return Chart(
+        title, list(lines), Markup(f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" aria-hidden="true">{drawing}</svg>')
+    )
 
 
 def _drawable(points: Points) -> list[tuple[float, float]]:
@@ -77,18 +78,5 @@ def _drawable(points: Points) -> list[tuple[float, float]]:
     return [max(real[n : n + stretch], key=lambda point: point[1]) for n in range(0, len(real), stretch)]
 
 
-def _tick(value: Decimal) -> str:
-    return f"{float(value):,.10g}"
-
-
-def _leave_styling_to_the_page(svg: ElementTree.Element) -> None:
-    for parent in list(svg.iter()):
-        for background in parent.findall("rect"):
-            parent.remove(background)
-        parent.attrib = {
-            name: value if name == "dy" else _DECIMALS.sub(r"\1", value)
-            for name, value in parent.attrib.items()
-            if name not in _STYLED_BY_THE_PAGE
-        }
-    for position, line in enumerate(svg.iter("path")):
-        line.set("class", f"s{position}")
+def _tick(value: float) -> str:
+    return f"{value:,.10g}"

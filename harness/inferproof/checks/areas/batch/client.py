@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote
 
+import httpx
+
 from inferproof.api.exchange import CHAT, Exchange, Request
 from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.checks.check import Inconclusive, Unsupported
@@ -33,12 +35,10 @@ def order(file_id: str) -> Request:
 
 
 def _upload(content: str) -> Request:
-    form = (
-        f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="purpose"\r\n\r\nbatch\r\n'
-        f'--{_BOUNDARY}\r\nContent-Disposition: form-data; name="file"; filename="inferproof.jsonl"\r\n'
-        f"Content-Type: application/jsonl\r\n\r\n{content}\r\n--{_BOUNDARY}--\r\n"
-    )
-    return Request("POST", "/files", form.encode(), (("content-type", f"multipart/form-data; boundary={_BOUNDARY}"),))
+    headers = {"content-type": f"multipart/form-data; boundary={_BOUNDARY}"}  # fixed, so that a seed repeats a run
+    file = ("inferproof.jsonl", content.encode(), "application/jsonl")
+    form = httpx.Request("POST", "/files", headers=headers, data={"purpose": "batch"}, files={"file": file})
+    return Request("POST", "/files", form.read(), tuple(headers.items()))
 
 
 @dataclass
