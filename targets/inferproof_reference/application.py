@@ -9,10 +9,10 @@ from aiohttp import web
 
 from inferproof_base.errors import SetupError
 from inferproof_reference.balancer import Balancer
-from inferproof_reference.billing.charges import Charge
 from inferproof_reference.billing.database import Database
 from inferproof_reference.billing.ledger import Ledger
 from inferproof_reference.billing.meter import Meter
+from inferproof_reference.call import Charge
 from inferproof_reference.config import Config, Tracing
 from inferproof_reference.gateway.front import Front, Observer, no_such_route
 from inferproof_reference.gateway.keys import KeyRing

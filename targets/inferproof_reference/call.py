@@ -4,15 +4,23 @@ import asyncio
 import os
 import time
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, NamedTuple
+
+import orjson
 
 from inferproof_reference.config import Key
 from inferproof_reference.refusals import ApiError
 
-if TYPE_CHECKING:
-    from inferproof_reference.billing.charges import Charge
-
 Json = dict[str, Any]
+Outcome = Literal["completed", "abandoned", "blocked", "failed"]
+
+
+def json_object(text: str) -> Json | None:
+    try:
+        value = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return None
+    return value if isinstance(value, dict) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +29,22 @@ class Account:
 
     name: str
     limits: Key
+
+
+class Charge(NamedTuple):
+    """A row of the ledger."""
+
+    request_id: str
+    account: str
+    created_at: int
+    route: str
+    model: str
+    batch_id: str | None
+    outcome: Outcome
+    prompt_tokens: int
+    cached_tokens: int
+    completion_tokens: int
+    cost: str
 
 
 class Clock:
@@ -53,9 +77,11 @@ class Call:
 
     account: Account  # set once the key is accepted
     model = ""  # the served version, set by the balancer
+    window: int | None = None  # that model's
     failure: ApiError | None = None
+    prompt_usage: "Usage"  # as far as it is known at the first token; only for a job with `usage_first`
     usage: "Usage"  # this and the charge are set when the meter stops
-    charge: "Charge | None" = None
+    charge: Charge | None = None
 
     def __init__(self, route: str, delays_s: dict[str, float], batch_id: str | None = None) -> None:
         self.clock = Clock(delays_s)
@@ -64,12 +90,25 @@ class Call:
         self.created = int(time.time())
         self.route, self.batch_id = route, batch_id
         self.headers = {"x-request-id": self.id, "Server": "inferproof"}
+        self.speaks_anthropic = route.startswith("/v1/messages")
+
+    def error_body(self, error: ApiError) -> Json:
+        return error.anthropic_body(self.id) if self.speaks_anthropic else error.body()
 
 
 @dataclass(slots=True)
 class Conversation:
     messages: list[Json]
     tools: list[Json] | None = None
+    picture_sizes: dict[str, tuple[int, int]] = field(default_factory=dict)  # by URL
+
+    def attachments(self) -> list[Json]:
+        """The content parts that are not text."""
+        contents = (message["content"] for message in self.messages if isinstance(message["content"], list))
+        return [part for content in contents for part in content if part["type"] not in ("text", "refusal")]
+
+    def picture_urls(self) -> list[str]:
+        return [part["image_url"]["url"] for part in self.attachments() if part["type"] == "image_url"]
 
 
 Prompt = Conversation | str | list[int]
@@ -90,6 +129,9 @@ class Job:
     stream: bool = False
     echo: bool = False
     truncate: bool = False
+    continues: bool = False  # the reply carries on from the last message, which is the assistant's
+    names_stop: bool = False  # the reply says which stop sequence ended it
+    usage_first: bool = False  # a stream opens with the prompt's usage
 
 
 @dataclass(slots=True)
@@ -103,6 +145,7 @@ class Delta:
     refusal: str = ""
     tool_calls: list[Json] | None = None
     logprobs: list[Json] | None = None
+    stop: str | None = None  # the stop sequence that ended the choice
 
     @property
     def is_plain_text(self) -> bool:
@@ -137,12 +180,17 @@ class Answer:
     tool_calls: list[Json] = field(default_factory=list)
     logprobs: list[Json] | None = None
     finish: str | None = None
+    stop: str | None = None
+
+    def as_delta(self) -> Delta:
+        calls = [call | {"index": index} for index, call in enumerate(self.tool_calls)]
+        return Delta(0, self.text, self.finish, self.reasoning, self.refusal, calls, self.logprobs, self.stop)
 
     def add(self, delta: Delta) -> None:
         self.text += delta.text
         self.reasoning += delta.reasoning
         self.refusal += delta.refusal
-        self.finish = delta.finish
+        self.finish, self.stop = delta.finish, delta.stop
         if delta.logprobs is not None:
             self.logprobs = self.logprobs or []
             self.logprobs += delta.logprobs

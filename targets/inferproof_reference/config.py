@@ -107,6 +107,7 @@ class Model(Settings):
     engine_model: Text | None = None
     tokenizer: Text | None = None
     context_window: Count | None = None
+    vision: bool = True
     prices: Prices = Prices()
 
 

@@ -54,7 +54,7 @@ class Generation:
     def _reset(self) -> None:
         job = self._job
         self.answer = Answer()
-        self._reader = ChoiceReader(self._index, job.options.get("parallel_tool_calls", True))
+        self._reader = ChoiceReader(self._index, job.options.get("parallel_tool_calls", True), job.stops)
         stops = Needles(job.stops) if job.stops else None
         self._filter = ChoiceFilter(stops, self._classifier, self._measured.echoed_chars)
         self._reported: Any = None
@@ -90,6 +90,9 @@ class Generation:
             deltas = await self._process(events)
             clock.lap("postprocess")
             if deltas and self._outlet:
+                if self._job.usage_first and not self._shown:
+                    known = usage_of(self._reported) or Usage(self._measured.tokens)
+                    self._dispatch.call.prompt_usage = Usage(known.prompt, cached=known.cached)
                 self._shown = True
                 await self._outlet.send(deltas)
             if deltas and engine.stage == "prefill":
@@ -120,6 +123,8 @@ class Generation:
     def usage(self) -> Usage:
         """The engine's figures where they cover what the client got; else our own count of that."""
         usage = usage_of(self._reported)
+        if usage and self.answer.reasoning and not usage.reasoning:  # many engines do not count it apart
+            usage.reasoning = min(self._dispatch.deployment.counter.count(self.answer.reasoning), usage.completion)
         cut_here = self._filter.blocked or (self._filter.finished and not self._engine_finished)
         if usage and usage.completion and not cut_here:
             return usage

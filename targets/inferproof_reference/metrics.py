@@ -8,8 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from inferproof_reference.billing.charges import Charge
-from inferproof_reference.call import Call
+from inferproof_reference.call import Call, Charge
 from inferproof_reference.pipeline import Pipeline
 
 BUCKETS_S = (0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.5, 1, 5, 25, 100)

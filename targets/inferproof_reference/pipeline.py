@@ -9,7 +9,7 @@ import aiohttp
 
 from inferproof_reference.balancer import Balancer, Deployment, Replica
 from inferproof_reference.billing.meter import Meter
-from inferproof_reference.call import Answer, Call, Job, Json, Prompt, Usage
+from inferproof_reference.call import Answer, Call, Conversation, Job, Json, Prompt, Usage
 from inferproof_reference.config import Config
 from inferproof_reference.dispatch import Dispatch
 from inferproof_reference.generation import Generation, Measured, Outlet
@@ -38,6 +38,7 @@ class Pipeline:
         await call.clock.delay("balancer")
         with self._balanced(call, job.model, job.prompt_param, embedding=False) as dispatch:
             deployment = dispatch.deployment
+            _check_vision(deployment, job)
             await call.clock.delay("tokenizer")
             try:
                 prompts = [await _measure(deployment, job, prompt) async for prompt in _in_turns(job.prompts)]
@@ -54,6 +55,15 @@ class Pipeline:
                 await call.clock.delay("postprocess")
                 reading.blocked = all(choice.answer.finish == "content_filter" for choice in choices)
         return [choice.answer for choice in choices]
+
+    async def count(self, call: Call, job: Job) -> int:
+        """The prompt's tokens, however many. No engine is called and nothing is charged."""
+        deployment = self.balancer.find(job.model)
+        check_pool(deployment, embedding=False)
+        _check_vision(deployment, job)
+        tokens = await deployment.counter.measure(job.prompts[0], None)
+        call.clock.lap("tokenizer")
+        return tokens
 
     async def embed(self, call: Call, model: str, inputs: list[Prompt], options: Json) -> list["array[float]"]:
         await call.clock.delay("balancer")
@@ -89,7 +99,7 @@ class Pipeline:
         finally:
             call.clock.lap("balancer")
         check_pool(deployment, embedding=embedding)
-        call.model = deployment.name
+        call.model, call.window = deployment.name, deployment.settings.context_window
         cluster = self.balancer.connect(deployment)
         call.clock.lap("balancer")
         try:
@@ -106,6 +116,12 @@ class Pipeline:
         call.clock.lap("postprocess")
         if not allowed:
             raise invalid("The prompt was blocked by the content filter.", param, "content_filter", "postprocess")
+
+
+def _check_vision(deployment: Deployment, job: Job) -> None:
+    prompt = job.prompts[0]
+    if not deployment.settings.vision and isinstance(prompt, Conversation) and prompt.picture_sizes:
+        raise invalid(f"The model {job.model!r} does not support images.", job.prompt_param, "unsupported_value")
 
 
 async def _in_turns(prompts: list[Prompt]) -> AsyncIterator[Prompt]:
@@ -126,7 +142,7 @@ async def _measure(deployment: Deployment, job: Job, prompt: Prompt) -> Measured
 def _estimate(call: Call, job: Job, prompts: list[Measured]) -> int:
     prompt_tokens = sum(prompt.tokens for prompt in prompts)
     if job.cap is not None:
-        return prompt_tokens + job.n * sum(prompt.cap or 0 for prompt in prompts)
+        return prompt_tokens + job.n * sum((call.window or 0) if each.cap is None else each.cap for each in prompts)
     # A guess must not make a call too large for its key.
     spare = max(0, (call.account.limits.tokens or 0) - prompt_tokens)
     return prompt_tokens + min(job.n * len(prompts) * UNCAPPED_ESTIMATE, spare)

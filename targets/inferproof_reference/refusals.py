@@ -1,10 +1,22 @@
-"""The ways a call can fail, as OpenAI's error bodies."""
+"""The ways a call can fail, as OpenAI's and Anthropic's error bodies."""
 
 import logging
 import math
 from typing import Any
 
 log = logging.getLogger(__name__)
+
+ANTHROPIC_TYPES = {
+    401: "authentication_error",
+    404: "not_found_error",
+    408: "timeout_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    500: "api_error",
+    502: "api_error",
+    503: "overloaded_error",
+    504: "timeout_error",
+}
 
 
 class ApiError(Exception):
@@ -31,6 +43,12 @@ class ApiError(Exception):
 
     def body(self) -> dict[str, Any]:
         return {"error": {"message": self.message, "type": self.kind, "param": self.param, "code": self.code}}
+
+    def anthropic_body(self, request_id: str) -> dict[str, Any]:
+        # These errors have no code, so clients know an overflow by its words.
+        opening = "prompt is too long: " if self.code == "context_length_exceeded" else ""
+        error = {"type": ANTHROPIC_TYPES.get(self.status, "invalid_request_error"), "message": opening + self.message}
+        return {"type": "error", "error": error, "request_id": request_id}
 
     def headers(self) -> dict[str, str]:
         if self.status == 401:

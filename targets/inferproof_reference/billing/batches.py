@@ -6,10 +6,9 @@ import time
 
 import orjson
 
-from inferproof_reference.billing.charges import Charge
 from inferproof_reference.billing.files import store_file
 from inferproof_reference.billing.ledger import insert_charges
-from inferproof_reference.call import Json
+from inferproof_reference.call import Charge, Json
 from inferproof_reference.refusals import invalid, not_found
 
 COMPLETION_WINDOW_S = 24 * 3600

@@ -3,32 +3,13 @@
 import decimal
 import time
 from decimal import Decimal
-from typing import Literal, NamedTuple
 
-from inferproof_reference.call import Call, Usage
+from inferproof_reference.call import Call, Charge, Outcome, Usage
 from inferproof_reference.config import Prices
-
-Outcome = Literal["completed", "abandoned", "blocked", "failed"]
 
 # Wide enough for any price times any count; rounding would be an error.
 EXACT = decimal.Context(prec=60, traps=[decimal.Inexact])
 FREE_OUTCOMES = ("blocked", "failed")
-
-
-class Charge(NamedTuple):
-    """A row of the ledger."""
-
-    request_id: str
-    account: str
-    created_at: int
-    route: str
-    model: str
-    batch_id: str | None
-    outcome: Outcome
-    prompt_tokens: int
-    cached_tokens: int
-    completion_tokens: int
-    cost: str
 
 
 def cost_of(usage: Usage, prices: Prices, *, batch: bool) -> Decimal:

@@ -5,9 +5,9 @@ import logging
 import sqlite3
 from decimal import Decimal
 
-from inferproof_reference.billing.charges import EXACT, Charge, written
+from inferproof_reference.billing.charges import EXACT, written
 from inferproof_reference.billing.database import Database
-from inferproof_reference.call import Json
+from inferproof_reference.call import Charge, Json
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
-from inferproof_reference.billing.charges import Charge, Outcome, charge_for
-from inferproof_reference.call import Call, Usage
+from inferproof_reference.billing.charges import charge_for
+from inferproof_reference.call import Call, Charge, Outcome, Usage
 from inferproof_reference.config import Prices
-from inferproof_reference.gateway.limits import Limiter, admit, quota_headers
+from inferproof_reference.gateway.limits import Limiter, admit, show_quota
 from inferproof_reference.refusals import ApiError
 
 
@@ -63,4 +63,4 @@ class Meter:
     async def _settle(self, call: Call, tokens: int | None) -> None:
         quota = await self._limiter.settle(call.account, call.id, tokens)
         if quota and tokens is None:  # the headers must not count a call that was taken back
-            call.headers.update(quota_headers(call.account.limits, quota))
+            show_quota(call, quota)

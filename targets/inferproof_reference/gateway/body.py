@@ -13,13 +13,13 @@ from inferproof_reference.refusals import ApiError, invalid
 
 Parsed = TypeVar("Parsed")
 
-# A larger body is checked in a thread, so that other streams keep flowing.
+# A larger body, or one with a picture to decode, is checked in a thread, so that other streams keep flowing.
 INLINE_BYTES = 64 << 10
 
 
 async def read_json(request: web.Request, limits: Server, parse: Callable[[Json], Parsed]) -> Parsed:
     data = await _read(request, limits)
-    if len(data) <= INLINE_BYTES:
+    if len(data) <= INLINE_BYTES and b"base64" not in data:
         return parse(decode(data, limits.max_nesting))
     return await asyncio.to_thread(lambda: parse(decode(data, limits.max_nesting)))
 

@@ -1,4 +1,4 @@
-"""What happens to every request: an id, a key check, an OpenAI error body on failure, and its timing."""
+"""What happens to every request: an id, a key check, an error body on failure, and its timing."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -16,6 +16,7 @@ Endpoint = Callable[[web.Request, Call], Awaitable[Json | web.StreamResponse]]
 Observer = Callable[[web.Request, Call, int], None]
 
 CLIENT_LEFT = 499  # as nginx logs it
+SHARED_ROUTES = ("/v1/models", "/v1/models/{name:.+}", "unknown")  # by OpenAI's and Anthropic's clients
 
 
 class Front:
@@ -39,17 +40,21 @@ class Front:
         return handle
 
     async def _respond(self, request: web.Request, call: Call, endpoint: Endpoint) -> web.StreamResponse:
+        if call.route in SHARED_ROUTES:
+            call.speaks_anthropic = "anthropic-version" in request.headers or request.path.startswith("/v1/messages")
+        if call.speaks_anthropic:
+            call.headers["request-id"] = call.id
         try:
             await call.clock.delay("gateway")
             if call.route.startswith("/v1/"):
-                call.account = self._keys.authenticate(request.headers.get("Authorization", ""))
+                call.account = self._keys.authenticate(request.headers)
             result = await endpoint(request, call)
             response = json_response(result) if isinstance(result, dict) else result
         except ConnectionError:
             raise
         except Exception as error:
             refusal = call.failure = from_exception(error)
-            response = json_response(refusal.body(), refusal.status)
+            response = json_response(call.error_body(refusal), refusal.status)
             response.headers.update(refusal.headers())
         if not response.prepared:
             response.headers.update(call.headers)

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+from collections.abc import Mapping
 
 from inferproof_base.errors import ConfigError
 from inferproof_reference.call import Account
@@ -24,14 +25,22 @@ class KeyRing:
                 raise ConfigError(f"keys.{name} and keys.{twin} are the same key.", fix="Give each its own key.")
             self._accounts[hashed] = Account(name, key)
 
-    def authenticate(self, authorization: str) -> Account:
-        scheme, _, key = authorization.partition(" ")
-        if scheme.lower() != "bearer" or not key.strip():
-            raise ApiError(401, "No API key was sent. Use 'Authorization: Bearer KEY'.", code="invalid_api_key")
-        offered, owner = digest(key.strip()), None
+    def authenticate(self, headers: Mapping[str, str]) -> Account:
+        """Some clients fill in both headers, one of them with a placeholder."""
+        scheme, _, bearer = headers.get("Authorization", "").partition(" ")
+        sent = (bearer if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
+        keys = [key.strip() for key in sent if key.strip()]
+        if not keys:
+            message = "No API key was sent. Use 'Authorization: Bearer KEY' or 'x-api-key: KEY'."
+            raise ApiError(401, message, code="invalid_api_key")
+        for key in keys:
+            if owner := self._owner(digest(key)):
+                return owner
+        raise ApiError(401, "The API key is not valid.", code="invalid_api_key")
+
+    def _owner(self, offered: bytes) -> Account | None:
+        owner = None
         for hashed, account in self._accounts.items():  # no early exit: the time tells nothing about the match
             if hmac.compare_digest(offered, hashed):
                 owner = account
-        if owner is None:
-            raise ApiError(401, "The API key is not valid.", code="invalid_api_key")
         return owner

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from inferproof_reference.call import Account, Call
-from inferproof_reference.config import Key
 from inferproof_reference.refusals import ApiError
 
 Limit = Literal["requests", "tokens", "concurrency"]
@@ -43,7 +42,7 @@ class Limiter(Protocol):
 async def admit(limiter: Limiter, call: Call, tokens: int) -> None:
     limits = call.account.limits
     quota = await limiter.reserve(call.account, call.id, tokens)
-    call.headers.update(quota_headers(limits, quota))
+    show_quota(call, quota)
     if quota.refused_by is None:
         return
     code, window = "rate_limit_exceeded", _duration(limits.window_s)
@@ -62,14 +61,18 @@ async def admit(limiter: Limiter, call: Call, tokens: int) -> None:
     raise ApiError(429, message, code=code, kind=quota.refused_by, retry_after_s=quota.wait_s)
 
 
-def quota_headers(limits: Key, quota: Quota) -> dict[str, str]:
-    headers = {}
+def show_quota(call: Call, quota: Quota) -> None:
+    limits, headers = call.account.limits, call.headers
     for name, limit, used in (("requests", limits.requests, quota.requests), ("tokens", limits.tokens, quota.tokens)):
         if limit:
             headers[f"x-ratelimit-limit-{name}"] = str(limit)
             headers[f"x-ratelimit-remaining-{name}"] = str(max(0, limit - used))
             headers[f"x-ratelimit-reset-{name}"] = _duration(quota.reset_s)
-    return headers
+            if call.speaks_anthropic:
+                reset = time.gmtime(math.ceil(time.time() + quota.reset_s))
+                headers[f"anthropic-ratelimit-{name}-limit"] = str(limit)
+                headers[f"anthropic-ratelimit-{name}-remaining"] = str(max(0, limit - used))
+                headers[f"anthropic-ratelimit-{name}-reset"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", reset)
 
 
 def _duration(seconds: float) -> str:

@@ -18,6 +18,7 @@ CHOICE_OPTIONS = ("seed", "presence_penalty", "frequency_penalty", "logit_bias")
 Cap = Annotated[int, Field(ge=1, le=2**31)]
 Stop = Annotated[str, Field(min_length=1, max_length=4096)]
 NonEmpty = Annotated[str, Field(min_length=1)]
+FunctionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Metadata = Annotated[
     dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]], Field(max_length=16)
 ]
@@ -77,7 +78,7 @@ class Choices(Sampling):
 
 
 class Function(Shape):
-    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    name: FunctionName
     description: str | None = None
     parameters: Json | None = None
     strict: bool | None = None
@@ -105,6 +106,12 @@ def check(body: Json, shape: type[ShapeT]) -> ShapeT:
 
 def missing(param: str) -> ApiError:
     return invalid(f"Missing required parameter: {param!r}.", param, "missing_required_parameter")
+
+
+def require(shape: Shape, place: str, *names: str) -> None:
+    for name in names:
+        if getattr(shape, name) is None:
+            raise missing(f"{place}.{name}")
 
 
 def options_in(body: Json, *more: str) -> Json:

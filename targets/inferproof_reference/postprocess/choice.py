@@ -28,7 +28,7 @@ class ChoiceFilter:
         if self.stops:
             text = self.stops.feed(text, delta.finish is not None)
             if self.stops.matched:
-                delta.finish = "stop"
+                delta.finish, delta.stop = "stop", self.stops.matched
         if delta.reasoning or delta.refusal or delta.tool_calls or self._side_screens:
             await self._screen_the_rest(delta, last=delta.finish is not None, text_began=bool(text))
         # The echo is screened too: from an engine that ignores `echo`, it is generated text.
@@ -71,7 +71,7 @@ class ChoiceFilter:
         """Log probabilities spell out their tokens, so each waits until its text has been let through."""
         self._logprobs.extend(delta.logprobs or ())
         self._unscored_chars += len(delta.text)
-        stopped = self.stops is not None and self.stops.matched
+        stopped = bool(self.stops and self.stops.matched)
         whole = self.finished and not self.blocked and not stopped
         delta.logprobs = []
         while self._logprobs:

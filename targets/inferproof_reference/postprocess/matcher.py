@@ -44,7 +44,7 @@ class Matcher:
     def __init__(self, needles: Needles) -> None:
         self._needles = needles
         self._held = ""
-        self.matched = False
+        self.matched = ""  # the text that matched
 
     def feed(self, text: str, last: bool) -> str:
         text = self._held + text
@@ -53,7 +53,7 @@ class Matcher:
             self._held = ""
             return text
         if match := self._needles.first(searched):
-            self.matched, self._held = True, ""
+            self.matched, self._held = text[match[1] : match[0]], ""
             return text[: match[1]]
         safe = len(text) if last else self._needles.undecided_from(searched)
         self._held = text[safe:]

@@ -75,7 +75,7 @@ class PhraseScreen:
 
     async def feed(self, text: str, last: bool) -> str:
         if self._matcher:
-            text, self.blocked = self._matcher.feed(text, last), self._matcher.matched
+            text, self.blocked = self._matcher.feed(text, last), bool(self._matcher.matched)
         return text
 
 

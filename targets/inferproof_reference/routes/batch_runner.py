@@ -8,9 +8,8 @@ from collections.abc import Iterator
 import orjson
 
 from inferproof_reference.billing import batches
-from inferproof_reference.billing.charges import Charge
 from inferproof_reference.billing.database import Database
-from inferproof_reference.call import Account, Call, Json
+from inferproof_reference.call import Account, Call, Charge, Json
 from inferproof_reference.config import Key
 from inferproof_reference.pipeline import Pipeline
 from inferproof_reference.refusals import from_exception
@@ -70,9 +69,9 @@ class BatchRunner:
         call = Call(batch["endpoint"], {}, batch["id"])
         call.account = Account(account, Key.model_construct())  # no limits: batches have a queue of their own
         try:
-            operation = OPERATIONS[call.route](call, orjson.loads(body) | {"stream": None})
+            operation = await asyncio.to_thread(OPERATIONS[call.route], call, orjson.loads(body) | {"stream": None})
             status, reply = 200, await operation.answer(self._pipeline)
         except Exception as error:
             refusal = from_exception(error)
-            status, reply = refusal.status, refusal.body()
+            status, reply = refusal.status, call.error_body(refusal)
         return {"status_code": status, "request_id": call.id, "body": reply}, call.charge

@@ -1,22 +1,30 @@
 """Reading a chat request. Equivalent spellings leave here as one, so the engine and the tokenizer treat them alike."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from inferproof_reference import pictures
 from inferproof_reference.call import Conversation, Job, Json
 from inferproof_reference.gateway import validation
 from inferproof_reference.gateway.validation import Cap, Choices, NonEmpty, Shape, Tool
-from inferproof_reference.refusals import invalid
+from inferproof_reference.refusals import ApiError, invalid
 
 MAX_TOOLS = 128
 OPTIONS = (*validation.CHOICE_OPTIONS, "logprobs", "top_logprobs", "reasoning_effort")
+
+
+class ImageUrl(Shape):
+    url: str
+    detail: Literal["auto", "low", "high", "original"] | None = None
 
 
 class Part(Shape):
     type: Literal["text", "refusal", "image_url", "input_audio", "file"]
     text: str | None = None
     refusal: str | None = None
+    image_url: ImageUrl | None = None
 
 
 class CalledFunction(Shape):
@@ -37,6 +45,8 @@ class Message(Shape):
     refusal: str | None = None
     tool_calls: Annotated[list[ToolCall], Field(fail_fast=True)] | None = None
     tool_call_id: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
 
 
 class Named(Shape):
@@ -74,7 +84,7 @@ class ChatRequest(Choices):
     modalities: list[Literal["text"]] | None = None
 
 
-def read_chat(body: Json, prompt_param: str = "messages") -> tuple[ChatRequest, Job]:
+def read_chat(body: Json) -> tuple[ChatRequest, Job]:
     body = validation.without_nulls(body)
     request = validation.check(body, ChatRequest)
     validation.refuse_unsupported(body, "functions", "function_call", "audio", "web_search_options")
@@ -82,26 +92,72 @@ def read_chat(body: Json, prompt_param: str = "messages") -> tuple[ChatRequest, 
         raise invalid("'top_logprobs' needs 'logprobs' to be true.", "top_logprobs")
     options = validation.options_in(body, *OPTIONS) | _tool_options(request) | _format_options(request)
     messages = [
-        _plain_message(message, raw, f"{prompt_param}[{index}]")
+        _plain_message(message, raw, f"messages[{index}]")
         for index, (message, raw) in enumerate(zip(request.messages, body["messages"], strict=True))
     ]
-    prompt = Conversation(messages, options.get("tools"))
+    prompt = Conversation(messages, options.get("tools"), _picture_sizes(request.messages))
     cap = request.max_completion_tokens or request.max_tokens
-    job = Job(request.model, [prompt], prompt_param, options, cap, n=request.n, stops=request.stops)
+    job = Job(request.model, [prompt], "messages", options, cap, n=request.n, stops=request.stops)
     job.stream = request.stream
     return request, job
 
 
+class Turns:
+    """Another route's conversation as chat messages, each with the place in the request that it came from."""
+
+    def __init__(self) -> None:
+        self.messages: list[Json] = []
+        self.places: list[str] = []
+
+    def add(self, place: str, role: str | None, content: str | list[Json], **fields: object) -> None:
+        self.messages.append({"role": role, "content": content, **fields})
+        self.places.append(place)
+
+
+def read_translated(chat: Json, turns: Turns, prompt_param: str, format_param: str) -> Job:
+    """The job of a chat request that another route made. Errors point into that route's own request."""
+    try:
+        job = read_chat(chat | {"messages": turns.messages})[1]
+    except ApiError as error:
+        field, index = re.findall(r"^(\w*)(?:\[(\d+)\])?", error.param or "")[0]
+        own = {"messages": turns.places[int(index)] if index and field == "messages" else prompt_param}
+        param = (own | {"response_format": format_param}).get(field, field)
+        message = error.message.replace(repr(error.param), repr(param))
+        raise invalid(message, param, error.code or "invalid_value") from None
+    job.prompt_param = prompt_param
+    return job
+
+
+def _picture_sizes(messages: list[Message]) -> dict[str, tuple[int, int]]:
+    """Each picture is decoded once, since engines answer a damaged one with a 500 or leave it out."""
+    found = [
+        (part.image_url.url, f"messages[{index}].content[{number}]")
+        for index, message in enumerate(messages)
+        if isinstance(message.content, list)
+        for number, part in enumerate(message.content)
+        if part.type == "image_url" and part.image_url
+    ]
+    sizes = {}
+    for (url, place), picture in zip(found, pictures.open_pictures(found), strict=True):
+        pictures.decode(picture, place)
+        sizes[url] = picture.size
+        picture.close()
+    return sizes
+
+
 def _plain_message(message: Message, raw: Json, param: str) -> Json:
     plain: Json = {"role": "system" if message.role == "developer" else message.role, "content": message.content}
+    reasoning = message.reasoning_content or message.reasoning
     if isinstance(message.content, list):
         plain["content"] = _plain_content(message.content, raw["content"], param)
     elif message.content is None:
-        if message.role != "assistant" or not (message.tool_calls or message.refusal):
+        if message.role != "assistant" or not (message.tool_calls or message.refusal or reasoning):
             raise validation.missing(f"{param}.content")
         plain["content"] = message.refusal or ""
     if message.name:
         plain["name"] = message.name
+    if message.role == "assistant" and reasoning:
+        plain["reasoning_content"] = reasoning
     if message.role == "assistant" and message.tool_calls:
         plain["tool_calls"] = [call.model_dump() for call in message.tool_calls]
     if message.role == "tool":

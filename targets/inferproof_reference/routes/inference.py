@@ -8,6 +8,7 @@ from inferproof_reference.pipeline import Pipeline
 from inferproof_reference.routes.chat import Chat
 from inferproof_reference.routes.completions import Completion
 from inferproof_reference.routes.embeddings import Embeddings
+from inferproof_reference.routes.messages import Message, TokenCount
 from inferproof_reference.routes.moderations import Moderations
 from inferproof_reference.routes.operation import Operation, TextOperation
 from inferproof_reference.routes.responses import Response
@@ -17,6 +18,8 @@ OPERATIONS: dict[str, type[Operation]] = {
     "/v1/chat/completions": Chat,
     "/v1/completions": Completion,
     "/v1/responses": Response,
+    "/v1/messages": Message,
+    "/v1/messages/count_tokens": TokenCount,
     "/v1/embeddings": Embeddings,
     "/v1/moderations": Moderations,
 }

@@ -13,14 +13,24 @@ class Models:
         self._balancer, self._created = balancer, int(time.time())
 
     async def listing(self, request: web.Request, call: Call) -> Json:
-        return {"object": "list", "data": [self._card(*named) for named in self._balancer.deployments.items()]}
+        cards = [self._card(call, *named) for named in self._balancer.deployments.items()]
+        if call.speaks_anthropic:
+            first, last = (cards[0]["id"], cards[-1]["id"]) if cards else (None, None)
+            return {"object": "list", "data": cards, "has_more": False, "first_id": first, "last_id": last}
+        return {"object": "list", "data": cards}
 
     async def retrieve(self, request: web.Request, call: Call) -> Json:
         name = request.match_info["name"]
-        return self._card(name, self._balancer.find(name))
+        return self._card(call, name, self._balancer.find(name))
 
-    def _card(self, name: str, deployment: Deployment) -> Json:
+    def _card(self, call: Call, name: str, deployment: Deployment) -> Json:
         simulated = any(replica.settings.kind == "simulated" for replica in deployment.replicas)
         owner = "inferproof-simulated" if simulated else "inferproof"  # so that a report on it can say so
-        card = {"id": name, "object": "model", "created": self._created, "owned_by": owner}
-        return card | {"version": deployment.name, "context_window": deployment.settings.context_window}
+        card = {"id": name, "object": "model", "created": self._created, "owned_by": owner, "version": deployment.name}
+        window = deployment.settings.context_window
+        if window:
+            card["context_window"] = window
+        if call.speaks_anthropic:
+            card |= {"type": "model", "display_name": name, "lifecycle": "active", "max_input_tokens": window}
+            card["created_at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self._created))
+        return card

@@ -50,6 +50,10 @@ def event(data: Json) -> bytes:
     return b"data: %b\n\n" % orjson.dumps(data)
 
 
+def named_event(kind: str, fields: Json) -> bytes:
+    return b"event: %b\n%b" % (kind.encode(), event({"type": kind, **fields}))
+
+
 def usage_body(usage: Usage) -> Json:
     return {
         "prompt_tokens": usage.prompt,

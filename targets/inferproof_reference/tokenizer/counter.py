@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from inferproof_reference import pictures
 from inferproof_reference.call import Conversation, Prompt
 from inferproof_reference.tokenizer.templates import Template, plain_template
 
@@ -29,6 +30,7 @@ class Counter:
     decode: Callable[[list[int]], str] | None = None
     template: Template = plain_template
     added_tokens: int = 0  # such as a start marker, which the engine puts around a prompt that has no template
+    template_has_pictures: bool = False
 
     @property
     def has_tokenizer(self) -> bool:
@@ -40,10 +42,16 @@ class Counter:
             return len(prompt)
         if isinstance(prompt, str):
             return await self._measure_text(prompt, window) + self.added_tokens
-        if len(prompt.messages) <= INLINE_MESSAGES:
+        if len(prompt.messages) <= INLINE_MESSAGES and not prompt.picture_sizes:
             return await self._measure_text(self._render(prompt), window)
         text = await asyncio.get_running_loop().run_in_executor(_threads, self._render, prompt)
-        return await self._measure_text(text, window)
+        return await self._measure_text(text, window) + self.guessed_tokens(prompt)
+
+    def guessed_tokens(self, prompt: Prompt) -> int:
+        """The part of the measure that stands for pictures, where only the engine knows their true cost."""
+        if self.template_has_pictures or not isinstance(prompt, Conversation) or not prompt.picture_sizes:
+            return 0
+        return sum(pictures.tokens_for(*prompt.picture_sizes[url]) for url in prompt.picture_urls())
 
     def _render(self, conversation: Conversation) -> str:
         return self.template(conversation.messages, conversation.tools)

@@ -1,5 +1,6 @@
 """From a tokenizer's name to a counter: the simulated engine's, tiktoken's, or a Hugging Face model's."""
 
+import dataclasses
 import functools
 import json
 import os
@@ -26,7 +27,7 @@ def load_counter(name: str | None) -> Counter:
     if name == "simulated":
         from inferproof_reference.engines.simulated import template, vocabulary
 
-        return _tiktoken(vocabulary.encoding(), template.render)
+        return dataclasses.replace(_tiktoken(vocabulary.encoding(), template.render), template_has_pictures=True)
     try:
         if TIKTOKEN_NAME.fullmatch(name) and not Path(name).is_dir():
             import tiktoken

@@ -20,6 +20,11 @@ def text_of(content: str | list[Json] | None, separator: str = "\n") -> str:
     return content or ""
 
 
+def with_both_reasoning_fields(message: Json) -> Json:
+    """vLLM reads the one, and most templates the other."""
+    return message | {"reasoning": message["reasoning_content"]} if "reasoning_content" in message else message
+
+
 def plain_template(messages: list[Json], tools: list[Json] | None) -> str:
     """For a model that has no template: one line for each message."""
     lines = [json.dumps(tools, ensure_ascii=False)] if tools else []
@@ -71,7 +76,7 @@ def _with_every_field(tool: Json) -> Json:
 
 
 def _turn(message: Json) -> Json:
-    turn = message | {"content": text_of(message.get("content"))}
+    turn = with_both_reasoning_fields(message) | {"content": text_of(message.get("content"))}
     if message.get("tool_calls"):
         turn["tool_calls"] = [call | {"function": _with_parsed_arguments(call)} for call in message["tool_calls"]]
     return turn

@@ -17,9 +17,12 @@ async def fit_prompt(counter: Counter, window: int | None, job: Job, prompt: Pro
         safe = window if counter.has_tokenizer else window // ESTIMATE_MARGIN  # an estimate can be too low
         tokens = await _truncate(counter, prompt, safe, room=min(job.cap or 1, safe // 2))
     output = job.cap if job.cap is not None and job.cap_must_fit else 1
-    check_window(counter, window, tokens, output, job.prompt_param)
-    room = window - tokens if counter.has_tokenizer else window
-    return tokens, None if job.cap is None else min(job.cap, room)
+    guessed = counter.guessed_tokens(prompt)
+    check_window(counter, window, tokens - guessed, output, job.prompt_param)
+    room = window - (tokens - guessed) if counter.has_tokenizer else window
+    if job.cap is None or (guessed and job.cap >= room):  # the engine fills whatever room the pictures leave
+        return tokens, None
+    return tokens, min(job.cap, room)
 
 
 def check_window(counter: Counter, window: int | None, prompt_tokens: int, output_tokens: int, param: str) -> None:

@@ -5,10 +5,12 @@ from typing import Any
 
 from inferproof_reference.balancer import Deployment, Replica
 from inferproof_reference.call import Conversation, Delta, Job, Json, Prompt, Usage
+from inferproof_reference.tokenizer.templates import with_both_reasoning_fields
 from inferproof_reference.upstream.errors import EngineDown
 
 FINISHES = {"length": "length", "max_tokens": "length", "model_length": "length", "content_filter": "content_filter"}
 FAILED_FINISHES = ("abort", "error")
+MAX_STOPS = 4  # more than this many are met here
 
 
 def request_for(
@@ -26,16 +28,23 @@ def request_for(
         body["seed"] = (body["seed"] + sample) % 2**63
     # Streaming tells prefill from decode and shows what an abandoned call used. An unknown engine is asked
     # in the client's own mode, which costs it less.
-    if job.stream or replica.settings.kind != "url":
+    kind = replica.settings.kind
+    cut_here = job.names_stop and bool(job.stops) and kind == "url"  # it would not say which stop it met
+    if job.stream or cut_here or kind != "url":
         body |= {"stream": True, "stream_options": {"include_usage": True}}
     # The engine gets the stops so that it ends on time and counts exactly. The cut itself is made here.
-    if job.stops:
-        body["stop"] = job.stops
-    if replica.settings.kind == "vllm":
+    if job.stops and not cut_here:
+        body["stop"] = job.stops[:MAX_STOPS]
+    if kind == "vllm" or (kind == "simulated" and job.usage_first):
+        body["stream_options"]["continuous_usage_stats"] = True
+    if kind == "vllm":
+        if job.continues:
+            body |= {"continue_final_message": True, "add_generation_prompt": False}
+        if "messages" in body:
+            body["messages"] = [with_both_reasoning_fields(message) for message in body["messages"]]
         body["include_stop_str_in_output"] = bool(job.stops)
         if body.get("top_p") == 0:  # legal, but vLLM refuses it
             body["top_p"] = 1e-9
-        body["stream_options"]["continuous_usage_stats"] = True
     return path, body
 
 
@@ -64,8 +73,8 @@ def _count(table: Any, name: str) -> int:
 class ChoiceReader:
     """Reads one choice, chat or legacy, streamed or whole."""
 
-    def __init__(self, index: int, parallel_calls: bool) -> None:
-        self._index, self._parallel_calls = index, parallel_calls
+    def __init__(self, index: int, parallel_calls: bool, stops: tuple[str, ...]) -> None:
+        self._index, self._parallel_calls, self._stops = index, parallel_calls, stops
         self._calls: dict[Any, tuple[int, str]] = {}  # the engine's index -> our index and the call's id
         self._ids: list[str] = []
 
@@ -84,6 +93,8 @@ class ChoiceReader:
                 if finish in FAILED_FINISHES:
                     raise EngineDown("gave up on the generation")
                 delta.finish = FINISHES.get(finish) or ("tool_calls" if self._ids else "stop")
+                if finish == "stop" and isinstance(stop := choice.get("stop_reason"), str) and stop in self._stops:
+                    delta.stop = stop
         except (AttributeError, TypeError, KeyError, ValueError):
             raise EngineDown("sent a reply of the wrong shape") from None
         return delta

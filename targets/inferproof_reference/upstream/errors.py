@@ -13,7 +13,8 @@ OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 BLOCK_CODES = ("content_filter", "invalid_prompt", "content_policy_violation")
-SCHEMA_PROBLEM = re.compile(r"json.?schema|grammar", re.IGNORECASE)
+# Faults of the request that some engines answer with a 500.
+BAD_REQUEST = re.compile(r"json.?schema|grammar|image input|not a multimodal", re.IGNORECASE)
 
 
 class EngineDown(ApiError):
@@ -55,6 +56,6 @@ def from_body(body: dict[str, Any], prompt_param: str, status: int = 200, retry_
         return ApiError(502, "The engine refused the gateway's own key.", code="engine_failed")
     if status in (404, 405):
         return ApiError(404, f"The engine does not offer this route or model. {message}".strip(), code="not_found")
-    if (400 <= status < 500 and status not in (408, 409)) or status == 501 or SCHEMA_PROBLEM.search(message):
+    if (400 <= status < 500 and status not in (408, 409)) or status == 501 or BAD_REQUEST.search(message):
         return ApiError(400, message or f"The engine refused the request ({status}).", code=code, param=param)
     return ApiError(502, f"The engine failed with status {status}.", code="engine_failed", retry_after_s=1.0)

@@ -16,6 +16,7 @@ from inferproof_reference.engines.simulated.parameters import Options
 from inferproof_reference.engines.simulated.sampling import Sampler
 from inferproof_reference.engines.simulated.settings import EngineSettings
 from inferproof_reference.engines.simulated.template import text_of
+from inferproof_reference.engines.simulated.vision import urls_in
 
 _USUAL_LENGTHS = range(12, 40)
 _WAYWARD_LENGTHS = range(30, 120)
@@ -44,27 +45,30 @@ class Author:
         self._sampler = Sampler(options.sampling, choice, settings.repeatable)
         self._state = random.Random(zlib.crc32(array("I", prompt))).getrandbits(64)
 
-    def continuation(self, prompt: str) -> Iterator[Step]:
+    def continuation(self, prompt: str, colours: Sequence[str] = ()) -> Iterator[Step]:
         lengths = _USUAL_LENGTHS if self._settings.obeys_instructions else _WAYWARD_LENGTHS
         usual = Prose(lengths[self._state % len(lengths)])
-        plan = understand(prompt, usual) if self._settings.obeys_instructions else usual
+        plan = understand(prompt, usual, colours) if self._settings.obeys_instructions else usual
         if isinstance(plan, Prose):
             return _on(Channel.CONTENT, self._prose(None if self._options.ignore_eos else plan.tokens))
         sequel = self._prose(None) if self._options.ignore_eos else ()
         return _on(Channel.CONTENT, itertools.chain(self._model.recite(plan, self._sampler), sequel))
 
-    def reply(self, chat: ChatRequest) -> Iterator[Step]:
-        asked = next((text_of(message) for message in reversed(chat.messages) if message["role"] == "user"), "")
+    def reply(self, chat: ChatRequest, colours: list[str]) -> Iterator[Step]:
+        """`colours` has one entry for each picture in the conversation."""
+        users = [at for at, message in enumerate(chat.messages) if message["role"] == "user"]
+        asked = text_of(chat.messages[users[-1]]) if users else ""
         answer: Iterable[Step]
         if functions := self._functions_to_call(chat, asked):
             answer = [step for at, function in enumerate(functions) for step in self._call(function, at)]
         elif chat.schema is not None:
             answer = _on(Channel.CONTENT, self._json(chat.schema, "response_format"))
         else:
-            answer = self.continuation(asked)
+            recent = len(urls_in(chat.messages[users[-1] :])) if users else 0
+            answer = self.continuation(asked, colours[-recent:])  # with none in the last turn, all of them
         thoughts = self._model.prose(self._state // 3, None, self._sampler)
         return itertools.chain(
-            _on(Channel.REASONING, itertools.islice(thoughts, self._settings.reasoning_tokens)), answer
+            _on(Channel.REASONING, itertools.islice(thoughts, self._settings.reasoning_tokens * chat.thinks)), answer
         )
 
     def _functions_to_call(self, chat: ChatRequest, asked: str) -> Sequence[Mapping[str, Any]]:

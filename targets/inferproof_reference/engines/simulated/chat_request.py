@@ -19,17 +19,18 @@ class ChatRequest:
     tools: list[Json]
     callable_functions: list[Json]  # those that tool_choice leaves open
     must_call: bool
+    thinks: bool
     several_calls: bool
     schema: Json | None
     top_logprobs: int | None  # None: no logprobs
 
 
-def read_chat(body: Json) -> ChatRequest:
+def read_chat(body: Json, vision: bool) -> ChatRequest:
     messages, tools = objects(body, "messages"), objects(body, "tools")
     if not messages:
         raise invalid("'messages' must hold at least one message.", "messages", code="missing_required_parameter")
     for message in messages:
-        _check_message(message)
+        _check_message(message, vision)
     if body.get("functions"):
         raise invalid("'functions' is not supported. Use 'tools'.", "functions", code="unsupported_parameter")
     choice = body.get("tool_choice")
@@ -41,13 +42,14 @@ def read_chat(body: Json) -> ChatRequest:
         tools=tools,
         callable_functions=_left_open(choice, [_function_of(tool) for tool in tools]),
         must_call=choice not in (None, "auto", "none"),
+        thinks=optional(body, "reasoning_effort", str) != "none",
         several_calls=optional(body, "parallel_tool_calls", bool) is not False and not isinstance(choice, dict),
         schema=_response_schema(optional(body, "response_format", dict)),
         top_logprobs=(top_logprobs or 0) if logprobs else None,
     )
 
 
-def _check_message(message: Json) -> None:
+def _check_message(message: Json, vision: bool) -> None:
     role, content = message.get("role"), message.get("content")
     if role not in _ROLES:
         raise invalid(f"A message's role must be one of: {', '.join(_ROLES)}.", "messages")
@@ -60,8 +62,13 @@ def _check_message(message: Json) -> None:
         required(message, "tool_call_id", str)
     if isinstance(content, list):
         for part in objects(message, "content"):
+            if part.get("type") == "image_url":
+                if not vision:
+                    raise invalid("This model does not support images.", "messages", code="unsupported_value")
+                required(required(part, "image_url", dict), "url", str)
+                continue
             if part.get("type") not in ("text", "refusal"):
-                raise invalid("This model does not support content parts other than text.", "messages")
+                raise invalid("This model does not support content parts other than text and images.", "messages")
             optional(part, "text", str)
             required(part, part["type"], str)
     elif not isinstance(content, str) and not (content is None and role == "assistant"):

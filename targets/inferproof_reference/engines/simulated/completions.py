@@ -9,6 +9,7 @@ import orjson
 from aiohttp import web
 
 from inferproof_reference.engines.serving import check_fits, json_response, read_request
+from inferproof_reference.engines.simulated import vision
 from inferproof_reference.engines.simulated.answers import Author, Step
 from inferproof_reference.engines.simulated.chat_request import read_chat
 from inferproof_reference.engines.simulated.engine import Engine
@@ -32,13 +33,15 @@ _MAX_CHOICES = 2048
 
 async def chat(engine: Engine, request: web.Request) -> web.StreamResponse:
     body = await read_request(request, engine.settings.model)
-    options, asked = read_options(body, engine.encoding), read_chat(body)
+    options, asked = read_options(body, engine.encoding), read_chat(body, engine.settings.vision)
+    urls = vision.urls_in(asked.messages)
+    colours = await asyncio.to_thread(vision.colours_of, urls) if urls else []
     prompt = engine.encoding.encode_ordinary(render(asked.messages, asked.tools))
     check_fits(engine.settings.context_window, len(prompt), 1, "messages")
     completion = Completion(
         engine, options, ChatShape(engine.encoding, engine.settings.reasoning_field, asked.top_logprobs)
     )
-    completion.add(prompt, options.cap or engine.settings.context_window, lambda author: author.reply(asked))
+    completion.add(prompt, options.cap or engine.settings.context_window, lambda author: author.reply(asked, colours))
     return await completion.respond(request)
 
 
@@ -111,31 +114,33 @@ class Completion:
     async def _stream(self, request: web.Request) -> web.StreamResponse:
         response = web.StreamResponse(headers={"content-type": "text/event-stream", "cache-control": "no-cache"})
         await response.prepare(request)
-        envelope = {**self._envelope, **({"usage": None} if self._options.include_usage else {})}
+        envelope: Json = {**self._envelope, **({"usage": None} if self._options.include_usage else {})}
         unfinished = len(self._jobs)
         while unfinished:
             ready = [await self._outputs.get(), *(self._outputs.get_nowait() for _ in range(self._outputs.qsize()))]
             unfinished -= sum(output.finish_reason is not None for output in ready)
             choices = [choice for output in ready for choice in self._shape.chunks(output)]
+            if self._options.continuous_usage:
+                envelope["usage"] = self._usage()
             await response.write(b"".join(_event({**envelope, "choices": [choice]}) for choice in choices))
         usage = _event({**envelope, "choices": [], **self._accounts()}) if self._options.include_usage else b""
         await response.write_eof(usage + b"data: [DONE]\n\n")
         return response
 
     def _accounts(self) -> Json:
+        timing = {"metrics": _timing(self._jobs[0])} if self._engine.settings.request_metrics else {}
+        return {"usage": self._usage(), **timing}
+
+    def _usage(self) -> Json:
         one_for_each_prompt = self._jobs[:: self._options.n]
         prompt = sum(len(job.prompt) for job in one_for_each_prompt)
         completion = sum(generation.tokens for generation in self._generations)
-        usage = {
+        return {
             "prompt_tokens": prompt,
             "completion_tokens": completion,
             "total_tokens": prompt + completion,
             "prompt_tokens_details": {"cached_tokens": sum(job.cached_tokens for job in one_for_each_prompt)},
             "completion_tokens_details": {"reasoning_tokens": sum(each.reasoning_tokens for each in self._generations)},
-        }
-        return {
-            "usage": usage,
-            **({"metrics": _timing(self._jobs[0])} if self._engine.settings.request_metrics else {}),
         }
 
 

@@ -31,6 +31,7 @@ class Output:
     content_tokens: list[Drawn] = field(default_factory=list)
     calls: list[CallFragment] = field(default_factory=list)
     finish_reason: str | None = None
+    stop: str = ""  # the stop sequence that ended it
 
 
 class Generation:
@@ -103,6 +104,6 @@ class Generation:
         self._output.content += self._stops.release()
         if self._tokens_per_output:
             self._hand_over()
-        self._output.finish_reason = reason
+        self._output.finish_reason, self._output.stop = reason, self._stops.matched
         self._deliver(self._output)
         return True

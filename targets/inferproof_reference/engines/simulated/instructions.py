@@ -29,6 +29,7 @@ _AT_LENGTH = re.compile(
     re.I,
 )
 _BRIEFLY = re.compile(r"\b(?:brief(?:ly)?|short|(?:one|single|a few)[ -]words?|yes or no)\b", re.I)
+_COLOUR = re.compile(r"\bcolou?rs?\b", re.I)
 _USE_A_TOOL = re.compile(r"\b(?:tools?|functions?|call)\b", re.I)
 _SEVERAL = re.compile(r"\b(?:both|each|twice|two|three|several|parallel|all|and)\b", re.I)
 
@@ -40,9 +41,11 @@ class Prose:
     tokens: int | None
 
 
-def understand(prompt: str, usual: Prose) -> Iterable[str] | Prose:
+def understand(prompt: str, usual: Prose, colours: Sequence[str]) -> Iterable[str] | Prose:
     """The exact text that the prompt asks for, in pieces, or else how much to write."""
     prompt = _attended(prompt)
+    if colours and _COLOUR.search(prompt):
+        return [", ".join(colours)]
     if dictation := _AFTER_COLON.search(prompt):
         return _repeated(_joined(dictation["text"].strip()), prompt[: dictation.start("text")])
     if dictation := _QUOTED.search(prompt) or _BARE.search(prompt):

@@ -26,6 +26,7 @@ class Options:
     ignore_eos: bool
     stream: bool
     include_usage: bool
+    continuous_usage: bool  # in every chunk, as vLLM offers
     cache_salt: str
 
 
@@ -41,6 +42,7 @@ def read_options(body: Json, encoding: tiktoken.Encoding, least_cap: int = 1) ->
     )
     optional(body, "user", str)
     caps = [integer(body, "max_completion_tokens", 1), integer(body, "max_tokens", least_cap)]
+    stream_options = optional(body, "stream_options", dict) or {}
     return Options(
         sampling=sampling,
         n=integer(body, "n", 1, 128) or 1,
@@ -48,7 +50,8 @@ def read_options(body: Json, encoding: tiktoken.Encoding, least_cap: int = 1) ->
         stops=_stops(body),
         ignore_eos=bool(optional(body, "ignore_eos", bool)),
         stream=bool(optional(body, "stream", bool)),
-        include_usage=bool(optional(optional(body, "stream_options", dict) or {}, "include_usage", bool)),
+        include_usage=bool(optional(stream_options, "include_usage", bool)),
+        continuous_usage=bool(optional(stream_options, "continuous_usage_stats", bool)),
         cache_salt=optional(body, "cache_salt", str) or "",
     )
 

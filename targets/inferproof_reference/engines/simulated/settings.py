@@ -24,6 +24,7 @@ class EngineSettings:
     prefix_cache: bool = True
     request_metrics: bool = True  # report queue, prefill and decode time in each reply
 
+    vision: bool = True  # a text-only model refuses pictures
     obeys_instructions: bool = True
     repeatable: bool = True
     reasoning_tokens: int = 0  # how long the model thinks before it answers

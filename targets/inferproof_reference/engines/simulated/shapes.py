@@ -55,7 +55,8 @@ class ChatShape:
         logprobs = None
         if self._top_logprobs is not None and (output.content_tokens or key == "message"):
             logprobs = {"content": [self._entry(drawn) for drawn in output.content_tokens], "refusal": None}
-        return {"index": output.choice, key: value, "logprobs": logprobs, "finish_reason": output.finish_reason}
+        choice = {"index": output.choice, key: value, "logprobs": logprobs, "finish_reason": output.finish_reason}
+        return choice | {"stop_reason": output.stop} if output.stop else choice  # as vLLM tells it
 
     def _entry(self, drawn: Drawn) -> Json:
         def describe(token: int) -> Json:

@@ -8,7 +8,7 @@ class StopMatcher:
 
     def __init__(self, stops: Sequence[str]) -> None:
         self._stops, self._held = stops, ""
-        self.matched = False
+        self.matched = ""
 
     def feed(self, text: str) -> str:
         if not self._stops:
@@ -16,8 +16,9 @@ class StopMatcher:
         text, self._held = self._held + text, ""
         matches = [(start + len(stop), start) for stop in self._stops if (start := text.find(stop)) >= 0]
         if matches:
-            self.matched = True
-            return text[: min(matches)[1]]
+            end, start = min(matches)
+            self.matched = text[start:end]
+            return text[:start]
         for start in range(len(text)):
             if any(stop.startswith(text[start:]) for stop in self._stops):
                 text, self._held = text[:start], text[start:]

@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from inferproof_reference.engines.simulated.vision import placeholder
+
 Message = Mapping[str, Any]
 
 
@@ -13,8 +15,19 @@ def render(messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] | Non
         role = "system" if message["role"] == "developer" else message["role"]
         calls = [call["function"] for call in message.get("tool_calls") or []]
         called = "".join(f"{call['name']}({call['arguments']})" for call in calls)
-        turns.append(f"{role}:\n{text_of(message)}{called}\n")
+        thoughts = message.get("reasoning_content") or message.get("reasoning")
+        thought = f"<think>{thoughts}</think>" if thoughts else ""
+        turns.append(f"{role}:\n{thought}{_shown(message)}{called}\n")
     return "".join(turns) + "assistant:\n"
+
+
+def _shown(message: Message) -> str:
+    if not isinstance(message.get("content"), list):
+        return text_of(message)
+    return "".join(
+        placeholder(part["image_url"]["url"]) if part["type"] == "image_url" else text_of({"content": [part]})
+        for part in message["content"]
+    )
 
 
 def text_of(message: Message) -> str:

@@ -5,7 +5,7 @@ import time
 
 from inferproof_reference.call import Answer, Call, Delta, Json
 from inferproof_reference.refusals import ApiError
-from inferproof_reference.routes.operation import TextOperation, event
+from inferproof_reference.routes.operation import TextOperation, named_event
 from inferproof_reference.routes.responses.output import Output
 from inferproof_reference.routes.responses.request import read_response
 
@@ -28,9 +28,7 @@ class Response(TextOperation):
 
     def whole(self, answers: list[Answer]) -> Json:
         answer = answers[0]
-        calls = [call | {"index": index} for index, call in enumerate(answer.tool_calls)]
-        delta = Delta(0, answer.text, answer.finish, answer.reasoning, answer.refusal, calls, answer.logprobs)
-        for _ in self._output.add(delta):  # the items are wanted, not the events
+        for _ in self._output.add(answer.as_delta()):  # the items are wanted, not the events
             pass
         self._finish = answer.finish or ""
         return self._finished()
@@ -55,10 +53,7 @@ class Response(TextOperation):
         return self._event("response.created", fields) + self._event("response.in_progress", fields)
 
     def _event(self, kind: str, fields: Json) -> bytes:
-        return b"event: %b\n%b" % (
-            kind.encode(),
-            event({"type": kind, "sequence_number": next(self._numbers), **fields}),
-        )
+        return named_event(kind, {"sequence_number": next(self._numbers), **fields})
 
     def _finished(self) -> Json:
         usage, reason = self.call.usage, INCOMPLETE.get(self._finish)

@@ -6,21 +6,19 @@ from pydantic import Field
 
 from inferproof_reference.call import Job, Json
 from inferproof_reference.gateway import validation
-from inferproof_reference.gateway.validation import Cap, Function, NonEmpty, Sampling, Shape
-from inferproof_reference.refusals import ApiError, invalid
-from inferproof_reference.routes.chat_request import MAX_TOOLS, read_chat
+from inferproof_reference.gateway.validation import Cap, Function, NonEmpty, Sampling, Shape, require
+from inferproof_reference.routes.chat_request import MAX_TOOLS, Turns, read_translated
 
 STATEFUL = ("previous_response_id", "conversation", "background", "prompt")
 LOGPROBS = "message.output_text.logprobs"
-# Where an error about the chat request points in the caller's own.
-PARAMS = {"input": "input", "response_format": "text.format", "tools": "tools", "tool_choice": "tool_choice"}
 
 
 class Part(Shape):
-    type: Literal["input_text", "output_text", "refusal", "input_image"]
+    type: Literal["input_text", "output_text", "refusal", "input_image", "reasoning_text", "summary_text"]
     text: str | None = None
     refusal: str | None = None
     image_url: str | None = None
+    detail: str | None = None
 
 
 Content = str | Annotated[list[Part], Field(fail_fast=True)]
@@ -29,7 +27,8 @@ Content = str | Annotated[list[Part], Field(fail_fast=True)]
 class Item(Shape):
     type: Literal["message", "function_call", "function_call_output", "reasoning"] = "message"
     role: Literal["system", "developer", "user", "assistant"] | None = None
-    content: Content | list[Json] | None = Field(None, union_mode="left_to_right")  # reasoning has parts of its own
+    content: Content | None = None
+    summary: Content | None = None
     call_id: str | None = None
     name: str | None = None
     arguments: str | None = None
@@ -74,7 +73,6 @@ def read_response(body: Json) -> tuple[ResponseRequest, Job]:
     validation.refuse_unsupported(body, *STATEFUL)
     request = validation.check(body, ResponseRequest)
     chat = validation.options_in(body, "model", "stream") | {
-        "messages": _messages(request),
         "max_tokens": request.max_output_tokens,
         "reasoning_effort": request.reasoning.effort,
         "response_format": _response_format(request.text.format),
@@ -84,55 +82,57 @@ def read_response(body: Json) -> tuple[ResponseRequest, Job]:
     }
     if LOGPROBS in request.include:
         chat |= {"logprobs": True, "top_logprobs": request.top_logprobs}
-    try:
-        job = read_chat(chat, "input")[1]
-    except ApiError as error:
-        theirs = (error.param or "").partition(".")[0].partition("[")[0]
-        ours = PARAMS.get(theirs, "input")
-        raise invalid(
-            error.message.replace(repr(error.param), repr(ours)), ours, error.code or "invalid_value"
-        ) from None
+    job = read_translated(chat, _turns(request), "input", "text.format")
     job.truncate = request.truncation == "auto"
     return request, job
 
 
-def _messages(request: ResponseRequest) -> list[Json]:
-    messages: list[Json] = [{"role": "system", "content": request.instructions}] if request.instructions else []
+def _turns(request: ResponseRequest) -> Turns:
+    turns = Turns()
+    if request.instructions:
+        turns.add("instructions", "system", request.instructions)
     if isinstance(request.input, str):
-        return [*messages, {"role": "user", "content": request.input}]
+        turns.add("input", "user", request.input)
+        return turns
     for index, item in enumerate(request.input):
         place = f"input[{index}]"
+        last: Json = turns.messages[-1] if turns.messages else {"role": None}
         if item.type == "message":
-            _require(item, place, "role", "content")
-            messages.append({"role": item.role, "content": _content(item.content, f"{place}.content")})
+            require(item, place, "role", "content")
+            content = _content(item.content, f"{place}.content")
+            if item.role == last["role"] == "assistant" and not last["content"]:
+                last["content"] = content  # one turn with the reasoning or the calls before it
+            else:
+                turns.add(place, item.role, content)
+        elif item.type == "reasoning":
+            if thoughts := _thoughts(item):
+                turns.add(place, "assistant", "", reasoning_content=thoughts)
         elif item.type == "function_call":
-            _require(item, place, "call_id", "name", "arguments")
-            if not messages or messages[-1]["role"] != "assistant":
-                messages.append({"role": "assistant"})
+            require(item, place, "call_id", "name", "arguments")
+            if last["role"] != "assistant":
+                turns.add(place, "assistant", "")
             call = {"id": item.call_id, "function": {"name": item.name, "arguments": item.arguments}}
-            messages[-1].setdefault("tool_calls", []).append(call)
-        elif item.type == "function_call_output":
-            _require(item, place, "call_id", "output")
-            output = _content(item.output, f"{place}.output")
-            messages.append({"role": "tool", "tool_call_id": item.call_id, "content": output})
-    return messages
+            turns.messages[-1].setdefault("tool_calls", []).append(call)
+        else:
+            require(item, place, "call_id", "output")
+            turns.add(place, "tool", _content(item.output, f"{place}.output"), tool_call_id=item.call_id)
+    return turns
 
 
-def _require(item: Item, place: str, *names: str) -> None:
-    for name in names:
-        if getattr(item, name) is None:
-            raise validation.missing(f"{place}.{name}")
+def _thoughts(item: Item) -> str:
+    parts = item.content or item.summary or ""
+    return parts if isinstance(parts, str) else "".join(part.text or "" for part in parts)
 
 
-def _content(content: str | list[Part] | list[Json] | None, place: str) -> str | list[Json]:
+def _content(content: str | list[Part] | None, place: str) -> str | list[Json]:
     if isinstance(content, str):
         return content
     parts: list[Json] = []
-    for part in content or ():
-        if not isinstance(part, Part):
-            raise invalid(f"Invalid {place!r}: only text and image parts are supported.", place)
+    for index, part in enumerate(content or ()):
+        require(part, f"{place}[{index}]", {"input_image": "image_url", "refusal": "refusal"}.get(part.type, "text"))
         if part.type == "input_image":
-            parts.append({"type": "image_url", "image_url": part.image_url and {"url": part.image_url}})
+            image = validation.without_nulls({"url": part.image_url, "detail": part.detail})
+            parts.append({"type": "image_url", "image_url": image})
         else:
             parts.append({"type": "text", "text": part.refusal if part.type == "refusal" else part.text})
     return parts or ""
