@@ -1,10 +1,12 @@
 """Through real Locust processes."""
 
 import contextlib
+import resource
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -12,6 +14,7 @@ import pytest
 from inferproof.bundled_files import bundled
 from inferproof.job import Job
 from inferproof.load.background import background_load
+from inferproof.load.handover import FOLDER_VARIABLE
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof_base.processes import Child, free_port
@@ -100,6 +103,26 @@ def test_an_interrupt_keeps_the_results_and_leaves_no_process(tmp_path, monkeypa
     wait_for(lambda: not any(map(_alive, children)))
 
 
+def test_a_low_open_file_limit_loses_nothing_even_if_locust_is_killed(tmp_path):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+
+    with scripted_endpoint(lambda number, _: number > 3 and {"fault": "hang"}) as endpoint:
+        command = [*COMMAND, "load", endpoint.url, "--rate=200", "--duration=300", "--processes=1", f"--out={tmp_path}"]
+        with psutil.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=limit_files) as process:
+            try:
+                wait_for(lambda: endpoint.open_calls == 64)
+                [locust] = [child for child in process.children() if "locust" in child.cmdline()]
+                wait_for(Path(locust.environ()[FOLDER_VARIABLE], "checkpoint.json").exists)
+                locust.kill()
+                assert process.wait(60) == 3
+            finally:
+                process.terminate() if process.poll() is None else None
+    report = read_report(tmp_path)
+    assert report["spent"]["requests"] - len(endpoint.bodies) in (1, 2)  # /models, and one about to be turned away
+    assert report["load"]["generator"]["unsent"] > 0
+
+
 def _alive(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
@@ -136,7 +159,7 @@ def test_background_traffic_gives_each_calls_outcome():
             broken_s, endpoint.vary = time.monotonic(), lambda *_: {"status": 503}
             wait_for(lambda: any(outcome.cause for outcome in traffic.outcomes()))
         outcomes = traffic.outcomes()
-        assert (job.budget.requests_left, job.report.load) == (3000 - 4, None)
+        assert (job.budget.requests_left, job.report.load) == (3000 - len(endpoint.bodies) - 1, None)
     assert len(outcomes) + 3 == traffic.result.requests == len(endpoint.bodies)
     assert outcomes[0].ok
     assert all(broken_s < one.ended_s < time.monotonic() for one in outcomes if one.cause == "overloaded")

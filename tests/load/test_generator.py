@@ -115,10 +115,27 @@ def test_the_budget_is_a_hard_limit(shape, limit):
     assert (spent[name] <= most, load.ended_by) == (True, "budget")
 
 
-def test_the_checks_default_budget_does_not_end_a_local_load():
+@pytest.mark.parametrize("stream", [True, False])
+def test_the_budget_holds_when_the_server_ignores_caps(stream):
+    with scripted_endpoint(tokens=500) as endpoint:
+        load = run_generator(endpoint.url, budget=Budget(5000), users=16, ramp_s=0, calls={"stream": stream})
+    assert endpoint.tokens + sum(map(prompt_tokens, endpoint.bodies)) <= 5000
+    assert load.ended_by == "budget"
+
+
+def test_a_stream_that_runs_past_its_cap_is_left_when_the_budget_cannot_pay():
+    with scripted_endpoint(after_setup(tokens=1000, gap_s=0.001)) as endpoint:
+        load = run_generator(endpoint.url, budget=Budget(4000), users=4, ramp_s=0, calls={"prompt_tokens": 50})
+    assert load.input_tokens + load.output_tokens <= 4000
+    assert (load.ended_by, load.errors, load.unfinished > 0) == ("budget", 0, True)
+
+
+@pytest.mark.parametrize("end_stated", [True, False])
+def test_on_loopback_only_a_stated_end_lifts_the_default_budget(end_stated):
+    calls = {"prompt_tokens": 3500, "output_tokens": 2}
     with scripted_endpoint() as endpoint:
-        load = run_generator(endpoint.url, users=4, requests=70, calls={"prompt_tokens": 3500, "output_tokens": 2})
-    assert load.input_tokens > Budget().max_tokens
+        load = run_generator(endpoint.url, end_stated=end_stated, users=2, requests=70, calls=calls)
+    assert (load.input_tokens > Budget().max_tokens) == end_stated
 
 
 def test_one_users_text_in_anothers_reply_is_found(monkeypatch):

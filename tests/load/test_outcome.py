@@ -51,6 +51,35 @@ def test_hidden_reasoning_is_output_but_was_not_streamed():
     assert (result.output_tokens, result.itl_s) == (105, pytest.approx(0.01))
 
 
+def test_hidden_reasoning_that_the_usage_does_not_name_was_not_streamed_either():
+    assert outcome(*[WORD] * 16, *ending(64)).itl_s == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize(
+    ("last", "cause", "empty"),
+    [
+        (ending(64), "empty", False),
+        (ending(1), None, True),
+        (ending(64, "length"), None, True),
+        (ending(64, "length", completion_tokens_details={"reasoning_tokens": 64}), None, False),
+    ],
+)
+def test_a_reply_without_text(last, cause, empty):
+    result = outcome(ROLE, *last)
+    assert (result.cause, result.empty) == (cause, empty)
+
+
+@pytest.mark.parametrize("pieces", [[WORD] * 20, [chunk({"content": " tick" * 20})]], ids=["in one read", "one chunk"])
+def test_a_buffered_stream_shows_no_pace(pieces):
+    result = outcome(*[b": ping\n\n"] * 60, b"".join(events(*pieces)), *ending(20))
+    assert (result.buffered, result.itl_s, result.stall_s) == (True, None, None)
+
+
+def test_the_first_block_of_a_stream_that_comes_in_blocks_took_no_time():
+    result = outcome(*[b"".join(events(*[WORD] * 10))] * 2, *ending(20))
+    assert result.steady_itl_s == pytest.approx(0.001)
+
+
 def test_the_stall_is_the_longest_gap():
     assert outcome(WORD, WORD, *[b": ping\n\n"] * 4, WORD, *ending(3)).stall_s == pytest.approx(0.05)
 

@@ -14,6 +14,7 @@ from inferproof.load.stats.timeline import Timeline
 from inferproof.load.stats.totals import Totals
 from inferproof.load.workload.scenario import CapacitySearch, Objectives
 from inferproof.target.profile import Prices
+from tests.support.loading import plan_for
 
 
 def call(started_s, ttft_s=0.1, decode_s=0.9, **fields):
@@ -63,7 +64,7 @@ def test_goodput_and_objectives():
     assert met == {"ttft_ms": True, "error_rate": False, "output_tokens_per_s": False}
 
 
-def test_an_objective_that_nothing_measured_is_missed():
+def test_an_objective_that_nothing_measured_is_not_met():
     assert not any(objective.met for objective in Totals(Objectives(ttft_ms=200)).objectives(10))
 
 
@@ -85,7 +86,7 @@ def search_a_queue(limit_ms, service_rate=37, noise_s=0.01, **settings):
     """One server with a fixed service time."""
     search, rng = Search(CapacitySearch(**settings), 4), random.Random(0)
     while rate := search.next_rate():
-        step, free_s = Step(rate, 20, Objectives(ttft_ms=limit_ms), 0), 0.0
+        step, free_s = Step(plan_for(objectives={"ttft_ms": limit_ms}), rate, 20, 0), 0.0
         for number in range(math.ceil(rate * 20)):
             free_s = max(free_s, number / rate) + 1 / service_rate
             step.add(call(number / rate, ttft_s=free_s - number / rate + rng.expovariate(1 / noise_s)))
@@ -132,12 +133,12 @@ def test_a_generator_is_saturated_by_its_processor_or_its_sockets(cpu_s, unsent,
     saturation = Saturation()
     for number, used_s in enumerate(cpu_s):
         saturation.add("one", {"at_s": 2 * number, "cpu_s": used_s, "lags_ms": [1.0], "unsent": unsent * number})
-    verdict = saturation.verdict({})
+    verdict = saturation.verdict({}, 100)
     assert advice in verdict.advice if advice else not verdict.saturated
 
 
-def test_streams_that_arrive_in_one_piece_are_counted():
-    totals = Totals(Objectives())
-    for outcome in (call(0, chunks=10), call(1, decode_s=0, chunks=10), call(2, decode_s=0, chunks=2)):
+def test_the_warm_up_is_left_out_of_the_throughput():
+    totals = Totals(Objectives(), warm_until_s=5, until_s=10)
+    for outcome in (call(0, decode_s=4.9), *map(call, range(5, 10))):
         totals.add(outcome)
-    assert totals.counts["in_one_read"] == 1
+    assert totals.figures(10)["output_tokens_per_s"] == 10

@@ -22,6 +22,9 @@ class Script:
     ttft_s: float = 0.0
     gap_s: float = 0.0
     opening: str = ""  # the first token's text
+    tokens: int | None = None  # of each reply, whatever its cap
+    word: str = " tick"
+    finish: str = "length"
     tokens_per_chunk: int = 1
     usage: bool = True
     extra_total: int = 0
@@ -98,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
             endpoint.count(open_calls=-1)
 
     def _answer(self, body, script):
-        cap = body.get("max_tokens", 0)
+        cap = script.tokens or body.get("max_tokens", 0)
         counts = usage(prompt_tokens(body), cap)
         counts["total_tokens"] += script.extra_total
         refused = any(name in body for name in script.refuses)
@@ -119,9 +122,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._stream(script, cap, counts if script.usage and "stream_options" in body else None)
         else:
             self.endpoint.count(tokens=cap)
-            self._json(
-                completion(" tick" * cap, "length", usage=counts if script.usage else None, created=int(time.time()))
-            )
+            counts = counts if script.usage else None
+            self._json(completion(script.word * cap, script.finish, usage=counts, created=int(time.time())))
 
     def _json(self, body, status=200):
         data = json.dumps(body).encode()
@@ -149,12 +151,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.endpoint.closing.wait(script.gap_s if number else script.ttft_s)
             size = min(script.tokens_per_chunk, cap - first)
             self.endpoint.count(tokens=size)
-            send(chunk({"content": script.opening if script.opening and not number else " tick" * size}))
+            send(chunk({"content": script.opening if script.opening and not number else script.word * size}))
         self.endpoint.count(errors=bool(script.fault))
         if script.fault == "hang":
             self.endpoint.closing.wait()
         endings = {
-            None: [chunk({}, "length"), *([chunk(choices=[], usage=counts)] if counts else []), "[DONE]"],
+            None: [chunk({}, script.finish), *([chunk(choices=[], usage=counts)] if counts else []), "[DONE]"],
             "done": ["[DONE]"],
             "error": [{"error": {"message": "The engine died.", "type": "server_error"}}],
         }

@@ -11,12 +11,18 @@ _PASSED_TO_THE_UI = ("out", "seed", "budget_tokens", "budget_requests", "fail_on
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "The default budget applies to every target. On loopback, a --duration, --requests or trace lifts it; "
+        "a --budget-tokens or --budget-requests that you give always holds."
+    )
     add_target_arguments(parser)
     parser.add_argument("--users", type=positive_int, metavar="N", help="closed loop: each waits for its reply (8)")
     parser.add_argument("--duration", type=positive_float, metavar="S", help="how long to begin new calls (30)")
     for flag in WORKLOAD_FLAGS:
         parser.add_argument(flag.option, metavar=flag.metavar, help=flag.help)
-    parser.add_argument("--processes", type=positive_int, default=1, metavar="N", help="generator processes (1)")
+    parser.add_argument(
+        "--processes", type=positive_int, metavar="N", help="generator processes (1, or as many as ulimit -n needs)"
+    )
     parser.add_argument("--ui", action="store_true", help="serve Locust's web UI, and start runs from there")
     parser.add_argument("--ui-port", type=positive_int, default=8089, metavar="N", help="its port (%(default)s)")
     add_measuring_arguments(parser)
@@ -30,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
 
     if args.users and args.rate:
         raise ConfigError("--users and --rate cannot be combined.", fix="Keep --users for a closed loop, or --rate.")
-    if args.processes > _MOST_PROCESSES or args.ui_port > 65_535:
+    if (args.processes or 1) > _MOST_PROCESSES or args.ui_port > 65_535:
         raise ConfigError(f"--processes can be at most {_MOST_PROCESSES}, and --ui-port at most 65535.")
     scenario, target = choose_scenario(vars(args)), amend_profile(load_target(args), vars(args))
     if args.ui:
@@ -39,13 +45,13 @@ def run(args: argparse.Namespace) -> int:
 
         progress = TerminalProgress()
         progress.note(f"Each run's report goes to {args.out}")
-        return serve_web_ui(target, _locust_arguments(args), args.processes, args.ui_port, progress)
+        return serve_web_ui(target, _locust_arguments(args), args.processes or 1, args.ui_port, progress)
 
     with Measurement(args) as measurement:
         job = measurement.job_on(target)
-        require_an_end(job, states_an_end(vars(args), scenario))
+        require_an_end(job, end_stated := states_an_end(vars(args), scenario))
         with job.part("load"):
-            run_load(job, scenario, processes=args.processes)
+            run_load(job, scenario, end_stated=end_stated, processes=args.processes)
     return measurement.exit_status
 
 

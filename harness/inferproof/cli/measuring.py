@@ -23,6 +23,8 @@ from inferproof_base.signals import uninterrupted
 if TYPE_CHECKING:
     from inferproof_reference.engines import RunningEngine
 
+_OWN_ENGINE_BUDGET = (2_000_000, 20_000)  # tokens and requests; an engine that we started sends no bill
+
 
 def load_target(args: argparse.Namespace) -> Target:
     target = Target.load(args.target, model=args.model, timeout_s=args.timeout)
@@ -75,6 +77,8 @@ class Measurement(ExitStack):
             job = self.job_on(Target(Profile(**pipeline.profile, timeout_s=args.timeout), pipeline.env))
         else:
             job = self.job_on(Target(Profile(name="reference", base_url=engine.base_url, model=engine.model), {}))
+        if engine.child:
+            job.budget.raise_defaults(*_OWN_ENGINE_BUDGET)
         job.target.redactor.add(engine.api_key or "")
         job.report.target.engine, job.report.target.simulated = engine.description, engine.kind == "simulated"
         return job, engine

@@ -8,7 +8,6 @@ from inferproof.cli.options import add_measuring_arguments, add_target_arguments
 from inferproof_base.errors import ConfigError
 
 PARTS = ("check", "load", "chaos", "stages")
-_OWN_ENGINE_BUDGET = (2_000_000, 20_000)  # tokens and requests; an engine that we started sends no bill
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +41,5 @@ def run(args: argparse.Namespace) -> int:
             job, engine = measurement.job_on(load_target(args)), None
         else:
             job, engine = measurement.job_on_own_engine(gateway=True)
-            if engine.child:
-                job.budget.raise_defaults(*_OWN_ENGINE_BUDGET)
         run_parts(job, args.parts, rules, thorough=args.thorough, engine=engine)
     return measurement.exit_status

@@ -52,8 +52,8 @@ def background_load(
         run.child.wait_until(lambda: bool(traffic.outcomes()), _START_TIMEOUT_S + timeout_s)
         yield traffic
         run.stop(timeout_s + 1)
-        ending = run.wait(timeout_s + _START_TIMEOUT_S)
+        summary = run.wait(timeout_s + _START_TIMEOUT_S)
         traffic.outcomes()
-    traffic.result = ending.result
-    if ending.problems:
-        raise SetupError("\n".join(ending.problems))
+    traffic.result = summary.result
+    if summary.problems:
+        raise SetupError("\n".join(summary.problems))

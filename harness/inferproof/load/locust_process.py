@@ -9,10 +9,10 @@ from pathlib import Path
 
 from inferproof.bundled_files import bundled
 from inferproof.job import Job
-from inferproof.load.handover import FOLDER_VARIABLE, PROFILE_VARIABLE, Ending, Handover
+from inferproof.load.handover import FOLDER_VARIABLE, PROFILE_VARIABLE, Handover, RunSummary
 from inferproof.load.workload.plan import Plan
+from inferproof.results.load import LoadResult
 from inferproof.target import Target
-from inferproof_base.errors import SetupError
 from inferproof_base.files import write_text
 from inferproof_base.processes import Child, free_port
 
@@ -36,21 +36,25 @@ def start_locust(
 class HeadlessRun:
     def __init__(self, job: Job, child: Child, handover: Handover) -> None:
         self._job, self.child, self.handover = job, child, handover
-        self.ending: Ending | None = None
 
     def stop(self, grace_s: float) -> None:
         write_text(self.handover.stop, str(grace_s))
 
-    def wait(self, timeout_s: float = float("inf")) -> Ending:
+    def wait(self, timeout_s: float = float("inf")) -> RunSummary:
         given_up_s, handover = time.monotonic() + timeout_s, self.handover
-        while self.child.running and not handover.ending.exists() and time.monotonic() < given_up_s:
+        while self.child.running and not handover.summary.exists() and time.monotonic() < given_up_s:
             if handover.status.exists():
                 self._job.progress.status(handover.status.read_text())
             time.sleep(_POLL_S)
-        if not handover.ending.exists():
-            raise SetupError(f"Locust gave no result. Its log ends:\n{self.child.log_tail()}")
-        self.ending = Ending.model_validate_json(handover.ending.read_bytes())
-        return self.ending
+        if handover.summary.exists():
+            return RunSummary.model_validate_json(handover.summary.read_bytes())
+        problem = "Locust ended before the load did."
+        result = None
+        if handover.checkpoint.exists():
+            result = LoadResult.model_validate_json(handover.checkpoint.read_bytes())
+            problem += f" The figures are those of the first {result.duration_s:.0f} s; the spend is complete."
+        log = self.child.log_tail()
+        return RunSummary(result=result, problems=[f"{problem} Its log ends:\n{log}" if log else problem])
 
 
 @contextlib.contextmanager
@@ -71,12 +75,11 @@ def headless_run(job: Job, plan: Plan, processes: int = 1, *, keep_outcomes: boo
             yield run
         finally:
             child.stop(grace_s=0)  # it has handed over all that it had
-            if run.ending:
-                _charge(job, plan, run.ending)
+            _charge(job, plan, *handover.spent())
 
 
-def _charge(job: Job, plan: Plan, ending: Ending) -> None:
+def _charge(job: Job, plan: Plan, requests: int, tokens: int) -> None:
     """What was spent without a limit takes nothing from the default budget of the parts that follow."""
-    job.budget.add(ending.spent_requests, ending.spent_tokens)
-    job.budget.max_requests += ending.spent_requests if plan.max_requests is None else 0
-    job.budget.max_tokens += ending.spent_tokens if plan.max_tokens is None else 0
+    job.budget.add(requests, tokens)
+    job.budget.max_requests += requests if plan.max_requests is None else 0
+    job.budget.max_tokens += tokens if plan.max_tokens is None else 0

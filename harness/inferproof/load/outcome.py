@@ -2,16 +2,21 @@
 
 import operator
 import re
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from inferproof.api.exchange import Ending, Exchange
-from inferproof.api.values import as_list
+from inferproof.api.reply import Reply
+from inferproof.api.values import as_list, byte_length
 from inferproof.wire.failure import Cause, failure_cause, failure_stage
 from inferproof.wire.timing import stage_times
 
 _PIECE = re.compile(r"[A-Za-z]{1,10}|\d{1,3}|[^\sA-Za-z\d]")  # roughly one token
+_END_MARKERS = 2  # tokens that a model may bill for saying nothing
+_FASTEST_TOKEN_S = 0.001
+_BURST_SHARE = 0.1  # of the wait for the first token
 
 
 class Outcome(NamedTuple):
@@ -40,6 +45,9 @@ class Outcome(NamedTuple):
     request_id: str | None = None
     judged: bool = False
     broken: list[str] = []  # rule ids
+    cap: int = 0
+    empty: bool = False  # it succeeded with no text, and no sign of reasoning
+    buffered: bool = False  # the stream came all at once, so it shows no pace
 
     @property
     def ok(self) -> bool:
@@ -64,10 +72,10 @@ def outcome_of(
     cause, stage = _failure(exchange, states_finish)
     counted = max(usage.completion or 0, 0) if usage else 0
     output = counted or _estimated_output(exchange, count)
-    hidden = usage and usage.reasoning and not any(choice.reasoning for choice in reply.choices)
-    streamed = max(output - (usage.reasoning or 0), len(times)) if usage and hidden else output
+    streamed = _streamed_tokens(reply, output)
     decode_s = times[-1] - times[0] if times else 0.0
-    paced = len(times) > 1 and streamed > 1
+    buffered = streamed > 1 and _came_at_once(times, streamed)
+    paced = len(times) > 1 and streamed > 1 and not buffered
     prompt = max(usage.prompt or 0, 0) if usage else 0
     if not prompt and (output or cause is None):
         prompt = len(_PIECE.findall(str(exchange.request.json.get("messages") or exchange.request.json)))
@@ -84,8 +92,8 @@ def outcome_of(
         ttft_s=times[0] if times else None,
         decode_s=decode_s,
         itl_s=decode_s / (streamed - 1) if paced else None,
-        steady_itl_s=_steady_itl_s(exchange, streamed) if paced and streamed > 1.25 * len(times) else None,
-        stall_s=max(map(operator.sub, times[1:], times)) if len(times) > 1 else None,
+        steady_itl_s=_steady_itl_s(exchange, streamed) if paced and _opens_with_several(times, streamed) else None,
+        stall_s=max(map(operator.sub, times[1:], times)) if paced else None,
         input_tokens=prompt,
         cached_tokens=min(max(usage.cached or 0, 0), prompt) if usage else 0,
         output_tokens=output,
@@ -94,7 +102,44 @@ def outcome_of(
         estimated=not counted and output > 0,
         stage_ms={} if cause else {str(name): ms for name, ms in stage_times(exchange).items()},
         request_id=exchange.request_id and exchange.request_id[:200],
+        cap=exchange.request.cap or 0,
+        empty=cause is None and _is_empty(exchange),
+        buffered=buffered,
     )
+
+
+def _streamed_tokens(reply: Reply, output: int) -> int:
+    """Reasoning that is billed and not shown took no part of the stream's time, whether the usage names it or not."""
+    chunks, stated = len(reply.token_times_s), (reply.usage and reply.usage.reasoning) or 0
+    if stated and not any(choice.reasoning for choice in reply.choices):
+        return max(output - stated, chunks)
+    if output <= 2 * chunks:
+        return output
+    text = "".join(choice.generated for choice in reply.choices)
+    pieces = max(len(_PIECE.findall(text)), chunks)
+    most = 2 * max(pieces, byte_length(text) - len(text), len(text) // 6)
+    return output if output <= most else pieces
+
+
+def _came_at_once(times: list[float], tokens: int) -> bool:
+    """A wait long enough to write the reply, then all of it faster than a model writes."""
+    if not times:
+        return False
+    decode_s, least_s = times[-1] - times[0], _FASTEST_TOKEN_S * (tokens - 1)
+    return len(times) == 1 or (times[0] > least_s and decode_s < min(least_s, _BURST_SHARE * times[0]))
+
+
+def _opens_with_several(times: list[float], tokens: int) -> bool:
+    """Its chunks hold several tokens, or a proxy passes them on in blocks."""
+    in_first_read = bisect_right(times, times[0])
+    return tokens > 1.25 * len(times) or len(times) / 5 < in_first_read < len(times)
+
+
+def _is_empty(exchange: Exchange) -> bool:
+    reply = exchange.reply
+    if reply.token_times_s or not exchange.request.generates or exchange.ending is not Ending.COMPLETE:
+        return False
+    return not any(choice.generated for choice in reply.choices) and not (reply.usage and reply.usage.reasoning)
 
 
 def _failure(exchange: Exchange, states_finish: bool) -> tuple[Cause | None, str | None]:
@@ -109,11 +154,17 @@ def _failure(exchange: Exchange, states_finish: bool) -> tuple[Cause | None, str
     # [DONE] alone proves nothing from a server that gives finish reasons: a gateway adds it when its upstream dies.
     if reply.finish_reason in ("error", "abort") or (reply.streamed and states_finish and not reply.finish_reason):
         return Cause.CUT_SHORT, "decode" if reply.token_times_s else "router+prefill"
+    # A reply that reached its cap may have been all thinking, and one that was filtered says why it has no text.
+    billed = (reply.usage and reply.usage.completion) or 0
+    if billed > _END_MARKERS and reply.finish_reason not in ("length", "content_filter") and _is_empty(exchange):
+        return Cause.EMPTY, "postprocess+billing"
     return None, None
 
 
 def _example(exchange: Exchange, cause: Cause) -> str:
     reply = exchange.reply
+    if cause is Cause.EMPTY and reply.usage:
+        return f"HTTP {exchange.status}, billed for {reply.usage.completion} output tokens, with no text"
     if not reply.streamed or reply.error:
         return exchange.summary()
     ending = f"ended with finish_reason {reply.finish_reason or 'missing'}"[:80]
@@ -140,7 +191,7 @@ def _estimated_output(exchange: Exchange, count: Callable[[str], int] | None) ->
 def _steady_itl_s(exchange: Exchange, tokens: int) -> float:
     """The first chunk's tokens, found from its share of the text, took no part of the time after it."""
     reply, times = exchange.reply, exchange.reply.token_times_s
-    opening = replace(exchange, reads=tuple(read for read in exchange.reads[:64] if read[0] <= times[0])).reply
+    opening = replace(exchange, reads=tuple(read for read in exchange.reads if read[0] <= times[0])).reply
     first, whole = (len(_PIECE.findall("".join(one.generated for one in part.choices))) for part in (opening, reply))
     in_first = min(max(1, round(tokens * first / max(whole, 1))), tokens - 1)
     return (times[-1] - times[0]) / (tokens - in_first)

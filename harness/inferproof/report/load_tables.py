@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from inferproof.report.table import Cell, Table
 from inferproof.report.wording import ABSENT, clipped, measure, ms, number, percent
-from inferproof.results.load import Figures, LoadResult, Percentiles
+from inferproof.results.load import Figures, LoadResult, Objective, Percentiles
 from inferproof.results.report import Report, TextSize
 from inferproof.target.profile import Prices
 from inferproof.wire.timing import stage_order
@@ -31,7 +31,7 @@ def load_tables(load: LoadResult) -> list[Table]:
         Table(
             "Objectives",
             ["Objective", "Verdict"],
-            [[str(one), Cell("met", "pass") if one.met else Cell("missed", "fail")] for one in load.objectives],
+            [[str(one), _verdict(one)] for one in load.objectives],
             goodput,
         ),
         Table(
@@ -59,6 +59,12 @@ def load_tables(load: LoadResult) -> list[Table]:
         ),
     ]
     return [table for table in tables if table]
+
+
+def _verdict(objective: Objective) -> Cell:
+    if objective.unjudged:
+        return Cell("not judged", "warn")
+    return Cell("met", "pass") if objective.met else Cell("missed", "fail")
 
 
 def _spread(times: Percentiles) -> Sequence[str]:

@@ -41,17 +41,25 @@ class Objective(BaseModel):
     percentile: float | None = None
     bound: Literal["at most", "at least"] = "at most"
     limit: float
-    measured: float | None = Field(default=None, description="Absent where no call gave a value, which is a miss.")
+    measured: float | None = Field(default=None, description="Absent where no call gave a value.")
     met: bool
+    unjudged: str | None = Field(default=None, description="Why it is neither met nor missed. The load has a gap.")
+
+    @property
+    def missed(self) -> bool:
+        return not self.met and self.unjudged is None
+
+    @property
+    def figure(self) -> str:
+        return self.name if self.percentile is None else f"p{self.percentile:g} {self.name}"
 
     def __str__(self) -> str:
-        name = self.name if self.percentile is None else f"p{self.percentile:g} {self.name}"
         measured = "not measured" if self.measured is None else f"{self.measured:,.6g}"
-        return f"{name} is {measured}; the objective is {self.bound} {self.limit:,.6g}"
+        return f"{self.figure} is {measured}; the objective is {self.bound} {self.limit:,.6g}"
 
 
 class Goodput(BaseModel):
-    """The calls that succeeded within every latency objective."""
+    """The calls that gave a reply within every latency objective."""
 
     share: float
     requests_per_s: float
@@ -71,6 +79,7 @@ class Generator(BaseModel):
     """Whether the load generator kept up. If it did not, the latencies are partly its own."""
 
     saturated: bool
+    limiting: bool = Field(default=False, description="It was saturated for so long that the load was not as asked.")
     advice: str | None = None
     processes: int
     cpu_share: float = Field(description="Of one core, for the busiest process.")
@@ -117,6 +126,17 @@ class StageLoad(BaseModel):
     ms: Percentiles
     calm_ms: float | None = Field(default=None, description="The mean while the fewest calls were in flight.")
     busy_ms: float | None = Field(default=None, description="The mean while the most were; absent if load was level.")
+
+
+class Work(BaseModel):
+    """The mean tokens of a call that succeeded. Output counts reasoning, and leaves out embeddings."""
+
+    input_tokens: float
+    output_tokens: float
+    asked_input_tokens: float
+    asked_output_tokens: float | None = Field(
+        default=None, description="The mean cap; absent where the user's own prompts set the length."
+    )
 
 
 class Figures(BaseModel):
@@ -170,6 +190,11 @@ class LoadResult(Figures):
     ended_by: Literal["duration", "requests", "search", "budget", "stop"]
     setup_requests: int = Field(default=0, description="Of `requests`, those that probed the target before the load.")
     unfinished: int = Field(default=0, description="Of `requests`, those abandoned on a stop. They are not errors.")
+    empty: int = Field(default=0, description="Of `requests`, those that succeeded with no text and no reasoning.")
+    work: Work | None = None
+    unmeasured: dict[str, str] = Field(
+        default={}, description="The figures that are absent, or not for the work that was asked, each with the reason."
+    )
     estimated: int = Field(default=0, description="Replies without usage, whose tokens were estimated.")
     tokens_per_chunk: float | None = None
     judged: int = Field(default=0, description="Replies that every rule judged. All are searched for cross-talk.")
@@ -200,5 +225,5 @@ class LoadResult(Figures):
     def misses(self) -> list[str]:
         """What fails the run, apart from the findings. A capacity search overloads the target on purpose."""
         if self.capacity:
-            return [self.capacity.summary] if self.capacity.rate is None else []
-        return [str(objective) for objective in self.objectives if not objective.met]
+            return [self.capacity.summary] if self.capacity.rate is None and self.capacity.bounded else []
+        return [str(objective) for objective in self.objectives if objective.missed]

@@ -3,6 +3,7 @@
 import math
 import threading
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from inferproof.api.exchange import EMBEDDINGS, Ending, Exchange, Request
 from inferproof.api.values import byte_length
@@ -32,22 +33,31 @@ class _PromptCosts:
         return min(math.ceil(size * (self.per_byte or 1)), size + self.hidden)
 
 
+class Excess(NamedTuple):
+    """What an endpoint was seen to bill beyond what a request shows."""
+
+    hidden_prompt: int = 0  # the most tokens that a prompt had beyond its bytes
+    uncapped_reply: int = 0  # the longest choice that went past its cap
+
+
 class Budget:
     """Each call reserves the most that it can cost, and is settled at what it did cost."""
 
-    def __init__(self, tokens: int | None = None, requests: int | None = None) -> None:
+    def __init__(self, tokens: int | None = None, requests: int | None = None, excess: Excess | None = None) -> None:
+        hidden_prompt, self._longest_overrun = excess or Excess()
+        self.free = False  # the calls go to an engine that we started
         self.tokens_stated, self.requests_stated = tokens is not None, requests is not None
         self.max_tokens = DEFAULT_TOKENS if tokens is None else tokens
         self.max_requests = DEFAULT_REQUESTS if requests is None else requests
         self.tokens = self.requests = 0
         self._reserved = 0
         self._lock = threading.Lock()
-        self._prompts = _PromptCosts()
+        self._prompts = _PromptCosts(hidden=hidden_prompt)
         self._prompts_by_route: dict[str, _PromptCosts] = {}
-        self._longest_overrun = 0  # the longest choice from an endpoint that ignored its cap
 
     def raise_defaults(self, tokens: int, requests: int) -> None:
         """Where calls cost nothing. A limit that the user stated stays."""
+        self.free = True
         self.max_tokens = self.max_tokens if self.tokens_stated else tokens
         self.max_requests = self.max_requests if self.requests_stated else requests
 
@@ -59,12 +69,20 @@ class Budget:
     def requests_left(self) -> int:
         return max(0, self.max_requests - self.requests)
 
-    def worst_case(self, request: Request) -> int:
-        # No tokenizer makes more than one token of a byte; a hidden system prompt shows up as a higher density.
-        prompt = math.ceil(len(request.body) * max(1.0, self._prompts.per_byte or 0))
-        return prompt + self._output_allowance(request)
+    @property
+    def committed_tokens(self) -> int:
+        """What is spent, with all that the calls in flight have reserved."""
+        return self.tokens + self._reserved
 
-    def _output_allowance(self, request: Request) -> int:
+    @property
+    def excess(self) -> Excess:
+        return Excess(self._prompts.hidden, self._longest_overrun)
+
+    def worst_case(self, request: Request) -> int:
+        # No tokenizer makes more than one token of a byte.
+        return len(request.body) + self._prompts.hidden + self.output_allowance(request)
+
+    def output_allowance(self, request: Request) -> int:
         if not request.generates:
             return 0
         return max(request.cap or UNCAPPED_TOKENS, self._longest_overrun) * request.choice_count
@@ -77,6 +95,13 @@ class Budget:
                 raise BudgetSpent(f"The budget of {self.max_tokens:,} tokens is too small; raise --budget-tokens.")
             self.requests += 1
             self._reserved += tokens
+
+    def extend(self, tokens: int) -> bool:
+        """Reserve more for a call in flight, if that fits."""
+        with self._lock:
+            fits = tokens <= self.tokens_left
+            self._reserved += tokens if fits else 0
+            return fits
 
     def settle(self, exchange: Exchange | None, reserved: int) -> None:
         """Without an exchange the call was interrupted, and all that it reserved counts as spent."""
@@ -106,7 +131,7 @@ class Budget:
             prompt = min(reserved, self._prompts_by_route.get(request.path, self._prompts).estimate(size))
         if completion is None or completion <= 0:
             visible = sum(byte_length(choice.generated) + 1 for choice in reply.choices)
-            completion = max(len(reply.token_times_s), min(visible, self._output_allowance(request)))
+            completion = max(len(reply.token_times_s), min(visible, self.output_allowance(request)))
         if request.cap and completion > request.cap * request.choice_count:
-            self._longest_overrun = max(self._longest_overrun, min(completion // request.choice_count, 8192))
+            self._longest_overrun = max(self._longest_overrun, completion // request.choice_count)
         return prompt + completion

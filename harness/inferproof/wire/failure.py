@@ -27,6 +27,7 @@ class Cause(StrEnum):
     NO_CONNECTION = "no-connection"
     BROKEN_CONNECTION = "broken-connection"
     CUT_SHORT = "cut-short"  # a stream that closed cleanly before its finish
+    EMPTY = "empty"  # a reply that is billed and holds no text; only load tells it apart
     MALFORMED = "malformed"  # a reply that is not the API's: a redirect, no choices, no end
 
 

@@ -5,7 +5,7 @@ import math
 import random
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import gevent
 from gevent.event import Event
@@ -13,9 +13,9 @@ from gevent.pool import Group
 from gevent.queue import JoinableQueue
 
 from inferproof.api.exchange import Ending, Exchange
+from inferproof.load.messages import LoadPhase, Reason, WorkerReport
 from inferproof.load.outcome import Outcome
-from inferproof.load.pulse import Phase, Reason, WorkerReport
-from inferproof.load.sending.napping import PollBatcher
+from inferproof.load.sending.poll_batching import PollBatcher
 from inferproof.load.sending.reader import Reader, give_way
 from inferproof.load.sending.transport import OutOfSockets, Transport
 from inferproof.load.workload.arrivals import arrival_times
@@ -35,11 +35,14 @@ _PAUSE_AFTER_FAILURE_S, _LONGEST_PAUSE_S = 0.05, 1.0
 
 
 class Generator:
-    def __init__(self, plan: Plan, target: Target, index: int, count: int) -> None:
+    def __init__(
+        self, plan: Plan, target: Target, index: int, count: int, on_spend: Callable[[int, int], object] | None = None
+    ) -> None:
+        self._on_spend = on_spend
         self._plan, self._index, self._count = plan, index, count
         self._source = CallSource(plan, target.profile.extra_body, index, count)
         self._transport = Transport(target, plan.timeout_s)
-        self._budget = Budget(self._share(plan.max_tokens), self._share(plan.max_requests))
+        self._budget = Budget(self._share(plan.max_tokens), self._share(plan.max_requests), plan.excess)
         self._calls_left = self._share(plan.scenario.requests)
         self._reader = Reader(plan, target)
         self._rng = random.Random(f"{plan.seed} users {index}")
@@ -55,9 +58,9 @@ class Generator:
         self._closed_s: float | None = None
         self._reason: Reason | None = None
         gaps_s = [manner.itl_s for manner in plan.manners if manner.itl_s]
-        self._napper = PollBatcher(min(gaps_s, default=0.0), self._waiting_streams)
+        self._batcher = PollBatcher(min(gaps_s, default=0.0), self._waiting_streams)
         self._problem: str | None = None
-        self.news = Event()  # set when a pulse should not wait
+        self.news = Event()  # set when a report should not wait
 
     def _share(self, total: int | None) -> int:
         return sys.maxsize if total is None else len(range(self._index, total, self._count))
@@ -65,7 +68,7 @@ class Generator:
     def _waiting_streams(self) -> int:
         return 0 if self._transport.opening or self._unread.unfinished_tasks else len(self._flying)
 
-    def run(self, phase: Phase) -> None:
+    def run(self, phase: LoadPhase) -> None:
         began_s, duration_s = time.monotonic(), phase["duration_s"]
         if not self._begun.is_set():
             self._origin_s, self._first_cpu_s = began_s, time.process_time()
@@ -113,8 +116,8 @@ class Generator:
         for number, at_s in enumerate(itertools.islice(times, self._index, None, self._count)):
             due_s = began_s + at_s
             # Timers fire up to a grain late. A call that leaves early is timed from when it left.
-            self._napper.due_s = due_s - _TIMER_GRAIN_S
-            if (wait_s := self._napper.due_s - time.monotonic()) > 0:
+            self._batcher.due_s = due_s - _TIMER_GRAIN_S
+            if (wait_s := self._batcher.due_s - time.monotonic()) > 0:
                 self._closed.wait(wait_s)
             elif number % _LONGEST_BURST == 0:
                 give_way()
@@ -152,29 +155,41 @@ class Generator:
         try:
             self._budget.reserve(reserved)
         except BudgetSpent:
-            # Calls in flight give back what they did not use. A user can wait for that; an arrival cannot.
-            if (
-                due_s is not None
-                or not self._budget.requests_left
-                or not (self._calls or self._unread.unfinished_tasks)
-            ):
-                self._close("budget")
+            # Waiting for what the calls in flight give back would measure a lighter load than was asked for.
+            self._close("budget")
             return None
+        self._note_spend()
         self._calls_left -= 1
         greenlet = self._calls.spawn(self._send, call, reserved, due_s)
         if not self._calls_left:
             self._close("requests")
         return greenlet
 
+    def _note_spend(self) -> None:
+        if self._on_spend:
+            self._on_spend(self._budget.requests, self._budget.committed_tokens)
+
     def _send(self, call: Call, reserved: int, due_s: float | None) -> float:
         """Gives the time that a user should wait before its next call."""
         self._flying[id(call)] = time.monotonic() - self._origin_s
+        paid = self._budget.output_allowance(call.request)
+
+        def may_go_on(tokens: int) -> int:
+            """A stream that ignores its cap is left when the budget can pay for no more of it."""
+            nonlocal paid, reserved
+            if tokens > paid and self._budget.extend(more := 2 * tokens - paid):
+                paid, reserved = paid + more, reserved + more
+            elif tokens > paid:
+                self._close("budget")
+            return paid
+
         try:
-            exchange = self._transport.send(call.request, due_s)
+            exchange = self._transport.send(call.request, due_s, may_go_on)
         except OutOfSockets:
             self._unsent += 1
             self._budget.settle(None, reserved)
             self._budget.add(-1, -reserved)
+            self._note_spend()
             return _PAUSE_AFTER_FAILURE_S
         except Exception as error:
             self._fail(error)
@@ -203,6 +218,7 @@ class Generator:
     def _read(self, call: Call, reserved: int, raw: Exchange) -> None:
         exchange, outcome = self._reader.read(raw, call.kind, self._origin_s, self._unread.qsize())
         self._budget.settle(exchange, reserved)
+        self._note_spend()
         if not outcome.unfinished or exchange.sent_s is not None:
             self._outcomes.append(outcome)
         if call.turns_left and outcome.ok:
@@ -216,8 +232,8 @@ class Generator:
             # A stall counts once for each tick that it swallowed.
             self._lags_ms += [(late_s - tick * _LAG_TICK_S) * 1000 for tick in range(int(late_s / _LAG_TICK_S) + 1)]
 
-    def pulse(self) -> WorkerReport:
-        pulse = WorkerReport(
+    def report(self) -> WorkerReport:
+        report = WorkerReport(
             outcomes=self._outcomes,
             lags_ms=self._lags_ms,
             at_s=time.monotonic() - self._origin_s,
@@ -238,10 +254,10 @@ class Generator:
         findings = sum(bool(score.broken) for score in self._reader.tally.scores.values())
         if self.news.is_set() or findings > self._reported_findings:
             self.news.clear()
-            self._reported_findings, pulse["checks"] = findings, self._reader.checks()
-        return pulse
+            self._reported_findings, report["checks"] = findings, self._reader.checks()
+        return report
 
     def close(self) -> None:
         self._chores.kill()
-        self._napper.close()
+        self._batcher.close()
         self._transport.close()

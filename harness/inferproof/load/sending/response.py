@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from collections.abc import Callable
 
 import httptools
 from gevent.event import Event
@@ -11,13 +12,17 @@ from inferproof.wire.budget import UNCAPPED_TOKENS
 from inferproof.wire.client import MAX_REPLY_BYTES
 
 _MOST_HEADER_BYTES = 1 << 18
+_FRAMING_EVENTS = 8  # of a stream, which hold no token
 _BYTES_PER_TOKEN = 1024  # an event's envelope and more
 
 
 class Response:
-    """Its `on_` methods are the parser's callbacks. Times are seconds after `started_s`."""
+    """Its `on_` methods are the parser's callbacks. Times are seconds after `started_s`.
 
-    def __init__(self, request: Request, due_s: float | None) -> None:
+    When a stream has run past its cap, `may_go_on` is given its tokens so far, and gives how many it may have in all.
+    """
+
+    def __init__(self, request: Request, due_s: float | None, may_go_on: Callable[[int], int] | None = None) -> None:
         unix_now, now = time.time(), time.monotonic()
         self.started_s = now if due_s is None else min(now, due_s)
         self.unix_time = unix_now - (now - self.started_s)
@@ -36,7 +41,8 @@ class Response:
         tokens = (request.cap or UNCAPPED_TOKENS) * request.choice_count
         self._most_bytes = max(MAX_REPLY_BYTES, tokens * _BYTES_PER_TOKEN, len(request.body) * _BYTES_PER_TOKEN)
         self._bytes_left = _MOST_HEADER_BYTES
-        self._events_left = tokens * 4 + 1024 if request.streams else self._most_bytes
+        self._events, self._paid_events, self._may_go_on = -_FRAMING_EVENTS, tokens, may_go_on
+        self._most_events = tokens * 4 + 1024 if request.streams else self._most_bytes
         self._parser = httptools.HttpResponseParser(self)
 
     def now(self) -> float:
@@ -48,8 +54,12 @@ class Response:
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
             self.end(Ending.BROKEN, f"not valid HTTP: {error.__context__ or error}")
         self._bytes_left -= len(data)
-        if self._bytes_left < 0 or self._events_left < 0:
+        if self._bytes_left < 0 or self._events > self._most_events:
             self.end(Ending.OVERRUN)
+        elif self._events > self._paid_events and self._may_go_on and self.request.streams and not self.ending:
+            self._paid_events = self._may_go_on(self._events)
+            if self._events > self._paid_events:
+                self.end(Ending.LEFT)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self._headers.append((name.decode("latin-1").lower(), value.decode("latin-1").strip()))
@@ -68,7 +78,7 @@ class Response:
         if self._inflater:
             data = self._inflater.decompress(data, max(self._bytes_left, 0) + 1)
             self._bytes_left -= len(data)
-        self._events_left -= data.count(b"data:")
+        self._events += data.count(b"data:")
         self._reads.append((self.at_s, data))
 
     def on_message_complete(self) -> None:

@@ -3,11 +3,13 @@
 import errno
 import time
 from collections import deque
+from collections.abc import Callable
 
 import gevent
 import httpx
 
 from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.load.open_files import most_connections
 from inferproof.load.sending.connection import Connection
 from inferproof.load.sending.dialing import Dialer
 from inferproof.load.sending.response import Response
@@ -29,15 +31,21 @@ class Transport:
     def __init__(self, target: Target, timeout_s: float | None = None) -> None:
         self._target, self._timeout_s, self._dialer = target, timeout_s, Dialer(target)
         self._idle: deque[Connection] = deque()
+        self._calls, self._most_calls = 0, most_connections()
         self.opening = 0  # connections in their handshake
         self._heads: dict[str, tuple[float, bytes]] = {}
 
-    def send(self, request: Request, due_s: float | None = None) -> Exchange:
+    def send(
+        self, request: Request, due_s: float | None = None, may_go_on: Callable[[int], int] | None = None
+    ) -> Exchange:
         """Timed from `due_s`, if that has passed. Killing the greenlet abandons the call, which then ends as `left`."""
+        if self._calls >= self._most_calls:
+            raise OutOfSockets
         message = b"%s%d\r\n\r\n%s" % (self._head(request.path), len(request.body), request.body)
         timeout_s = self._timeout_s or DEFAULT_TIMEOUT_S + (request.cap or 0) * _SLOWEST_TOKEN_S
         connection = self._reuse()
-        response = Response(request, due_s)
+        response = Response(request, due_s, may_go_on)
+        self._calls += 1
         try:
             with gevent.Timeout(timeout_s):
                 connection = connection or self._open(response)
@@ -48,6 +56,8 @@ class Transport:
             response.end(ending, f"not finished after {timeout_s:g} s")
         except gevent.GreenletExit:
             response.end(Ending.LEFT)
+        finally:
+            self._calls -= 1
         if connection and connection.open and response.reusable and "sent_s" in response.moments:
             self._idle.append(connection)
         elif connection:

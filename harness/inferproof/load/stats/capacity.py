@@ -3,9 +3,12 @@
 import math
 
 from inferproof.load.outcome import Outcome
+from inferproof.load.stats.evidence import judged_objectives, lighter_work
 from inferproof.load.stats.saturation import Saturation
 from inferproof.load.stats.totals import Totals
-from inferproof.load.workload.scenario import CapacitySearch, Objectives
+from inferproof.load.workload.plan import Plan
+from inferproof.load.workload.scenario import CapacitySearch
+from inferproof.results.gaps import Gap
 from inferproof.results.load import Capacity, CapacityStep
 
 _SETTLING_SHARE = 0.2  # of a step, while its calls fill the empty target
@@ -38,9 +41,9 @@ class Backlog:
 
 
 class Step:
-    def __init__(self, rate: float, length_s: float, objectives: Objectives, began_s: float) -> None:
-        self._rate, self._length_s, self._began_s = rate, length_s, began_s
-        self._totals = Totals(objectives, until_s=began_s + self._length_s)
+    def __init__(self, plan: Plan, rate: float, length_s: float, began_s: float) -> None:
+        self._plan, self._rate, self._length_s, self._began_s = plan, rate, length_s, began_s
+        self._totals = Totals(plan.scenario.objectives, until_s=began_s + self._length_s)
         self._backlog = Backlog()
         self.saturation = Saturation()
 
@@ -50,34 +53,44 @@ class Step:
         if outcome.ok and at_s > _SETTLING_SHARE * self._length_s:
             self._backlog.add(at_s, outcome.ttft_s or outcome.ended_s - outcome.started_s)
 
-    @property
-    def saturated(self) -> bool:
-        return self.saturation.verdict(self._totals.latencies).saturated
-
-    def result(self) -> CapacityStep:
+    def result(self) -> tuple[CapacityStep, list[Gap]]:
+        """A step with a gap has no verdict."""
+        totals = self._totals
+        generator = self.saturation.verdict(totals.latencies, totals.counts["sent"])
+        objectives, gaps = judged_objectives(self._plan, totals, self._length_s, generator)
         # Throughput is what the search finds, not a condition for each step.
-        objectives = [one for one in self._totals.objectives(self._length_s) if one.bound == "at most"]
-        missed = [str(objective) for objective in objectives if not objective.met]
+        missed = [str(objective) for objective in objectives if objective.missed and objective.bound == "at most"]
         if growth := self._backlog.growth:
             missed.append(f"a queue builds: waits grow by {growth * 1000:,.0f} ms each second")
-        return CapacityStep(
+        if generator.limiting:
+            cause = f"At {self._rate:g} a second the load generator, not the target, was the limit."
+            missed, gaps = [], [Gap(cause=cause, cure=generator.advice or "")]
+        elif missed:
+            gaps = []
+        elif not gaps and (light := lighter_work(self._plan, totals).get("requests_per_s")):
+            gaps = [Gap(cause=f"The capacity could not be measured: {light.cause}.", cure=light.cure)]
+        step = CapacityStep(
             rate=self._rate,
             met=not missed,
             missed=missed,
-            stage_ms={name: values.at([50])[0] for name, values in self._totals.stages.items()},
-            **self._totals.figures(self._length_s),
+            stage_ms={name: values.at([50])[0] for name, values in totals.stages.items()},
+            **totals.figures(self._length_s),
         )
+        return step, gaps
 
 
 class Search:
+    """It ends at the first step that cannot be judged."""
+
     def __init__(self, settings: CapacitySearch, first_rate: float) -> None:
         self._settings, self._first_rate = settings, min(first_rate, settings.max_rate)
         self.steps: list[CapacityStep] = []
-        self._doubted = False
+        self.gaps: list[Gap] = []
 
     def record(self, step: Step) -> None:
-        self.steps.append(step.result())
-        self._doubted |= step.saturated and not self.steps[-1].met
+        result, self.gaps = step.result()
+        if not self.gaps:
+            self.steps.append(result)
 
     def _bounds(self) -> tuple[float | None, float | None]:
         """The highest rate that met the objectives, and the lowest that did not."""
@@ -86,7 +99,7 @@ class Search:
 
     def next_rate(self) -> float | None:
         settings, (met, missed) = self._settings, self._bounds()
-        if len(self.steps) >= settings.max_steps:
+        if self.gaps or len(self.steps) >= settings.max_steps:
             return None
         if missed is None:
             if met is None:
@@ -105,10 +118,8 @@ class Search:
             summary = f"The target takes at least {met:g} arrivals a second; no higher rate was tried."
         else:
             summary = f"The target takes {met:g} arrivals a second. At {missed:g}, {why}."
-        if self._doubted:
-            summary += " The generator was saturated in a step that missed, so the target may take more."
         steps = sorted(self.steps, key=lambda step: step.rate)
-        return Capacity(rate=met, bounded=missed is not None and not self._doubted, summary=summary, steps=steps)
+        return Capacity(rate=met, bounded=missed is not None, summary=summary, steps=steps)
 
 
 def first_rate(call_s: float) -> float:

@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterable
 from statistics import median
 
+from inferproof.load.messages import WorkerReport
 from inferproof.load.outcome import Outcome
-from inferproof.load.pulse import WorkerReport
 from inferproof.load.stats.cost import costs
+from inferproof.load.stats.evidence import absent_figures, judged_objectives, lighter_work, work_done
 from inferproof.load.stats.saturation import Saturation
+from inferproof.load.stats.shortfalls import shortfalls
 from inferproof.load.stats.timeline import Timeline
 from inferproof.load.stats.totals import Totals
 from inferproof.load.stats.withholding import without_prompts
@@ -20,6 +22,7 @@ from inferproof.target.profile import Prices
 from inferproof.wire.failure import Cause
 from inferproof.wire.timing import stage_order
 
+_NEARLY_AS_ASKED = 0.9
 _REASONS = ("stop", "budget", "requests", "duration")
 
 
@@ -32,7 +35,7 @@ class Record:
         mix = scenario.calls if len(scenario.calls) > 1 else []
         self._kinds = [Totals(scenario.objectives, scenario.warmup_s, self._until_s) for _ in mix]
         self.timeline = Timeline(0.5 if self._until_s <= 10 else 1.0)
-        self.pulses: dict[str, WorkerReport] = {}  # each worker's latest
+        self.reports: dict[str, WorkerReport] = {}  # each worker's latest
         self._saturation = Saturation()
         self._failures: dict[tuple[str, str, int | None], FailureClass] = {}
         self._checks: dict[str, list[CheckResult]] = {}
@@ -41,7 +44,7 @@ class Record:
             self.totals.count(outcome)
             self._class_failure(outcome)
 
-    def add(self, worker: str, pulse: WorkerReport, outcomes: Iterable[Outcome]) -> None:
+    def add(self, worker: str, report: WorkerReport, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
             self.totals.add(outcome)
             self.timeline.add(outcome)
@@ -49,19 +52,19 @@ class Record:
             self._last_end_s = max(self._last_end_s, outcome.ended_s)
             if self._kinds:
                 self._kinds[outcome.kind].add(outcome)
-        if "checks" in pulse:
-            self._checks[worker] = [CheckResult.model_validate(result) for result in pulse["checks"]]
-        self.pulses[worker] = pulse
-        self._saturation.add(worker, pulse)
-        self.timeline.sample(pulse["at_s"], {"in_flight": self.in_flight})
+        if "checks" in report:
+            self._checks[worker] = [CheckResult.model_validate(result) for result in report["checks"]]
+        self.reports[worker] = report
+        self._saturation.add(worker, report)
+        self.timeline.sample(report["at_s"], {"in_flight": self.in_flight})
 
     @property
     def in_flight(self) -> int:
-        return sum(pulse["in_flight"] for pulse in self.pulses.values())
+        return sum(report["in_flight"] for report in self.reports.values())
 
     @property
     def now_s(self) -> float:
-        return max((pulse["at_s"] for pulse in self.pulses.values()), default=0.0)
+        return max((report["at_s"] for report in self.reports.values()), default=0.0)
 
     def _class_failure(self, outcome: Outcome) -> None:
         if outcome.cause is not None:
@@ -79,9 +82,9 @@ class Record:
 
     def result(self, *, final: bool = True) -> LoadResult:
         plan, scenario, counts = self._plan, self._plan.scenario, self.totals.counts
-        reasons = {pulse["reason"] for pulse in self.pulses.values()}
+        reasons = {report["reason"] for report in self.reports.values()}
         reason = next((reason for reason in _REASONS if reason in reasons), "stop")
-        closed_s = max((pulse["closed_s"] or self.now_s for pulse in self.pulses.values()), default=0.0)
+        closed_s = max((report["closed_s"] or self.now_s for report in self.reports.values()), default=0.0)
         duration_s = max(self._last_end_s, closed_s)
         window_s = min(duration_s, self._until_s)
         sent_rate = counts["sent"] / max(closed_s, 1e-6)
@@ -91,6 +94,9 @@ class Record:
             )
         timeline = self.timeline.moments(duration_s)
         calm, busy = _calm_and_busy([moment for moment in timeline if moment.at_s <= closed_s])
+        generator = self._saturation.verdict(self.totals.latencies, counts["sent"])
+        objectives, gaps = ([], []) if scenario.capacity else judged_objectives(plan, self.totals, window_s, generator)
+        unmeasured = absent_figures(plan, self.totals) | lighter_work(plan, self.totals)
         result = LoadResult(
             **self.totals.figures(window_s, with_histograms=final),
             scenario=scenario.name or "",
@@ -104,14 +110,17 @@ class Record:
             ended_by="search" if scenario.capacity and reason == "duration" else reason,  # type: ignore[arg-type]
             setup_requests=len(plan.setup),
             unfinished=counts["unfinished"],
+            empty=counts["empty"],
+            work=work_done(plan, self.totals),
+            unmeasured={name: gap.cause for name, gap in unmeasured.items()},
             estimated=counts["estimated"],
             tokens_per_chunk=round(counts["chunked_tokens"] / counts["chunks"], 2) if counts["chunks"] else None,
             judged=counts["judged"],
             failures=sorted(self._failures.values(), key=lambda failure: -failure.count),
-            objectives=[] if scenario.capacity else self.totals.objectives(window_s),
+            objectives=objectives,
             checks=_merged(self._checks.values()),
             cost=costs(self._prices, counts, duration_s),
-            generator=self._saturation.verdict(self.totals.latencies),
+            generator=generator,
             kinds=[
                 CallKind(name=name, **totals.figures(window_s))
                 for name, totals in zip(plan.kind_names, self._kinds, strict=False)
@@ -123,20 +132,25 @@ class Record:
             ],
             growth=grown_stage(calm, busy),
             timeline=timeline,
-            notes=[*plan.notes, *self._notes(reason)],
         )
+        result.gaps = [*shortfalls(plan, self.totals, result, closed_s), *gaps] if final else []
+        result.notes = [*plan.notes, *self._notes(result)]
         return without_prompts(result) if scenario.prompts and not scenario.prompts_in_report else result
 
-    def _notes(self, reason: str) -> Iterable[str]:
+    def _notes(self, load: LoadResult) -> Iterable[str]:
         plan, counts = self._plan, self.totals.counts
-        if reason == "budget":
-            yield "The budget ended the load early. Raise --budget-tokens or --budget-requests for a longer run."
+        if load.ended_by == "budget" and not load.gaps:
+            yield f"The budget ended the load after {load.duration_s:,.1f} s."
+        if load.unfinished:
+            yield f"{load.unfinished:,} calls were still in flight when the load was stopped, and were abandoned."
+        if load.generator.unsent:
+            yield f"{load.generator.unsent:,} calls could not be sent."
+        if (work := load.work) and work.output_tokens < _NEARLY_AS_ASKED * (work.asked_output_tokens or 0):
+            yield f"Replies had {work.output_tokens:,.4g} tokens on average, of {work.asked_output_tokens:,.0f} asked."
         if counts["estimated"]:
             yield f"{counts['estimated']:,} replies had no usage, so their tokens were estimated from their text."
-        if counts["in_one_read"] > counts["succeeded"] / 2:
-            yield "Most streams arrived in one piece, as through a buffering proxy: token times are not the model's."
-        if self.totals.only_warm_up:
-            yield "No call that began after the warm-up succeeded, so the percentiles are those of the warm-up."
+        if counts["buffered"] > counts["paced"]:
+            yield "Most streams arrived all at once, as through a buffering proxy, so they show no time between tokens."
         if plan.rows and plan.rows[0].messages and counts["sent"] > len(plan.rows) and not plan.scenario.canary:
             yield f"The {len(plan.rows):,} prompts were sent more than once, so a prefix cache may have answered."
 

@@ -10,7 +10,6 @@ from inferproof.load.workload.scenario import Objectives
 from inferproof.results.load import Goodput, Objective
 
 _MOST_STAGE_NAMES = 24
-_LONG_STREAM_CHUNKS = 8
 
 
 def share_before(start_s: float, length_s: float, moment_s: float) -> float:
@@ -26,13 +25,15 @@ def token_span(outcome: Outcome) -> tuple[float, float]:
 
 
 class Totals:
-    """Rates count the work done before `until_s`, so that the wait for the last calls does not dilute them."""
+    """Rates count the work between the warm-up and `until_s`, so that the last calls do not dilute them."""
 
     def __init__(self, objectives: Objectives, warm_until_s: float = 0.0, until_s: float = math.inf) -> None:
         self._objectives, self._limits = objectives, objectives.latencies
         self._warm_until_s, self._until_s = warm_until_s, until_s
         self.counts: Counter[str] = Counter()
         self._work: defaultdict[str, float] = defaultdict(float)
+        self._warm_work: defaultdict[str, float] = defaultdict(float)  # the part of it within the warm-up
+        self.unfinished_ms = Distribution()  # how long each abandoned call had waited
         self._warm: defaultdict[str, Distribution] = defaultdict(Distribution)
         self._measured: defaultdict[str, Distribution] = defaultdict(Distribution)
         self.stages: defaultdict[str, Distribution] = defaultdict(Distribution)
@@ -49,33 +50,50 @@ class Totals:
 
     def add(self, outcome: Outcome) -> None:
         self.count(outcome)
-        counts, work = self.counts, self._work
+        counts = self.counts
         counts["sent"] += 1
         counts["failed"] += outcome.cause is not None
         counts["unfinished"] += outcome.unfinished
         counts["estimated"] += outcome.estimated
         counts["judged"] += outcome.judged
-        tokens = outcome.output_tokens * share_before(*token_span(outcome), self._until_s)
-        work["tokens"] += tokens
+        self._add_work("tokens", outcome.output_tokens, *token_span(outcome))
+        call_span = outcome.started_s, outcome.ended_s - outcome.started_s
+        if outcome.unfinished:
+            self.unfinished_ms.add(call_span[1] * 1000)
         if not outcome.ok:
             return
-        done = share_before(outcome.started_s, outcome.ended_s - outcome.started_s, self._until_s)
         latencies = outcome.latencies_ms()
         counts["succeeded"] += 1
         counts["chunks"] += outcome.chunks
-        counts["in_one_read"] += outcome.chunks >= _LONG_STREAM_CHUNKS and outcome.decode_s == 0
+        counts["buffered"] += outcome.buffered
+        counts["paced"] += outcome.itl_s is not None
+        counts["empty"] += outcome.empty
+        counts["done_input_tokens"] += outcome.input_tokens
+        counts["done_output_tokens"] += outcome.output_tokens
+        counts["capped"] += outcome.cap > 0
+        counts["caps"] += outcome.cap
         counts["chunked_tokens"] += outcome.output_tokens if outcome.chunks else 0
-        work["requests"] += done
-        if all(latencies.get(name, 0) <= limit for name, limit in self._limits.items()):
+        self._add_work("requests", 1, *call_span)
+        if not outcome.empty and all(latencies.get(name, 0) <= limit for name, limit in self._limits.items()):
             counts["good"] += 1
-            work["good_requests"] += done
-            work["good_tokens"] += tokens
+            self._add_work("good_requests", 1, *call_span)
+            self._add_work("good_tokens", outcome.output_tokens, *token_span(outcome))
         warming = outcome.started_s < self._warm_until_s and self._warm_until_s > 0
         for name, ms in latencies.items():
             (self._warm if warming else self._measured)[name].add(ms)
         for name, ms in () if warming else outcome.stage_ms.items():
             if name in self.stages or len(self.stages) < _MOST_STAGE_NAMES:
                 self.stages[name].add(ms)
+
+    def _add_work(self, name: str, amount: float, start_s: float, length_s: float) -> None:
+        self._work[name] += amount * share_before(start_s, length_s, self._until_s)
+        if self._warm_until_s:
+            self._warm_work[name] += amount * share_before(start_s, length_s, self._warm_until_s)
+
+    def _per_s(self, name: str, window_s: float) -> float:
+        if self._measured and window_s > self._warm_until_s:
+            return round((self._work[name] - self._warm_work[name]) / (window_s - self._warm_until_s), 3)
+        return round(self._work[name] / max(window_s, 1e-6), 3)
 
     @property
     def only_warm_up(self) -> bool:
@@ -88,7 +106,7 @@ class Totals:
     def figures(self, window_s: float, *, with_histograms: bool = False) -> dict[str, Any]:
         """The fields of results.load.Figures."""
         counts = self.counts
-        per_s = defaultdict(float, {name: round(work / max(window_s, 1e-6), 3) for name, work in self._work.items()})
+        per_s = {name: self._per_s(name, window_s) for name in ("requests", "tokens", "good_requests", "good_tokens")}
         counted = ("requests", "errors", "rate_limited", "input_tokens", "cached_tokens", "output_tokens")
         ended = counts["sent"] - counts["unfinished"]
         goodput = Goodput(
@@ -108,6 +126,9 @@ class Totals:
         stated, latencies, results = self._objectives, self.latencies, []
         for name, limit in self._limits.items():
             measured = latencies[name].at([stated.percentile])[0] if name in latencies else None
+            if name == "itl_ms" and measured is not None and measured <= limit and "steady_itl_ms" in latencies:
+                # Tokens that come together with the first make the pace look better than it is.
+                measured = max(measured, latencies["steady_itl_ms"].at([stated.percentile])[0])
             met = measured is not None and measured <= limit
             results.append(Objective(name=name, percentile=stated.percentile, limit=limit, measured=measured, met=met))
         ended = self.counts["sent"] - self.counts["unfinished"]
@@ -117,7 +138,7 @@ class Totals:
             Objective(name="error_rate", limit=stated.error_rate, measured=share and round(share, 6), met=met)
         )
         if least := stated.output_tokens_per_s:
-            pace = round(self._work["tokens"] / max(window_s, 1e-6), 3)
+            pace = self._per_s("tokens", window_s)
             results.append(
                 Objective(name="output_tokens_per_s", bound="at least", limit=least, measured=pace, met=pace >= least)
             )

@@ -9,12 +9,13 @@ import gevent
 from gevent.event import Event
 from locust.runners import STATE_MISSING, LocalRunner, MasterRunner
 
+from inferproof.load.messages import LoadPhase, WorkerReport
 from inferproof.load.outcome import Outcome
-from inferproof.load.pulse import Phase, WorkerReport
 from inferproof.load.stats.capacity import Search, Step, first_rate
 from inferproof.load.stats.engine_metrics import EngineMetrics
 from inferproof.load.stats.record import Record
 from inferproof.load.workload.plan import Plan
+from inferproof.results.gaps import Gap
 from inferproof.results.load import LoadResult
 from inferproof.target import Target
 from inferproof_base.errors import SetupError
@@ -36,7 +37,7 @@ class Director:
         self._ready: dict[str, str | None] = {}
         self._news = Event()
         self._stopping = False
-        self._phase = Phase(number=0, rate=None, duration_s=None)
+        self._phase = LoadPhase(number=0, rate=None, duration_s=None)
         self._step: Step | None = None
         scenario, url = plan.scenario, target.profile.metrics_url
         self._search = scenario.capacity and Search(scenario.capacity, scenario.rate or first_rate(plan.call_s))
@@ -74,21 +75,21 @@ class Director:
         self._ready[worker] = data["problem"]
         self._news.set()
 
-    def on_pulse(self, worker: str, data: dict[str, Any]) -> None:
-        pulse: WorkerReport = data["pulse"]
-        outcomes = [Outcome(*fields) for fields in pulse["outcomes"]]
-        self.record.add(worker, pulse, outcomes)
+    def on_report(self, worker: str, data: dict[str, Any]) -> None:
+        report: WorkerReport = data["report"]
+        outcomes = [Outcome(*fields) for fields in report["outcomes"]]
+        self.record.add(worker, report, outcomes)
         if self._step:
-            self._step.saturation.add(worker, pulse)
+            self._step.saturation.add(worker, report)
         for outcome in outcomes:
             self._tell_locust(outcome)
             if self._step:
                 self._step.add(outcome)
         del self._runner.stats.history[:-_LOCUST_HISTORY]
         for listener in self.listeners:
-            listener(outcomes, pulse)
-        if pulse["problem"] and pulse["problem"] not in self.problems:
-            self.problems.append(pulse["problem"])
+            listener(outcomes, report)
+        if report["problem"] and report["problem"] not in self.problems:
+            self.problems.append(report["problem"])
             self.stop(0)
         self._news.set()
 
@@ -123,27 +124,27 @@ class Director:
         while (rate := search.next_rate()) and not self._stopping:
             if search.steps and scenario.duration_s and (len(search.steps) + 1) * step_s > scenario.duration_s * 1.001:
                 return
-            self._step = Step(rate, step_s, scenario.objectives, self.record.now_s)
+            self._step = Step(self.plan, rate, step_s, self.record.now_s)
             self._lead(rate, step_s)
-            if any(pulse["reason"] != "duration" for pulse in self.record.pulses.values()):
+            if any(report["reason"] != "duration" for report in self.record.reports.values()):
                 return  # a step that was cut short proves nothing
             search.record(self._step)
 
     def _lead(self, rate: float | None, duration_s: float | None) -> None:
-        self._phase = Phase(number=self._phase["number"] + 1, rate=rate, duration_s=duration_s)
+        self._phase = LoadPhase(number=self._phase["number"] + 1, rate=rate, duration_s=duration_s)
         self._runner.send_message("inferproof-go", dict(self._phase))
         while waiting := [worker for worker in self._workers if not self._has_finished(worker)]:
             for worker in set(waiting) - set(self._connected()):
                 self._workers.remove(worker)
                 self.problems.append("A worker was lost, and its last calls with it: the counts are too low.")
-            pulses = self.record.pulses
-            idle = self.plan.scenario.users and all(not pulses.get(one, {"users": 1})["users"] for one in waiting)
+            reports = self.record.reports
+            idle = self.plan.scenario.users and all(not reports.get(one, {"users": 1})["users"] for one in waiting)
             if idle and len(waiting) < len(self._workers) and not duration_s:  # more workers than users
                 self.stop(0)
             self._await_news()
 
     def _has_finished(self, worker: str) -> bool:
-        return worker in self.record.pulses and self.record.pulses[worker]["finished"] == self._phase["number"]
+        return worker in self.record.reports and self.record.reports[worker]["finished"] == self._phase["number"]
 
     def _await_news(self) -> None:
         self._news.wait(0.5)
@@ -164,7 +165,7 @@ class Director:
         where = f"{record.now_s:.0f} s" + (f" of {phase['duration_s']:g}" if phase["duration_s"] else "")
         if self._search:
             where = f"step {phase['number']}, {phase['rate'] or 0:g} a second"
-        elif record.pulses and all(pulse["reason"] for pulse in record.pulses.values()):
+        elif record.reports and all(report["reason"] for report in record.reports.values()):
             where = "waiting for the last calls"
         text = f"Load, {where}: {counts['sent']:,} calls, {counts['failed']:,} failed, {record.in_flight:,} in flight"
         if ttft := record.totals.latencies.get("ttft_ms"):
@@ -173,7 +174,11 @@ class Director:
 
     def result(self, *, final: bool = True) -> LoadResult:
         result = self.record.result(final=final)
-        result.capacity = self._search.result() if self._search else None
+        if self._search:
+            result.capacity = self._search.result()
+            result.gaps += self._search.gaps
+            if final and not (result.gaps or result.capacity.steps):
+                result.gaps.append(Gap(cause="The search ended within its first step.", cure="Let it run for longer."))
         if self._metrics:
             result.engine = self._metrics.result()
             if result.engine is None:
@@ -182,5 +187,5 @@ class Director:
 
     @property
     def spent(self) -> tuple[int, int]:
-        pulses = self.record.pulses.values()
-        return sum(pulse["spent_requests"] for pulse in pulses), sum(pulse["spent_tokens"] for pulse in pulses)
+        reports = self.record.reports.values()
+        return sum(report["spent_requests"] for report in reports), sum(report["spent_tokens"] for report in reports)

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import resource
 import signal
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,15 +14,14 @@ from locust.runners import LocalRunner, MasterRunner, WorkerRunner
 
 from inferproof.load.flags import WORKLOAD_FLAGS
 from inferproof.load.handover import FOLDER_VARIABLE, Handover
-from inferproof.load.swarm.hosts import Inferproof, InteractiveHost, find_target
+from inferproof.load.open_files import raise_file_limit
+from inferproof.load.swarm.hosts import HeadlessHost, InteractiveHost, find_target
 from inferproof.load.swarm.master import Master
 from inferproof.load.swarm.web import extend_web_ui
 from inferproof.load.swarm.worker import Worker
 from inferproof.load.workload.choosing import DEFAULT_SCENARIO, choose_scenario
 from inferproof.load.workload.planning import DEFAULT_USERS
 from inferproof_base.errors import InferproofError
-
-_MOST_FILES = 1 << 20
 
 
 class LlmUser(User):
@@ -61,28 +59,21 @@ def _add_options(parser: Any) -> None:
 
 
 def _on_init(environment: Environment, runner: Any, web_ui: Any = None, **_: Any) -> None:
-    _raise_file_limit()
+    raise_file_limit()
     # A KeyboardInterrupt would end whichever greenlet it hit, and its calls would go uncounted.
     gevent.signal_handler(signal.SIGINT, os.kill, os.getpid(), signal.SIGTERM)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         gevent.signal_handler(signal.SIGHUP, os.kill, os.getpid(), signal.SIGTERM)
+    handover = Handover(Path(folder)) if (folder := os.environ.get(FOLDER_VARIABLE)) else None
     if isinstance(runner, LocalRunner | WorkerRunner):
-        worker = LlmUser.worker = Worker(runner, find_target)
+        worker = LlmUser.worker = Worker(runner, find_target, handover.spend_writer() if handover else None)
         environment.events.quitting.add_listener(lambda **_: worker.quit())
     if isinstance(runner, LocalRunner | MasterRunner):
-        folder = os.environ.get(FOLDER_VARIABLE)
-        master = Master(environment, runner, Inferproof(Handover(Path(folder))) if folder else InteractiveHost())
+        master = Master(environment, runner, HeadlessHost(handover) if handover else InteractiveHost())
         environment.events.quitting.add_listener(lambda **_: master.quit())
         _default_users(environment.parsed_options)
         if web_ui:
             extend_web_ui(web_ui, master)
-
-
-def _raise_file_limit() -> None:
-    """An open loop holds a connection for each call that a stalled target has not answered."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, hard if 0 < hard < _MOST_FILES else _MOST_FILES), hard))
 
 
 def _default_users(options: Any) -> None:

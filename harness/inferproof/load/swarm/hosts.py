@@ -11,9 +11,9 @@ import gevent
 
 from inferproof.job import Job
 from inferproof.load.flags import WORKLOAD_FLAGS
-from inferproof.load.handover import PROFILE_VARIABLE, Ending, Handover
+from inferproof.load.handover import PROFILE_VARIABLE, Handover, RunSummary
+from inferproof.load.messages import WorkerReport
 from inferproof.load.outcome import Outcome
-from inferproof.load.pulse import WorkerReport
 from inferproof.load.swarm.director import Director
 from inferproof.load.workload.choosing import amend_profile, choose_scenario, states_an_end
 from inferproof.load.workload.plan import Plan
@@ -27,6 +27,8 @@ from inferproof_base.errors import ConfigError
 from inferproof_base.files import write_text
 from inferproof_base.printable import printable
 from inferproof_base.progress import Progress
+
+_FIRST_CHECKPOINT_S = 2.0  # they grow rarer, since each holds up the sending for a moment
 
 
 def find_target(name: str) -> Target:
@@ -46,11 +48,11 @@ class Host(Protocol):
     def follow(self, director: Director) -> None:
         """Runs beside the load."""
 
-    def conclude(self, ending: Ending, *, interrupted: bool) -> int:
+    def conclude(self, summary: RunSummary, *, interrupted: bool) -> int:
         """Gives the exit status."""
 
 
-class Inferproof:
+class HeadlessHost:
     """A headless run for `inferproof load` or `run`, which made the plan and writes the report."""
 
     def __init__(self, handover: Handover) -> None:
@@ -60,24 +62,27 @@ class Inferproof:
         return Plan.model_validate_json(self._handover.plan.read_bytes()), find_target("")
 
     def follow(self, director: Director) -> None:
-        handover, stop = self._handover, ""
+        handover, stop, checkpoint_s = self._handover, "", _FIRST_CHECKPOINT_S
         if handover.outcomes.exists():
             director.listeners.append(self._pass_on)
         while True:
             write_text(handover.status, director.status())
+            if director.record.now_s > checkpoint_s:
+                checkpoint_s = director.record.now_s * 1.1 + _FIRST_CHECKPOINT_S
+                write_text(handover.checkpoint, director.result(final=False).model_dump_json())
             for _ in range(5):
                 if handover.stop.exists() and stop != (stop := handover.stop.read_text()):
                     director.stop(float(stop))
                 gevent.sleep(0.1)
 
-    def _pass_on(self, outcomes: list[Outcome], pulse: WorkerReport) -> None:
+    def _pass_on(self, outcomes: list[Outcome], report: WorkerReport) -> None:
         with self._handover.outcomes.open("a") as file:
             for one in outcomes:
-                times = {"started_s": one.started_s + pulse["origin_s"], "ended_s": one.ended_s + pulse["origin_s"]}
+                times = {"started_s": one.started_s + report["origin_s"], "ended_s": one.ended_s + report["origin_s"]}
                 file.write(json.dumps(one._replace(**times)) + "\n")  # type: ignore[arg-type]
 
-    def conclude(self, ending: Ending, *, interrupted: bool) -> int:
-        write_text(self._handover.ending, ending.model_dump_json())
+    def conclude(self, summary: RunSummary, *, interrupted: bool) -> int:
+        write_text(self._handover.summary, summary.model_dump_json())
         return 0
 
 
@@ -103,8 +108,8 @@ class InteractiveHost:
         budget = Budget(options.budget_tokens, options.budget_requests)
         prepare_folder(self._out)
         with Job(target, budget=budget, seed=options.seed, progress=_Logged()) as job:
-            require_an_end(job, states_an_end(flags, scenario))
-            plan = make_plan(job, scenario, endless=True, users=users)
+            require_an_end(job, end_stated := states_an_end(flags, scenario))
+            plan = make_plan(job, scenario, end_stated=end_stated, endless=True, users=users)
         job.report.fail_on = options.fail_on
         announce(plan, job)
         self._job = job
@@ -113,11 +118,11 @@ class InteractiveHost:
     def follow(self, director: Director) -> None:
         """Locust shows the progress itself."""
 
-    def conclude(self, ending: Ending, *, interrupted: bool) -> int:
+    def conclude(self, summary: RunSummary, *, interrupted: bool) -> int:
         from inferproof.report.output import publish  # workers and headless runs do without the renderers
 
         assert self._job is not None
-        self._job.budget.add(ending.spent_requests, ending.spent_tokens)
-        self._job.report.load, self._job.report.interrupted = ending.result, interrupted
-        self._job.report.problems += [Problem(part="load", message=problem) for problem in ending.problems]
+        self._job.budget.add(summary.spent_requests, summary.spent_tokens)
+        self._job.report.load, self._job.report.interrupted = summary.result, interrupted
+        self._job.report.problems += [Problem(part="load", message=problem) for problem in summary.problems]
         return publish(self._job.finished_report(), self._out)

@@ -8,15 +8,13 @@ import gevent
 from locust.env import Environment
 from locust.runners import LocalRunner, MasterRunner
 
-from inferproof.load.handover import Ending
+from inferproof.load.handover import RunSummary
 from inferproof.load.swarm.director import Director
 from inferproof.load.swarm.hosts import Host
 from inferproof.load.swarm.worker import QUIT_GRACE_S
 from inferproof.wire.budget import BudgetSpent
 from inferproof_base.errors import InferproofError, SetupError
 from inferproof_base.printable import printable
-
-_STOP_GRACE_S = 30.0
 
 
 class Master:
@@ -27,8 +25,8 @@ class Master:
         self._started_s = 0.0
         self._interrupted = self._stopping = False
         self.director: Director | None = None
-        self.ending: Ending | None = None  # of the latest run
-        for name in ("ready", "pulse"):
+        self.summary: RunSummary | None = None  # of the latest run
+        for name in ("ready", "report"):
             runner.register_message(f"inferproof-{name}", self._on_message)
         environment.events.test_start.add_listener(self._on_start)
         environment.events.test_stopping.add_listener(self._on_stopping)
@@ -36,17 +34,17 @@ class Master:
 
     def _on_spawned(self, user_count: int, **_: Any) -> None:
         """The web UI can change the number of users in mid-run."""
-        if self.director and user_count and self.director.plan.scenario.users and not self.ending:
+        if self.director and user_count and self.director.plan.scenario.users and not self.summary:
             self.director.plan.scenario = self.director.plan.scenario.model_copy(update={"users": user_count})
 
     def _on_message(self, msg: Any, **_: Any) -> None:
         if self.director and msg.data["run"] == self.director.id:
-            handle = self.director.on_pulse if msg.type == "inferproof-pulse" else self.director.on_ready
+            handle = self.director.on_report if msg.type == "inferproof-report" else self.director.on_ready
             handle(msg.node_id, msg.data)
 
     def _on_start(self, **_: Any) -> None:
         """Locust starts its users only when this has returned."""
-        self._started_s, self.director, self.ending = time.monotonic(), None, None
+        self._started_s, self.director, self.summary = time.monotonic(), None, None
         self._stopping = False
         self._environment.process_exit_code = SetupError.exit_status  # until there is a result
         try:
@@ -55,7 +53,7 @@ class Master:
             self.director.hand_out(self._options.host or "")
         except (InferproofError, BudgetSpent) as error:
             logging.error("%s", printable(str(error)))
-            self.director, self.ending = None, Ending(problems=[str(error)])
+            self.director, self.summary = None, RunSummary(problems=[str(error)])
             self._environment.process_exit_code = getattr(error, "exit_status", SetupError.exit_status)
             if self._options.headless:
                 gevent.spawn(self._runner.quit)
@@ -71,10 +69,10 @@ class Master:
         finally:
             follower.kill()
             requests, tokens = director.spent
-            self.ending = Ending(
+            self.summary = RunSummary(
                 result=director.result(), spent_requests=requests, spent_tokens=tokens, problems=director.problems
             )
-            self._environment.process_exit_code = self._host.conclude(self.ending, interrupted=self._interrupted)
+            self._environment.process_exit_code = self._host.conclude(self.summary, interrupted=self._interrupted)
 
     def _end_locust_run(self, spawner: gevent.Greenlet) -> None:
         if self._interrupted or self._stopping:
@@ -91,7 +89,7 @@ class Master:
             # Locust's clock began before the set-up calls, so its run time is up a little before ours.
             run_time = self._options.run_time
             if not (run_time and time.monotonic() - self._started_s > run_time - 0.5):
-                self.director.stop(_STOP_GRACE_S)
+                self.director.stop(QUIT_GRACE_S)
             if self.director.has_workers:  # else this is the greenlet that would receive their reports
                 self._run.join()
 
@@ -101,5 +99,5 @@ class Master:
             self.director.stop(QUIT_GRACE_S)
             self._run.join(QUIT_GRACE_S + 10)
             self._run.kill()
-        elif self._started_s and not self.ending:
+        elif self._started_s and not self.summary:
             logging.error("Locust ended during the set-up calls, before any load. If its time ran out, raise it.")

@@ -72,17 +72,17 @@ def extend_web_ui(web_ui: WebUI, master: Master) -> None:
 
 
 def _live(master: Master, out: Path) -> dict[str, Any]:
-    director, ending = master.director, master.ending
-    result = ending.result if ending else director and director.result(final=False)
-    live: dict[str, Any] = {"problems": ending.problems if ending else [], "running": bool(director and not ending)}
+    director, summary = master.director, master.summary
+    result = summary.result if summary else director and director.result(final=False)
+    live: dict[str, Any] = {"problems": summary.problems if summary else [], "running": bool(director and not summary)}
     if director and result:
-        oldest = [pulse["oldest_s"] for pulse in director.record.pulses.values() if pulse["oldest_s"] is not None]
+        oldest = [report["oldest_s"] for report in director.record.reports.values() if report["oldest_s"] is not None]
         hidden: Any = {"checks": {"__all__": {"finding": {"exchanges", "facts", "curl"}}}, "settings": True}
         live |= {
             "load": director.target.redactor.data(result.model_dump(mode="json", exclude_none=True, exclude=hidden)),
             "spend": expected_spend(director.plan, director.target),
             "in_flight": director.record.in_flight,
             "settled_s": min(oldest, default=result.duration_s),  # tokens after it are still on their way
-            "report": bool(ending) and (out / "report.html").exists(),
+            "report": bool(summary) and (out / "report.html").exists(),
         }
     return live

@@ -14,14 +14,19 @@ from inferproof.load.workload.plan import Plan
 from inferproof.target import Target
 from inferproof_base.errors import InferproofError
 
-_PULSE_S = 0.1
+_REPORT_S = 0.1
 _YOUNG_OBJECTS = 20_000  # a parsed reply makes thousands, which free themselves
 QUIT_GRACE_S = 2.0
 
 
 class Worker:
-    def __init__(self, runner: LocalRunner | WorkerRunner, find_target: Callable[[str], Target]) -> None:
-        self._runner, self._find_target = runner, find_target
+    def __init__(
+        self,
+        runner: LocalRunner | WorkerRunner,
+        find_target: Callable[[str], Target],
+        on_spend: Callable[[int, int], object] | None = None,
+    ) -> None:
+        self._runner, self._find_target, self._on_spend = runner, find_target, on_spend
         self._run_id = ""
         self._greenlets = Group()
         self._phase: gevent.Greenlet | None = None
@@ -40,7 +45,7 @@ class Worker:
         try:
             plan, target = Plan.model_validate_json(data["plan"]), self._find_target(data["target"])
             target.base_url = plan.base_url
-            self.generator = Generator(plan, target, data["index"], data["count"])
+            self.generator = Generator(plan, target, data["index"], data["count"], self._on_spend)
         except InferproofError as error:
             logging.error("%s", error)
             self._send("ready", problem=str(error))
@@ -58,10 +63,10 @@ class Worker:
     def _report(self, generator: Generator, phase: gevent.Greenlet) -> None:
         while True:
             last = phase.ready()
-            self._send("pulse", pulse=generator.pulse())
+            self._send("report", report=generator.report())
             if last:
                 return
-            phase.join(_PULSE_S)
+            phase.join(_REPORT_S)
 
     def _on_stop(self, data: dict[str, float]) -> None:
         if self.generator:

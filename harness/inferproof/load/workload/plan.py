@@ -6,6 +6,7 @@ from inferproof.load.outcome import Outcome
 from inferproof.load.workload.arrivals import mean_rate
 from inferproof.load.workload.prompt_file import Row
 from inferproof.load.workload.scenario import Calls, Scenario
+from inferproof.wire.budget import Excess
 
 
 class Manner(BaseModel):
@@ -32,6 +33,9 @@ class Plan(BaseModel):
     seed: int
     max_requests: int | None = None  # what the budget leaves
     max_tokens: int | None = None
+    excess: Excess = Excess()  # what each call reserves beyond its prompt and its cap
+    length_asked: bool = True  # false where the duration is only a default, so that a budget may end the load
+    replies_asked: bool = True  # false where the cap is only a limit, and the user's own prompt sets the length
     timeout_s: float | None = None  # for each call
     setup: list[Outcome] = []  # the calls that making it took
     notes: list[str] = []
@@ -74,6 +78,14 @@ class Plan(BaseModel):
         rows = self.rows[:: len(self.rows) // 1000 + 1]
         inputs = sum(row.prompt_tokens or len(str(row.messages)) / 4 for row in rows)
         return inputs / len(rows), sum(row.max_tokens or output for row in rows) / len(rows)
+
+    @property
+    def most_in_flight(self) -> float:
+        """While the target keeps the pace that it has when idle."""
+        scenario = self.scenario
+        peak_rate = (scenario.rate or 0) * (max(scenario.spike.times, 1) if scenario.spike else 1)
+        calls = scenario.users or peak_rate * min(self.call_s, scenario.duration_s or self.call_s)
+        return min(calls, scenario.requests or calls)
 
     @property
     def stagger_s(self) -> float:

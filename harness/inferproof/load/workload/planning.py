@@ -29,10 +29,17 @@ def require_an_end(job: Job, stated: bool) -> None:
 
 
 def make_plan(
-    job: Job, scenario: Scenario, *, share: float = 1.0, endless: bool = False, users: int = DEFAULT_USERS
+    job: Job,
+    scenario: Scenario,
+    *,
+    end_stated: bool = False,
+    share: float = 1.0,
+    endless: bool = False,
+    users: int = DEFAULT_USERS,
 ) -> Plan:
     """`share` is the part of the remaining budget that the load may use.
 
+    `end_stated`: the user gave a duration or a count.
     `endless` and `users` apply where the scenario gives no end, and no shape.
     """
     rows = read_rows(Path(scenario.prompts).expanduser()) if scenario.prompts else []
@@ -44,7 +51,7 @@ def make_plan(
         manners = [probe(job, calls, made_up_prompts=made_up) for calls in scenario.calls]
     finally:
         job.client.listeners.pop()
-    budget, remote = job.budget, not job.target.is_loopback
+    budget = job.budget
     plan = Plan(
         scenario=_with_defaults(scenario, rows, endless, users),
         manners=manners,
@@ -53,9 +60,15 @@ def make_plan(
         seed=job.seed,
         timeout_s=job.target.profile.timeout_s,
         setup=[_setup_outcome(job, exchange) for exchange in setup if exchange.request.method == "POST"],
-        max_requests=int(budget.requests_left * share) if remote or budget.requests_stated else None,
-        max_tokens=int(budget.tokens_left * share) if remote or budget.tokens_stated else None,
+        # A server that ignored a cap may well write more the next time.
+        excess=budget.excess._replace(uncapped_reply=2 * budget.excess.uncapped_reply),
+        replies_asked=made_up or all(manner.ignore_eos for manner in manners),
     )
+    plan.length_asked = bool(scenario.duration_s or scenario.requests or plan.replays_trace)
+    # Loopback may be a gateway to a paid service, so only an end that the user chose lifts the default budget.
+    lifted = budget.free or (job.target.is_loopback and (end_stated or plan.replays_trace))
+    plan.max_requests = None if lifted and not budget.requests_stated else int(budget.requests_left * share)
+    plan.max_tokens = None if lifted and not budget.tokens_stated else int(budget.tokens_left * share)
     if plan.max_requests == 0:
         raise BudgetSpent("The budget leaves no call for the load; raise --budget-requests.")
     for calls, manner in zip(scenario.calls, manners, strict=True) if made_up else ():
@@ -125,23 +138,26 @@ def describe(plan: Plan) -> str:
 
 def announce(plan: Plan, job: Job) -> None:
     job.progress.note(f"Load: {describe(plan)}")
-    if spend := expected_spend(plan, job.target):
-        job.progress.note(spend)
+    if not job.budget.free:
+        job.progress.note(expected_spend(plan, job.target))
 
 
-def expected_spend(plan: Plan, target: Target) -> str | None:
-    """For a remote target, at its pace when idle. Users send fewer calls as it slows down."""
-    if target.is_loopback:
-        return None
+def expected_spend(plan: Plan, target: Target) -> str:
+    """At the target's pace when idle. Users send fewer calls as it slows down."""
     scenario, (inputs, outputs) = plan.scenario, plan.call_tokens
     rate = plan.asked_rate or (scenario.users or 0) / (plan.call_s + scenario.think_s)
     wanted = len(plan.rows) if plan.replays_trace else rate * (scenario.duration_s or 0) or None
     allowed = [plan.max_requests, plan.max_tokens and plan.max_tokens / (inputs + outputs)]
     asked = min(filter(None, [wanted, scenario.requests]), default=float("inf"))
     calls = min([asked, *(limit for limit in allowed if limit is not None)])
+    if calls == float("inf"):
+        return "The spend depends on how much the target takes, and no budget limits it: --budget-tokens sets one."
     text = f"Expected spend: about {calls:,.0f} calls and {calls * (inputs + outputs):,.0f} tokens"
     prices = target.profile.prices
     if prices and (cost := token_cost(prices, calls * inputs, 0, calls * outputs)) is not None:
         text += f", {cost:,.4f} {prices.currency}"
-    text += f". The budget ends the load at {plan.max_requests:,} calls or {plan.max_tokens:,} tokens"
+    limits = {"calls": plan.max_requests, "tokens": plan.max_tokens}
+    if not (ends := [f"{most:,} {unit}" for unit, most in limits.items() if most is not None]):
+        return f"{text}. No budget limits it: --budget-tokens sets one."
+    text += f". The budget ends the load at {' or '.join(ends)}"
     return text + (", which will come first: raise --budget-tokens or --budget-requests." if calls < asked else ".")

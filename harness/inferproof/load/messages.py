@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 Reason = Literal["duration", "requests", "budget", "stop"]
 
 
-class Phase(TypedDict):
+class LoadPhase(TypedDict):
     """A stretch of load that ends when its last call has. A run is one; a capacity search is one for each step."""
 
     number: int
@@ -14,7 +14,7 @@ class Phase(TypedDict):
 
 
 class WorkerReport(TypedDict):
-    """A worker's news. Lists hold what is new since its last pulse; numbers are totals."""
+    """A worker's news. Lists hold what is new since its last report; numbers are totals."""
 
     outcomes: list[Any]
     lags_ms: list[float]
