@@ -34,11 +34,13 @@ class Plant:
     handle: Around
     speaks_chat: bool = False
     reads_reply: bool = True
+    by_route: bool = True  # False: it is about no route in particular
 
     @property
     def text_routes(self) -> tuple[str, ...]:
         """Which of chat, completions, responses and messages can express it."""
-        return tuple(name for name, path in PATHS.items() if self.routes is None or path in self.routes)
+        paths = PATHS.values() if self.routes is None else self.routes
+        return tuple(name for name, path in PATHS.items() if self.by_route and path in paths)
 
     def on(self, *names: str) -> Self:
         """The same plant on these routes alone."""
@@ -136,7 +138,9 @@ class _Decorator(Generic[Hook]):
     run: Callable[[Hook, Call], Awaitable[Reply]]
     usual_routes: tuple[str, ...] | None
 
-    def __call__(self, *marks: str, on: str | Sequence[str] | None = None) -> Callable[[Hook], Plant]:
+    def __call__(
+        self, *marks: str, on: str | Sequence[str] | None = None, by_route: bool = True
+    ) -> Callable[[Hook], Plant]:
         routes = self.usual_routes if on is None else (on,) if isinstance(on, str) else tuple(on)
         rules, tolerances = (marks, ()) if self.kind == "defect" else ((), marks)
 
@@ -146,7 +150,9 @@ class _Decorator(Generic[Hook]):
             name, description = hook.__name__.replace("_", "-"), hook.__doc__.splitlines()[0]
             handle, speaks_chat = functools.partial(self.run, hook), CHAT in (routes or ())
             reads_reply = self.run is not _request
-            return Plant(self.kind, name, description, rules, tolerances, routes, handle, speaks_chat, reads_reply)
+            return Plant(
+                self.kind, name, description, rules, tolerances, routes, handle, speaks_chat, reads_reply, by_route
+            )
 
         return plant
 

@@ -21,15 +21,6 @@ DIALECT_FAMILIES = {
 }
 
 
-def missed(results):
-    """The rules that a defect should have broken, and did not."""
-    return [
-        f"{one.id}: {one.verdict} ({one.reason or (one.finding and one.finding.got)})"
-        for one in results.values()
-        if one.verdict != ("fail" if one.level == "MUST" else "warn")
-    ]
-
-
 def share_with_a_verdict(results):
     applicable = [one for one in results.values() if one.verdict != "unsupported"]
     return sum(one.verdict in ("pass", "warn", "fail") for one in applicable) / len(applicable)

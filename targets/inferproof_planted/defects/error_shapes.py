@@ -48,7 +48,7 @@ def legacy_error_without_message(reply: Reply, call: Call) -> None:
     reply.error["message"] = ""
 
 
-@defect.error("errors.route-shape")
+@defect.error("errors.route-shape", by_route=False)
 def unknown_route_is_html(reply: Reply, call: Call) -> None:
     """An unknown route gets a web page."""
     if reply.status == 404 and reply.error.get("code") != "model_not_found":
@@ -86,7 +86,7 @@ def invalid_request_fails_in_stream(reply: Reply, call: Call) -> Reply | None:
     return Reply.stream([reply.body, DONE]) if call.streamed and reply.status == 400 else None
 
 
-@defect.error("errors.unknown-route")
+@defect.error("errors.unknown-route", by_route=False)
 def unknown_route_is_200(reply: Reply, call: Call) -> None:
     """An unknown route gets the home page of a web application."""
     if reply.status == 404 and reply.error.get("code") != "model_not_found":

@@ -37,7 +37,7 @@ async def streams_skip_the_request_limit(call: Call) -> Reply:
     return await Policy(requests=lambda one: not one.streamed).enforce(call)
 
 
-@defect.around(_REQUESTS)
+@defect.around(_REQUESTS, on=LEGACY)
 async def legacy_route_skips_the_request_limit(call: Call) -> Reply:
     """Legacy completions are not counted."""
     return await Policy(requests=lambda one: one.route != LEGACY).enforce(call)
@@ -61,13 +61,13 @@ async def stream_tokens_not_charged(call: Call) -> Reply:
     return await Policy(tokens=lambda one: 1 if one.streamed else estimate(one)).enforce(call)
 
 
-@defect.around(_TOKENS)
+@defect.around(_TOKENS, on=LEGACY)
 async def legacy_tokens_not_charged(call: Call) -> Reply:
     """The token charge is worked out from messages, so a legacy prompt is free."""
     return await Policy(tokens=lambda one: estimate(one) if one.route == CHAT else 1).enforce(call)
 
 
-@defect.around(_TOKENS)
+@defect.around(_TOKENS, on="responses")
 async def response_tokens_not_charged(call: Call) -> Reply:
     """A call to /responses is checked against the token limit, but its tokens are never booked."""
     return await Policy(tokens=lambda one: 1 if one.route == "responses" else estimate(one)).enforce(call)
