@@ -53,23 +53,26 @@ def test_every_command_is_valid(words):
 @pytest.mark.parametrize("words", list(filter(runs_here, commands("inferproof"))), ids=" ".join)
 def test_commands_on_a_local_target_run(words, pipeline, tmp_path):
     command, _, *options = words
+    # An objective is set far out of this machine's way, so that the status does not depend on its pace.
+    options = [re.sub(r"_ms=\d+", "_ms=60000", option) for option in options]
     done = inferproof(command, pipeline.base_url, *options, *BRIEFLY[command], env=pipeline.env, cwd=tmp_path)
-    missed_objective = "--objectives" in options and done.returncode == 1  # that depends on the machine
-    assert done.returncode == 0 or missed_objective, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_commands_on_reports_run(pipeline, tmp_path):
     defects = ["stop-ignored", "total-omits-prompt"]
     with start_planted(pipeline.profile, pipeline.env, defects=defects) as proxy:
         profile = write_profile(tmp_path, proxy.profile)
-        inferproof("check", profile, "--only", "stop.excluded,usage.adds-up", env=pipeline.env, cwd=tmp_path)
+        checked = inferproof("check", profile, "--only", "stop.excluded,usage.adds-up", env=pipeline.env, cwd=tmp_path)
+        assert checked.returncode == 1
         for words in (words for words in commands("inferproof") if words[0] in ("report", "replay", "compare")):
             for name in (word for word in words if word.endswith(".json") and not (tmp_path / word).exists()):
                 (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(tmp_path / "reports/latest/report.json", tmp_path / name)
-            local = [proxy.base_url if word == "reference" else word.removeprefix("/") for word in words]
+            local = [pipeline.base_url if word == "reference" else word.removeprefix("/") for word in words]
             done = inferproof(*local, env=pipeline.env, cwd=tmp_path)
-            assert done.returncode in (0, 1) and done.stdout, (words, done.stderr)
+            still_broken = words[0] == "replay" and "--target" not in words
+            assert done.returncode == (1 if still_broken else 0) and done.stdout, (words, done.stdout, done.stderr)
 
 
 def test_the_example_tests_pass(pytester, pipeline, monkeypatch):

@@ -1,5 +1,6 @@
 """Reading the files that users write, and writing files so that a crash loses nothing."""
 
+import contextlib
 import difflib
 import os
 import re
@@ -175,6 +176,8 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace")
         partial.replace(path)
     except OSError as error:
+        with contextlib.suppress(OSError):
+            partial.unlink()
         raise ConfigError(f"Cannot write {path}: {error.strerror}.", fix="Choose a folder you can write to.") from None
 
 

@@ -21,11 +21,10 @@ def test_a_finding_is_still_broken_and_then_fixed(plant, rule, pipeline, tmp_pat
     misspelt = inferproof("replay", report, rule[:-1])
     assert misspelt.returncode == 2 and f"Did you mean '{rule}'" in misspelt.stderr
 
-    # Refused before any connection is made.
-    from_a_stranger = read_report(tmp_path)
-    from_a_stranger["target"]["base_url"] = "https://stranger.invalid/v1"
-    report.write_text(json.dumps(from_a_stranger))
-    refused = inferproof("replay", report, rule)
+    altered = read_report(tmp_path)
+    altered["target"]["base_url"] = pipeline.base_url
+    report.write_text(json.dumps(altered))
+    refused = inferproof("replay", report, rule, env=pipeline.env)
     assert refused.returncode == 2 and "--target" in refused.stderr
 
 

@@ -1,6 +1,6 @@
 """Sending a stored finding again."""
 
-import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inferproof.api.exchange import Request
@@ -10,8 +10,10 @@ from inferproof.job import Job
 from inferproof.results.checks import Finding
 from inferproof.results.tally import Case
 from inferproof.rules.rule import AnyRule, Broken, Judgement, Repeat
+from inferproof.target import Target
 from inferproof.vocabulary import Verdict
 from inferproof.wire.budget import BudgetSpent
+from inferproof.wire.resending import is_ordinary, is_stateless, points_outside
 
 _TRIES = 3
 
@@ -22,25 +24,52 @@ class Replayed:
     account: str
 
 
-def replay(job: Job, rule: AnyRule, finding: Finding, stored_model: str) -> Replayed:
-    """Where the same requests prove nothing either way, the rule's check is run again."""
-    runner = CheckRunner(job, [rule])
-    requests = [_for_model(one.request.restore(), stored_model, job.target.model) for one in finding.exchanges]
-    if rule.repeat is not Repeat.NOTHING and all(request.key != "rate-limit" for request in requests):
-        with contextlib.suppress(BudgetSpent, Inconclusive):
-            judgements = [_resend(runner, rule, requests, finding) for _ in range(_TRIES)]
-            broken = [one for one in judgements if isinstance(one, Broken)]
-            if len(broken) >= (_TRIES if rule.repeat is Repeat.CONFIRMS else 1):
-                return _still(f"It broke in {len(broken)} of {_TRIES} tries.", broken[0].expected, broken[0].got)
-            came_and_went = finding.reproduced is None or finding.reproduced.broken < finding.reproduced.tries
-            if all(judgements) and not broken and not came_and_went:
-                return Replayed(True, f"The same requests kept the rule in {_TRIES} of {_TRIES} tries.")
+def replay(job: Job, rule: AnyRule, breaches: Sequence[Finding], stored_model: str, *, own: bool) -> Replayed:
+    """Where the same requests cannot be sent, or prove nothing either way, the rule's check is run again."""
+    runner, fixed = CheckRunner(job, [rule]), 0
+    for breach in breaches:
+        requests = [_for_model(one.request.restore(), stored_model, job.target.model) for one in breach.exchanges]
+        if not _may_resend(requests, breach, job.target, own):
+            job.progress.note("A stored request is not safe to send again, so the rule's check makes its own.")
+        elif outcome := _by_resending(runner, rule, requests, breach):
+            if not outcome.fixed:
+                return outcome
+            fixed += 1
+    if fixed == len(breaches):
+        return Replayed(True, f"The same requests kept the rule in {_TRIES} of {_TRIES} tries.")
     result = runner.settle(rule)
     if result.finding:
         return _still("Its check broke it again.", result.finding.expected, result.finding.got)
-    if result.verdict is Verdict.PASS:
-        return Replayed(True, "Its check passes now.")
-    return Replayed(None, f"{result.verdict}: {result.reason}")
+    on_its_routes = [result.routes[breach.route] for breach in breaches if breach.route in result.routes]
+    for verdict, reason in [(result.verdict, result.reason), *((one.verdict, one.reason) for one in on_its_routes)]:
+        if verdict is not Verdict.PASS:
+            return Replayed(None, f"{verdict}: {reason}")
+    return Replayed(True, "Its check passes now.")
+
+
+def _may_resend(requests: list[Request], breach: Finding, target: Target, own: bool) -> bool:
+    if not requests or any(b"****" in request.body for request in requests):  # withheld, or a secret was masked
+        return False
+    if own:
+        return all(map(is_stateless, requests))
+    extra, models = target.profile.extra_body, (None, target.model, target.profile.embedding_model or target.model)
+    return not points_outside(breach.facts) and all(
+        is_ordinary(request, extra) and request.json.get("model") in models for request in requests
+    )
+
+
+def _by_resending(runner: CheckRunner, rule: AnyRule, requests: list[Request], breach: Finding) -> Replayed | None:
+    if rule.repeat is Repeat.NOTHING or any(request.key == "rate-limit" for request in requests):
+        return None
+    try:
+        judgements = [_resend(runner, rule, requests, breach) for _ in range(_TRIES)]
+    except (BudgetSpent, Inconclusive):
+        return None
+    broken = [one for one in judgements if isinstance(one, Broken)]
+    if len(broken) >= (_TRIES if rule.repeat is Repeat.CONFIRMS else 1):
+        return _still(f"It broke in {len(broken)} of {_TRIES} tries.", broken[0].expected, broken[0].got)
+    came_and_went = breach.reproduced is None or breach.reproduced.broken < breach.reproduced.tries
+    return Replayed(True, "") if all(judgements) and not broken and not came_and_went else None
 
 
 def _resend(runner: CheckRunner, rule: AnyRule, requests: list[Request], finding: Finding) -> Judgement:

@@ -1,9 +1,9 @@
 """inferproof replay"""
 
 import argparse
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from inferproof_base.errors import ConfigError
 from inferproof_base.printable import printable
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from inferproof.target import Target
 
 _STATUS = {True: ("fixed", 0), False: ("still broken", 1), None: ("cannot tell", 3)}
-_SAFE_TO_TAKE = {
+_STILL_APPLY = {
     *("api_key_env", "api_key_header", "headers_env", "extra_body", "embedding_model", "timeout_s"),
     *("context_window", "tolerances", "rate_limit", "moderation", "query"),
 }
@@ -23,7 +23,9 @@ _SAFE_TO_TAKE = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("report", type=Path, metavar="REPORT.json")
     parser.add_argument("id", metavar="ID", help="the rule whose finding to send again")
-    parser.add_argument("--target", metavar="TARGET", help="a base URL, profile or file (default: the report's)")
+    parser.add_argument(
+        "--target", metavar="TARGET", help="a base URL, profile or file (needed for anyone else's report)"
+    )
     parser.add_argument("--model", metavar="NAME", help="the model (default: the target's, or the report's)")
 
 
@@ -31,38 +33,42 @@ def run(args: argparse.Namespace) -> int:
     from inferproof.checks.replay import replay
     from inferproof.cli.terminal import TerminalProgress
     from inferproof.job import Job
-    from inferproof.results.stored import load_report
+    from inferproof.results.provenance import is_own
+    from inferproof.results.stored import load_report, report_file
     from inferproof.rules.catalogue import all_rules
 
     report, rule_id = load_report(args.report), args.id.strip().lower()
-    finding, target = _finding(report, rule_id), _target(args, report)
+    own = is_own(report_file(args.report))
+    breaches, target = _breaches(report, rule_id), _target(args, report, own)
     if rule_id not in all_rules():
         raise ConfigError(f"This inferproof does not know the rule {rule_id!r}.", fix="Upgrade inferproof.")
     with TerminalProgress() as progress, Job(target, seed=report.seed, progress=progress) as job:
-        outcome = replay(job, all_rules()[rule_id], finding, report.target.model)
+        outcome = replay(job, all_rules()[rule_id], breaches, report.target.model, own=own)
     word, status = _STATUS[outcome.fixed]
     print(printable(target.redactor.text(f"{rule_id}: {word} at {target.base_url}. {outcome.account}")))
     return status
 
 
-def _finding(report: "Report", rule_id: str) -> "Finding":
+def _breaches(report: "Report", rule_id: str) -> list["Finding"]:
     from inferproof_base.files import suggest
 
     results = [*(report.load.findings if report.load else []), *(report.checks or [])]
-    findings = {result.id: result.finding for result in results if result.finding}
-    if rule_id in findings and not findings[rule_id].exchanges:
+    findings = {result.id: result.breaches for result in results if result.breaches}
+    if rule_id in findings and not any(breach.exchanges for breach in findings[rule_id]):
         raise ConfigError(f"The requests of {rule_id} are withheld.", fix="Run the load with --prompts-in-report yes.")
     if rule_id in findings:
         return findings[rule_id]
     for fault in report.faults or []:
         if rule_id in (fault.id, *(result.id for result in fault.findings)):
-            raise ConfigError(f"{rule_id} needs its fault.", fix=f"Run: inferproof chaos --scenario {fault.id}")
+            raise ConfigError(
+                f"{rule_id} needs its fault.", fix=f"Run: inferproof chaos --scenario {shlex.quote(fault.id)}"
+            )
     advice = suggest(rule_id, list(findings)) if findings else "It holds no findings at all."
     raise ConfigError(f"The report has no finding for {rule_id!r}.", fix=advice)
 
 
-def _target(args: argparse.Namespace, report: "Report") -> "Target":
-    from inferproof.target import Target, is_loopback
+def _target(args: argparse.Namespace, report: "Report", own: bool) -> "Target":
+    from inferproof.target import Target
     from inferproof.target.profile import Profile
     from inferproof_base.files import validate
 
@@ -70,17 +76,14 @@ def _target(args: argparse.Namespace, report: "Report") -> "Target":
         target = Target.load(args.target, model=args.model)
         target.model = target.model or report.target.model
         return target
-    kept = {name: value for name, value in report.target.profile.items() if name in _SAFE_TO_TAKE}
-    address = {"base_url": report.target.base_url, "model": args.model or report.target.model or None}
-    profile = validate(kept | address, Profile, str(args.report))
-    names_secrets = (
-        profile.api_key_env or profile.headers_env or (profile.rate_limit and profile.rate_limit.api_key_env)
-    )
-    # A report can come from anyone, so it must not choose both a secret of ours and where that goes.
-    if names_secrets and not is_loopback(urlsplit(profile.base_url).hostname):
+    if not own:
         raise ConfigError(
-            "The report names the variables that hold its keys, and a report is not trusted with that.",
-            got=profile.base_url,
-            fix="Add --target with your own profile, or with that URL to use the key in INFERPROOF_API_KEY.",
+            "This report is not one that your own run wrote here, so it may not choose where your key goes.",
+            got=repr(report.target.base_url[:200]),
+            fix="Add --target with your own profile, or with a URL that may have the key in INFERPROOF_API_KEY.",
         )
-    return Target(profile)
+    if report.target.withheld and (needed := report.target.withheld.settings):
+        raise ConfigError(f"The run needed {needed[0]}, which a report leaves out.", fix="Add the run's --target.")
+    kept = {name: value for name, value in report.target.profile.items() if name in _STILL_APPLY}
+    address = {"base_url": report.target.base_url, "model": args.model or report.target.model or None}
+    return Target(validate(kept | address, Profile, str(args.report)))

@@ -67,7 +67,7 @@ class BrokenRule:
 
     def commands(self, longest: int) -> list[str]:
         """The curl lines, with a comment in the place of any that is too long to show."""
-        absent = "# A command of {:,} characters is left out. It is in report.json."
+        absent = "# A command of {:,} characters is left out. inferproof replay sends its request."
         return [curl if len(curl) <= longest else absent.format(len(curl)) for curl in self.finding.curl]
 
     @property

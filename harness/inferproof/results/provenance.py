@@ -14,9 +14,9 @@ def remember_as_own(report_json: str) -> None:
         record.touch()
 
 
-def is_own(report_json: str) -> bool:
+def is_own(report_file: Path) -> bool:
     try:
-        return _record(report_json).exists()
+        return _record(report_file.read_text(errors="replace") if report_file.is_file() else "").exists()
     except (OSError, RuntimeError):
         return False
 

@@ -5,6 +5,7 @@ import platform
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field
 
@@ -15,7 +16,30 @@ from inferproof.results.gaps import Gap
 from inferproof.results.load import LoadResult
 from inferproof.results.stages import Latency, StageTime
 from inferproof.target import PUBLIC_QUERY, Target
+from inferproof.target.credentials import secrets_in_body
 from inferproof.vocabulary import Area
+
+
+class Withheld(BaseModel):
+    """The names of what a request needed and the report leaves out."""
+
+    headers: list[str] = []
+    query: list[str] = []
+    settings: list[str] = []
+
+    @classmethod
+    def of(cls, target: Target) -> Self | None:
+        profile = target.profile
+        withheld = cls(
+            headers=list(profile.headers),
+            query=[name for name in target.query if name not in PUBLIC_QUERY],
+            settings=[name for name in ("api_key_command", "ca_bundle", "proxy") if getattr(profile, name)],
+        )
+        if any(secrets_in_body(profile.extra_body)):
+            withheld.settings.append("extra_body")
+        if "@" in urlsplit(profile.base_url).netloc:
+            withheld.settings.append("login")
+        return None if withheld == cls() else withheld
 
 
 class TargetInfo(BaseModel):
@@ -25,6 +49,7 @@ class TargetInfo(BaseModel):
     engine: str | None = Field(default=None, description="What served the model, where inferproof started it.")
     simulated: bool = Field(default=False, description="The figures come from the simulated engine, not a model.")
     profile: dict[str, Any] = Field(default={}, description="The profile's settings that hold no secret.")
+    withheld: Withheld | None = None
 
     @classmethod
     def of(cls, target: Target) -> Self:
@@ -35,7 +60,13 @@ class TargetInfo(BaseModel):
             profile["query"] = query
         if os.path.isabs(profile.get("tokenizer", "")):
             profile["tokenizer"] = Path(profile["tokenizer"]).name  # reports are sent to others
-        return cls(name=target.name, base_url=target.base_url, model=target.model, profile=profile)
+        return cls(
+            name=target.name,
+            base_url=target.base_url,
+            model=target.model,
+            profile=profile,
+            withheld=Withheld.of(target),
+        )
 
 
 def _processor() -> str:

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit, urlunsplit
 import httpx
 
 from inferproof.bundled_files import bundled
-from inferproof.target.credentials import KeyCommand, from_variable, header_safe
+from inferproof.target.credentials import KeyCommand, from_variable, header_safe, secrets_in_body
 from inferproof.target.profile import Profile, checked_url
 from inferproof.target.redaction import Redactor
 from inferproof_base.errors import ConfigError
@@ -82,7 +82,7 @@ class Target:
             parts = urlsplit(url)
             secrets += [unquote(parts.password or parts.username or ""), _basic_auth(url) or ""]
         secrets += [value.rpartition(" ")[2] for value in secrets if value.lower().startswith(("bearer ", "basic "))]
-        for secret in secrets:
+        for secret in (*secrets, *secrets_in_body(self.profile.extra_body)):
             self.redactor.add(secret)
         self.api_key("main")
         limit = self.profile.rate_limit

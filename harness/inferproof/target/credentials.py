@@ -1,15 +1,20 @@
 """Where a target's keys come from."""
 
+import re
 import shlex
 import subprocess
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from inferproof_base.errors import ConfigError
 
 _COMMAND_TIMEOUT_S = 30
 _TOKEN_LIFETIME_S = 120
+_NAMES_A_SECRET = re.compile(
+    r"(^|api|access|secret|auth|session).?(key|token)$|secret|password|authorization|credential|connection.?string",
+    re.I,
+)
 
 
 def header_safe(value: str, origin: str) -> str:
@@ -29,6 +34,15 @@ def from_variable(name: str, env: Mapping[str, str], setting: str) -> str:
         shown = name if name.isupper() else "<the name in the profile>"
         raise ConfigError(f"The variable {shown}, named by {setting}, is not set.", fix=f"Run: export {shown}=...")
     return value
+
+
+def secrets_in_body(value: object, name: str = "") -> Iterator[str]:
+    """Gateways take a provider's key in the body, and Azure takes a search index's."""
+    if isinstance(value, str) and _NAMES_A_SECRET.search(name):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner, item in value.items() if isinstance(value, dict) else ((name, item) for item in value):
+            yield from secrets_in_body(item, inner)
 
 
 class KeyCommand:

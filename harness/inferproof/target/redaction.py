@@ -25,7 +25,7 @@ _LOWER_CASE = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # s
 # Headers and cookies often hold these. So do our requests, which must still work when they are sent again.
 _NO_SECRETS = ("true", "false", "null", "application/json")
 _OUR_OWN_WORDS = {
-    *("id", "area", "level", "verdict", "basis", "stage", "ending", "key", "tolerance"),
+    *("id", "area", "level", "verdict", "basis", "stage", "ending", "tolerance"),
     *("required", "narrowed", "fail_on", "link", "setup", "cause", "ended_by"),
 }
 
@@ -68,8 +68,9 @@ class Redactor:
         if isinstance(value, list | tuple):
             return [self.data(item) for item in value]
         if isinstance(value, dict):
+            ours = _OUR_OWN_WORDS | ({"key"} if "method" in value else set())  # a request says which key it used
             return {
-                self._name(name): item if name in _OUR_OWN_WORDS and _is_plain_name(item) else self.data(item)
+                self._name(name): item if name in ours and _is_plain_name(item) else self.data(item)
                 for name, item in value.items()
             }
         return value

@@ -11,15 +11,16 @@ _FILLER = re.compile(rb"([ -$&-\[\]-~\x80-\xff]{1,64}?)\1{40,}")  # text that is
 _LONGEST_ARGUMENT = 60_000
 
 
-def curl(request: Request, target: Target) -> str:
+def curl(request: Request, target: Target, prefix: str = "") -> str:
+    """`prefix` goes before each variable that is named after a header or a query parameter."""
     words = ["curl", "-isSN"]
     if request.method != ("POST" if request.body else "GET"):
         words += ["-X", shlex.quote(request.method)]
     if target.profile.ca_bundle:
         words += ["--cacert", '"$CA_BUNDLE"']
-    words.append(_address(request, target))
+    words.append(_address(request, target, prefix))
     for name, sent in target.headers(request.key).items():
-        words += ["-H", _secret_header(name, sent, request, target)]
+        words += ["-H", _secret_header(name, sent, request, target, prefix)]
     headers = {"content-type": "application/json"} if request.body else {}
     for name, value in (headers | {name.lower(): value for name, value in request.headers}).items():
         words += ["-H", _quoted(f"{name}: {value}".encode())]
@@ -30,19 +31,19 @@ def curl(request: Request, target: Target) -> str:
     return f"{{ {_printed(request.body)}; }} | {' '.join(words)} --data-binary @-"
 
 
-def _address(request: Request, target: Target) -> str:
+def _address(request: Request, target: Target, prefix: str) -> str:
     address = _quoted((target.base_url + request.path).encode())
     for position, (name, value) in enumerate(target.query.items()):
         separator = "&" if position or "?" in request.path else "?"
-        shown = quote(value) if name in PUBLIC_QUERY else f"${_variable(name)}"
+        shown = quote(value) if name in PUBLIC_QUERY else f"${_variable(prefix + name)}"
         address += f'"{separator}{quote(name)}={shown}"'
     return address
 
 
-def _secret_header(name: str, sent: str, request: Request, target: Target) -> str:
+def _secret_header(name: str, sent: str, request: Request, target: Target, prefix: str) -> str:
     profile = target.profile
     if name != profile.api_key_header or target.api_key(request.key) is None or sent.startswith("Basic "):
-        return f'{shlex.quote(name + ": ")}"${profile.headers_env.get(name) or _variable(name)}"'
+        return f'{shlex.quote(name + ": ")}"${profile.headers_env.get(name) or _variable(prefix + name)}"'
     limit_key = profile.rate_limit.api_key_env if profile.rate_limit and request.key == "rate-limit" else None
     value = WRONG_KEY if request.key == "wrong" else f"${limit_key or target.key_variable}"
     if request.key in NEAR_KEYS:
