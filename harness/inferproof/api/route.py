@@ -1,10 +1,19 @@
 """What a route is: one way to spell a Prompt and its Reply."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from inferproof.api.prompt import Feature, Json, Prompt
 from inferproof.api.reply import Reader
+
+
+def _error_then_done(error: Json) -> bytes:
+    return b"data: %s\n\ndata: [DONE]\n\n" % json.dumps({"error": error}).encode()
+
+
+def named_event(body: Json) -> bytes:
+    return f"event: {body['type']}\ndata: {json.dumps(body)}\n\n".encode()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,6 +29,8 @@ class Route:
     always_streams_usage: bool = False
     headers: tuple[tuple[str, str], ...] = ()
     key_header: str | None = None  # where this API takes the key, besides the profile's header
+    sdk: str = "openai"  # the official client's package
+    fail_stream: Callable[[Json], bytes] = _error_then_done  # the events that end a stream with this error
 
     def expresses(self, prompt: Prompt) -> bool:
         return prompt.features <= self.features

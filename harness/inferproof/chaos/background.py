@@ -26,7 +26,8 @@ def under_load(rig: Rig, scenario: Scenario, history: History, timeout_s: float)
         base_url = base_url.replace(target.base_url.split("/")[2], str(rig.links["client-gateway"].routes[0].listen), 1)
     profile = target.profile.model_copy(update={"base_url": base_url, "model": target.model})
     longest_s = 60 + 3 * timeout_s + sum(fault.for_s or timeout_s for fault in scenario.faults)
-    with Job(Target(profile, target.env), budget=rig.job.budget, seed=rig.job.seed) as job:
+    route = rig.job.capabilities().route
+    with Job(Target(profile, target.env), budget=rig.job.budget, seed=rig.job.seed, routes=[route.name]) as job:
         users = scenario.traffic.users
         with background_load(job, users=users, think_s=_THINK_S, timeout_s=timeout_s, longest_s=longest_s) as traffic:
             time.sleep(_STEADY_S)

@@ -1,10 +1,10 @@
 """Making the calls that meet a fault: through Toxiproxy, several at once, each with a marker of its own."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-from inferproof.api.exchange import CHAT, Exchange, Request
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.prompt import Prompt, user
 from inferproof.chaos.detour import Detour
 from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.upstream import Upstream, new_marker
@@ -42,23 +42,20 @@ class Caller:
     def __init__(self, job: Job, entrance: Address, upstream: Upstream | None) -> None:
         self.detour = Detour(job.target, entrance)
         self.threads = ThreadPoolExecutor(_MOST_AT_ONCE, thread_name_prefix="chaos")
-        self.asks_for_usage = True  # until the target refuses it
         self._job, self._upstream = job, upstream
         self._client = Client(job.target, job.budget, transport=self.detour)
 
-    def body(self, marker: str, max_tokens: int, *, stream: bool) -> dict[str, Any]:
-        target = self._job.target
-        body = {"model": target.model, "messages": [{"role": "user", "content": f"{PROMPT} ({marker})"}]}
-        streaming: dict[str, Any] = {"stream": True} if stream else {}
-        if stream and self.asks_for_usage:
-            streaming["stream_options"] = {"include_usage": True}
-        return target.profile.extra_body | body | {self._job.preflight.cap_field: max_tokens} | streaming
+    def request(self, marker: str, cap: int, *, stream: bool) -> Request:
+        takes = self._job.capabilities()
+        # Both are read for every call, so that they are measured before the first, and never during a fault.
+        cap, usage = max(cap, takes.least_cap), takes.streams_usage
+        return takes.request(Prompt([user(f"{PROMPT} ({marker})")], cap=cap, stream=stream, stream_usage=usage))
 
     def start(
         self, *, stream: bool, timeout_s: float, max_tokens: int = REPLY_TOKENS, key: Key = "main", marker: str = ""
     ) -> OpenCall:
         marker = marker or new_marker()
-        request = Request.post(CHAT, self.body(marker, max_tokens, stream=stream), key=key)
+        request = replace(self.request(marker, max_tokens, stream=stream), key=key)
         return OpenCall(marker, stream, self.threads.submit(self._client.send, request, timeout_s=timeout_s))
 
     def finish(self, call: OpenCall) -> Call:

@@ -80,9 +80,12 @@ def official_client(step: Step, judge: Judge) -> OfficialClient | None:
     if (seen := step.official) is None:
         return None
     how = delivery(seen.text, step.official_attempts) if step.official_attempts and judge.faithful else None
-    misled = seen.raised is None and (not seen.finished or how in (Delivery.PART, Delivery.SPLICED, Delivery.ALTERED))
+    damaged = not seen.finished or how in (Delivery.PART, Delivery.SPLICED, Delivery.ALTERED)
+    misled = damaged and not (seen.raised or seen.gave_error_event)
     if seen.raised:
         outcome = f"raised {seen.raised}" + (" after some text" if seen.text else "")
+    elif seen.gave_error_event:
+        outcome = "handed over an error event"
     else:
         outcome = "returned a damaged reply and raised nothing" if misled else "returned the whole reply"
     return OfficialClient(

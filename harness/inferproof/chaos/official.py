@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import httpx
 import openai
 
-from inferproof.api.exchange import CHAT, Request
+from inferproof.api.reply import Reply
+from inferproof.api.values import as_dict
 from inferproof.chaos.caller import Caller
 from inferproof.chaos.upstream import new_marker
 from inferproof.job import Job
@@ -19,6 +20,7 @@ class OfficialOutcome:
     text: str
     finished: bool
     raised: str | None
+    gave_error_event: bool  # on some routes the client hands an error over as an event, and raises nothing
 
 
 class OfficialCall:
@@ -26,12 +28,12 @@ class OfficialCall:
 
     def __init__(self, job: Job, caller: Caller, *, max_tokens: int, timeout_s: float, max_retries: int) -> None:
         self.marker = new_marker()
-        self._job, self._body = job, caller.body(self.marker, max_tokens, stream=True)
-        self._worst_case = job.budget.worst_case(Request.post(CHAT, self._body))
+        self._job, self._request = job, caller.request(self.marker, max_tokens, stream=True)
+        self._worst_case = job.budget.worst_case(self._request)
         self._attempts, self._max_retries = 0, max_retries
         # A key in another header, or none, must not become a made-up bearer token.
         self._headers: dict[str, str | openai.Omit] = {"Authorization": openai.Omit(), **job.target.headers()}
-        client = openai.OpenAI(
+        self._client = openai.OpenAI(
             api_key="unused",
             organization="",
             project="",
@@ -41,7 +43,6 @@ class OfficialCall:
             max_retries=max_retries,
             http_client=httpx.Client(transport=caller.detour, event_hooks={"request": [self._count]}),  # type: ignore[arg-type]
         )
-        self._completions = client.chat.completions
 
     def _count(self, request: httpx.Request) -> None:
         self._attempts += 1
@@ -50,23 +51,26 @@ class OfficialCall:
                 request.headers.pop(name, None)
 
     def run(self) -> OfficialOutcome:
-        text, finished, raised = "", False, None
+        request, read = self._request, self._job.capabilities().route.read
+        seen, raised = Reply((), "", 200, read), None
         self._job.budget.reserve(self._worst_case)
         try:
-            with self._completions.create(
-                model=self._body["model"],
-                messages=self._body["messages"],
+            # The call that each route's `create` makes, with the same retries and the same reading of the stream.
+            with self._client.post(
+                request.path,
+                cast_to=object,
+                body=request.json,
+                options={"headers": self._headers},
                 stream=True,
-                extra_body=self._body,
-                extra_headers=self._headers,
+                stream_cls=openai.Stream[object],
             ) as stream:
-                for chunk in stream:
-                    for choice in chunk.choices or []:
-                        text += (choice.delta and choice.delta.content) or ""
-                        finished |= bool(choice.finish_reason)
+                for event in stream:
+                    read(seen, as_dict(event))
         except Exception as error:  # whatever it raises is the result
             raised = f"{type(error).__module__.partition('.')[0]}.{type(error).__name__}"
         finally:
             self._job.budget.settle(None, self._worst_case)
             self._job.budget.add(max(self._attempts - 1, 0), 0)
-        return OfficialOutcome(openai.__version__, self._attempts, self._max_retries, text, finished, raised)
+        said = seen.choice(0)
+        outcome = said.text, bool(said.finish_reason), raised, seen.error is not None
+        return OfficialOutcome(openai.__version__, self._attempts, self._max_retries, *outcome)

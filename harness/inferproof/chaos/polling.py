@@ -25,9 +25,6 @@ def steady_calls(rig: Rig, max_tokens: int | None) -> list[Call]:
         opened = [rig.caller.start(stream=stream, max_tokens=tokens, timeout_s=timeout_s) for stream in modes]
         calls |= {call.streams: rig.caller.finish(call) for call in opened}
         modes = [stream for stream, call in calls.items() if not call.client.answered]
-        if calls[True].client.status in (400, 422) and rig.caller.asks_for_usage:
-            rig.caller.asks_for_usage = False
-            continue
         failures += 1
         if not modes or calls[modes[0]].client.refused or not _pause(rig, calls[modes[0]].client, failures, until_s):
             rig.serving = not modes

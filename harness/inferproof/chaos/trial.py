@@ -32,6 +32,7 @@ def run_trial(rig: Rig, scenario: Scenario, *, official: bool = True) -> History
                 step = Step(fault, list(kept), _timeout_s(rig, scenario, [*kept, fault], steady_s))
                 history.steps.append(step)
                 shown = official and position == len(scenario.faults) and scenario.traffic.key == "main"
+                shown &= rig.job.capabilities().route.sdk == "openai"
                 Striker(rig, scenario, step, steady_s).run(official=shown)
                 kept += [fault] if fault.keep else []
             history.recovery = poll(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from inferproof.api.exchange import Exchange, Request
+from inferproof.api.prompt import user
 from inferproof.stages.caller import Caller
 from inferproof.stages.plan import Plan
 from inferproof.stages.rung import Flaw, Rung, refusal_ms
@@ -24,7 +25,9 @@ def _bad_key(good: Request) -> Request:
 
 
 def _wrong_type(good: Request) -> Request:
-    return good.with_fields(messages=7)
+    """A number in place of the turns, in whichever field its route keeps them."""
+    other = good.changed(turns=[user("?")]).json
+    return good.with_fields(**{name: 7 for name, value in good.json.items() if other.get(name) != value})
 
 
 def _broken_json(good: Request) -> Request:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from inferproof.api.exchange import Exchange, Request
+from inferproof.api.prompt import user
 from inferproof.stages.caller import Caller
 from inferproof.stages.plan import Plan
 from inferproof.stages.prompts import ONE_WORD, filler
@@ -51,9 +52,9 @@ def _by_cap(caller: Caller, plan: Plan, window: int, words: int) -> Rung | None:
     """The prompt fits and so does the cap, but not both. It is as small as the timed calls, whatever the window."""
     cap = window - plan.tokens(words) // 2
     # If it is accepted, only hanging up on a stream keeps it from running to the cap.
-    if not plan.stream_fields or cap + 5 * plan.tokens(words) > caller.job.budget.tokens_left * 0.8:
+    if not plan.streams or cap + 5 * plan.tokens(words) > caller.job.budget.tokens_left * 0.8:
         return None
-    rung = _try(caller, plan, _overflowing(words, **{plan.cap_field: cap}), words, cap + plan.tokens(words))
+    rung = _try(caller, plan, _overflowing(words, cap), words, cap + plan.tokens(words))
     return rung if rung and failure_cause(rung.refusal) is Cause.CONTEXT_WINDOW else None
 
 
@@ -64,10 +65,10 @@ def _by_prompt(caller: Caller, plan: Plan, tokens: float) -> Rung | None:
     return _try(caller, plan, _overflowing(plan.words(tokens)), plan.words(tokens), cost)
 
 
-def _overflowing(words: int, **fields: int) -> Flaw:
+def _overflowing(words: int, cap: int | None = None) -> Flaw:
     def flaw(good: Request) -> Request:
-        request = good.with_fields(messages=[{"role": "user", "content": filler(words) + ONE_WORD}], **fields)
-        return replace(request, leave_after_events=2 if fields else None)
+        request = good.changed(turns=[user(filler(words) + ONE_WORD)], cap=cap or good.cap)
+        return replace(request, leave_after_events=2 if cap else None)
 
     return flaw
 

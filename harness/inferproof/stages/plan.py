@@ -1,9 +1,10 @@
 """The calls to time, fitted to what this endpoint takes, how fast it is and what the budget allows."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-from inferproof.api.exchange import CHAT, Exchange, Request
+from inferproof.api.capabilities import Capabilities
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.prompt import Prompt, user
 from inferproof.api.values import as_int
 from inferproof.job import Job
 from inferproof.stages.caller import Caller
@@ -17,18 +18,17 @@ LONG_TOKENS = 1600  # past the 1,024 from which hosted caches work
 FEW_WORDS, _SOME_WORDS = 16, 64
 _SLOW_PREFILL_S = 0.5
 _CALLS_IN_TIME = 40  # on a slow engine, calls shrink until about this many fit
-_SHORT_CAP = 8
+_SHORT_CAP, _USUAL_CAP = 8, 32
 _FEWEST_TOKENS_A_WORD, _MOST_TOKENS = 0.4, 100_000_000
 
 
 @dataclass
 class Plan:
-    fields: dict[str, Any]
-    cap_field: str
+    capabilities: Capabilities
     window: int | None
-    stream_fields: dict[str, Any] = field(default_factory=dict)  # none where the endpoint does not stream
-    least_cap: int = 1
-    usual_cap: int = 32
+    least_cap: int
+    usual_cap: int
+    streams: bool
     counted: bool = False  # the endpoint's usage follows the prompt
     tokens_per_word: float = 1.0
     template_tokens: float = 20.0
@@ -41,8 +41,9 @@ class Plan:
         return 1 if self.counted else 5
 
     def request(self, prompt: str, cap: int, *, stream: bool = True) -> Request:
-        body = self.fields | {"messages": [{"role": "user", "content": prompt}], self.cap_field: cap}
-        return Request.post(CHAT, body | (self.stream_fields if stream else {}))
+        takes, stream = self.capabilities, stream and self.streams
+        request = takes.request(Prompt([user(prompt)], cap=cap, stream=stream, stream_usage=takes.streams_usage))
+        return request if request.streams == stream else request.changed(stream=stream)  # whatever extra_body says
 
     def shortest_answer(self, words: int, *, stream: bool = True) -> Request:
         return self.request(filler(words) + STORY, self.least_cap, stream=stream)
@@ -56,16 +57,13 @@ class Plan:
 
 def make_plan(caller: Caller) -> Plan:
     job = caller.job
-    cap_field = job.preflight.cap_field
-    extra = {name: value for name, value in job.target.profile.extra_body.items() if name != "stream"}
-    plan = Plan(extra | {"model": job.target.model}, cap_field, _known_window(job))
+    takes = job.capabilities()
+    with job.measuring_through(caller.send_with_retries):
+        least_cap, streams = takes.least_cap, takes.streams
+    plan = Plan(takes, _known_window(job), least_cap, max(_USUAL_CAP, 4 * least_cap), streams)
     _count_tokens(caller, plan)
-    for fields in ({"stream": True, "stream_options": {"include_usage": True}}, {"stream": True}):
-        request = plan.request(filler(FEW_WORDS) + STORY, max(plan.least_cap, _SHORT_CAP))
-        exchange = caller.send_with_retries(request.with_fields(**fields))
-        if exchange.ok and exchange.reply.streamed:
-            plan.stream_fields = fields
-            break
+    exchange = caller.send_with_retries(plan.request(filler(FEW_WORDS) + STORY, _SHORT_CAP))
+    plan.streams &= exchange.ok and exchange.reply.streamed
     if plan.least_cap == 1 and _took_s(exchange) > caller.duration_s / _CALLS_IN_TIME / 2:
         plan.usual_cap = _SHORT_CAP
     _choose_lengths(caller, plan)
@@ -83,13 +81,10 @@ def _known_window(job: Job) -> int | None:
 
 
 def _count_tokens(caller: Caller, plan: Plan) -> None:
-    few = caller.send_with_retries(plan.shortest_answer(FEW_WORDS))
-    if not few.answered:  # some reasoning models refuse a cap of 1
-        plan.least_cap, plan.usual_cap = 16, 64
-        few = caller.send_with_retries(plan.shortest_answer(FEW_WORDS))
+    few = caller.send_with_retries(plan.shortest_answer(FEW_WORDS, stream=False))
     if not few.answered:
         raise UnreachableError("The target does not answer a short prompt.", got=few.summary())
-    some = caller.send_with_retries(plan.shortest_answer(_SOME_WORDS))
+    some = caller.send_with_retries(plan.shortest_answer(_SOME_WORDS, stream=False))
     _calibrate(plan, FEW_WORDS, _prompt_tokens(few), _SOME_WORDS, _prompt_tokens(some))
 
 

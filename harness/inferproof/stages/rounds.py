@@ -84,7 +84,7 @@ class Rounds:
             probes.append(self._long_call)
         if not seen.enough and self._caller.elapsed_s > self._caller.duration_s * _BEHIND_TIME:
             return probes
-        if plan.stream_fields and not (self._tight and len(seen.whole) >= _LONG_ROUNDS):
+        if plan.streams and not (self._tight and len(seen.whole) >= _LONG_ROUNDS):
             probes.append(partial(self._call, seen.whole, plan.usual_words, plan.usual_cap, stream=False))
         if self._cached_prompt and len(seen.repeated) < _CACHE_ROUNDS:
             again = self._cached_prompt + OTHER_STORY

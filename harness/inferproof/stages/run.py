@@ -40,7 +40,7 @@ def observe(caller: Caller, seen: Observations) -> None:
     """Sends every probe. `seen` keeps what was found, however this ends."""
     caller.job.progress.status("Finding the server's checks and their order")
     plan = make_plan(caller)
-    seen.tokens_counted, seen.streamed = plan.counted, bool(plan.stream_fields)
+    seen.tokens_counted, seen.streamed = plan.counted, plan.streams
     seen.connections_ms = time_connections(caller.job.target)
     overflow, seen.larger_overflow, *_ = *find_overflow(caller, plan), None, None
     seen.ladder = find_ladder(caller, plan, overflow)

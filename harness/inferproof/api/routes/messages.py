@@ -21,7 +21,7 @@ from inferproof.api.prompt import (
     Turn,
 )
 from inferproof.api.reply import Choice, Reply, Usage, read_error
-from inferproof.api.route import Route
+from inferproof.api.route import Route, named_event
 from inferproof.api.values import as_bool, as_dict, as_int, as_list, as_number, as_str, dicts, parse_json, stated
 
 _FEATURES = frozenset(
@@ -231,4 +231,8 @@ MESSAGES = Route(
     always_streams_usage=True,
     headers=(("anthropic-version", "2023-06-01"),),
     key_header="x-api-key",
+    sdk="anthropic",
+    fail_stream=lambda error: named_event(
+        {"type": "error", "error": {"type": "api_error", "message": error["message"]}}
+    ),
 )

@@ -22,7 +22,7 @@ from inferproof.api.prompt import (
     user,
 )
 from inferproof.api.reply import Choice, Reply, read_usage
-from inferproof.api.route import Route
+from inferproof.api.route import Route, named_event
 from inferproof.api.routes import openai_forms as forms
 from inferproof.api.values import as_bool, as_dict, as_int, as_list, as_str, dicts, stated
 
@@ -207,4 +207,5 @@ RESPONSES = Route(
     ("max_output_tokens",),
     least_cap=16,
     always_streams_usage=True,
+    fail_stream=lambda error: named_event(error | {"type": "error", "code": error["type"], "sequence_number": 0}),
 )

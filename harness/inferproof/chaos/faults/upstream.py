@@ -13,7 +13,6 @@ from inferproof.chaos.faults.fault import Effect, Fault, Link, Seconds, Strike
 from inferproof.chaos.moment import Moment
 from inferproof.chaos.upstream import Attempt
 from inferproof.chaos.upstream.attempt import EVENT_STREAM
-from inferproof.chaos.upstream.canned import event
 
 _AT_THE_START = (Moment.BEFORE_CONNECT, Moment.BEFORE_FIRST_TOKEN)
 _UNDER_WAY = (Moment.AFTER_HEADERS, Moment.MID_STREAM)
@@ -95,11 +94,11 @@ class EarlyEnd(UpstreamFault):
 
 
 class ErrorEvent(EarlyEnd):
-    """An error event and [DONE], as vLLM reports a failure after the 200."""
+    """An error event, as vLLM reports a failure after the 200."""
 
     async def happen(self, attempt: Attempt) -> None:
         if attempt.request.streams:
-            await attempt.write(event(_error(500)) + b"data: [DONE]\n\n")
+            await attempt.write(attempt.route.fail_stream(_error(500)["error"]))
         await super().happen(attempt)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from inferproof.api.exchange import Ending, Exchange
-from inferproof.api.values import as_list
 
 _TELLING_LENGTH = 8  # characters that two unrelated texts seldom share at their start or end
 _FAILED_FINISHES = ("error", "abort", "content_filter")
@@ -46,7 +45,7 @@ def delivery(text: str, attempts: Sequence[Exchange]) -> Delivery:
         return Delivery.WHOLE
     if not got or any(whole.startswith(got) for whole in generated):
         return Delivery.PART
-    if len({len(as_list(attempt.request.json.get("messages"))) for attempt in attempts}) > 1:
+    if len({len(attempt.request.prompt.turns) for attempt in attempts}) > 1:
         return Delivery.UNRELATED  # the gateway asked the model to continue, and the result is the model's
     begun = [n for n, whole in enumerate(generated) if whole and got.startswith(whole[:_TELLING_LENGTH])]
     for later in generated[begun[0] + 1 :] if begun else []:

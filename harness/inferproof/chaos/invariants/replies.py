@@ -44,7 +44,8 @@ def _cut_beyond_its_reach(call: Exchange, attempts: Sequence[Exchange]) -> bool:
 
 def _ending(call: Exchange) -> str:
     reply = call.reply
-    signs = [f"finish_reason {reply.finish_reason!r}"] * bool(reply.finish_reason) + ["[DONE]"] * reply.done
+    last_event = "[DONE]" if any(event.is_done for event in reply.events) else "the closing event"
+    signs = [f"finish_reason {reply.finish_reason!r}"] * bool(reply.finish_reason) + [last_event] * reply.done
     return f"HTTP {call.status}, {shown(text_of(call), 60)}, and then {' and '.join(signs) or 'a clean close'}"
 
 

@@ -69,5 +69,5 @@ def _addresses(link: Link) -> str:
 
 def _advice(link: Link) -> str:
     posts = sorted(link.upstream.other_posts) if link.upstream else []
-    seen = f" It called {', '.join(posts[:3])}, but faults are injected into /chat/completions." if posts else ""
+    seen = f" It called {', '.join(posts[:3])}, where no fault is injected." if posts else ""
     return f"Make {_addresses(link)} the gateway's only OpenAI-compatible upstream for this model.{seen}"

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from inferproof.api.exchange import CHAT, Ending, Exchange, Request
+from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.api.prompt import Prompt, user
+from inferproof.api.routes import CHAT
 from inferproof.chaos.caller import PROMPT, REPLY_TOKENS
 from inferproof.chaos.faults import Link, Program
 from inferproof.chaos.ledger import Ledger
@@ -60,7 +62,9 @@ def reference_rig(job: Job, engine: RunningEngine, overrides: Mapping[str, Any])
         target = Target(Profile(**pipeline.profile), pipeline.env)
         if job.target.base_url == engine.base_url:  # the job has no pipeline of its own to name
             job.report.target.base_url = target.base_url
-        own_job = wiring.enter_context(Job(target, budget=job.budget, seed=job.seed, progress=job.progress))
+        routes = [route.name for route in job.chosen_routes]
+        own_job = Job(target, budget=job.budget, seed=job.seed, progress=job.progress, routes=routes)
+        wiring.enter_context(own_job)
         _ = own_job.preflight
         upstream, gateway = links["gateway-engine"].upstream, Program(pipeline.child, pipeline.wait_until_ready)
         links["client-gateway"], caller = wiring.client_link(own_job, upstream, gateway)
@@ -104,9 +108,9 @@ def _settings(reply_s: float) -> dict[str, Any]:
 
 def _ask_engine(engine: RunningEngine) -> Exchange:
     profile = Profile(base_url=engine.base_url, api_key_env="KEY" if engine.api_key else None)
-    body = {"model": engine.model, "messages": [{"role": "user", "content": PROMPT}], "max_tokens": REPLY_TOKENS}
+    prompt = Prompt([user(PROMPT)], engine.model, REPLY_TOKENS, stream=True)
     with Client(Target(profile, {"KEY": engine.api_key or ""})) as client:
-        return client.send(Request.post(CHAT, body | {"stream": True}))
+        return client.send(Request.of(CHAT, prompt))  # the pipeline's own way to its engine
 
 
 def _timed_reply(engine: RunningEngine) -> Exchange:

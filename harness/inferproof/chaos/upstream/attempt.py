@@ -7,7 +7,8 @@ from typing import NoReturn
 
 from aiohttp import web
 
-from inferproof.api.exchange import CHAT, Ending, Exchange, Request
+from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.api.route import Route
 
 EVENT_STREAM = "text/event-stream"
 _MARKER = re.compile(rb"ref-[a-p]{12}")
@@ -23,10 +24,10 @@ class Over(Exception):
 
 
 class Attempt:
-    def __init__(self, incoming: web.BaseRequest, body: bytes, replica: int) -> None:
-        self.replica = replica
+    def __init__(self, incoming: web.BaseRequest, route: Route, body: bytes, replica: int) -> None:
+        self.route, self.replica = route, replica
         self.request_id = incoming.headers.get("x-request-id", "")
-        self.request = Request("POST", CHAT, body)
+        self.request = Request("POST", route.path, body)
         found = _MARKER.search(body)
         self.marker = found[0].decode() if found else ""
         self.response = web.StreamResponse()

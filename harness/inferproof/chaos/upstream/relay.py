@@ -7,18 +7,18 @@ import asyncio
 import re
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NoReturn
 
 import aiohttp
 import orjson
 
 from inferproof.api.reply import Reply
-from inferproof.api.routes import CHAT
 from inferproof.chaos.moment import Moment
 from inferproof.chaos.upstream.attempt import EVENT_STREAM, Attempt
-from inferproof.chaos.upstream.canned import answer_canned
 
 _EVENTS_BEFORE_MID_STREAM = 4
 _LINGER_STEP_S = 0.3
@@ -39,7 +39,9 @@ class Script:
 
     hold_at: Moment | None = None
     held: list[Attempt] = field(default_factory=list)
-    canned: bool = False
+    canned: bool = False  # calls of one form all get the engine's reply to the first, so a crowd costs it nothing
+    cans: dict[Hashable, tuple[str, bytes]] = field(default_factory=dict)
+    canning: asyncio.Lock = field(default_factory=asyncio.Lock)
     fault_hook: Callable[[Attempt, Moment], Awaitable[None]] | None = None
     mishaps: Counter[str] = field(default_factory=Counter)  # how often it struck each call
     linger_until: dict[str, float] = field(default_factory=dict)  # by marker: draw the generation out until then
@@ -52,13 +54,14 @@ class Relay:
     async def run(self, session: aiohttp.ClientSession, url: str, headers: dict[str, str]) -> NoReturn:
         attempt, canned = self._attempt, self._script.canned
         await self._reach(Moment.BEFORE_FIRST_TOKEN)
-        if canned:
-            await answer_canned(attempt)
         request = attempt.request
         if self._engine.only_model and request.json:
             request = request.with_fields(model=self._engine.only_model)
+        post = partial(session.post, url, data=request.body, headers=headers, allow_redirects=False)
         try:
-            async with session.post(url, data=request.body, headers=headers, allow_redirects=False) as reply:
+            if canned:
+                await self._answer_canned(post)
+            async with post() as reply:
                 relayed = {name: reply.headers[name] for name in _RELAYED_HEADERS if name in reply.headers}
                 if reply.status == 200 and reply.content_type == EVENT_STREAM:
                     await self._relay_stream(reply, relayed)
@@ -67,6 +70,21 @@ class Relay:
             raise  # from writing to a gateway that has left
         except aiohttp.ClientError:
             attempt.hang_up()  # as the engine did
+
+    async def _answer_canned(self, post: Callable[[], AbstractAsyncContextManager[aiohttp.ClientResponse]]) -> NoReturn:
+        attempt, cans = self._attempt, self._script.cans
+        form = attempt.route, attempt.request.prompt.model, attempt.request.streams, attempt.request.includes_usage
+        async with self._script.canning:
+            if form not in cans:
+                async with post() as reply:
+                    answer = reply.content_type, self._renamed(await reply.read())
+                if reply.status != 200:
+                    await attempt.answer(reply.status, answer[1])
+                cans[form] = answer
+        content_type, body = cans[form]
+        await attempt.begin(200, {"content-type": content_type})
+        await attempt.write(body)
+        await attempt.finish()
 
     async def _relay_whole(self, status: int, body: bytes, headers: dict[str, str]) -> NoReturn:
         attempt = self._attempt
@@ -87,7 +105,7 @@ class Relay:
         await self._reach(Moment.AFTER_HEADERS)
         with_text, past_middle = 0, False
         async for data in _events(reply):
-            said = Reply([(0.0, data)], EVENT_STREAM, 200, CHAT.read)
+            said = Reply([(0.0, data)], EVENT_STREAM, 200, self._attempt.route.read)
             if not past_middle and with_text and (with_text >= _EVENTS_BEFORE_MID_STREAM or said.finish_reason):
                 past_middle = True
                 await self._reach(Moment.MID_STREAM)

@@ -1,4 +1,4 @@
-"""The upstream's HTTP server, on a thread of its own. It takes any key, and chat calls under any path prefix."""
+"""The upstream's HTTP server, on a thread of its own. It takes any key, and every route under any path prefix."""
 
 import asyncio
 import contextlib
@@ -13,7 +13,8 @@ import aiohttp
 import orjson
 from aiohttp import web
 
-from inferproof.api.exchange import CHAT, Ending
+from inferproof.api.exchange import Ending
+from inferproof.api.routes import route_at
 from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.upstream.attempt import Attempt, Over
 from inferproof.chaos.upstream.relay import Engine, Relay, Script
@@ -50,13 +51,15 @@ class Upstream:
             if len(key := headers.get(name, "").rpartition(" ")[2]) >= _SHORTEST_KEY:
                 self.on_key(key)
         headers |= {"content-type": "application/json", "accept-encoding": "identity"}
-        if request.method != "POST" or not request.path.rstrip("/").endswith(CHAT):
+        route = route_at(request.path)
+        if request.method != "POST" or route is None:
             return await self._pass_on(session, request, body, headers)
-        attempt = Attempt(request, body, replica)
+        attempt = Attempt(request, route, body, replica)
+        headers |= dict(route.headers)
         self.attempts.append(attempt)
         self._by_marker.setdefault(attempt.marker, []).append(attempt)
         try:
-            await Relay(attempt, self.script, self.engine).run(session, self.engine.base_url + CHAT, headers)
+            await Relay(attempt, self.script, self.engine).run(session, self.engine.base_url + route.path, headers)
         except (Over, ConnectionError):
             return attempt.response
         finally:
