@@ -9,7 +9,7 @@ import pytest
 
 from inferproof.chaos import binary
 from inferproof.chaos.run import run_chaos
-from inferproof.results.gate import COULD_NOT_RUN, exit_status
+from inferproof.results.gate import INCOMPLETE, exit_status
 from inferproof_base.errors import SetupError
 from inferproof_base.progress import Progress
 from tests.support.faults import job_for
@@ -92,4 +92,4 @@ def test_without_toxiproxy_the_report_says_that_chaos_did_not_run(engine, releas
         run_chaos(job)
     assert job.report.faults is None
     assert "Chaos did not run" in job.report.problems[0].message
-    assert exit_status(job.report) == COULD_NOT_RUN
+    assert exit_status(job.report) == INCOMPLETE

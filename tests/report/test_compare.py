@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from inferproof.cli import main
 from inferproof.load.stats.distribution import Distribution
 from inferproof.report.compare.noise import percentile_interval
-from tests.support.reports import FAILED_RULE, eventful, rule, sample, saved
+from tests.support.reports import FAILED_RULE, SAMPLE, eventful, rule, sample, saved
 
 RULE = "usage.adds-up"
 
@@ -36,24 +37,55 @@ def compare(tmp_path, capsys):
     return compared
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "gated"),
-    [
-        ({}, {"base_url": "http://127.0.0.1:9/v1"}, True),
-        ({"base_url": "http://10.0.0.4/v1"}, {"base_url": "http://gateway-7f9c:8000/v1"}, True),
-        ({"base_url": "https://staging.acme.example/v1"}, {"base_url": "https://api.acme.example/v1"}, True),
-        ({"name": "before"}, {"name": "after", "base_url": "http://127.0.0.1:9/v1"}, True),
-        ({"name": "vllm-0.34"}, {"name": "vllm-0.35", "base_url": "http://127.0.0.1:9/v1"}, True),
-        ({"name": "vllm"}, {"name": "ollama", "base_url": "http://127.0.0.1:9/v1"}, False),
-        ({"base_url": "https://api.one.example/v1"}, {"base_url": "https://api.two.example/v1"}, False),
-        ({}, {"model": "larger"}, False),
-    ],
-)
-def test_being_slower_fails_the_same_endpoint_and_not_another_vendor(first, second, gated, compare):
-    reports = run(**first), run(ttft_ms=200, **second)
+@pytest.mark.parametrize("second", [{}, {"model": "larger"}, {"name": "other", "base_url": "https://two.example/v1"}])
+def test_only_the_user_switches_the_gate_off(second, compare):
+    reports = run(name="first"), run(ttft_ms=375, **second)
     status, said = compare(*reports)
-    assert (status, "load: First token p50" in said) == (int(gated), gated)
-    assert compare(*reports, flags=["--as", "side-by-side" if gated else "before-after"])[0] == int(not gated)
+    assert status == 1 and "load: First token p50" in said
+    assert compare(*reports, flags=["--as", "side-by-side"])[0] == 0
+
+
+def test_replies_of_one_token_are_neither_an_improvement_nor_a_pass(compare):
+    old, new = run(), run()
+    old["load"]["e2e_ms"], new["load"]["e2e_ms"] = timings(2000).model_dump(), timings(100).model_dump()
+    assert "improved" in compare(old, new)[1]
+    new["load"]["output_tokens"] = new["load"]["requests"]
+    status, said = compare(old, new)
+    assert status == 3 and "improved" not in said and "tokens to 1," in said
+    buffered = run()
+    del buffered["load"]["itl_ms"]
+    assert compare(run(), buffered)[0] == 3
+
+
+def test_starved_rules_are_no_regression_and_no_pass(compare):
+    starved = json.loads(SAMPLE.read_text())
+    rule(starved, RULE)["verdict"] = "unsupported"
+    rule(starved, "stop.excluded").update(verdict="inconclusive", reason="The budget of 300 tokens is too small.")
+    for reports in ((sample(), starved), (starved, sample())):
+        status, said = compare(*reports)
+        assert status == 3 and "regressed" not in said and "300 tokens" in said
+
+
+def test_a_new_breach_or_a_lost_route_does_not_hide_behind_an_unchanged_verdict(compare):
+    def with_breaches(*changes):
+        data = run()
+        result = rule(data, FAILED_RULE)
+        result["breaches"] = [result["breaches"][0] | {"kind": "old"} | change for change in ({}, *changes)]
+        return data
+
+    for change, status in (
+        ({"kind": "new"}, 1),
+        ({"route": "messages"}, 1),
+        ({"kind": "new", "known_failure": True}, 0),
+    ):
+        assert compare(with_breaches(), with_breaches(change))[0] == status
+    assert compare(with_breaches({"kind": "new"}), with_breaches())[0] == 0
+    assert compare(run(), with_breaches())[0] == 0  # format 1 did not name its breaches
+    old, new = run(), run()
+    for data, verdict in ((old, "pass"), (new, "unsupported")):
+        rule(data, RULE)["routes"] = {"chat": {"verdict": "pass"}, "responses": {"verdict": verdict}}
+    status, said = compare(old, new)
+    assert status == 1 and f"{RULE} [responses]" in said
 
 
 def test_a_figure_regresses_only_beyond_noise_and_the_threshold(compare):
@@ -78,7 +110,7 @@ def test_a_heavier_load_or_a_late_generator_excuses_a_slower_figure(compare):
     heavier["load"]["users"] *= 4
     late["load"]["generator"] |= {"saturated": True, "lag_ms": timings(200).model_dump()}
     status, said = compare(run(), heavier)
-    assert status == 0 and "The loads differ, so these are not judged" in said
+    assert status == 3 and "The loads differ, so these are not judged" in said
     assert compare(run(), late)[0] == 0
 
 

@@ -15,6 +15,7 @@ from inferproof.results.checks import CheckResult
 from inferproof.results.faults import BackgroundLoad, FaultResult, Setup
 from inferproof.vocabulary import Verdict
 
+NOT_STEADY = "The target did not work before the fault"
 _MOST_EXCHANGES = 65  # a retry storm can have thousands
 
 
@@ -35,7 +36,7 @@ def bare_result(scenario: Scenario, setup: Setup, verdict: Verdict, reason: str 
 def result_of(rig: Rig, scenario: Scenario, history: History, dismissed: Collection[str] = ()) -> FaultResult:
     if not history.steps:
         failed = next(call.client for call in history.steady if not call.client.answered)
-        reason = f"The target did not work before the fault: {failed.summary()}"
+        reason = f"{NOT_STEADY}: {failed.summary()}"
         return bare_result(scenario, rig.setup, Verdict.INCONCLUSIVE, reason)
     judge = Judge(rig, scenario, history)
     judge.judge_all()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from inferproof.chaos.confirming import run_scenario, run_schedule
+from inferproof.chaos.outcome import NOT_STEADY
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario, default_scenarios
 from inferproof.chaos.schedules import generated_scenarios
@@ -12,6 +13,8 @@ from inferproof.chaos.setups.remote import remote_rig
 from inferproof.chaos.toxiproxy import Address
 from inferproof.job import Job
 from inferproof.results.faults import FaultResult
+from inferproof.results.gaps import Gap
+from inferproof.vocabulary import Verdict
 from inferproof_base.errors import ConfigError
 from inferproof_reference.engines import RunningEngine
 
@@ -60,6 +63,13 @@ def run_chaos(
                     results.append(run_scenario(configured, scenario))
             else:
                 results.append((run_schedule if scenario in generated else run_scenario)(rig, scenario))
+            result = results[-1]
+            if result.verdict is Verdict.INCONCLUSIVE and (scenario in scenarios or _never_began(result)):
+                job.report.gaps.append(Gap(cause=f"The scenario {result.id} was not judged.", cure=result.reason or ""))
+
+
+def _never_began(result: FaultResult) -> bool:
+    return (result.reason or "").startswith(NOT_STEADY)
 
 
 def _belongs(scenario: Scenario, rig: Rig) -> bool:

@@ -11,7 +11,8 @@ from inferproof.checks.check import Check, Inconclusive, Unsupported
 from inferproof.checks.minimise import minimise
 from inferproof.checks.probe import Probe
 from inferproof.job import Job
-from inferproof.results.checks import CheckResult
+from inferproof.results.checks import CheckResult, RouteResult
+from inferproof.results.gaps import Gap
 from inferproof.rules.catalogue import all_rules
 from inferproof.rules.rule import AnyRule
 from inferproof.target.tokenizer import load_tokenizer
@@ -41,6 +42,7 @@ class CheckRunner:
         self.probe.tally.unreported = set(all_rules()) - {rule.id for rule in rules}
         self._plan = checks_for(rules)
         self._waiting = list(self._plan)
+        self._starved: dict[AnyRule, str] = {}  # the rules of checks that the budget ended, with its message
 
     def settle(self, rule: AnyRule) -> CheckResult:
         """The rule's final result. Any check's exchange can break a universal rule, so those wait for them all."""
@@ -50,7 +52,19 @@ class CheckRunner:
         self.probe.sender.activity = f"Reducing the finding for {rule.id}"
         with contextlib.suppress(BudgetSpent, Inconclusive):
             minimise(self.probe, rule)
-        return self.probe.tally.result(rule)
+        return self._result(rule)
+
+    def _result(self, rule: AnyRule) -> CheckResult:
+        """Part of a check proves neither that a rule holds nor that its feature is missing."""
+        result = self.probe.tally.result(rule)
+        if rule in self._starved:
+            verdicts: list[CheckResult | RouteResult] = [result, *result.routes.values()]
+            for one in verdicts:
+                if one.verdict in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE):
+                    one.verdict, one.reason = Verdict.INCONCLUSIVE, self._starved[rule]
+        if not result.breaches and any(rule in check.settles for check in self._waiting):
+            result.known_failure = False  # so that it is not said to pass now
+        return result
 
     def settle_all(self) -> list[CheckResult]:
         """Settle every chosen rule, and put the results in the job's report even if the run is cut short."""
@@ -64,11 +78,18 @@ class CheckRunner:
         try:
             yield
         finally:
-            for check in self._waiting:
-                self.probe.inconclusive("The run ended before this was tested.", *check.settles)
-            self.job.report.checks = [self.probe.tally.result(rule) for rule in self.rules]
-            self.job.report.narrowed = sorted({rule.area for rule in all_rules().values() if rule not in self.rules})
-            self.job.report.traits |= self.probe.traits.measured()
+            self.report()
+
+    def report(self) -> None:
+        """Put the results so far in the job's report."""
+        for check in self._waiting:
+            self.probe.inconclusive("The run ended before this was tested.", *check.settles)
+        self.job.report.checks = [self._result(rule) for rule in self.rules]
+        self.job.report.narrowed = sorted({rule.area for rule in all_rules().values() if rule not in self.rules})
+        self.job.report.traits |= self.probe.traits.measured()
+        if starved := [self._starved[rule] for rule in self.rules if rule in self._starved]:
+            gap = Gap(cause=f"The budget ran out before {len(starved):,} of the rules were settled.", cure=starved[0])
+            self.job.report.gaps += [] if gap in self.job.report.gaps else [gap]
 
     def _run(self, check: Check) -> None:
         probe = self.probe
@@ -78,7 +99,9 @@ class CheckRunner:
             check.body(probe)
         except Unsupported as refusal:
             probe.unsupported(str(refusal), *check.settles)
-        except (Inconclusive, BudgetSpent) as obstacle:
+        except BudgetSpent as spent:
+            self._starved |= dict.fromkeys(check.settles, str(spent))
+        except Inconclusive as obstacle:
             probe.inconclusive(str(obstacle), *check.settles)
         except InferproofError:
             raise

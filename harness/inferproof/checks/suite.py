@@ -9,18 +9,16 @@ from unittest import mock
 
 import pytest
 
+from inferproof import ConformanceWarning
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
 from inferproof.results.checks import CheckResult
-from inferproof.results.gate import objection
+from inferproof.results.completeness import shortfalls
+from inferproof.results.gate import INCOMPLETE, objection
 from inferproof.rules.rule import AnyRule
 from inferproof.vocabulary import Verdict
 from inferproof_base.errors import InferproofError
 from inferproof_base.printable import printable
-
-
-class ConformanceWarning(UserWarning):
-    """A SHOULD is broken."""
 
 
 def explain(result: CheckResult) -> str:
@@ -38,6 +36,8 @@ class Suite:
         self._job, self._rules, self._thorough, self._fail_on = job, rules, thorough, fail_on
         self._runner: CheckRunner | None = None
         self._cleanup = contextlib.ExitStack()
+        self._unsettled: set[AnyRule] = set()
+        self._failures = 0  # of any test, but for those that only say what could not be measured
         self.stopped_by: BaseException | None = None
 
     @pytest.hookimpl(tryfirst=True)  # before -k and -m choose among the tests
@@ -54,9 +54,11 @@ class Suite:
             if isinstance(error, KeyboardInterrupt):
                 raise
             pytest.exit(self._shown(str(error)), returncode=error.exit_status)
+        self._add_gaps(test)
         text = self._shown(explain(result))
         against = objection(result, self._fail_on, self._job.report.required)
         if against or result.verdict is Verdict.ERROR:
+            self._failures -= result.verdict is Verdict.ERROR
             pytest.fail(f"{text}\n{against}" if against and not result.finding else text, pytrace=False)
         if any(breach.known_failure for breach in result.breaches):
             entries = self._job.target.profile.known_failures
@@ -71,14 +73,34 @@ class Suite:
             chosen = [item.rule for item in test.session.items if isinstance(item, RuleTest)]
             self._runner = CheckRunner(self._job, chosen, thorough=self._thorough)
             self._cleanup.enter_context(self._runner.reporting())
+            self._unsettled = set(chosen)
         return self._runner.settle(test.rule)
+
+    def _add_gaps(self, test: "RuleTest") -> None:
+        """After the last rule, an incomplete run gets one more test, so that pytest's own reports are red too."""
+        if self._runner is None or test.rule not in self._unsettled:
+            return
+        self._unsettled.remove(test.rule)
+        if not self._unsettled:
+            self._runner.report()
+            if gaps := shortfalls(self._job.report):
+                message = self._shown(" ".join(map(str, gaps)).replace("--budget", "--inferproof-budget"))
+                test.session.items.append(
+                    _Incomplete.from_parent(test.parent or test.session, name="complete", message=message)
+                )
+                test.session.testscollected += 1
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._failures += report.failed and report.nodeid != "inferproof::complete"
 
     def _shown(self, text: str) -> str:
         return printable(self._job.target.redactor.text(text))
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._cleanup.close()
+        if session.exitstatus == pytest.ExitCode.TESTS_FAILED and self._runner and not self._failures:
+            session.exitstatus = INCOMPLETE
 
 
 class _Rules(pytest.Collector):
@@ -98,6 +120,21 @@ class RuleTest(pytest.Item):
 
     def runtest(self) -> None:
         self._suite.run(self)
+
+    def reportinfo(self) -> tuple[str, int, str]:
+        return "inferproof", 0, self.name
+
+
+class _Incomplete(pytest.Item):
+    def __init__(self, *, message: str, **node: Any) -> None:
+        super().__init__(**node)
+        self._message = message
+
+    def setup(self) -> None:
+        pytest.fail(f"Incomplete: {self._message}", pytrace=False)  # in the set-up, it is an error and no failure
+
+    def runtest(self) -> None:
+        """Never reached."""
 
     def reportinfo(self) -> tuple[str, int, str]:
         return "inferproof", 0, self.name

@@ -24,7 +24,7 @@ _COMMANDS = {
     "compare": "put reports side by side, or find regressions",
     "replay": "send a finding again, and say whether it is fixed",
 }
-_EXIT_STATUSES = "exit status: 0 nothing failed; 1 something failed; 2 bad usage; 3 could not run; 130 interrupted"
+_EXIT_STATUSES = "exit status: 0 passed; 1 something failed; 2 bad usage; 3 incomplete; 130 interrupted"
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--as",
         dest="purpose",
         choices=("before-after", "side-by-side"),
-        help="only before-after can fail (default: that, unless the reports are of different endpoints)",
+        help="only before-after can fail (default: that for two reports)",
     )
     parser.add_argument(
         "--threshold",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from inferproof.report.findings import BrokenRule
 from inferproof.report.wording import counted
 from inferproof.results.checks import CheckResult
+from inferproof.results.completeness import core_rules
 from inferproof.results.report import Report
 from inferproof.vocabulary import FIVE_PROMISES, Area, Verdict
 
@@ -39,8 +40,9 @@ class Standing:
         counts = self.counts
         if counts[Verdict.FAIL]:
             return "broken"
-        if not (counts[Verdict.PASS] or counts[Verdict.WARN]):
-            return "unsupported" if counts[Verdict.UNSUPPORTED] > counts[Verdict.INCONCLUSIVE] else "not tested"
+        core = Counter(result.verdict for result in core_rules(self.area, self.results))
+        if not (core[Verdict.PASS] or core[Verdict.WARN] or (counts[Verdict.WARN] and not self.results)):
+            return "unsupported" if core[Verdict.UNSUPPORTED] > core[Verdict.INCONCLUSIVE] else "not tested"
         gaps = any(result.verdict in UNTESTED and not result.optional for result in self.results)
         if gaps or self.narrowed or not self.results:
             return "partly tested"

@@ -7,17 +7,19 @@ from functools import cached_property
 from inferproof.api.values import as_list
 from inferproof.report.areas import UNTESTED, Standing, standings
 from inferproof.report.findings import BrokenRule, broken_rules
-from inferproof.report.wording import counted, measure, ms, number
+from inferproof.report.wording import clipped, counted, measure, ms, number
 from inferproof.results import gate
+from inferproof.results.completeness import gaps, shortfalls
 from inferproof.results.report import Report
 from inferproof.vocabulary import Verdict
 
 _OUTCOMES = {
     gate.PASSED: ("Passed", "pass"),
     gate.FAILED: ("Failed", "fail"),
-    gate.COULD_NOT_RUN: ("Incomplete", "error"),
+    gate.INCOMPLETE: ("Incomplete", "error"),
     gate.INTERRUPTED: ("Interrupted", "error"),
 }
+_MOST_GAPS = 2
 SIMULATED = "These figures come from the simulated engine, a toy model, not from real inference."
 
 
@@ -35,6 +37,7 @@ class Digest:
         self.areas: list[Standing] = standings(report, self.broken)
         self.promises = [standing for standing in self.areas if standing.is_promise]
         self.outcome, self.tone = _OUTCOMES[gate.exit_status(report)]
+        self.gaps = gaps(report)
         self.caveat = SIMULATED if report.target.simulated else None
         self.parts = {"check": report.checks, "load": report.load, "chaos": report.faults, "stages": report.stages}
 
@@ -44,6 +47,24 @@ class Digest:
 
     @property
     def headline(self) -> str:
+        """The counts, what could not be measured with its cure, and the promises that were not tested."""
+        sentences = [f"{self._counts}.", *(clipped(str(gap), 500) for gap in self.gaps[:_MOST_GAPS])]
+        if len(self.gaps) > _MOST_GAPS:
+            sentences.append(f"The report names {counted(len(self.gaps) - _MOST_GAPS, 'more gap')}.")
+        if untested := [one.title.lower() for one in self.promises if one.word in ("not tested", "unsupported")]:
+            sentences.append(f"Promises not tested: {', '.join(untested)}.")
+        return " ".join(sentences)
+
+    @property
+    def shortfalls(self) -> list[str]:
+        return list(map(str, shortfalls(self.report)))
+
+    @property
+    def untested_routes(self) -> dict[str, str]:
+        return {name: reason for name, reason in self.report.routes.items() if reason != "tested"}
+
+    @property
+    def _counts(self) -> str:
         labels = Counter(broken.label for broken in self.broken)
         passed = sum(standing.counts[Verdict.PASS] for standing in self.areas)
         untested = sum(len(group.ids) for group in self.untested)
@@ -134,6 +155,7 @@ class Digest:
             "Target": target.base_url,
             "Model": target.model,
             "Engine": target.engine,
+            "Routes": ", ".join(name for name in report.routes if name not in self.untested_routes),
             "Started": f"{report.started:%Y-%m-%d %H:%M %Z}",
             "Spent": self.spend,
             "Seed": str(report.seed),

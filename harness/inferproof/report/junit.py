@@ -8,6 +8,7 @@ from inferproof.report.areas import UNTESTED
 from inferproof.report.wording import clipped
 from inferproof.results import gate
 from inferproof.results.checks import CheckResult
+from inferproof.results.completeness import shortfalls
 from inferproof.results.faults import FaultResult
 from inferproof.results.load import LoadResult
 from inferproof.results.report import Report
@@ -66,6 +67,8 @@ def _suite(name: str, cases: list[_Case], report: Report) -> ElementTree.Element
 
 def _run_cases(report: Report) -> Iterator[_Case]:
     yield from (_Case("run", problem.part, "error", problem.message) for problem in report.problems)
+    for number, gap in enumerate(shortfalls(report), 1):
+        yield _Case("run", "complete" if number == 1 else f"complete-{number}", "error", f"Incomplete: {gap}")
     if report.interrupted:
         yield _Case("run", "interrupted", "error", "The run was interrupted.")
 
@@ -102,7 +105,9 @@ def _load_cases(load: LoadResult, report: Report) -> Iterator[_Case]:
     without_rules = {"checks": None, "faults": None, "load": load.model_copy(update={"checks": []})}
     missed = " ".join(gate.objections(report.model_copy(update=without_rules)))
     detail = "\n".join([load.workload, *map(str, load.objectives)])
-    yield _Case("load", "objectives", "failure" if missed else None, missed, detail, load.duration_s)
+    yield _Case(
+        "load", "objectives", "failure" if missed else "skipped" if load.gaps else None, missed, detail, load.duration_s
+    )
     yield from (_rule_case(result, "load", report, []) for result in load.findings + load.unjudged)
 
 

@@ -73,4 +73,4 @@ def renderings(report: Report) -> dict[str, bytes]:
 
 def _step_summaries(digest: Digest) -> Iterator[str]:
     yield report_markdown(digest, brief=True)
-    yield f"**inferproof: {digest.outcome}**: {digest.headline}. The rest is too long for this page: see report.html."
+    yield f"**inferproof: {digest.outcome}**: {digest.headline} The rest is too long for this page: see report.html."

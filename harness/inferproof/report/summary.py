@@ -41,6 +41,8 @@ def _print_results(console: Console, digest: Digest) -> None:
     show(console, [line for broken in digest.broken if broken.label not in in_full for line in _in_brief(broken)])
     show(console, [line for text in digest.objections for line in labelled("FAIL", [text], "fail")])
     show(console, _untested(digest))
+    routes = [f"{name}: {clipped(reason, 160)}" for name, reason in digest.untested_routes.items()]
+    show(console, [line for text in routes for line in labelled("route untested", [text], "dim", 16)])
     show(console, _promises(digest))
     show(console, _load(digest))
     show(console, labelled("Faults", [digest.fault_summary] if report.faults else []))
@@ -114,7 +116,7 @@ def _load(digest: Digest) -> list[Text]:
 
 def _footer(digest: Digest, folder: Path | None) -> list[Text]:
     return [
-        Text.assemble(styled(digest.outcome, digest.tone), styled(f": {digest.headline}.")),
+        Text.assemble(styled(digest.outcome, digest.tone), styled(f": {digest.headline}")),
         *([styled(digest.caveat, "warn")] if digest.caveat else []),
         styled(f"Spent {digest.spend}. Seed {digest.report.seed}.", "dim"),
         *([styled(f"Report: {folder / 'report.html'}")] if folder else []),

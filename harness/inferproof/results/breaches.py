@@ -18,7 +18,7 @@ _LONGEST_KIND = 100
 
 def route_of(exchanges: Sequence[Exchange]) -> str:
     """The route under test. Where evidence compares chat with another route, chat is the yardstick."""
-    names = [exchange.request.path.strip("/").partition("/")[0].partition("?")[0] for exchange in exchanges]
+    names = [exchange.request.route_name for exchange in exchanges]
     if names[:1] == ["chat"]:
         return next((name for name in names if name in _MODEL_ROUTES[1:]), "chat")
     return names[0] if names and names[0] in _ROUTES else ANY_ROUTE

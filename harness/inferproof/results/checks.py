@@ -9,6 +9,7 @@ from inferproof.vocabulary import Area, Level, Stage, Verdict
 from inferproof.wire.recording import StoredExchange
 
 _WORST_FIRST = (Verdict.FAIL, Verdict.WARN, Verdict.ERROR, Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.UNSUPPORTED)
+MASKED = "What went wrong here follows from"
 _Counted = TypeVar("_Counted", "CheckResult", "RouteResult")
 
 
@@ -63,6 +64,11 @@ class CheckResult(BaseModel):
     known_failure: bool = Field(default=False, description="The profile lists the rule, and accepts all its breaches.")
     routes: dict[str, RouteResult] = Field(default={}, description="A route that is absent was not tested.")
     breaches: list[Finding] = Field(default=[], description="Each distinct breach: failures first, then the smallest.")
+
+    @property
+    def masked(self) -> bool:
+        """It has no verdict because another rule's breach explains what went wrong."""
+        return (self.reason or "").startswith(MASKED)
 
     @computed_field(description="The first of `breaches`.")  # type: ignore[prop-decorator]
     @property

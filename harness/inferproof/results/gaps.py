@@ -8,4 +8,4 @@ class Gap(BaseModel):
     cure: str = Field(description="One sentence: what to change so that it is.")
 
     def __str__(self) -> str:
-        return f"{self.cause} {self.cure}"
+        return f"{self.cause} {self.cure}".strip()

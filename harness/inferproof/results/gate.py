@@ -3,13 +3,14 @@
 from collections.abc import Collection
 
 from inferproof.results.checks import CheckResult
+from inferproof.results.completeness import shortfalls, stops
 from inferproof.results.faults import FaultResult
 from inferproof.results.load import LoadResult
 from inferproof.results.report import Report
 from inferproof.vocabulary import Area, Verdict
 
-PASSED, FAILED, COULD_NOT_RUN, INTERRUPTED = 0, 1, 3, 130
-_FAILING = {
+PASSED, FAILED, INCOMPLETE, INTERRUPTED = 0, 1, 3, 130
+FAILING = {
     "fail": {Verdict.FAIL},
     "warn": {Verdict.FAIL, Verdict.WARN},
     "inconclusive": {Verdict.FAIL, Verdict.WARN, Verdict.INCONCLUSIVE},
@@ -19,11 +20,11 @@ _FAILING = {
 def objection(result: CheckResult, fail_on: str = "fail", required: Collection[Area] = ()) -> str | None:
     """Why this result fails the run, if it does."""
     if result.known_failure and result.verdict is Verdict.PASS:
-        return f"{result.id} is listed in known_failures but passes now. Remove it from the list."
+        return f"{result.id} is listed in known_failures but passes now. Remove it, or run inferproof baseline."
     if result.breaches:
-        new = [one for one in result.breaches if not one.known_failure and one.verdict in _FAILING[fail_on]]
+        new = [one for one in result.breaches if not one.known_failure and one.verdict in FAILING[fail_on]]
         return f"{result.id}: {new[0].verdict}" if new else None
-    if result.verdict in _FAILING[fail_on]:
+    if result.verdict in FAILING[fail_on]:
         return f"{result.id}: {result.verdict}"
     return None if result.area not in required or not _untested(result) else f"{result.id} is required but untested."
 
@@ -43,7 +44,7 @@ def objections(report: Report) -> list[str]:
 
 
 def _fails(fault: FaultResult, fail_on: str) -> bool:
-    if fault.known_failure or fault.verdict not in _FAILING[fail_on]:
+    if fault.known_failure or fault.verdict not in FAILING[fail_on]:
         return False
     return not fault.findings or any(objection(result, fail_on) for result in fault.findings)
 
@@ -58,6 +59,9 @@ def _load_objections(load: LoadResult, fail_on: str) -> list[str]:
 def exit_status(report: Report) -> int:
     if report.interrupted:
         return INTERRUPTED
-    if report.problems or any(result.verdict is Verdict.ERROR for result in report.owed):
-        return COULD_NOT_RUN
-    return FAILED if objections(report) else PASSED
+    if stops(report):  # what a stopped run never reached is not held against the target
+        on_evidence: dict[str, object] = {"required": [], "fail_on": "fail" if report.fail_on == "fail" else "warn"}
+        return FAILED if objections(report.model_copy(update=on_evidence)) else INCOMPLETE
+    if objections(report):
+        return FAILED
+    return INCOMPLETE if shortfalls(report) else PASSED

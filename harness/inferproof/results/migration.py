@@ -21,6 +21,9 @@ def migrated(report: Data) -> Data:
             one["known_failure"] = bool(one.get("known_failure"))  # it was the user's private reason
         for result in results:
             _list_the_finding(result)
+        reasons = (as_str(result.get("reason")) for result in results)
+        if starved := next((reason for reason in reasons if reason.startswith("The budget of ")), None):
+            report["gaps"] = [{"cause": "The budget ran out.", "cure": starved}]
         for fault in (fault for fault in faults if fault["known_failure"]):
             for result in map(as_dict, as_list(fault.get("findings"))):
                 for one in (result, *result.get("breaches", [])):

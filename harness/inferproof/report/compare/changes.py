@@ -4,8 +4,12 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from inferproof.report.compare.measures import load_measures, stage_measures
-from inferproof.report.findings import broken_rules
+from inferproof.report.findings import BrokenRule, broken_rules, sightings
 from inferproof.report.wording import clipped
+from inferproof.results.checks import worst
+from inferproof.results.completeness import gaps
+from inferproof.results.faults import FaultResult
+from inferproof.results.gate import FAILING
 from inferproof.results.report import Report
 from inferproof.vocabulary import Verdict
 
@@ -36,17 +40,24 @@ def rule_verdicts(report: Report) -> dict[str, Judged]:
     """A rule that broke under load has failed, whatever the checks saw."""
     results = [*(report.load.checks if report.load else []), *(report.checks or [])]
     judged = {one.id: Judged(one.verdict, one.reason or "", one.known_failure) for one in results}
+    if report.gaps:  # a check that was cut short may not have come to what is supported
+        cut = {name: one for name, one in judged.items() if one.verdict is Verdict.UNSUPPORTED}
+        judged |= {name: one._replace(verdict=Verdict.INCONCLUSIVE) for name, one in cut.items()}
     for broken in broken_rules(report.model_copy(update={"faults": None})):
-        expected, got = clipped(broken.finding.expected, 120), clipped(broken.finding.got, 120)
-        detail = f"Expected {expected}; got {got} {broken.place}".strip()
-        judged[broken.result.id] = Judged(broken.result.verdict, detail, broken.known)
+        verdict = worst(one.result.verdict for one in (broken, *broken.others))
+        accepted = all(one.known for one in (broken, *broken.others) if one.finding.verdict is verdict)
+        judged[broken.result.id] = Judged(verdict, _detail(broken), accepted)
     return judged
 
 
+def _detail(broken: BrokenRule) -> str:
+    expected, got = clipped(broken.finding.expected, 120), clipped(broken.finding.got, 120)
+    return f"On {broken.finding.route}, expected {expected}; got {got} {broken.place}".strip()
+
+
 def fault_verdicts(report: Report) -> dict[str, Judged]:
-    """A generated schedule is the same scenario only under the same seed."""
     return {
-        fault.id + (f" of seed {report.seed}" if fault.id.startswith("schedule-") else ""): Judged(
+        _fault_name(fault, report): Judged(
             fault.verdict,
             fault.reason or ", ".join(result.id for result in fault.findings),
             fault.known_failure,
@@ -55,11 +66,18 @@ def fault_verdicts(report: Report) -> dict[str, Judged]:
     }
 
 
+def _fault_name(fault: FaultResult, report: Report) -> str:
+    """A generated schedule is the same scenario only under the same seed."""
+    return fault.id + (f" of seed {report.seed}" if fault.id.startswith("schedule-") else "")
+
+
 def changes(before: Report, after: Report, threshold: float, fail_on: str) -> list[Change]:
     """Regressions first."""
     found = [
         *_verdict_changes("", rule_verdicts(before), rule_verdicts(after), fail_on),
         *_verdict_changes("fault ", fault_verdicts(before), fault_verdicts(after), fail_on),
+        *_new_breaches(before, after, fail_on),
+        *_route_changes(before, after),
         *_figure_changes(before, after, threshold),
     ]
     return sorted(found, key=lambda change: list(_TONES).index(change.kind))
@@ -74,6 +92,39 @@ def _verdict_changes(prefix: str, old: dict[str, Judged], new: dict[str, Judged]
             kind = _kind(old[name].verdict, now.verdict, fail_on)
             excused = now.known and kind == "regressed"
             yield Change("changed" if excused else kind, prefix + name, old[name].verdict, now.verdict, now.detail)
+
+
+def _new_breaches(before: Report, after: Report, fail_on: str) -> Iterator[Change]:
+    """Of the rules and faults whose verdict stayed as it was, so that an old breach hides no new one."""
+    old = {_subject(one, before): one.finding.verdict for one in sightings(before)}
+    unnamed = {one.result.id for one in sightings(before) if not one.finding.kind}  # in a report of format 1
+    then, now = (rule_verdicts(report) | fault_verdicts(report) for report in (before, after))
+    for subject, broken in {_subject(one, after): one for one in sightings(after)}.items():
+        owner, verdict = subject[0], broken.finding.verdict
+        if owner not in then or then[owner].verdict is not now[owner].verdict or old.get(subject) is verdict:
+            continue
+        sure = broken.finding.kind and broken.result.id not in unnamed
+        name = " ".join(dict.fromkeys([f"fault {owner}" if broken.fault else owner, broken.result.id]))
+        kind: Kind = "regressed" if sure and verdict in FAILING[fail_on] and not broken.known else "changed"
+        yield Change(kind, f"{name} [{broken.name}]", "not seen" if sure else "unknown", verdict, _detail(broken))
+
+
+def _subject(broken: BrokenRule, report: Report) -> tuple[str, str, str]:
+    return _fault_name(broken.fault, report) if broken.fault else broken.result.id, broken.result.id, broken.finding.id
+
+
+def _route_changes(before: Report, after: Report) -> Iterator[Change]:
+    """A feature or a whole route that is gone, while its rules still pass on the other routes."""
+    old = {result.id: result for result in before.checks or []}
+    for result in after.checks if after.checks and not after.gaps else []:
+        routes = old[result.id].routes if result.id in old and old[result.id].verdict is result.verdict else {}
+        for name, now in result.routes.items():
+            if name in routes and (routes[name].verdict, now.verdict) == (Verdict.PASS, Verdict.UNSUPPORTED):
+                yield Change("regressed", f"{result.id} [{name}]", Verdict.PASS, now.verdict, now.reason or "")
+    for name, reason in after.routes.items():
+        if before.routes.get(name) == "tested" != reason:
+            lost = "HTTP " in reason and not gaps(after)  # the target refused it; the user did not leave it out
+            yield Change("regressed" if lost else "changed", f"route {name}", "tested", "not tested", reason)
 
 
 def _kind(before: Verdict, after: Verdict, fail_on: str) -> Kind:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from inferproof.report.compare.changes import changes, fault_verdicts, rule_verdicts
-from inferproof.report.compare.measures import load_measures, stage_measures
-from inferproof.report.compare.purpose import is_before_and_after
+from inferproof.report.compare.measures import load_measures, stage_measures, unlike_work
 from inferproof.report.compare.tables import side_by_side
 from inferproof.report.digest import SIMULATED, Digest
 from inferproof.report.table import Cell, Table
-from inferproof.report.wording import counted, some
+from inferproof.report.wording import clipped, counted, some
 from inferproof.results import gate
+from inferproof.results.completeness import gaps
 from inferproof.results.report import Report
 from inferproof_base.errors import ConfigError
 
@@ -21,36 +21,39 @@ class Comparison:
         self, reports: Sequence[Report], paths: Sequence[Path], *, purpose: str | None, threshold: float, fail_on: str
     ) -> None:
         self.digests = [Digest(report) for report in reports]
-        self.gated, reason = (purpose == "before-after", "--as says so") if purpose else is_before_and_after(reports)
+        # Names, models and addresses all change between releases, so none of them may switch the gate off.
+        self.gated = purpose == "before-after" if purpose else len(reports) == 2
         if self.gated and len(reports) != 2:
             raise ConfigError("Before and after takes two reports.", got=str(len(reports)), fix="Leave out --as.")
         self.title = "Before and after" if self.gated else "Side by side"
-        other = "side-by-side" if self.gated else "before-after"
-        advice = f" To change that, add --as {other}." if len(reports) == 2 and not purpose else ""
-        self.explanation = f"{self.title}, because {reason}.{advice}"
+        advice = " To compare two vendors without a gate, add --as side-by-side." if self.gated and not purpose else ""
+        self.explanation = f"{self.title}.{advice}"
         self.names = ["before", "after"] if self.gated else _names(reports, paths)
         self.tables = side_by_side(self.digests, self.names)
         self.changes = changes(reports[0], reports[1], threshold, fail_on) if self.gated else []
         self.notes = self._notes()
+        self.gaps = _gaps(*reports) if self.gated else []
         self.status = self._status() if self.gated else gate.PASSED
 
     def _status(self) -> int:
         before, after = self.digests
-        if _incomplete(after.report):
-            return gate.COULD_NOT_RUN
+        if any(change.kind == "regressed" for change in self.changes):
+            return gate.FAILED
+        if self.gaps:
+            return gate.INCOMPLETE
         if not _subjects(before.report) & _subjects(after.report):
             raise ConfigError(
                 "The two reports have no rule, fault or figure in common.", fix="Run the same command for both."
             )
-        return gate.FAILED if any(change.kind == "regressed" for change in self.changes) else gate.PASSED
+        return gate.PASSED
 
     @property
     def outcome(self) -> Cell:
         if not self.gated:
             return Cell("Side by side: nothing is judged a regression")
         regressions = sum(change.kind == "regressed" for change in self.changes)
-        if self.status == gate.COULD_NOT_RUN:
-            return Cell("The later run is incomplete", "error")
+        if self.status == gate.INCOMPLETE:
+            return Cell(f"Incomplete: {clipped(self.gaps[0], 600).removesuffix('.')}", "error")
         return Cell(counted(regressions, "regression"), "fail") if regressions else Cell("No regression", "pass")
 
     @property
@@ -69,11 +72,11 @@ class Comparison:
         notes = [f"{', '.join(names)}: {caveat}" for caveat, names in whose.items()]
         if len({(one.report.machine.processor, one.report.machine.cores) for one in self.digests}) > 1:
             notes.append("The runs were made from different machines.")
-        return notes + (_gaps(*(digest.report for digest in self.digests)) if self.gated else [])
+        return notes + (_unjudged(*(digest.report for digest in self.digests)) if self.gated else [])
 
 
 def _caveats(report: Report) -> Iterator[str]:
-    yield from (f"{problem.part} could not finish. {problem.message}" for problem in report.problems)
+    yield from map(str, gaps(report))
     if report.interrupted:
         yield "The run was interrupted."
     if report.target.simulated:
@@ -82,8 +85,13 @@ def _caveats(report: Report) -> Iterator[str]:
         yield "The load generator was saturated, so the latencies are partly its own."
 
 
-def _incomplete(report: Report) -> bool:
-    return gate.exit_status(report) in (gate.COULD_NOT_RUN, gate.INTERRUPTED)
+def _gaps(before: Report, after: Report) -> list[str]:
+    """Why the lack of a regression proves nothing."""
+    found = []
+    for name, report in (("later", after), ("earlier", before)):
+        found += [f"the {name} run was interrupted."] * report.interrupted
+        found += [f"the {name} run is incomplete. {gap}" for gap in gaps(report)]
+    return found + list(unlike_work(before, after))
 
 
 def _subjects(report: Report) -> set[str]:
@@ -91,15 +99,17 @@ def _subjects(report: Report) -> set[str]:
     return {*rule_verdicts(report), *fault_verdicts(report), *sections, *(["stages"] if report.stages else [])}
 
 
-def _gaps(before: Report, after: Report) -> list[str]:
-    gaps = []
+def _unjudged(before: Report, after: Report) -> list[str]:
+    notes = []
+    if before.target.model != after.target.model:
+        notes.append(f"The model changed from {before.target.model} to {after.target.model}.")
     if missing := sorted(_subjects(before) - _subjects(after)):
-        gaps.append(f"Not in the later run, so not judged: {some(missing)}.")
+        notes.append(f"Not in the later run, so not judged: {some(missing)}.")
     for section, measures in (("loads", load_measures), ("timed calls", stage_measures)):
         old = {one.name: one for one in measures(before)}
         if unlike := [one.name for one in measures(after) if one.name in old and not one.comparable(old[one.name])]:
-            gaps.append(f"The {section} differ, so these are not judged: {some(unlike)}.")
-    return gaps
+            notes.append(f"The {section} differ, so these are not judged: {some(unlike)}.")
+    return notes
 
 
 def _names(reports: Sequence[Report], paths: Sequence[Path]) -> list[str]:
