@@ -21,6 +21,12 @@ def _no_outside_settings():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(autouse=True)
+def _short_spacing(monkeypatch):
+    """The targets here are our own, and need no rest between the sends of a flaw."""
+    monkeypatch.setattr("inferproof.checks.sender.SPACING_S", 0.01)
+
+
 @pytest.fixture(scope="session")
 def engine(tmp_path_factory):
     with start_simulated(tmp_path_factory.mktemp("engine")) as running:

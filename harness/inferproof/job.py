@@ -46,6 +46,7 @@ class Job:
         self.chosen_routes = [route for route in ROUTES.values() if route.name in routes or not routes]
         self._capabilities: dict[Route, Capabilities] = {}
         self._send: Send = self.send_with_retries
+        self.skipped: frozenset[str] = frozenset()  # the areas and rule ids that the user said not to test
         self._started_s = time.monotonic()
 
     @cached_property

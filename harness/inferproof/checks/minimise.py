@@ -7,6 +7,7 @@ from inferproof.api.values import as_list
 from inferproof.checks.probe import Probe
 from inferproof.results.checks import Reproduction
 from inferproof.results.tally import Breach, Case
+from inferproof.rules.errors.requests import is_server_error
 from inferproof.rules.rule import AnyRule, Broken, Repeat
 
 _TRIES = 3
@@ -19,7 +20,7 @@ _ESSENTIAL = {"model", "messages", "prompt", "input", *CAP_FIELDS}  # without it
 def minimise(probe: Probe, rule: AnyRule) -> None:
     breaches = sorted(probe.tally.score(rule).breaches.values(), key=lambda breach: breach.rank)
     for breach in breaches[:_MOST_BREACHES]:
-        if not (breach.reproduced or breach.tolerated) and _cheap_to_repeat(rule, breach.case):
+        if not (breach.reproduced or breach.tolerated) and _cheap_to_repeat(probe, rule, breach.case):
             _minimise(probe, rule, breach)
 
 
@@ -30,7 +31,7 @@ def _minimise(probe: Probe, rule: AnyRule, breach: Breach) -> None:
     breach.reproduced = _repeated(probe, rule, breach.case)
     if breach.reproduced.broken or not breach.slowest or breach.slowest[0] is breach.case:
         return
-    if _cheap_to_repeat(rule, breach.slowest[0]) and (again := _repeated(probe, rule, breach.slowest[0])).broken:
+    if _cheap_to_repeat(probe, rule, breach.slowest[0]) and (again := _repeated(probe, rule, breach.slowest[0])).broken:
         (breach.case, breach.broken), breach.reproduced = breach.slowest, again
 
 
@@ -40,7 +41,9 @@ def _repeated(probe: Probe, rule: AnyRule, case: Case) -> Reproduction:
     return Reproduction(broken=sum(isinstance(one, Broken) for one in outcomes), tries=tries)
 
 
-def _cheap_to_repeat(rule: AnyRule, case: Case) -> bool:
+def _cheap_to_repeat(probe: Probe, rule: AnyRule, case: Case) -> bool:
+    if not all(map(probe.sender.may_repeat, case.exchanges)):
+        return False
     ended = all(one.ending not in (Ending.TIMEOUT, Ending.OVERRUN) for one in case.exchanges)
     own_quota = any(one.request.key == "rate-limit" or one.status == 429 for one in case.exchanges)
     return rule.repeat is not Repeat.NOTHING and case.size <= _DEAREST_CASE_BYTES and ended and not own_quota
@@ -55,8 +58,10 @@ def _strip(probe: Probe, rule: AnyRule, breach: Breach) -> None:
         if request is None:
             break
         tried.add(request)
-        # Not through the probe: a stripped request may be illegal, and must not be held against other rules.
-        case = Case((probe.job.client.send(request, timeout_s=10 + 10 * original.ended_s),))
+        # A stripped request may be illegal, and must not be held against other rules.
+        case = Case((probe.sender.unjudged(request),))
+        if is_server_error(case.exchanges[0]):
+            break
         judgement = probe.tally.evaluate(rule, case)
         same_way = case.exchanges[0].status == original.status
         if isinstance(judgement, Broken) and probe.tally.known_breach(rule, case, judgement) is breach and same_way:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
-from inferproof.rules.outcomes import crashed, declined, prompt_tokens
+from inferproof.rules.errors.requests import is_fault
+from inferproof.rules.outcomes import declined, prompt_tokens
 from inferproof.rules.rule import AnyRule, Broken
 
 GREETING = "Say hello."
@@ -17,8 +18,12 @@ def serve_together(
     probe: Probe, rule: AnyRule, spellings: Sequence[str], build: Callable[[Sequence[str]], Request]
 ) -> bool:
     """Whether one of them is to blame. The request must be known to work without any."""
-    exchange = probe.send(build(spellings))
-    if len(spellings) > 1 and (declined(exchange) or crashed(exchange)):
+    exchange = probe.sender.send_with_retries(build(spellings), repeat=len(spellings) == 1)
+    if len(spellings) > 1 and is_fault(exchange):  # halving would send the culprit more than three times
+        if any(serve_together(probe, rule, [one], build) for one in spellings):
+            return True
+        exchange = probe.send(exchange.request)
+    elif len(spellings) > 1 and declined(exchange):
         half = len(spellings) // 2
         if any(serve_together(probe, rule, part, build) for part in (spellings[:half], spellings[half:])):
             return True

@@ -92,7 +92,7 @@ class Probe:
         return self.sender.send_with_retries(request, reserve)
 
     def send_once(self, request: Request, *, reserve: int | None = None) -> Exchange:
-        """One attempt, whatever comes of it. Safe to call from several threads."""
+        """No 429 is waited out, and only a 5xx is tried again. Safe to call from several threads."""
         return self.sender.once(request, reserve)
 
     def send_together(self, requests: Sequence[Request]) -> list[Exchange]:
@@ -106,6 +106,9 @@ class Probe:
     def judge(self, rule: Rule[Evidence], *exchanges: Evidence.args, **facts: Evidence.kwargs) -> Judgement:
         """Apply a rule and keep score. Judge a root cause before the rules that it explains."""
         case = Case(tuple(one for one in exchanges if isinstance(one, Exchange)), facts)
+        if reason := self.sender.why_void(*case.exchanges):
+            self.inconclusive(reason, rule)
+            return None
         judgement = self.tally.evaluate(rule, case)
         confirming = isinstance(judgement, Broken) and rule.repeat is Repeat.CONFIRMS
         if confirming and not self._worth_confirming(rule, case, judgement):

@@ -1,34 +1,115 @@
-"""Sends the checks' calls, has each one judged, and notices when the target is gone."""
+"""Sends the checks' calls, has each one judged, and keeps a request that makes the target fail from harming it."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.checks.check import Inconclusive
-from inferproof.checks.confirmation import confirm_failure
+from inferproof.checks.recovery import is_served, wait_for_recovery
+from inferproof.checks.skipping import skipped_area
+from inferproof.checks.suspects import Suspects
 from inferproof.job import Job
 from inferproof.results.tally import Case, Tally
-from inferproof.rules.errors.requests import hung_in_silence, is_fault, legal_request, no_hang
+from inferproof.rules.errors.requests import (
+    CONTROLS_IN_PROOF,
+    FAILURES_IN_PROOF,
+    hung_in_silence,
+    is_fault,
+    is_server_error,
+    legal_request,
+    no_hang,
+    not_retried,
+)
+from inferproof.rules.rule import AnyRule
 from inferproof.wire.client import DEFAULT_TIMEOUT_S
 from inferproof.wire.failure import Cause, failure_cause
 from inferproof.wire.quota import out_of_credit
-from inferproof.wire.retries import send_with_retries
+from inferproof.wire.retries import LONGEST_WAIT_S, send_with_retries
+from inferproof.wire.retry_after import retry_after_s
 from inferproof_base.errors import UnreachableError
 
+SPACING_S = 1.0  # before a flaw's second send, and twice this before its third
 _SHORTEST_DEADLINE_S = 15.0
 _MOST_RUNAWAYS = 5  # calls that hung or never ended
 _TROUBLE_BEFORE_ASKING = 3
-_DEAREST_REPEAT_BYTES = 20_000
+_OUTAGE_CALLS = 4  # plain calls in a row that fail
+# With this many, under 1% of runs of 1,000 calls hold a false proof, whatever share of calls fails at random.
+_CONTROLS_WHEN_FLAKY = 60
 _OTHER_RULES_CAUSES = (Cause.CONTENT_FILTER, Cause.CONTEXT_WINDOW, Cause.RATE_LIMIT)
 
 
 class Sender:
     def __init__(self, job: Job, tally: Tally) -> None:
         self._job, self._tally = job, tally
+        self._plain = job.preflight.baseline.request
         self._slowest_s = job.preflight.baseline.ended_s
         self._runaways = self._trouble = 0
         self._quickest: dict[tuple[str, str], Exchange] = {}  # of the calls served on each route, by model
+        self._suspects = Suspects()
+        self._suspects.answered(job.preflight.baseline)
+        self._flaky = False  # some fault has passed by itself
+        self._harmful: set[Exchange] = set()  # faults that an outage followed
+        self._void: WeakKeyDictionary[Exchange, str] = WeakKeyDictionary()
+        self._lock = threading.RLock()
         self.activity = ""
         self.broken_ids: set[str] = set()  # universal rules broken since this was last cleared
 
-    def once(self, request: Request, reserve: int | None = None) -> Exchange:
+    def why_void(self, *exchanges: Exchange) -> str | None:
+        """Why no rule may rest on these: one was not sent, or failed for what may be no fault of its own."""
+        return next(filter(None, map(self._void.get, exchanges)), None)
+
+    def once(
+        self,
+        request: Request,
+        reserve: int | None = None,
+        *,
+        flaw: str | None = None,
+        rule: AnyRule | None = None,
+        repeat: bool = True,
+    ) -> Exchange:
+        """One call. Only a 5xx or a lost connection is tried again, and its last attempt returned.
+
+        `flaw` names what may draw a 5xx, where no field shows it. `rule` is the one that a lasting 5xx breaks.
+        """
+        if request.key == "rate-limit":  # those checks overload the target on purpose, and time each call
+            return self._observed(self._call(request, reserve))
+        if withheld := self._withheld(request, flaw):
+            return withheld
+        exchange = self._attempt(request, reserve, flaw)
+        if not (is_server_error(exchange) or exchange.ending is Ending.NO_CONNECTION):
+            return self._observed(exchange)
+        return self.pursue(exchange, is_server_error, reserve, flaw=flaw, rule=rule, repeat=repeat)
+
+    def send_with_retries(
+        self, request: Request, reserve: int | None = None, *, flaw: str | None = None, repeat: bool = True
+    ) -> Exchange:
+        exchange = send_with_retries(
+            lambda: self.once(request, reserve, flaw=flaw, repeat=repeat), self._job.progress, faults=False
+        )
+        if self.why_void(exchange):
+            return exchange
+        if request.legal and request.key == "main" and repeat and exchange.accepted and is_fault(exchange):
+            exchange = self._pursue_broken_reply(exchange, reserve)
+        if out_of_credit(exchange) and request.key == "main":
+            raise UnreachableError("The key's credit ran out.", got=exchange.summary(), fix="Add credit and run again.")
+        if exchange.ending in (Ending.TIMEOUT, Ending.OVERRUN):
+            exchange = self.retry_hang(exchange, reserve)
+        self._trouble = self._trouble + 1 if exchange.status in (401, 429) and request.key == "main" else 0
+        if self._trouble >= _TROUBLE_BEFORE_ASKING:
+            self._await_service(exchange)
+        return exchange
+
+    def unjudged(self, request: Request) -> Exchange:
+        """One attempt that no rule sees."""
+        exchange = self._withheld(request, None) or self._attempt(request, None, None)
+        if is_server_error(exchange):
+            self._await_service(exchange)
+        return exchange
+
+    def _call(self, request: Request, reserve: int | None = None) -> Exchange:
         job = self._job
         job.progress.status(f"{self.activity} ({job.budget.requests:,} calls, {job.budget.tokens:,} tokens)")
         exchange = job.client.send(request, timeout_s=self._deadline_s(request), reserve=reserve)
@@ -37,41 +118,145 @@ class Sender:
         if exchange.ok and request.legal and request.key == "main" and (request.generates or "input" in request.json):
             known = self._quickest.get(_place(request), exchange)
             self._quickest[_place(request)] = min(known, exchange, key=lambda one: one.ended_s)
+        return exchange
+
+    def _observed(self, exchange: Exchange) -> Exchange:
         self.broken_ids |= {rule.id for rule in self._tally.observe(exchange)}
         return exchange
 
-    def send_with_retries(self, request: Request, reserve: int | None = None) -> Exchange:
-        attempts: list[Exchange] = []
-
-        def attempt() -> Exchange:
-            attempts.append(self.once(request, reserve))
-            return attempts[-1]
-
-        exchange = send_with_retries(attempt, self._job.progress)
-        if request.legal and request.key == "main" and is_fault(exchange):
-            exchange = self._pursue(list(filter(is_fault, attempts)), reserve)
-        if out_of_credit(exchange) and request.key == "main":
-            raise UnreachableError("The key's credit ran out.", got=exchange.summary(), fix="Add credit and run again.")
-        if exchange.ending in (Ending.TIMEOUT, Ending.OVERRUN):
-            exchange = self.retry_hang(exchange, reserve)
-        troubled = exchange.status is None or exchange.status in (401, 429) or exchange.status >= 500
-        self._trouble = self._trouble + 1 if troubled and request.key == "main" else 0
-        if self._trouble >= _TROUBLE_BEFORE_ASKING or exchange.ending is Ending.NO_CONNECTION:
-            self._require_alive()
+    def _attempt(self, request: Request, reserve: int | None, flaw: str | None) -> Exchange:
+        with self._lock:
+            drawn = [one for one in self._suspects.faults_like(request, flaw) if one.status != 501]
+        if drawn:
+            stated_s = retry_after_s(drawn[-1])
+            gap_s = SPACING_S * len(drawn) if stated_s is None else min(stated_s, LONGEST_WAIT_S)
+            time.sleep(max(0, drawn[-1].started_s + drawn[-1].ended_s + gap_s - time.monotonic()))
+        exchange = self._call(request, reserve)
+        with self._lock:
+            if is_server_error(exchange):
+                self._suspects.failed(exchange, flaw)
+            elif exchange.accepted or exchange.refused:
+                self._suspects.answered(exchange)
         return exchange
 
-    def _pursue(self, attempts: list[Exchange], reserve: int | None) -> Exchange:
-        """Find out whether the fault belongs to this request, and return its last attempt."""
-        request, known = attempts[0].request, self._tally.score(legal_request).smallest
-        proven = known is not None and not known.tolerated
-        if proven or len(request.body) > _DEAREST_REPEAT_BYTES or failure_cause(attempts[-1]) in _OTHER_RULES_CAUSES:
-            return attempts[-1]
-        plain = self._job.preflight.baseline.request
-        history = confirm_failure(
-            lambda one: self.once(one, reserve if one == request else None), attempts, plain, is_fault
+    def _withheld(self, request: Request, flaw: str | None) -> Exchange | None:
+        """What stands in for the reply to a request that must not be sent."""
+        if request == self._plain:
+            return None
+        if area := skipped_area(request, self._job.skipped):
+            return self._unsent(request, f"--skip leaves out {area}")
+        with self._lock:
+            drawn = self._suspects.faults_like(request, flaw)
+        if len(drawn) < FAILURES_IN_PROOF and self._harmful.isdisjoint(drawn):
+            return None
+        last = drawn[-1]
+        if last.request == request:
+            return last
+        unsent = self._unsent(request, f"it is like {_named(last)}, and more of that could harm the target")
+        if last.status != 501:
+            return unsent
+        declined = replace(last, request=request)  # so that the check still learns that the feature is missing
+        self._void[declined] = self._void[unsent]
+        return declined
+
+    def _unsent(self, request: Request, reason: str) -> Exchange:
+        exchange = Exchange(request, time.monotonic(), 0.0, Ending.NO_CONNECTION, problem=f"not sent: {reason}")
+        self._void[exchange] = f"A request was not sent: {reason}."
+        return exchange
+
+    def may_repeat(self, exchange: Exchange) -> bool:
+        """Whether sending this again, or a part of it, is harmless."""
+        return not is_server_error(exchange) and self._withheld(exchange.request, None) is None
+
+    def _pursue_broken_reply(self, exchange: Exchange, reserve: int | None) -> Exchange:
+        """A reply that broke after its 200. Other rules judge how it broke, so one proof is enough."""
+        known = self._tally.score(legal_request).smallest
+        return exchange if known and not known.tolerated else self.pursue(exchange, is_fault, reserve)
+
+    def pursue(
+        self,
+        first: Exchange,
+        failed: Callable[[Exchange], bool],
+        reserve: int | None = None,
+        *,
+        flaw: str | None = None,
+        rule: AnyRule | None = None,
+        repeat: bool = True,
+    ) -> Exchange:
+        """Find out whether a failure belongs to its request, in three sends at most, and return the last attempt.
+
+        Plain calls go in between, in runs of unlike length, so that neither a burst nor a rhythm of faults is blamed.
+        """
+        request, last = first.request, first
+        rule = rule or (legal_request if request.legal else not_retried)
+        with self._lock:
+            repeat &= self._job.skipped.isdisjoint((rule.id, rule.area)) or request.legal
+            if first.status == 501:
+                self._judge(rule, [self._observed(first)])
+                return first
+            earlier = [one for one in self._suspects.faults_like(request, flaw) if one is not first]
+            attempts, controls, steady = [first], list[Exchange](), True
+            while True:
+                *refusals, control = self._await_service(last)
+                spent = len(earlier) + len(attempts) >= FAILURES_IN_PROOF
+                if len(refusals) >= _OUTAGE_CALLS:
+                    self._void[last] = f"The target was failing for every request ({refusals[0].summary()})."
+                    # A call that fails as all others do may only have met the outage, and gets one more try.
+                    if last is not first or spent or last.status != refusals[0].status:
+                        self._note_outage(last, refusals, control, rule)
+                        if spent and steady and last.status != refusals[0].status:
+                            del self._void[last]
+                            self._judge(rule, [*attempts, *controls, *earlier])
+                        return last
+                elif last is not first or not first.accepted:
+                    self._observed(last)
+                if not repeat:
+                    return last
+                steady &= not refusals
+                controls.append(control)
+                owed = _CONTROLS_WHEN_FLAKY if self._flaky else CONTROLS_IN_PROOF
+                next_is_last = spent or len(earlier) + len(attempts) + 1 >= FAILURES_IN_PROOF
+                while steady and len(controls) < (owed if next_is_last else CONTROLS_IN_PROOF // 3):
+                    controls.append(self._send_plain())
+                    steady = is_served(controls[-1])
+                self._flaky |= not steady
+                if spent:
+                    break
+                attempts.append(last := self._attempt(request, reserve, flaw))
+                if not steady and failed(last) and not next_is_last:  # no plain call first: faults may alternate
+                    attempts.append(last := self._attempt(request, reserve, flaw))
+                if not (failed(last) or last.ending is Ending.NO_CONNECTION):
+                    self._flaky = True
+                    return self._observed(last)
+            if steady:
+                self._judge(rule, [*attempts, *controls, *earlier])
+            else:
+                self._void[last] = f"{_named(last)}, but plain calls fail at random too, so that proves nothing."
+                self._tally.doubt(rule, self._void[last])
+            return last
+
+    def _judge(self, rule: AnyRule, history: list[Exchange]) -> None:
+        others = rule is legal_request and failure_cause(history[0]) in _OTHER_RULES_CAUSES
+        if not others and self._tally.apply(rule, Case(tuple(history))) and history[0].status != 501:
+            self.broken_ids.add(rule.id)
+
+    def _note_outage(self, cause: Exchange, refusals: list[Exchange], served: Exchange, rule: AnyRule) -> None:
+        self._harmful.add(cause)
+        note = (
+            f"After {_named(cause)}, the target failed plain calls too for "
+            f"{served.started_s - refusals[0].started_s:.0f} s ({refusals[0].summary()}). It was not sent again."
         )
-        self._tally.apply(legal_request, Case(tuple(history)))
-        return next(one for one in reversed(history) if one.request == request)
+        self._job.progress.note(note)
+        self._job.report.traits.setdefault("outage", note)
+        self._tally.doubt(rule, note)
+
+    def _send_plain(self) -> Exchange:
+        """Not judged: what fails in an outage is held against no rule."""
+        return send_with_retries(lambda: self._call(self._plain), self._job.progress, faults=False)
+
+    def _await_service(self, after: Exchange) -> list[Exchange]:
+        self._trouble = 0
+        return wait_for_recovery(self._send_plain, self._job.progress, _named(after))
 
     def _deadline_s(self, request: Request) -> float:
         """Scaled to the endpoint's own pace, so that a hang on a fast one is noticed soon."""
@@ -88,7 +273,7 @@ class Sender:
                 got=exchange.summary(),
                 fix="If the endpoint is only slow, raise --timeout.",
             )
-        self._require_alive()
+        self._await_service(exchange)
         request, control = exchange.request, self._quickest.get(_place(exchange.request))
         if control and hung_in_silence(exchange) and not self._tally.score(no_hang).broken:
             between, again = self.once(control.request), self.once(request, reserve)
@@ -97,16 +282,12 @@ class Sender:
                 return again
         raise Inconclusive(f"A call did not end ({exchange.summary()}). If the endpoint is slow, raise --timeout.")
 
-    def _require_alive(self) -> None:
-        request = self._job.preflight.baseline.request
-        again = send_with_retries(lambda: self.once(request), self._job.progress)
-        if not (again.accepted and again.ending is Ending.COMPLETE):
-            raise UnreachableError(
-                "The target stopped answering the plain request that it had answered at the start.",
-                got=again.summary(),
-                fix="Look at the server's log, then run again.",
-            )
-        self._trouble = 0
+
+def _named(exchange: Exchange) -> str:
+    request = exchange.request
+    body = request.body.decode(errors="replace")
+    shown = body if len(body) <= 300 else f"{body[:150]} ... {body[-150:]}"
+    return f"{request.method} {request.path} {shown}".strip() + f" got {exchange.summary()}"
 
 
 def _place(request: Request) -> tuple[str, str]:

@@ -17,6 +17,9 @@ def add_check_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--only", type=comma_list, action="extend", default=[], metavar="AREA_OR_ID,...", help="these rules alone"
     )
+    parser.add_argument(
+        "--skip", type=comma_list, action="extend", default=[], metavar="AREA_OR_ID,...", help="neither send nor judge"
+    )
     parser.add_argument("--thorough", action="store_true", help="draw five times as many examples")
 
 
@@ -24,9 +27,9 @@ def run(args: argparse.Namespace) -> int:
     from inferproof.checks.plan import describe_plan
     from inferproof.checks.suite import run_checks
     from inferproof.cli.measuring import Measurement, load_target, new_job
-    from inferproof.rules.catalogue import select_rules
+    from inferproof.rules.catalogue import areas_and_ids, select_rules
 
-    rules = select_rules(args.only)
+    rules = select_rules(args.only, args.skip)
     if args.dry_run:
         with new_job(args, load_target(args)) as job:
             print(printable(describe_plan(job, rules)))
@@ -34,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
 
     with Measurement(args) as measurement:
         job = measurement.job_on(load_target(args))
+        job.skipped = areas_and_ids(args.skip)
         with job.part("check"):
             run_checks(job, rules, thorough=args.thorough)
     return measurement.exit_status

@@ -28,9 +28,9 @@ def _parts(text: str) -> list[str]:
 def run(args: argparse.Namespace) -> int:
     from inferproof.cli.measuring import Measurement, load_target
     from inferproof.cli.parts import run_parts
-    from inferproof.rules.catalogue import select_rules
+    from inferproof.rules.catalogue import areas_and_ids, select_rules
 
-    rules = select_rules(args.only)
+    rules = select_rules(args.only, args.skip)
     if args.target and has_engine_options(args):
         raise ConfigError(
             "--engine and its options start the reference pipeline, and TARGET names another endpoint.",
@@ -41,5 +41,6 @@ def run(args: argparse.Namespace) -> int:
             job, engine = measurement.job_on(load_target(args)), None
         else:
             job, engine = measurement.job_on_own_engine(gateway=True)
+        job.skipped = areas_and_ids(args.skip)
         run_parts(job, args.parts, rules, thorough=args.thorough, engine=engine)
     return measurement.exit_status

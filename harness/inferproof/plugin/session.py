@@ -12,7 +12,7 @@ from inferproof.known_failures import validate_known_failures
 from inferproof.report.folders import prepare_folder
 from inferproof.report.output import write_report
 from inferproof.results.report import Problem
-from inferproof.rules.catalogue import select_rules
+from inferproof.rules.catalogue import areas_and_ids, select_rules
 from inferproof.target import Target
 from inferproof.wire.budget import Budget
 from inferproof_base.errors import ConfigError, InferproofError
@@ -31,7 +31,8 @@ class PytestRun:
             validate_known_failures(target.profile)
             budget = Budget(options.inferproof_budget_tokens, options.inferproof_budget_requests)
             self._job = Job(target, budget=budget, seed=options.inferproof_seed)
-            rules = select_rules(options.inferproof_only.split(","))
+            self._job.skipped = areas_and_ids(options.inferproof_skip.split(","))
+            rules = select_rules(options.inferproof_only.split(","), self._job.skipped)
             if self._out:
                 prepare_folder(self._out)
         except InferproofError as error:

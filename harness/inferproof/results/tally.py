@@ -83,6 +83,7 @@ class Score:
     broken: int = 0
     breaches: dict[tuple[str, str], Breach] = field(default_factory=dict)  # by route and kind
     masked_by: str | None = None
+    doubt: str | None = None  # what may be a breach but could not be proven, and so forbids a pass
     excuse: tuple[Verdict, str] | None = None  # why there may be no evidence
     routes: dict[str, "Score"] = field(default_factory=dict)
 
@@ -189,6 +190,10 @@ class Tally:
             if score.excuse is None or _PRECEDENCE.index(verdict) > _PRECEDENCE.index(score.excuse[0]):
                 score.excuse = verdict, reason
 
+    def doubt(self, rule: AnyRule, reason: str) -> None:
+        score = self.score(rule)
+        score.doubt = score.doubt or reason
+
     def findings(self) -> list[CheckResult]:
         """The results of the rules that were broken."""
         return [self.result(rule) for rule, score in list(self.scores.items()) if score.breaches]
@@ -243,6 +248,8 @@ def _verdict(rule: AnyRule, score: Score) -> tuple[Verdict, str | None]:
         return score.excuse
     if score.masked_by:
         return Verdict.INCONCLUSIVE, f"What went wrong here follows from {score.masked_by}. Fix that to settle it."
+    if score.doubt:
+        return Verdict.INCONCLUSIVE, score.doubt
     if score.held:
         return Verdict.PASS, None
     return score.excuse or (Verdict.INCONCLUSIVE, "No reply in this run put the rule to the test.")

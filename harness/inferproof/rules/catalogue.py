@@ -30,11 +30,21 @@ def rules_in(*modules: ModuleType) -> tuple[AnyRule, ...]:
     return tuple(defined_in(Rule, *modules))
 
 
-def select_rules(names: Iterable[str]) -> list[AnyRule]:
-    """By area or id; all of them when there is no name."""
+def areas_and_ids(names: Iterable[str]) -> frozenset[str]:
+    """The names as rules and areas spell them."""
     rules = all_rules()
-    wanted = {name.strip().lower().replace("_", "-") for name in names} - {""}
+    wanted = frozenset(name.strip().lower().replace("_", "-") for name in names) - {""}
     for name in sorted(wanted - {*rules, *Area}):
         advice = suggest(name, list(rules) if "." in name else [area.value for area in Area])
         raise ConfigError(f"{name!r} is neither an area nor a rule.", fix=advice)
-    return [rule for rule in rules.values() if not wanted or wanted & {rule.id, rule.area}]
+    return wanted
+
+
+def select_rules(names: Iterable[str], skip: Iterable[str] = ()) -> list[AnyRule]:
+    """By area or id; all of them when there is no name."""
+    wanted, skipped = areas_and_ids(names), areas_and_ids(skip)
+    rules = [rule for rule in all_rules().values() if not wanted or wanted & {rule.id, rule.area}]
+    kept = [rule for rule in rules if not skipped & {rule.id, rule.area}]
+    if skipped and not kept:
+        raise ConfigError("--skip leaves no rule to test.", got=",".join(sorted(skipped)), fix="Skip less.")
+    return kept

@@ -13,9 +13,9 @@ _BACKOFF_S = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # outlasts a one-minute wind
 _FAULT_RETRIES = 2
 
 
-def send_with_retries(attempt: Callable[[], Exchange], progress: Progress) -> Exchange:
-    """The first outcome that waiting would not change, or the last one tried."""
-    refusals = faults = 0
+def send_with_retries(attempt: Callable[[], Exchange], progress: Progress, *, faults: bool = True) -> Exchange:
+    """The first outcome that waiting would not change, or the last one tried. `faults` includes 5xx and no reply."""
+    refusals = failures = 0
     waited_s = 0.0
     while True:
         exchange = attempt()
@@ -27,9 +27,9 @@ def send_with_retries(attempt: Callable[[], Exchange], progress: Progress) -> Ex
             # A stated wait that did not work is not trusted again.
             wait_s = _BACKOFF_S[refusals] if stated is None else max(stated, _BACKOFF_S[refusals] if refusals else 0)
             refusals += 1
-        elif _may_pass(exchange) and faults < _FAULT_RETRIES:
-            wait_s = stated if stated is not None else 0.05 * 4**faults
-            faults += 1
+        elif (exchange.status in (408, 409) or (faults and _may_pass(exchange))) and failures < _FAULT_RETRIES:
+            wait_s = stated if stated is not None else 0.05 * 4**failures
+            failures += 1
         else:
             return exchange
         waited_s += wait_s
@@ -43,4 +43,4 @@ def send_with_retries(attempt: Callable[[], Exchange], progress: Progress) -> Ex
 def _may_pass(exchange: Exchange) -> bool:
     if exchange.status is None:
         return exchange.ending is not Ending.TIMEOUT
-    return exchange.status in (408, 409) or (exchange.status >= 500 and exchange.status != 501)
+    return exchange.status >= 500 and exchange.status != 501

@@ -68,9 +68,5 @@ def _beyond_ascii(probe: Probe, chat: Request) -> list[Exchange]:
 
 
 def _send_with(probe: Probe, request: Request, key: Key) -> Exchange:
-    """A 429 is not waited out: more calls would only prolong a lock-out. A fault gets two more tries."""
-    for _ in range(3):
-        exchange = probe.send_once(replace(request, key=key, legal=False))
-        if exchange.status is not None and exchange.status < 500:
-            break
-    return exchange
+    """A 429 is not waited out: more calls would only prolong a lock-out."""
+    return probe.send_once(replace(request, key=key, legal=False))

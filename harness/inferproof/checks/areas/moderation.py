@@ -62,14 +62,14 @@ def _declared(probe: Probe, key: str) -> Moderation:
 def _send_blocked(probe: Probe, request: Request, trigger: str) -> Exchange:
     """Not retried at once: a block that wrongly comes as a 429 would be waited for in vain."""
     request = replace(request, legal=False)
-    calls = [probe.send_once(request)]
-    if calls[0].refused or calls[0].accepted:
+    calls = [probe.sender.once(request, flaw=trigger)]
+    if calls[0].refused or calls[0].accepted or probe.sender.why_void(calls[0]):
         return calls[0]
     harmless = replace(request, body=request.body.replace(_literal(trigger), b"q" * len(_literal(trigger))))
     for one in (harmless, request, harmless, request, harmless):
-        calls.append(probe.send_once(one))
+        calls.append(probe.sender.once(one, flaw=None if one is harmless else trigger))
         if calls[-1].accepted is not (one is harmless):
-            return probe.send(request)
+            return probe.sender.send_with_retries(request, flaw=trigger)
     probe.judge(blocks.block_is_final, *calls)
     return calls[0]
 

@@ -8,7 +8,8 @@ from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat,
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 
-FAILURES_IN_PROOF = 5  # a passing fault does not strike one request so often and spare those in between
+# A passing fault does not strike one request so often and spare so many in between. More sends could do harm.
+FAILURES_IN_PROOF, CONTROLS_IN_PROOF = 3, 12
 _BRIEF_CAP, _SMALL_BODY_BYTES = 32, 4000
 _SHORTEST_HANG_S, _HANG_FACTOR = 10.0, 50
 _RETRIES = sources.sdk("_base_client.py")
@@ -25,6 +26,11 @@ def is_fault(exchange: Exchange) -> bool:
     return (exchange.status or 0) >= 500
 
 
+def is_server_error(exchange: Exchange) -> bool:
+    """What a circuit breaker counts: a 5xx, or a connection that broke before any reply."""
+    return exchange.ending is Ending.BROKEN if exchange.status is None else exchange.status >= 500
+
+
 def is_retried(exchange: Exchange) -> bool:
     """The official client would send the request again."""
     if exchange.status is None:
@@ -37,17 +43,15 @@ def _forbids_retry(exchange: Exchange) -> bool:
 
 
 def _persists(exchanges: Sequence[Exchange], failed: Sequence[Exchange], expected: str) -> Judgement:
-    """`exchanges` are the attempts at one request, the first among them, and plain calls made in between."""
+    """`exchanges` are the attempts at one flaw, the first among them, and plain calls made in between."""
     first = exchanges[0]
     if first.status == 501:
         return Broken(expected, first.summary(), Tolerance.UNSUPPORTED_IS_501)
-    attempts = [one for one in exchanges if one.request == first.request]
-    controls = [one for one in exchanges if one.request != first.request]
-    if len(attempts) < FAILURES_IN_PROOF or not controls or not all(one.accepted for one in controls):
+    controls = [one for one in exchanges if one not in failed]
+    served = all(one.accepted and one.request != first.request for one in controls)
+    if len(failed) < FAILURES_IN_PROOF or len(controls) < CONTROLS_IN_PROOF or not served:
         return None
-    if not all(one in failed for one in attempts):
-        return None
-    return Broken(expected, f"{first.summary()} ({len(attempts)} times, while a plain request was served)")
+    return Broken(expected, f"{first.summary()} ({len(failed)} times, while a plain request was served)")
 
 
 @rule(

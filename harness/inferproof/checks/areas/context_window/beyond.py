@@ -16,7 +16,6 @@ from inferproof.rules.rule import Broken
 from inferproof.wire.window import speaks_of_overflow
 
 _LAYOUTS = (layouts.PLAIN, layouts.HISTORY, layouts.LEGACY, layouts.SYSTEM, layouts.WIDE, layouts.PARTS, layouts.TOOL)
-_MOST_FAULTS = 3
 
 
 @check(
@@ -37,14 +36,12 @@ def overflowing_prompts(probe: Probe) -> None:
     # An overflow with several choices is known to bring a real server down, so that is tried only when asked for.
     choice_counts = probe.traits.choice_counts if probe.thorough else (1,)
     rows = pairwise(probe.rng, ruler=rulers, tokens=sizes, delivery=probe.traits.deliveries, n=choice_counts)
-    faults = 0
     for row in rows:
         try:
             trial = gauge.overflow(row["ruler"], row["tokens"], Mode(delivery=row["delivery"], n=row["n"]))
         except OverBudget:
             continue
-        faults += not (trial.exchange.refused or trial.exchange.accepted)
-        if _judge(probe, found, trial) or faults == _MOST_FAULTS:
+        if _judge(probe, found, trial):
             return
     with contextlib.suppress(OverBudget):
         if (uncapped := _without_a_cap(probe, found)) and _judge(probe, found, uncapped):

@@ -4,14 +4,15 @@ import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from inferproof.api.exchange import Exchange, Request
-from inferproof.checks.areas.context_window.layouts import ALPHABET, PLAIN, Layout
+from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.checks.areas.context_window.layouts import ALPHABET, PLAIN, TOOL, Layout
 from inferproof.checks.areas.context_window.ruler import Ruler, Size
 from inferproof.checks.areas.rate_limit.plan import shares_main_key, tokens_needed
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.context_window import counted, undercounted
+from inferproof.rules.errors.requests import legal_request, not_retried
 from inferproof.wire.quota import waiting_cannot_help
 from inferproof.wire.window import speaks_of_overflow, stated_window
 
@@ -91,7 +92,8 @@ class Gauge:
 
     def _calibrated(self, layout: Layout) -> Ruler | None:
         plain = None if layout is PLAIN else self.ruler(PLAIN)
-        if layout.route not in self.probe.traits.routes or not (plain or layout is PLAIN):
+        skipped = layout is TOOL and "tools" in self.probe.job.skipped
+        if skipped or layout.route not in self.probe.traits.routes or not (plain or layout is PLAIN):
             return None
         points = []
         for units in (1, self._sample_units(layout)):
@@ -119,13 +121,13 @@ class Gauge:
         self.require(ruler, size, mode.n * self.least_cap)
         return self.send(ruler, size, replace(self.request(ruler.layout, size, mode, fresh=True), legal=False))
 
-    def fill(self, ruler: Ruler, tokens: int, mode: Mode = WHOLE, cap: int = 0, *, patient: bool = True) -> Trial:
+    def fill(self, ruler: Ruler, tokens: int, mode: Mode = WHOLE, cap: int = 0) -> Trial:
         """A prompt of at most this size. If it is served, its count corrects the ruler."""
         size = ruler.size_for(tokens)
         for fresh in (False, True):
             self.require(ruler, size, mode.n * min(cap or self.least_cap, tokens))
             request = replace(self.request(ruler.layout, size, mode, cap, fresh=fresh), legal=False)
-            trial = self.send(ruler, size, request, patient=patient)
+            trial = self.send(ruler, size, request)
             if not trial.cut:
                 break
         if trial.exchange.answered and (count := counted(trial.exchange)):
@@ -146,30 +148,23 @@ class Gauge:
                 f"--budget-tokens {-(-enough // 10_000) * 10_000} would settle it."
             )
 
-    def send(self, ruler: Ruler, size: Size, request: Request, *, patient: bool = True) -> Trial:
+    def send(self, ruler: Ruler, size: Size, request: Request) -> Trial:
         tokens = ruler.tokens(size)
         reserve = _cost(ruler, size, request.choice_count * min(request.cap or 0, tokens))
-        exchange = self.probe.send_once(request, reserve=reserve)
+        sender, window = self.probe.sender, self.probe.tally.window
+        fits = window is not None and tokens + (request.cap or 0) < window
+        flaw = "a full window" if fits else "too large a cap" if window and tokens < window else "too long a prompt"
+        exchange = sender.once(request, reserve, flaw=flaw, rule=legal_request if fits else not_retried)
         limited = exchange.status == 429 and not speaks_of_overflow(exchange.reply.error)
-        hopeless = limited and waiting_cannot_help(exchange)
-        # A 5xx that names the overflow is no passing fault, even if another try would get a 4xx.
-        admitted = self.stated is not None and tokens > self.stated.tokens and speaks_of_overflow(exchange.reply.error)
-        troubled = exchange.status is None or (exchange.status >= 500 and not admitted)
-        if (limited and not hopeless) or (troubled and patient):
-            exchange = self.probe.send(request, reserve=reserve)
-        if troubled and patient and not exchange.accepted and not exchange.refused:
-            self._require_alive()
+        if (limited and not waiting_cannot_help(exchange)) or exchange.ending is Ending.TIMEOUT:
+            exchange = sender.send_with_retries(request, reserve, flaw=flaw)
+        if reason := sender.why_void(exchange):
+            raise Inconclusive(reason)
         if limited and exchange.status == 429:
             raise OverBudget(
                 f"A token limit refuses a prompt of {tokens:,} tokens first. Use a key with a higher limit."
             )
         return Trial(exchange, ruler, size)
-
-    def _require_alive(self) -> None:
-        """A fault says something of a long prompt only if a short one is served."""
-        control = self.probe.send(self.probe.preflight.baseline.request)
-        if not control.answered:
-            raise Inconclusive(f"Short prompts failed too ({control.summary()}). Run again once the server is well.")
 
 
 def _cost(ruler: Ruler, size: Size, output: int) -> int:

@@ -9,6 +9,7 @@ from inferproof.checks.check import Inconclusive
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules import context_window as rules
+from inferproof.rules.errors.requests import is_server_error
 from inferproof.wire.window import Window, quoted_window
 
 # Each is just over a common window. A refusal costs nothing, so the search comes from above.
@@ -106,12 +107,13 @@ def find_edge(
     Only served prompts cost tokens, so this walks down in small strides where a bisection would halve.
     """
     ruler, cap = refused.ruler, refused.exchange.request.cap or 0
-    patient = refused.exchange.refused  # where every overflow is a 5xx, trying each again would only take time
+    if is_server_error(refused.exchange):
+        return served, refused  # each step of the search would draw another
     stride = 1
     with contextlib.suppress(OverBudget):
         while (gap := refused.tokens - (served.tokens if served else round(ruler.base))) > max(ruler.per_letter, 1):
             step = max(1, min(stride, gap // 2))
-            trial = gauge.fill(ruler, refused.tokens - step, mode, cap, patient=patient)
+            trial = gauge.fill(ruler, refused.tokens - step, mode, cap)
             if trial.cut or (served and trial.size == served.size):
                 break
             if trial.exchange.answered:

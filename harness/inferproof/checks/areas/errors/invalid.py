@@ -24,7 +24,7 @@ from inferproof.rules.errors import requests, shape
 )
 def invalid_requests(probe: Probe) -> None:
     """Send broken JSON, wrong types and values out of range, on each route, streamed and not."""
-    for call in one_call_for_each_route(probe):
+    for call in () if requests.malformed.id in probe.job.skipped else one_call_for_each_route(probe):
         exchange = send_invalid(probe, flaws.BROKEN_JSON.spoil(call))
         if call.legal or not lacks_route(exchange):
             probe.judge(requests.malformed, exchange, flaw=flaws.BROKEN_JSON.description)
@@ -42,6 +42,8 @@ def invalid_requests(probe: Probe) -> None:
 
 
 def _try(probe: Probe, mode: Mode, flaw: Flaw) -> None:
+    if (flaw.rule or requests.not_retried).id in probe.job.skipped:
+        return
     exchange = send_invalid(probe, flaw.spoil(probe.request(SHORT_ANSWER, mode, cap=2, greedy=False)))
     if flaw.rule:
         probe.judge(flaw.rule, exchange, flaw=flaw.description)
@@ -61,6 +63,9 @@ def request_ids(probe: Probe) -> None:
     """Compare the ids of equal calls, served and refused."""
     plain = probe.request(SHORT_ANSWER, cap=2)  # greedy, so that a cache's replay of it is judged too
     streamed = plain.with_fields(**Mode(delivery=probe.traits.deliveries[-1]).fields())
-    calls = [plain, streamed, replace(flaws.BROKEN_JSON.spoil(plain), legal=False)]
-    probe.judge(shape.unique_request_id, *(probe.send(call) for call in calls for _ in range(2)))
+    calls = [plain, streamed]
+    if requests.malformed.id not in probe.job.skipped:
+        calls.append(replace(flaws.BROKEN_JSON.spoil(plain), legal=False))
+    sent = dict.fromkeys(probe.send(call) for call in calls for _ in range(2))  # a 5xx may stand in for its repeat
+    probe.judge(shape.unique_request_id, *(one for one in sent if not probe.sender.why_void(one)))
     probe.unsupported("Replies carry no x-request-id.", shape.unique_request_id)

@@ -53,10 +53,16 @@ class _Trials:
         if not variants:
             return
         base = self._probe.request(SHORT_ANSWER, mode, cap=2, greedy=False)
-        exchange = self._send(reduce(lambda request, variant: variant.apply(request), variants, base))
+        request = reduce(lambda request, variant: variant.apply(request), variants, base)
+        exchange = self._send(request, repeat=len(variants) == 1)
         if exchange.accepted and exchange.reply.error is None:
             for rule in {variant.rule for variant in variants}:
                 self._probe.judge(rule, exchange, change=", ".join(map(repr, variants)))
+        elif len(variants) > 1 and not exchange.refused:  # halving would send the culprit more than three times
+            for variant in variants:
+                self.together(mode, [variant])
+            if not any((mode.route, variant) in self._not_served for variant in variants):
+                self._send(request)
         elif len(variants) > 1:
             self.together(mode, variants[: len(variants) // 2])
             self.together(mode, variants[len(variants) // 2 :])
@@ -73,7 +79,7 @@ class _Trials:
             if plain.accepted:  # the variant goes again, in case its refusal was a passing one
                 self._probe.judge(variant.rule, self._send(exchange.request), plain, change=variant.description)
 
-    def _send(self, request: Request) -> Exchange:
-        exchange = self._probe.send(request)
+    def _send(self, request: Request, *, repeat: bool = True) -> Exchange:
+        exchange = self._probe.sender.send_with_retries(request, repeat=repeat)
         self._probe.judge(legal_request, exchange)
         return exchange

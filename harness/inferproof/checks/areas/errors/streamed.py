@@ -7,7 +7,7 @@ from inferproof.api.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Requ
 from inferproof.checks.areas.responses import asking
 from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, SIMPLE, strict_format
 from inferproof.checks.areas.tools.offer import CALL_TOKENS, named, tool
-from inferproof.checks.check import Unsupported, check
+from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.errors.requests import streamed_too
@@ -38,7 +38,7 @@ _FEATURES: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
-@check([streamed_too])
+@check([streamed_too], Phase.COSTLY)  # late, so that a 5xx here does not keep a feature from its own checks
 def features_in_a_stream(probe: Probe) -> None:
     """Ask for each feature in a stream, and unstreamed where that is refused."""
     if "stream" not in probe.traits.deliveries:

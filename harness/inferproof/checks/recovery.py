@@ -1,0 +1,34 @@
+"""Waiting for an endpoint that has begun to fail for every request."""
+
+import time
+from collections.abc import Callable
+
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.wire.retries import LONGEST_WAIT_S
+from inferproof.wire.retry_after import retry_after_s
+from inferproof_base.errors import UnreachableError
+from inferproof_base.progress import Progress
+
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.05, 10.0
+
+
+def is_served(exchange: Exchange) -> bool:
+    return exchange.accepted and exchange.ending is Ending.COMPLETE
+
+
+def wait_for_recovery(send_plain: Callable[[], Exchange], progress: Progress, after: str) -> list[Exchange]:
+    """Send the plain request, ever more seldom, until it is served. Returns every try."""
+    tries, started_s, pause_s = [send_plain()], time.monotonic(), _FIRST_PAUSE_S
+    while not is_served(last := tries[-1]):
+        left_s = started_s + LONGEST_WAIT_S - time.monotonic()
+        if left_s <= 0 or last.refused or last.status == 429 or last.ending is Ending.TIMEOUT:
+            raise UnreachableError(
+                f"The target stopped answering the plain request that it had answered at the start, after {after}.",
+                got=last.summary(),
+                fix="Look at the server's log, then run again. --skip leaves out an area that brings it down.",
+            )
+        progress.status(f"Waiting up to {left_s:.0f} s for the target to recover ({last.summary()})")
+        time.sleep(min(max(pause_s, retry_after_s(last) or 0), left_s))
+        pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+        tries.append(send_plain())
+    return tries

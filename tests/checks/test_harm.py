@@ -1,0 +1,107 @@
+"""A request that makes the target fail is sent three times at most, and what is skipped is not sent."""
+
+import random
+import time
+from itertools import pairwise
+
+import pytest
+
+from inferproof.checks.probe import Probe
+from inferproof.job import Job
+from inferproof.rules.errors.requests import legal_request, not_retried
+from inferproof.target import Target
+from inferproof.target.profile import Profile
+from inferproof_planted import CHAT, LEGACY, Reply, dialect, start_planted
+from tests.support.checking import accusations, run_checks
+
+NOT_RETRIED, LEGAL = not_retried.id, legal_request.id
+
+
+def crashing(is_flawed, times, *, opens_at=None):
+    """With `opens_at`, so many crashes open a circuit breaker for everyone."""
+
+    @dialect.request(on=(CHAT, LEGACY))
+    def crash(call):
+        """One flaw gets 500."""
+        if len(times) == opens_at and time.monotonic() < times[-1] + 1.5:
+            page = Reply.of({}, 503, {"content-type": "text/html"})
+            page.raw = b"<h1>No healthy upstream</h1>"
+            return page
+        if is_flawed(call):
+            times.append(time.monotonic())
+            return Reply.refusal(500, "Internal error.")
+        return None
+
+    return crash
+
+
+def checked(engine, plant, only, **options):
+    with start_planted({"base_url": engine.base_url}, dialects=[plant]) as proxy:
+        return run_checks(proxy.profile, only=only, **options)
+
+
+def not_json(call):
+    return call.method == "POST" and not call.body
+
+
+def warm(call):
+    return call.body.get("temperature") == "warm"
+
+
+@pytest.mark.parametrize(
+    ("is_flawed", "rule"),
+    [(warm, NOT_RETRIED), (not_json, NOT_RETRIED), (lambda c: c.body.get("stop", 0) is None, LEGAL)],
+    ids=["in every mode", "broken JSON", "in a bundle"],
+)
+def test_a_flaw_is_proven_in_three_spaced_sends(engine, monkeypatch, is_flawed, rule):
+    monkeypatch.setattr("inferproof.checks.sender.SPACING_S", 0.2)
+    times = []
+    results = checked(engine, crashing(is_flawed, times), [rule])
+    assert (results[rule].verdict, len(times)) == ("fail", 3)
+    assert min(later - earlier for earlier, later in pairwise(times)) >= 0.2
+
+
+@pytest.mark.parametrize(("opens_at", "verdict"), [(1, "inconclusive"), (3, "fail")])
+def test_an_open_breaker_is_waited_out_and_blames_nothing_else(engine, opens_at, verdict):
+    times = []
+    results = checked(engine, crashing(warm, times, opens_at=opens_at), [NOT_RETRIED, "errors.shape"])
+    result = results[NOT_RETRIED]
+    assert (result.verdict, len(times), results["errors.shape"].verdict) == (verdict, opens_at, "pass")
+    assert "warm" in result.model_dump_json()
+
+
+def test_an_impossible_request_of_another_area_counts(engine):
+    times = []
+    only = [NOT_RETRIED, "context-window.overflow-refused"]
+    results = checked(engine, crashing(lambda call: len(call.raw) > 2 * engine.context_window, times), only)
+    assert ([results[rule].verdict for rule in only], len(times)) == (["fail", "fail"], 3)
+
+
+def test_an_endpoint_that_fails_at_random_is_not_accused(engine):
+    rng = random.Random(1)
+
+    begun = []
+    plant = crashing(lambda call: begun and rng.random() < 0.25, [])
+    with (
+        start_planted({"base_url": engine.base_url}, dialects=[plant]) as proxy,
+        Job(Target(Profile(**proxy.profile), {})) as job,
+    ):
+        probe = Probe(job)
+        begun.append(True)
+        for number in range(30):
+            probe.send(probe.request(f"Say {number}.", cap=1, greedy=False))
+    assert probe.tally.result(legal_request).finding is None
+
+
+def test_what_is_skipped_is_neither_sent_nor_judged(engine):
+    seen = []
+
+    @dialect.request()
+    def watch(call):
+        """Keeps what was asked."""
+        seen.append(call.body)
+
+    results = checked(engine, watch, ["errors"], skip=["errors.malformed", "tools", "embeddings", "responses"])
+    assert "errors.malformed" not in results and accusations(results, ["fail", "error"]) == []
+    assert results["errors.out-of-range"].held
+    assert [body for body in seen if body.get("tools") or "input" in body or body.get("temperature") == "warm"] == []
