@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.exchange import CAP_FIELDS, Ending, Exchange, Request
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.target.tolerances import Tolerance
@@ -51,7 +51,16 @@ def _persists(exchanges: Sequence[Exchange], failed: Sequence[Exchange], expecte
     served = all(one.accepted and one.request != first.request for one in controls)
     if len(failed) < FAILURES_IN_PROOF or len(controls) < CONTROLS_IN_PROOF or not served:
         return None
-    return Broken(expected, f"{first.summary()} ({len(failed)} times, while a plain request was served)")
+    got = f"{first.summary()} ({len(failed)} times, while a plain request was served)"
+    return Broken(expected, got, kind=_unlike(first.request, controls[0].request))
+
+
+def _unlike(request: Request, plain: Request) -> str:
+    """The fields that set a request apart from the plain one, whatever its mode."""
+    if not request.json:
+        return f"{request.method} without a JSON object"
+    fields = request.json.keys() - plain.json.keys() - {"stream", "stream_options", "prompt", "input", *CAP_FIELDS}
+    return ", ".join(sorted(fields)) or "the prompt, model or cap"
 
 
 @rule(
