@@ -21,14 +21,15 @@ def wait_for_recovery(send_plain: Callable[[], Exchange], progress: Progress, af
     tries, started_s, pause_s = [send_plain()], time.monotonic(), _FIRST_PAUSE_S
     while not is_served(last := tries[-1]):
         left_s = started_s + LONGEST_WAIT_S - time.monotonic()
-        if left_s <= 0 or last.refused or last.status == 429 or last.ending is Ending.TIMEOUT:
+        stated_s = retry_after_s(last) or 0
+        if left_s <= stated_s or last.refused or last.status == 429 or last.ending is Ending.TIMEOUT:
             raise UnreachableError(
                 f"The target stopped answering the plain request that it had answered at the start, after {after}.",
                 got=last.summary(),
                 fix="Look at the server's log, then run again. --skip leaves out an area that brings it down.",
             )
         progress.status(f"Waiting up to {left_s:.0f} s for the target to recover ({last.summary()})")
-        time.sleep(min(max(pause_s, retry_after_s(last) or 0), left_s))
+        time.sleep(min(max(pause_s, stated_s), left_s))
         pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
         tries.append(send_plain())
     return tries

@@ -29,6 +29,7 @@ from inferproof.wire.failure import Cause, failure_cause
 from inferproof.wire.quota import out_of_credit
 from inferproof.wire.retries import LONGEST_WAIT_S, send_with_retries
 from inferproof.wire.retry_after import retry_after_s
+from inferproof.wire.window import speaks_of_overflow
 from inferproof_base.errors import UnreachableError
 
 SPACING_S = 1.0  # before a flaw's second send, and twice this before its third
@@ -226,8 +227,12 @@ class Sender:
                 if not steady and failed(last) and not next_is_last:  # no plain call first: faults may alternate
                     attempts.append(last := self._attempt(request, reserve, flaw))
                 if not (failed(last) or last.ending is Ending.NO_CONNECTION):
+                    self._observed(last)
+                    if not request.legal and speaks_of_overflow(first.reply.error):
+                        self._tally.doubt(rule, f"{_named(first)}, and another status when it was sent again.")
+                        return first  # a 5xx that names the overflow is no passing fault
                     self._flaky = True
-                    return self._observed(last)
+                    return last
             if steady:
                 self._judge(rule, [*attempts, *controls, *earlier])
             else:
