@@ -11,6 +11,7 @@ from inferproof.job import Job
 from inferproof.rules.errors.requests import legal_request, not_retried
 from inferproof.target import Target
 from inferproof.target.profile import Profile
+from inferproof_base.errors import UnreachableError
 from inferproof_planted import CHAT, LEGACY, Reply, dialect, start_planted
 from tests.support.checking import accusations, run_checks
 
@@ -68,6 +69,13 @@ def test_an_open_breaker_is_waited_out_and_blames_nothing_else(engine, opens_at,
     result = results[NOT_RETRIED]
     assert (result.verdict, len(times), results["errors.shape"].verdict) == (verdict, opens_at, "pass")
     assert "warm" in result.model_dump_json()
+
+
+def test_a_target_that_never_recovers_ends_the_run_and_names_the_request(engine, monkeypatch):
+    monkeypatch.setattr("inferproof.checks.recovery.LONGEST_WAIT_S", 0.3)
+    times = []
+    with pytest.raises(UnreachableError, match=r"stopped answering.*warm"):
+        checked(engine, crashing(lambda call: times or warm(call), times), [NOT_RETRIED])
 
 
 def test_an_impossible_request_of_another_area_counts(engine):

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from inferproof_base.processes import free_port
-from inferproof_planted import Cut, Reply, defect, start_planted
+from inferproof_planted import Reply, defect, start_planted
 from tests.support.commands import inferproof, read_report, verdicts
 from tests.support.exchanges import chunk
 
@@ -38,18 +38,10 @@ def endless(call):
     return reply
 
 
-@defect.request("none")
-def dies(call):
-    """Drops every connection after the tenth call."""
-    call.state["calls"] = call.state.get("calls", 0) + 1
-    if call.state["calls"] > 10:
-        raise Cut
-
-
 @pytest.mark.parametrize(
     ("plant", "message"),
-    [(web_page, "a web page"), (hangs, "did not finish"), (endless, "without end"), (dies, "stopped answering")],
-    ids=["web page", "hangs", "endless", "dies"],
+    [(web_page, "a web page"), (hangs, "did not finish"), (endless, "without end")],
+    ids=["web page", "hangs", "endless"],
 )
 def test_an_endpoint_that_cannot_be_tested(plant, message, pipeline, tmp_path):
     with start_planted(pipeline.profile, pipeline.env, defects=[plant]) as proxy:

@@ -28,7 +28,8 @@ class Suspects:
         if not self._faults:
             return []
         has = frozenset().union(*_views(request), [flaw])
-        return list(max((drawn for parts, drawn in self._faults.items() if parts <= has), key=len, default=[]))
+        matches = [drawn for parts, drawn in self._faults.items() if parts <= has]
+        return list(max(matches, key=len)) if matches else []
 
     def failed(self, exchange: Exchange, flaw: str | None = None) -> None:
         """`flaw` names what is wrong where the request's fields do not show it, as with its length."""
