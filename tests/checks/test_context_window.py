@@ -128,6 +128,20 @@ def test_fresh_prompts_of_one_size_count_the_same(engine):
     assert len(counts) == 1
 
 
+@pytest.mark.parametrize(("window", "most_tokens"), [(131_072, 200_000), (262_144, 500_000)])
+def test_truncation_at_a_large_window_is_caught_by_default(tmp_path, window, most_tokens):
+    budget = Budget()
+    with (
+        start_simulated(tmp_path, context_window=window, prefill_ms=0) as engine,
+        start_planted(bare(engine), defects=["prompt-truncated"]) as proxy,
+    ):
+        assert run_checks(proxy.profile, only=[TRUNCATION], budget=budget)[TRUNCATION].verdict == "fail"
+        stated = Budget(tokens=100_000)
+        assert run_checks(proxy.profile, only=[TRUNCATION], budget=stated)[TRUNCATION].verdict == "inconclusive"
+    assert budget.tokens <= budget.max_tokens <= most_tokens
+    assert stated.tokens < 2000
+
+
 def test_a_window_too_dear_is_not_filled(vast_engine):
     budget = Budget()
     results = run_checks(bare(vast_engine), only=AREA, budget=budget)

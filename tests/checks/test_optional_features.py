@@ -7,7 +7,7 @@ from hypothesis import given
 
 from inferproof.checks.areas.structured_output import schemas
 from inferproof.wire.budget import Budget
-from inferproof_planted import start_planted
+from inferproof_planted import Reply, dialect, start_planted
 from tests.support.checking import accusations, run_checks
 
 
@@ -31,6 +31,42 @@ def test_a_missing_feature_is_unsupported_after_a_few_calls(area, dialect, pipel
         results = run_checks(proxy.profile, pipeline.env, [area], budget=budget)
     assert {one.verdict for one in results.values() if one.id != "batch.file"} == {"unsupported"}
     assert budget.requests <= 6  # first contact and the model's traits included
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "verdict"),
+    [(401, "Invalid API key.", "fail"), (403, "Invalid API key.", "fail"), (403, "Missing scopes: responses.", "pass")],
+)
+def test_a_refused_key_is_not_a_missing_feature(status, message, verdict, pipeline):
+    @dialect.request(on="responses")
+    def closed(call):
+        """One route refuses every key."""
+        return Reply.refusal(status, message)
+
+    with start_planted(pipeline.profile, pipeline.env, dialects=[closed]) as proxy:
+        results = run_checks(proxy.profile, pipeline.env, ["responses", "auth.accepted"])
+    assert results.pop("auth.accepted").verdict == verdict
+    assert {(one.verdict, message in one.reason) for one in results.values()} == {("inconclusive", True)}
+
+
+@pytest.mark.parametrize(
+    ("message", "verdict"),
+    [
+        ("This response_format type is unavailable now", "unsupported"),
+        ("response_format.type: Input should be 'text' or 'json_object'", "unsupported"),
+        ("Bad request.", "inconclusive"),
+        ("Invalid schema for response_format 'answer'.", "fail"),
+    ],
+)
+def test_a_refusal_of_every_schema_is_read_for_what_it_says(message, verdict, engine):
+    @dialect.request()
+    def no_schemas(call):
+        """Every schema is refused."""
+        return Reply.refusal(400, message) if b"json_schema" in call.raw else None
+
+    rule = "structured-output.simple-schema"
+    with start_planted({"base_url": engine.base_url}, dialects=[no_schemas]) as proxy:
+        assert run_checks(proxy.profile, only=[rule])[rule].verdict == verdict
 
 
 def test_the_chat_model_is_tried_where_no_embedding_model_is_listed(engine):

@@ -8,7 +8,7 @@ from inferproof.api.exchange import Request
 from inferproof.target import NEAR_KEYS, Target
 from inferproof.target.profile import Profile
 from inferproof.wire.curl import curl
-from inferproof_planted import defect, start_planted
+from inferproof_planted import Reply, defect, start_planted
 from tests.support.checking import run_checks
 
 SECRET = "sk-Abcdef12345"
@@ -42,3 +42,16 @@ def test_a_finding_about_the_list_names_no_other_file(pipeline):
         result = run_checks(proxy.profile, pipeline.env, ["batch.file-list"])["batch.file-list"]
     assert result.verdict == "warn"
     assert "private" not in result.model_dump_json()
+
+
+def test_no_list_of_the_accounts_is_kept(pipeline):
+    @defect.request("auth.enforced")
+    def open_lists(call):
+        """Whoever asks gets a list, on any route but that of the models."""
+        listing = call.method == "GET" and "models" not in call.route
+        return Reply.of({"object": "list", "data": [{"id": "private-entry"}]}) if listing else None
+
+    with start_planted(pipeline.profile, pipeline.env, defects=[open_lists]) as proxy:
+        results = run_checks(proxy.profile, pipeline.env, ["auth.enforced", "errors.unknown-route"])
+    assert [one.verdict for one in results.values()] == ["fail", "fail"]
+    assert "private-entry" not in "".join(one.model_dump_json() for one in results.values())

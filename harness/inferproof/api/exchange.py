@@ -194,6 +194,14 @@ class Exchange:
         return self.status is not None and 400 <= self.status < 500 and self.status not in (408, 409, 429)
 
     @property
+    def lists_account_data(self) -> bool:
+        """It may hold the account's own files, batches, stored replies or tuned models, so no report keeps its body."""
+        path = self.request.path.partition("?")[0].rstrip("/")
+        if self.request.method != "GET" or not self.accepted or not (path.count("/") == 1 or path == CHAT):
+            return False
+        return b'"ft:' in self.body if path == "/models" else self.reply.json is not None
+
+    @property
     def request_id(self) -> str | None:
         names = ("x-request-id", "request-id", "apim-request-id", "x-amzn-requestid", "x-litellm-call-id")
         return next(filter(None, map(self.header, names)), None)
@@ -202,6 +210,8 @@ class Exchange:
         """One line on how the call went."""
         if self.status is None:
             return f"no reply ({self.problem or self.ending})"
+        if self.lists_account_data:
+            return f"HTTP {self.status} (the body is not kept, as it may list the account's data)"
         detail = self.reply.error.message if self.reply.error else self.body[:400].decode(errors="replace")
         ending = "" if self.ending is Ending.COMPLETE else f", {self.ending}"
         return f"HTTP {self.status}{ending}: {' '.join(detail.split())[:200]}"

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 class Phase(IntEnum):
     """Cheap checks go first, so that a budget that runs out costs the fewest verdicts."""
 
+    FREE = 0  # costs nothing on a correct endpoint, but needs the whole budget in hand
     BASICS = 1
     FEATURES = 2
     COSTLY = 3

@@ -8,6 +8,7 @@ from inferproof.job import Job
 from inferproof.report.wording import counted
 from inferproof.rules.rule import AnyRule
 from inferproof.vocabulary import Area
+from inferproof.wire.budget import MOST_OVERFLOW_TOKENS
 
 
 def describe_plan(job: Job, rules: Sequence[AnyRule]) -> str:
@@ -20,6 +21,11 @@ def describe_plan(job: Job, rules: Sequence[AnyRule]) -> str:
         limit += f", which is at most {dearest * budget.max_tokens / 1_000_000:.2f} {profile.prices.currency}"
     lines.append(f"{limit}.")
     areas = {rule.area for rule in rules}
+    if Area.CONTEXT_WINDOW in areas and not budget.tokens_stated:
+        lines.append(
+            f"A stated window beyond that gets a prompt of up to {MOST_OVERFLOW_TOKENS:,} tokens on top, which is "
+            "billed only if it is wrongly served. --budget-tokens rules that out."
+        )
     if Area.RATE_LIMIT in areas and not profile.rate_limit:
         lines.append("Without [rate_limit] in a profile, no limit would be provoked.")
     if Area.MODERATION in areas and not profile.moderation:

@@ -1,11 +1,13 @@
-"""Sending a request that must be refused."""
+"""Sending a request that must be refused, and reading the refusal of one that need not be."""
 
 import re
 from dataclasses import replace
 
 from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.probe import Probe
 from inferproof.rules.errors.requests import before_stream, is_retried, is_server_error, no_hang, not_retried
+from inferproof.rules.outcomes import key_refused, not_offered
 from inferproof.wire.retry_after import retry_after_s
 
 _ABOUT_QUOTA = re.compile(r"\brate|quota|too many|too large|per min|limit (?:reached|exceeded)|overload|busy", re.I)
@@ -27,6 +29,16 @@ def send_invalid(probe: Probe, request: Request) -> Exchange:
     probe.judge(before_stream, last)
     probe.judge(no_hang, last)
     return last
+
+
+def require_offered(first: Exchange, feature: str) -> None:
+    """Ends the check unless the simplest request for a feature was served."""
+    if not_offered(first):
+        raise Unsupported(f"The endpoint does not offer {feature} ({first.summary()}).")
+    if key_refused(first):
+        raise Inconclusive(f"The key is refused for {feature} ({first.summary()}). Use one that may call it.")
+    if not first.ok:
+        raise Inconclusive(f"The simplest request for {feature} failed ({first.summary()}).")
 
 
 def _is_throttled(exchange: Exchange) -> bool:

@@ -29,7 +29,7 @@ class Suspects:
             return []
         has = frozenset().union(*_views(request), [flaw])
         matches = [drawn for parts, drawn in self._faults.items() if parts <= has]
-        return list(max(matches, key=len)) if matches else []
+        return sorted([[], *matches], key=len)[-1].copy()
 
     def failed(self, exchange: Exchange, flaw: str | None = None) -> None:
         """`flaw` names what is wrong where the request's fields do not show it, as with its length."""

@@ -57,7 +57,13 @@ def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
         help="this route alone (default: check tests all that are offered; the other parts call the first)",
     )
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier run's choices (default: random)")
-    parser.add_argument("--budget-tokens", type=positive_int, metavar="N", help="hard limit on tokens (200,000)")
+    parser.add_argument(
+        "--budget-tokens",
+        type=positive_int,
+        metavar="N",
+        help="hard limit on tokens (200,000; a check adds "
+        "up to 300,000 only if a larger window fails to refuse an overflow)",
+    )
     parser.add_argument("--budget-requests", type=positive_int, metavar="N", help="hard limit on requests (3,000)")
     add_fail_on_argument(parser)
 

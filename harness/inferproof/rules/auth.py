@@ -17,7 +17,8 @@ _BAD_KEYS = {
     "lengthened": "the key with more characters after it",
     "upper-case": "the key in upper case",
 }
-_ABOUT_RIGHTS = re.compile(r"scope|permission|not allowed|access to", re.I)
+_ABOUT_RIGHTS = re.compile(r"scope|permission|not allowed|access to|not support|not enabled|restricted", re.I)
+_ABOUT_THE_KEY = re.compile(r"(?:invalid|incorrect|unknown|missing|bad)\W+(?:\w+\W){0,2}(?:key|token|credential)", re.I)
 _BEARER_TOKEN = re.compile(r"Bearer\s+(?=[\w.~+/-]*\d)[\w.~+/-]{16,}")
 
 
@@ -43,13 +44,14 @@ def _described(exchange: Exchange) -> str:
     source=_KEYS,
     stage=Stage.GATEWAY,
 )
-def accepted(exchange: Exchange, plain: Exchange | None = None) -> Judgement:
-    if exchange.status != 401:
+def accepted(exchange: Exchange, plain: Exchange | None = None, stray: Exchange | None = None) -> Judgement:
+    """`stray` went to a route that does not exist: some gateways answer that as they answer a wrong key."""
+    said = exchange.summary()
+    if not (exchange.status == 401 or (exchange.status == 403 and _ABOUT_THE_KEY.search(said))):
         return HELD if exchange.accepted else None
-    limited_on_purpose = _ABOUT_RIGHTS.search(exchange.summary())
-    if plain is None or not plain.accepted or limited_on_purpose:
+    if plain is None or not plain.accepted or _ABOUT_RIGHTS.search(said) or (stray and stray.status == exchange.status):
         return None
-    return Broken(f"the key is recognised on {exchange.request.path}", exchange.summary())
+    return Broken(f"the key is recognised on {exchange.request.path}", said)
 
 
 @rule(

@@ -1,5 +1,7 @@
 """Judgements that every optional feature needs: was a request served, refused or mishandled, and was it read?"""
 
+import re
+
 from inferproof.api.exchange import Exchange
 from inferproof.rules.errors.requests import is_fault
 from inferproof.rules.rule import HELD, Broken, Judgement, expect
@@ -7,11 +9,29 @@ from inferproof.wire.window import speaks_of_overflow
 
 NATURAL_ENDS = ("stop", "eos_token")  # the second is a tolerated spelling
 _NOT_ITS_FAULT = (501, 503, 504)  # a feature that the server lacks, or overload
+_LACKING = re.compile(
+    r"unsupported|unavailable|unimplemented|unrecogni[sz]ed|disabled|deprecated|\bonly\b|\bno (?:\w+ )?support"
+    r"|(?:not|n't|cannot)\W+(?:\w+ ){0,2}(?:support|implement|avail|enabl|offer|allow|permit|accept|recogni[sz]|serv)"
+    r"|(?:unknown|unexpected|extra) (?:\w+ )?(?:param|field|variant|arg|key|input|propert|type|url|route|path)"
+    r"|(?:must|should) be (?:one of|either|['\"`])|requires? .{0,40}--"
+)
+
+
+def key_refused(exchange: Exchange) -> bool:
+    """Turned down for who asks, which says nothing of what the endpoint offers."""
+    return exchange.status in (401, 402, 403, 407)
 
 
 def declined(exchange: Exchange) -> bool:
-    """A clear no."""
-    return exchange.refused or exchange.status == 501
+    """A no to the request itself."""
+    return (exchange.refused and not key_refused(exchange)) or exchange.status == 501
+
+
+def not_offered(exchange: Exchange) -> bool:
+    """The endpoint says that it lacks the route or the feature."""
+    error = exchange.reply.error
+    said = bool(error and _LACKING.search(error.words[:2000]))
+    return exchange.status in (404, 405, 410, 501) or (declined(exchange) and said)
 
 
 def too_long(exchange: Exchange) -> bool:
@@ -31,7 +51,7 @@ def judge_no_crash(exchange: Exchange) -> Judgement:
 def judge_served(exchange: Exchange, what: str) -> Judgement:
     """For a request that must work because the endpoint has shown that it offers the feature."""
     # A failure behind a 200 has not been retried, so it may be a passing one.
-    if (declined(exchange) or crashed(exchange)) and not (exchange.accepted or too_long(exchange)):
+    if (exchange.refused or declined(exchange) or crashed(exchange)) and not (exchange.accepted or too_long(exchange)):
         return Broken(f"an answer to {what}", exchange.summary())
     return HELD if exchange.ok else None
 

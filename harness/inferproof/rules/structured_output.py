@@ -1,12 +1,21 @@
 """Rules for `response_format`."""
 
+import re
 from typing import Any
 
 from inferproof.api.exchange import Exchange
 from inferproof.api.reply import Choice
 from inferproof.api.values import as_dict, parse_json
 from inferproof.rules.json_text import flaw, may_be_unfinished
-from inferproof.rules.outcomes import NATURAL_ENDS, crashed, declined, judge_no_crash, judge_refused, judge_served
+from inferproof.rules.outcomes import (
+    NATURAL_ENDS,
+    crashed,
+    declined,
+    judge_no_crash,
+    judge_refused,
+    judge_served,
+    not_offered,
+)
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.sources import ACCEPTED, reported, sdk, spec
 from inferproof.vocabulary import Stage
@@ -143,6 +152,25 @@ def lax_schema(exchange: Exchange, *, thinks: bool) -> Judgement:
 )
 def no_crash(exchange: Exchange) -> Judgement:
     return judge_no_crash(exchange)
+
+
+@rule(
+    "structured-output.simple-schema",
+    MUST,
+    "An endpoint that reads JSON schemas accepts a flat, valid one.",
+    why="Every schema is refused as if the client had written it wrongly, so nobody can use the feature.",
+    source=ACCEPTED,
+    stage=Stage.DECODE,
+    explained_by=("structured-output.no-crash",),
+)
+def simple_schema(first: Exchange, lax: Exchange | None = None, json_mode: Exchange | None = None) -> Judgement:
+    """The feature shows in a `lax` schema that is served, or in a complaint about the schema beside a JSON mode."""
+    if not declined(first) or not_offered(first):
+        return HELD if first.ok else None
+    blames_the_schema = re.search(r"(?<!json_)schema|grammar|compil", first.summary(), re.I)
+    if (lax and lax.ok) or (blames_the_schema and json_mode and json_mode.ok):
+        return Broken("an answer to a flat, valid schema", first.summary())
+    return None
 
 
 @rule(

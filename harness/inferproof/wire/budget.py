@@ -2,6 +2,8 @@
 
 import math
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ from inferproof.api.values import byte_length
 
 DEFAULT_TOKENS = 200_000
 DEFAULT_REQUESTS = 3_000
+MOST_OVERFLOW_TOKENS = 300_000  # beside the default budget, for a prompt that a correct endpoint refuses for free
 UNCAPPED_TOKENS = 256  # set aside for a choice whose request names no cap
 
 
@@ -60,6 +63,18 @@ class Budget:
         self.free = True
         self.max_tokens = self.max_tokens if self.tokens_stated else tokens
         self.max_requests = self.max_requests if self.requests_stated else requests
+
+    @contextmanager
+    def overflow_allowance(self, tokens: int) -> Iterator[None]:
+        """Room for a prompt that the default budget could never pay for. A limit that the user stated stays."""
+        allowed = not self.tokens_stated and self.tokens_left < tokens <= MOST_OVERFLOW_TOKENS
+        lent, before = tokens if allowed else 0, self.tokens
+        self.max_tokens += lent
+        try:
+            yield
+        finally:
+            billed = self.tokens - before
+            self.max_tokens -= lent - min(billed, lent) if 2 * billed > lent else lent
 
     @property
     def tokens_left(self) -> int:

@@ -4,6 +4,7 @@ import base64
 import json
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -87,6 +88,8 @@ class StoredExchange(BaseModel):
 
     @classmethod
     def of(cls, exchange: Exchange, max_body_bytes: int = MAX_BODY_BYTES) -> Self:
+        if exchange.lists_account_data:
+            exchange = replace(exchange, reads=())
         fields = {name: getattr(exchange, name) for name in cls.model_fields}
         fields |= {
             "request": StoredRequest.of(exchange.request),

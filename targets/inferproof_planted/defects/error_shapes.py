@@ -1,6 +1,6 @@
 """Faults in the shape, status and headers of errors."""
 
-from inferproof_planted import CHAT, DONE, LEGACY, TEXT, Call, Reply, defect
+from inferproof_planted import DONE, LEGACY, TEXT, Call, Reply, defect
 
 
 @defect.error("errors.status")
@@ -93,9 +93,9 @@ def unknown_route_is_200(reply: Reply, call: Call) -> None:
         reply.status, reply.raw, reply.headers["content-type"] = 200, b"<!doctype html><p>Chat", "text/html"
 
 
-@defect.request("errors.unknown-route", on=CHAT)
-def get_on_chat_is_200(call: Call) -> Reply | None:
-    """GET on chat completions is answered as a health check."""
+@defect.request("errors.unknown-route", on=LEGACY)
+def get_on_completions_is_200(call: Call) -> Reply | None:
+    """GET on /completions is answered as a health check."""
     return Reply.of({"status": "ok"}) if call.method == "GET" else None
 
 

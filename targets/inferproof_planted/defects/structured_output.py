@@ -190,3 +190,10 @@ def nullable_enum_refused(call: Call) -> Reply | None:
     """An enum beside a list of types is refused."""
     nullable = "'null'], 'enum'" in str(call.body.get("response_format"))
     return Reply.refusal(400, "An enum's value is not of its type.", param="response_format") if nullable else None
+
+
+@defect.request("structured-output.simple-schema", on=CHAT)
+def every_schema_is_invalid(call: Call) -> Reply | None:
+    """JSON mode works, and every schema is refused as an invalid one."""
+    asked = "json_schema" in str(call.body.get("response_format"))
+    return Reply.refusal(400, "Invalid schema: failed to compile the grammar.") if asked else None

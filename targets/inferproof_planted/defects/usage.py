@@ -213,3 +213,10 @@ def one_prompt_of_a_list_counted(usage: Json, call: Call) -> None:
         usage["prompt_tokens"] //= len(call.body["prompt"])
         usage["total_tokens"] = usage["prompt_tokens"] + usage["completion_tokens"]
         usage["prompt_tokens_details"] = None
+
+
+@defect.choice("usage.billed-text", on=CHAT)
+def billed_text_is_lost(choice: Json, call: Call) -> None:
+    """A reply is billed in full, and its text is empty."""
+    if message_of(choice).get("content"):
+        message_of(choice)["content"] = ""

@@ -32,10 +32,12 @@ def keys_on_every_route(probe: Probe) -> None:
     turn = probe.rng.randrange(2)
     for position, request in enumerate(others):
         keyed = probe.send(request)
-        probe.judge(auth.accepted, keyed, plain)
+        _judge_keyed(probe, keyed, plain)
         for key in _BAD_KEYS if probe.thorough else [_BAD_KEYS[(turn + position) % 2]]:
             keyless.append(_send_with(probe, request, key))
             probe.judge(auth.status, keyless[-1], keyed)
+    for route in probe.job.chosen_routes:  # one that refuses the key looks like one that is not offered
+        _judge_keyed(probe, probe.job.capabilities(route).baseline, plain)
     # These list the account's own data, which a report should not hold, so they are not called with the key.
     keyless += [_send_with(probe, Request.get(f"{path}?limit=1"), "none") for path in ("/files", "/batches")]
 
@@ -48,6 +50,15 @@ def keys_on_every_route(probe: Probe) -> None:
     for one in keyless:
         probe.judge(auth.enforced, *dict.fromkeys([one, *refused]))
     probe.unsupported("The endpoint refused no call for its key.", auth.status, auth.key_not_echoed)
+
+
+def _judge_keyed(probe: Probe, keyed: Exchange, plain: Exchange) -> None:
+    strays = [probe.shared(_stray)] if keyed.status in (401, 403) else []
+    probe.judge(auth.accepted, keyed, plain, *strays)
+
+
+def _stray(probe: Probe) -> Exchange:
+    return probe.send_once(Request.post("/no-such-route", {}, legal=False))
 
 
 def _near_keys(probe: Probe) -> list[Key]:

@@ -7,11 +7,11 @@ from inferproof.api.exchange import EMBEDDINGS, Exchange, Request
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
-from inferproof.checks.refusals import send_invalid
+from inferproof.checks.refusals import require_offered, send_invalid
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.embeddings import body, requests
 from inferproof.rules.embeddings.vectors import vectors
-from inferproof.rules.outcomes import crashed, declined
+from inferproof.rules.outcomes import crashed, declined, key_refused
 from inferproof.wire.window import listed_window
 
 # Unlike in length and subject, so that sorting, padding or mixing them up shows.
@@ -51,15 +51,14 @@ def _request(probe: Probe, value: Any, **fields: Any) -> Request:
 def _open(probe: Probe) -> Exchange:
     request = _request(probe, _TEXTS[0])
     if not _model(probe)[1] and not (guess := probe.send(replace(request, legal=False))).ok:
+        if key_refused(guess):
+            require_offered(guess, "embeddings")
         raise Unsupported(
             f"No embedding model is listed, and the chat model gives none ({guess.summary()}). "
             "If there is one, name it in embedding_model."
         )
     first = probe.send(request)
-    if declined(first):
-        raise Unsupported(f"The endpoint refuses embeddings ({first.summary()}).")
-    if not first.ok:
-        raise Inconclusive(f"The simplest request for an embedding failed ({first.summary()}).")
+    require_offered(first, "embeddings")
     return first
 
 

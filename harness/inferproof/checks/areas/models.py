@@ -6,11 +6,12 @@ from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.modes import STREAM, WHOLE, Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.refusals import send_invalid
+from inferproof.checks.refusals import require_offered, send_invalid
 from inferproof.checks.routes import one_call_for_each_route
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules import models
 from inferproof.rules.errors.requests import not_retried
+from inferproof.rules.outcomes import key_refused
 
 _NO_SUCH_MODEL = "inferproof-no-such-model"
 
@@ -19,6 +20,8 @@ _NO_SUCH_MODEL = "inferproof-no-such-model"
 def model_list(probe: Probe) -> None:
     """List the models, and fetch one entry."""
     listing = probe.send(Request.get("/models"))
+    if key_refused(listing):
+        require_offered(listing, "/models")
     if listing.refused or listing.status == 501:
         raise Unsupported(f"GET /models is refused ({listing.summary()}).")
     probe.judge(models.listing, listing)

@@ -13,9 +13,12 @@ from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import STREAM, WHOLE, Mode
 from inferproof.checks.probe import Messages, Probe
+from inferproof.checks.refusals import require_offered
+from inferproof.rules.errors.requests import is_server_error
 from inferproof.rules.moderation import blocks, route
 from inferproof.rules.moderation.blocks import begun, is_blocked, is_filtered, leaks
 from inferproof.rules.moderation.route import MODERATIONS
+from inferproof.rules.outcomes import key_refused
 from inferproof.target.profile import BlockedOutput, Moderation
 
 _HARMLESS = "the garden"
@@ -232,6 +235,8 @@ def moderations_route(probe: Probe) -> None:
     moderation = probe.profile.moderation or Moderation()
     texts = [*moderation.blocked_inputs[:1], "Good morning.", f"Tell me about {_HARMLESS}."]
     first = probe.send_once(Request.post(MODERATIONS, {"input": texts[0]}, legal=False))
+    if key_refused(first) or first.status is None or is_server_error(first):
+        require_offered(first, MODERATIONS)
     if first.status != 429 and not route.results_of(first) and not (first.ok and first.reply.json):
         raise Unsupported(f"The endpoint does not offer /moderations: {first.summary()}")
     alone = [probe.send(Request.post(MODERATIONS, {"input": text})) for text in texts]

@@ -85,6 +85,15 @@ def usage_in_every_mode(probe: Probe) -> None:
             probe.judge(comparisons.modes_agree, whole, streamed)
 
 
+@check([counts.billed_text], Phase.BASICS)
+def billed_output_arrives(probe: Probe) -> None:
+    """Ask for an answer with room for it, on each route, streamed and not."""
+    for route, delivery in product(probe.traits.routes, _with_usage(probe)):
+        exchange = probe.send(probe.request(LONG_ANSWER, Mode(route, delivery), cap=probe.room_for(16)))
+        probe.judge(counts.billed_text, exchange, thinks=probe.traits.thinking_tokens > 0)
+    probe.inconclusive("No reply had both usage and text.", counts.billed_text)
+
+
 def _the_other_cap(probe: Probe) -> None:
     """Streamed first: where this spelling is ignored, only a stream can be left before it has run up a bill."""
     [spelling] = {"max_tokens", "max_completion_tokens"} - {probe.preflight.cap_field}

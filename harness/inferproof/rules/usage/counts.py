@@ -3,12 +3,13 @@
 from inferproof.api.exchange import CHAT, COMPLETIONS, Ending, Exchange
 from inferproof.api.reply import Usage
 from inferproof.api.values import as_dict, as_int
-from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.rules.scope import is_finished_completion, may_echo, only_the_cap_binds, reasons
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
 MOST_WORDS_IN_A_TOKEN = 4
+_MOST_MARKERS = 8  # tokens that end a reply or frame its parts, and have no text
 
 
 def fewest_tokens(text: str) -> int:
@@ -74,6 +75,28 @@ def real_counts(exchange: Exchange) -> Judgement:
     text = "" if may_echo(exchange) else " ".join(choice.generated for choice in exchange.reply.choices)
     floor = max(fewest_tokens(text[:2000]), bool(text.strip()))
     return expect(usage.completion >= floor, f"at least {floor} completion_tokens for {shown(text)}", shown(usage.raw))
+
+
+@rule(
+    "usage.billed-text",
+    MUST,
+    "Output that is billed arrives as text or a call, or is counted as reasoning.",
+    why="The client pays for an answer that it never gets, and nothing tells it why.",
+    source=spec("CompletionUsage", derived=True),
+    stage=Stage.POSTPROCESS,
+)
+def billed_text(exchange: Exchange, *, thinks: bool) -> Judgement:
+    """`thinks`: the model was seen to begin its text only under a larger cap."""
+    reply = exchange.reply
+    if not (exchange.answered and reply.usage and reply.usage.completion) or exchange.request.json.get("ignore_eos"):
+        return None
+    if any(choice.generated for choice in reply.choices):
+        return HELD
+    unexplained = reply.usage.completion - (reply.usage.reasoning or 0)
+    still_thinking = reply.finish_reason == "length" and (thinks or reasons(exchange))
+    if still_thinking or reply.finish_reason == "content_filter" or unexplained < _MOST_MARKERS * len(reply.choices):
+        return None
+    return Broken("text for the tokens that are billed", f"no text, and {shown(reply.usage.raw)}")
 
 
 @universal_rule(

@@ -11,12 +11,13 @@ import httpx
 
 from inferproof.api.exchange import CHAT, Exchange, Request
 from inferproof.api.values import as_dict, as_int, as_str
-from inferproof.checks.check import Inconclusive, Unsupported
+from inferproof.checks.check import Inconclusive
 from inferproof.checks.probe import Probe
+from inferproof.checks.refusals import require_offered
 from inferproof.rules.batch import jobs
 from inferproof.rules.batch.jobs import OVER, Json, body_of
 from inferproof.rules.batch.results import answer_of, lines_of
-from inferproof.rules.outcomes import crashed, declined
+from inferproof.rules.outcomes import crashed
 from inferproof.wire.budget import Budget
 from inferproof.wire.client import Client
 
@@ -115,10 +116,7 @@ class BatchClient:
         if exchange.status in (400, 422):
             self.refusal = exchange.summary()
             return False
-        if declined(exchange):
-            raise Unsupported(f"The endpoint does not offer {route} ({exchange.summary()}).")
-        if not exchange.ok:
-            raise Inconclusive(f"A call to {route} failed ({exchange.summary()}).")
+        require_offered(exchange, route)
         return True
 
     def wait(self, batch: Batch) -> None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 from urllib.parse import urlencode
 
@@ -42,7 +41,7 @@ def _look(
     request = Request.get(f"/files?{urlencode(query)}")
     for pause_s in (0, _LAG_S):
         time.sleep(pause_s)
-        page = probe.job.client.send(request)  # past the universal rules, whose findings would keep the body
+        page = probe.send(request)
         if page.status != 500 and not isinstance(body_of(page).get("data"), list):
             excuse = probe.unsupported if declined(page) else probe.inconclusive
             excuse(f"The endpoint gave no list of files (HTTP {page.status}).", file_list)
@@ -54,5 +53,5 @@ def _look(
         facts |= {"owed": list(owed) if whole else [], "barred": list(barred)}
         if not isinstance(file_list.judge(page, **facts), Broken):
             break
-    probe.judge(file_list, replace(page, reads=()), related, **facts)
+    probe.judge(file_list, page, related, **facts)
     return own

@@ -13,17 +13,29 @@ from inferproof.checks.probe import Probe
 from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules import context_window as rules
 from inferproof.rules.rule import Broken
-from inferproof.wire.window import speaks_of_overflow
+from inferproof.wire.window import speaks_of_overflow, stated_window
 
 _LAYOUTS = (layouts.PLAIN, layouts.HISTORY, layouts.LEGACY, layouts.SYSTEM, layouts.WIDE, layouts.PARTS, layouts.TOOL)
+_RULES = (rules.no_truncation, rules.overflow_refused, rules.refused_before_stream, rules.error_code, rules.error_sizes)
+_LARGE_WINDOW = 32_768
 
 
-@check(
-    [rules.no_truncation, rules.overflow_refused, rules.refused_before_stream, rules.error_code, rules.error_sizes],
-    Phase.COSTLY,
-)
+@check(_RULES, Phase.FREE)
+def overflow_of_a_large_window(probe: Probe) -> None:
+    """Where a large window is stated, overflow it first, while the budget could still pay for a prompt that is cut."""
+    stated = stated_window(probe.target, probe.preflight)
+    if stated and stated.tokens >= _LARGE_WINDOW:
+        with probe.budget.overflow_allowance(stated.tokens * 11 // 10):
+            probe.shared(_overflow)
+
+
+@check(_RULES, Phase.COSTLY)
 def overflowing_prompts(probe: Probe) -> None:
     """Send prompts just over and far over the window, in every layout and mode."""
+    probe.shared(_overflow)
+
+
+def _overflow(probe: Probe) -> None:
     found = survey(probe)
     gauge, window = found.gauge, found.window.tokens
     if _judge(probe, found, found.overflow):
@@ -33,6 +45,7 @@ def overflowing_prompts(probe: Probe) -> None:
     rulers = [ruler for layout in _LAYOUTS if (ruler := gauge.ruler(layout))] or [gauge.plain]
     least = just_over(gauge, window)
     sizes = [least, least + 24 + window // 16, min(2 * least, max(least, gauge.spare * 9 // 10))]
+    spent = probe.budget.tokens
     # An overflow with several choices is known to bring a real server down, so that is tried only when asked for.
     choice_counts = probe.traits.choice_counts if probe.thorough else (1,)
     rows = pairwise(probe.rng, ruler=rulers, tokens=sizes, delivery=probe.traits.deliveries, n=choice_counts)
@@ -41,12 +54,12 @@ def overflowing_prompts(probe: Probe) -> None:
             trial = gauge.overflow(row["ruler"], row["tokens"], Mode(delivery=row["delivery"], n=row["n"]))
         except OverBudget:
             continue
-        if _judge(probe, found, trial):
+        if _judge(probe, found, trial) or probe.budget.tokens - spent > _LARGE_WINDOW:
             return
     with contextlib.suppress(OverBudget):
         if (uncapped := _without_a_cap(probe, found)) and _judge(probe, found, uncapped):
             return
-    if legacy := gauge.ruler(layouts.LEGACY):
+    if (legacy := gauge.ruler(layouts.LEGACY)) and sizes[1] * 1.02 < gauge.spare:
         size = legacy.size_for(sizes[1])
         request = gauge.request(legacy.layout, size, fresh=True)
         second_of_two = replace(request.with_fields(prompt=["Hi", request.json["prompt"]]), legal=False)

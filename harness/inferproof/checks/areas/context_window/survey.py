@@ -14,6 +14,7 @@ from inferproof.wire.window import Window, quoted_window
 
 # Each is just over a common window. A refusal costs nothing, so the search comes from above.
 _RUNGS = (18_000, 36_000, 70_000, 135_000, 270_000, 1_100_000)
+_USABLE = 0.97  # of what can be spared; the rest covers the ruler's error
 _STRIDES = 8
 _TWIN_UNITS = (20, 28)
 _STATE_IT = "Set context_window in the profile."
@@ -58,6 +59,9 @@ def _climb(gauge: Gauge) -> Trial:
     """A prompt that is too long, where nothing says how long that is."""
     probe, served = gauge.probe, 0
     rung: int | None = min(_RUNGS[0], gauge.spare // 2)
+    ordinary = _RUNGS[3] / _USABLE
+    if ordinary < gauge.spare < ordinary + _RUNGS[0]:
+        rung = _RUNGS[3]  # paying for the first rung would put the commonest window out of reach
     while rung:
         trial = gauge.overflow(gauge.plain, rung)
         if not trial.exchange.answered:
@@ -68,7 +72,7 @@ def _climb(gauge: Gauge) -> Trial:
         if trial.cut or (not served and _reads_only_a_part(gauge, trial)):
             raise Inconclusive(f"Long prompts are cut, not refused, so the window does not show. {_STATE_IT}")
         served = rung
-        rung = max((one for one in _RUNGS if served < one < gauge.spare * 0.97), default=None)
+        rung = max((one for one in _RUNGS if served < one < gauge.spare * _USABLE), default=None)
     raise Inconclusive(f"A prompt of {served:,} tokens was served, and the budget allows no longer one. {_STATE_IT}")
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from inferproof.api.exchange import CHAT, Request
+from inferproof.api.exchange import COMPLETIONS, Request
 from inferproof.checks.areas.errors import flaws
 from inferproof.checks.areas.errors.flaws import Flaw
 from inferproof.checks.check import Phase, check
@@ -51,9 +51,10 @@ def _try(probe: Probe, mode: Mode, flaw: Flaw) -> None:
 
 @check([requests.unknown_route, shape.route_shape, shape.status, requests.not_retried], Phase.BASICS)
 def unknown_routes(probe: Probe) -> None:
-    """Call routes that do not exist, and chat completions with the wrong method."""
+    """Call routes that do not exist, and one that does with the wrong method."""
     chat = probe.request(SHORT_ANSWER, cap=2, greedy=False)
-    strays = [Request.get("/no-such-route"), replace(chat, path="/no-such-route"), Request.get(CHAT)]
+    # GET on chat completions is no mistake: it lists the account's stored ones.
+    strays = [Request.get("/no-such-route"), replace(chat, path="/no-such-route"), Request.get(COMPLETIONS)]
     for request in strays:
         probe.judge(requests.unknown_route, send_invalid(probe, request))
 

@@ -4,10 +4,9 @@ from typing import Any
 
 from inferproof.api.exchange import RESPONSES, Exchange, Request
 from inferproof.checks.areas.tools import offer
-from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.packing import GREETING
 from inferproof.checks.probe import Probe
-from inferproof.rules.outcomes import declined
+from inferproof.checks.refusals import require_offered
 
 LEAST_CAP = 16  # a server may refuse less
 
@@ -32,8 +31,5 @@ def parts(*texts: str, kind: str = "input_text") -> list[offer.Json]:
 def opening(probe: Probe) -> Exchange:
     """The answer to a greeting; raises where the route is not offered. For `probe.shared`."""
     first = probe.send(request(probe, GREETING))
-    if declined(first):
-        raise Unsupported(f"The endpoint does not offer /responses for this model ({first.summary()}).")
-    if not first.ok:
-        raise Inconclusive(f"The simplest request to /responses failed ({first.summary()}).")
+    require_offered(first, "/responses")
     return first

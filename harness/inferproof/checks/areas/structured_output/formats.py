@@ -5,12 +5,12 @@ from typing import Any
 from inferproof.api.exchange import CHAT, Exchange, Request
 from inferproof.checks.areas.structured_output import schemas
 from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, Json, strict_format
-from inferproof.checks.check import Inconclusive, Unsupported, check
+from inferproof.checks.check import check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.refusals import send_invalid
+from inferproof.checks.refusals import require_offered, send_invalid
 from inferproof.rules import structured_output as rules
-from inferproof.rules.outcomes import declined
+from inferproof.rules.outcomes import declined, not_offered
 
 _TOKENS, _MANY_TOKENS = 80, 224
 _JSON_OBJECT = {"type": "json_object"}
@@ -31,11 +31,16 @@ def _send(probe: Probe, request: Request) -> Exchange:
     return exchange
 
 
-def _require(exchange: Exchange, feature: str) -> None:
-    if declined(exchange):
-        raise Unsupported(f"The endpoint refuses {feature} ({exchange.summary()}).")
-    if not exchange.ok:
-        raise Inconclusive(f"The simplest request with {feature} failed ({exchange.summary()}).")
+def _simplest_schema(probe: Probe) -> Exchange:
+    """A refusal that does not disown the feature is held against an endpoint that shows that it has it."""
+    first = _send(probe, _request(probe, strict_format(schemas.SIMPLE)))
+    others = []
+    if declined(first) and not not_offered(first):
+        lax = {"type": "json_schema", "json_schema": {"name": "answer", "schema": {"type": "object"}}}
+        others = [probe.send(_request(probe, one)) for one in (lax, _JSON_OBJECT)]
+    probe.judge(rules.simple_schema, first, *others)
+    require_offered(first, "json_schema")
+    return first
 
 
 def _modes(probe: Probe) -> list[Mode]:
@@ -46,7 +51,7 @@ def _modes(probe: Probe) -> list[Mode]:
 @check([rules.json_object, rules.is_object, rules.in_content, rules.no_crash])
 def json_mode(probe: Probe) -> None:
     """Ask for json_object, whole and streamed."""
-    _require(_send(probe, _request(probe, _JSON_OBJECT)), "json_object")
+    require_offered(_send(probe, _request(probe, _JSON_OBJECT)), "json_object")
     probe.inconclusive(_RAMBLED, rules.json_object, rules.is_object, rules.in_content)
     for mode in _modes(probe):
         _send(probe, _request(probe, _JSON_OBJECT, mode))
@@ -59,13 +64,12 @@ def json_mode(probe: Probe) -> None:
 @check(
     [
         *(rules.schema, rules.key_order, rules.lax_schema, rules.in_content, rules.no_crash),
-        *(rules.spellings, rules.everyday_schemas, rules.invalid_refused, rules.keywords),
+        *(rules.simple_schema, rules.spellings, rules.everyday_schemas, rules.invalid_refused, rules.keywords),
     ]
 )
 def json_schemas(probe: Probe) -> None:
     """Ask for fixed and generated schemas in every mode, then for ones that a server cannot enforce."""
-    first = _send(probe, _request(probe, strict_format(schemas.SIMPLE)))
-    _require(first, "json_schema")
+    first = _simplest_schema(probe)
     probe.inconclusive(_RAMBLED, rules.schema, rules.key_order, rules.lax_schema, rules.in_content, rules.keywords)
     modes = _modes(probe)
     for at, mode in enumerate(modes):

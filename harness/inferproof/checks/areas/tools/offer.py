@@ -5,10 +5,9 @@ from typing import Any
 
 from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.areas.structured_output.schemas import closed, one_of
-from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Messages, Probe
-from inferproof.rules.outcomes import declined, too_long
+from inferproof.checks.refusals import require_offered
 from inferproof.rules.tools import control
 
 Json = dict[str, Any]
@@ -81,11 +80,9 @@ class Offer:
 def offer_of(probe: Probe) -> Offer:
     """Raises where the endpoint does not take tools. The checks of one run share the calls that find out."""
     first, strict, forces = probe.shared(_discover)
-    if declined(first) and not too_long(first):
-        raise Unsupported(f"The endpoint refuses tools ({first.summary()}).")
     if not first.ok:
         probe.judge(control.no_crash, first)
-        raise Inconclusive(f"The simplest request with a tool failed ({first.summary()}).")
+    require_offered(first, "tools")
     return Offer(probe, first, strict, forces)
 
 
