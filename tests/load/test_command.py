@@ -76,6 +76,17 @@ def test_a_capacity_search(tmp_path):
     assert (done.returncode, load["capacity"]["rate"], counts(load)) == (0, 20, served(endpoint))
 
 
+def test_a_sweep_has_each_steps_users_in_flight_across_its_processes(tmp_path):
+    with scripted_endpoint(ttft_s=0.25, gap_s=0.005) as endpoint:
+        arguments = "--sweep", "1,5", "--duration", 3, "--max-tokens", 3, "--processes", 2
+        done = inferproof("load", endpoint.url, *arguments, "--out", tmp_path)
+    load = read_report(tmp_path)["load"]
+    one, five = load["capacity"]["steps"]
+    assert (done.returncode, one["users"], five["users"], counts(load)) == (0, 1, 5, served(endpoint))
+    assert endpoint.most_open_calls >= 5 and five["requests"] > 2 * one["requests"]
+    assert "against throughput" in (tmp_path / "report.html").read_text()
+
+
 def test_a_remote_target_needs_an_end_and_shows_the_spend(tmp_path):
     with scripted_endpoint() as proxy:  # it answers in the remote target's place
         profile = write_profile(tmp_path, {"base_url": "http://llm.invalid/v1", "proxy": proxy.url.removesuffix("/v1")})

@@ -104,8 +104,9 @@ def test_a_latency_that_is_missed_even_on_less_work_is_a_miss():
 
 @pytest.mark.parametrize("fields", [BUFFERED, {"output_tokens": 1}], ids=["buffered", "short"])
 def test_a_search_ends_at_a_step_that_cannot_be_judged(fields):
-    search, step = Search(CapacitySearch(), 4), Step(plan_for(objectives={"itl_ms": 10}), 4, 30, 0)
+    plan, settings = plan_for(objectives={"itl_ms": 10}), CapacitySearch(step_s=30)
+    search, step = Search(plan, settings), Step(plan, settings, 4, 0)
     for one in calls(**fields):
         step.add(one)
     search.record(step)
-    assert (len(search.gaps), search.next_rate(), search.result().rate) == (1, None, None)
+    assert (len(search.gaps), search.next_level(), search.result().rate) == (1, None, None)

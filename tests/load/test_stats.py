@@ -1,3 +1,4 @@
+import heapq
 import math
 import random
 
@@ -84,9 +85,10 @@ def test_cost():
 
 def search_a_queue(limit_ms, service_rate=37, noise_s=0.01, **settings):
     """One server with a fixed service time."""
-    search, rng = Search(CapacitySearch(**settings), 4), random.Random(0)
-    while rate := search.next_rate():
-        step, free_s = Step(plan_for(objectives={"ttft_ms": limit_ms}), rate, 20, 0), 0.0
+    plan, rng = plan_for(rate=4, think_s=9, objectives={"ttft_ms": limit_ms}), random.Random(0)
+    search = Search(plan, CapacitySearch(**settings))
+    while rate := search.next_level():
+        step, free_s = Step(plan, search.settings, rate, 0), 0.0
         for number in range(math.ceil(rate * 20)):
             free_s = max(free_s, number / rate) + 1 / service_rate
             step.add(call(number / rate, ttft_s=free_s - number / rate + rng.expovariate(1 / noise_s)))
@@ -97,7 +99,7 @@ def search_a_queue(limit_ms, service_rate=37, noise_s=0.01, **settings):
 @pytest.mark.parametrize("limit_ms", [300, 60_000], ids=["by the objective", "by the growing queue"])
 def test_the_search_finds_the_capacity(limit_ms):
     capacity = search_a_queue(limit_ms)
-    assert (capacity.rate, capacity.bounded) == (36, True)
+    assert (capacity.rate, capacity.users, capacity.bounded) == (36, 357, True)
     assert [step.rate for step in capacity.steps][:4] == [4, 8, 16, 32]
 
 
@@ -108,7 +110,34 @@ def test_noise_is_not_a_queue():
 
 def test_the_search_can_find_nothing():
     capacity = search_a_queue(limit_ms=5)
-    assert (capacity.rate, capacity.summary[:25]) == (None, "No rate met the objective")
+    assert (capacity.rate, capacity.summary[:25]) == (None, "No step met the objective")
+
+
+def search_with_users(think_s, service_s=0.1, **settings):
+    """One server, and users who wait for it."""
+    plan, rng = plan_for(think_s=think_s, objectives={"ttft_ms": 1000}), random.Random(0)
+    search = Search(plan, CapacitySearch(of="users", first_users=8, step_s=60, **settings))
+    while users := search.next_level():
+        step, free_s = Step(plan, search.settings, users, 100), 0.0
+        due = [100 + place / users * think_s for place in range(int(users))]
+        while (at_s := heapq.heappop(due)) < 160:
+            free_s = max(free_s, at_s) + service_s
+            step.add(call(at_s, ttft_s=free_s - at_s, decode_s=0))
+            heapq.heappush(due, free_s + think_s * rng.uniform(0.5, 1.5))
+        search.record(step)
+    return search.result()
+
+
+def test_think_time_raises_the_capacity_in_users():
+    eager, thinking = search_with_users(0, service_s=0.095), search_with_users(10)
+    assert (eager.users, eager.rate) == (10, pytest.approx(10.5, abs=0.1))
+    assert 70 <= thinking.users <= 105 and thinking.rate == pytest.approx(thinking.users / 10.3, rel=0.1)
+
+
+def test_a_sweep_runs_every_step_past_a_miss():
+    capacity = search_with_users(0, sweep=[32, 1, 4, 16])
+    assert [(step.users, step.met) for step in capacity.steps] == [(1, True), (4, True), (16, False), (32, False)]
+    assert [round(step.ttft_ms.p50, -2) for step in capacity.steps] == [100, 400, 1600, 3200]
 
 
 def test_engine_metrics_are_summed_over_replicas():

@@ -21,7 +21,7 @@ def run_generator(url, *, profile=None, env=None, budget=None, meanwhile=None, e
         plan = make_plan(job, Scenario(**{"calls": {"output_tokens": 8}} | scenario), end_stated=end_stated)
     generator, record = Generator(plan, target, 0, 1), Record(plan, target.profile.prices)
     phase = gevent.spawn(
-        generator.run, LoadPhase(number=1, rate=plan.scenario.rate, duration_s=plan.scenario.duration_s)
+        generator.run, LoadPhase(number=1, rate=plan.scenario.rate, users=None, duration_s=plan.scenario.duration_s)
     )
     others = [gevent.spawn(generator.be_a_user) for _ in range(plan.scenario.users or 0)]
     others += [gevent.spawn(meanwhile, generator)] if meanwhile else []

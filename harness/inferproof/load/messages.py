@@ -10,6 +10,7 @@ class LoadPhase(TypedDict):
 
     number: int
     rate: float | None
+    users: int | None  # of a step; in a plain closed loop Locust starts the users
     duration_s: float | None
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from inferproof.results.load import LoadResult
+from inferproof.results.load import CapacityStep, LoadResult
 
 Points = Sequence[tuple[float, float | None]]
 _WIDTH, _HEIGHT = 440, 220
@@ -21,6 +21,7 @@ _TIMELINES = {
     "Calls in flight": {"client": "in_flight", "engine running": "engine_running", "engine waiting": "engine_waiting"},
     "Share of the KV cache in use": {"cache": "engine_kv_cache_use"},
 }
+_CURVES = {"ttft_ms": "Time to the first token", "e2e_ms": "Whole call"}
 
 
 class Chart(NamedTuple):
@@ -41,10 +42,15 @@ def load_charts(load: LoadResult) -> list[Chart]:
     slowest = sorted(load.stages, key=lambda stage: -stage.ms.mean)[:3]
     by_stage = {one.name: [(at.at_s, at.stage_ms.get(one.name)) for at in load.timeline] for one in slowest}
     charts.append(_chart("The slowest stages, ms", by_stage, " s"))
-    steps = [(step.rate, step.ttft_ms) for step in (load.capacity.steps if load.capacity else []) if step.ttft_ms]
-    curve = {name: [(rate, getattr(times, name)) for rate, times in steps] for name in ("p50", "p99")}
-    charts.insert(0, _chart("Time to the first token by arrival rate, ms", curve, "/s"))
+    steps = load.capacity.steps if load.capacity else []
+    charts[:0] = [_curve(f"{title} against throughput, ms", steps, field) for field, title in _CURVES.items()]
     return [chart for chart in charts if chart]
+
+
+def _curve(title: str, steps: Sequence[CapacityStep], field: str) -> Chart | None:
+    times = [(step.requests_per_s, figure) for step in steps if (figure := getattr(step, field))]
+    series = {name: [(rate, getattr(figure, name)) for rate, figure in times] for name in ("p50", "p99")}
+    return _chart(title, series, " calls/s")
 
 
 def _chart(title: str, series: Mapping[str, Points], unit: str) -> Chart | None:

@@ -111,7 +111,8 @@ class Digest:
         if not (load := self.report.load):
             return []
         rates = f"{number(load.requests_per_s)} calls and {number(load.output_tokens_per_s)} output tokens a second"
-        lines = [load.workload, f"{counted(load.requests, 'call')}, {load.errors:,} failed; {rates}."]
+        calls = counted(load.calls, "call") + (f" after {load.setup_requests} to set up" if load.setup_requests else "")
+        lines = [load.workload, f"{calls}, {load.errors:,} failed; {rates}."]
         times = (("First token", load.ttft_ms), ("Between tokens", load.itl_ms), ("Whole call", load.e2e_ms))
         return lines + [f"{name}: p50 {ms(one.p50)}, p99 {ms(one.p99)}." for name, one in times if one]
 

@@ -6,13 +6,16 @@ from pydantic import ValidationError
 
 from inferproof.report.table import Cell, Table
 from inferproof.report.wording import ABSENT, clipped, measure, ms, number, percent
-from inferproof.results.load import Figures, LoadResult, Objective, Percentiles
+from inferproof.results.load import CapacityStep, Figures, LoadResult, Objective, Percentiles
 from inferproof.results.report import Report, TextSize
 from inferproof.target.profile import Prices
 from inferproof.wire.timing import stage_order
 
 _SPREAD = ("p50", "p90", "p95", "p99", "max")
-_FIGURES = ("Calls", "Failed", "Output tokens/s", "First token p50", "First token p99", "Between tokens p50")
+_FIGURES = (
+    *("Calls", "Failed", "Calls/s", "Output tokens/s"),
+    *("First token p50", "First token p99", "Between tokens p50", "Whole call p50"),
+)
 
 
 def load_tables(load: LoadResult) -> list[Table]:
@@ -50,21 +53,36 @@ def load_tables(load: LoadResult) -> list[Table]:
         ),
         Table("Kinds of call", ["Kind", *_FIGURES], [[kind.name, *_figures(kind)] for kind in load.kinds]),
         Table(
-            "Capacity search",
-            ["Arrivals/s", *_FIGURES, "Objectives"],
-            [
-                [number(step.rate), *_figures(step), Cell("met", "pass") if step.met else " ".join(step.missed)]
-                for step in steps
-            ],
+            "Latency and throughput at each step",
+            ["Users" if steps and steps[0].users else "Arrivals/s", *_FIGURES, "Objectives"],
+            [[number(step.level), *_figures(step), _step_verdict(step)] for step in steps],
         ),
     ]
     return [table for table in tables if table]
+
+
+def curve_table(steps: Sequence[CapacityStep]) -> Table:
+    """The steps, narrow enough for a terminal."""
+    title = "Users" if steps and steps[0].users else "Arrivals/s"
+    rows: list[list[str | Cell]] = [
+        [
+            *map(number, (step.level, step.requests_per_s, step.output_tokens_per_s)),
+            *(ms(times.p99 if times else None) for times in (step.ttft_ms, step.itl_ms, step.e2e_ms)),
+            Cell("missed", "fail") if step.missed else _step_verdict(step),
+        ]
+        for step in steps
+    ]
+    return Table(title, [title, "Calls/s", "Tokens/s", "TTFT p99", "ITL p99", "Call p99", "Objectives"], rows)
 
 
 def _verdict(objective: Objective) -> Cell:
     if objective.unjudged:
         return Cell("not judged", "warn")
     return Cell("met", "pass") if objective.met else Cell("missed", "fail")
+
+
+def _step_verdict(step: CapacityStep) -> Cell | str:
+    return Cell("met", "pass") if step.met else "; ".join(step.missed) or Cell("not judged", "warn")
 
 
 def _spread(times: Percentiles) -> Sequence[str]:
@@ -74,8 +92,8 @@ def _spread(times: Percentiles) -> Sequence[str]:
 def _figures(part: Figures) -> Sequence[str]:
     first, between = part.ttft_ms, part.itl_ms
     times = first.p50 if first else None, first.p99 if first else None, between.p50 if between else None
-    counts = map(number, (part.requests, part.errors, part.output_tokens_per_s))
-    return [*counts, *map(ms, times)]
+    counts = map(number, (part.requests, part.errors, part.requests_per_s, part.output_tokens_per_s))
+    return [*counts, *map(ms, times), ms(part.e2e_ms.p50 if part.e2e_ms else None)]
 
 
 def cost_tables(report: Report) -> list[Table]:

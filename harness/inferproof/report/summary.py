@@ -8,7 +8,8 @@ from rich.text import Text
 
 from inferproof.report.digest import Digest
 from inferproof.report.findings import BrokenRule
-from inferproof.report.screen import labelled, show, styled
+from inferproof.report.load_tables import curve_table
+from inferproof.report.screen import labelled, show, show_table, styled
 from inferproof.report.waterfall import waterfall
 from inferproof.report.wording import clipped, counted, some
 from inferproof.vocabulary import Verdict
@@ -45,6 +46,8 @@ def _print_results(console: Console, digest: Digest) -> None:
     show(console, [line for text in routes for line in labelled("route untested", [text], "dim", 16)])
     show(console, _promises(digest))
     show(console, _load(digest))
+    if report.load and report.load.capacity and (curve := curve_table(report.load.capacity.steps)):
+        show_table(console, curve)
     show(console, labelled("Faults", [digest.fault_summary] if report.faults else []))
     if report.stages and report.latency:
         console.print()

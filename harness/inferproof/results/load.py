@@ -165,17 +165,25 @@ class CallKind(Figures):
 
 
 class CapacityStep(Figures):
-    rate: float = Field(description="Arrivals a second.")
+    rate: float = Field(description="Arrivals a second; with users, the calls a second that succeeded.")
+    users: int | None = None
     met: bool
-    missed: list[str] = []
+    missed: list[str] = Field(default=[], description="Empty, with `met` false, where the step could not be judged.")
     stage_ms: dict[str, float] = {}
+
+    @property
+    def level(self) -> float:
+        return self.users or self.rate
 
 
 class Capacity(BaseModel):
     rate: float | None = Field(default=None, description="The highest that met the objectives; absent if none did.")
+    users: int | None = Field(
+        default=None, description="The most that met them. From a search over rates it is derived, with the think time."
+    )
     bounded: bool = Field(description="A higher rate was seen to miss them. Otherwise `rate` is only a lower bound.")
     summary: str
-    steps: list[CapacityStep] = Field(description="By rate: the latency-throughput curve.")
+    steps: list[CapacityStep] = Field(description="By rate or users: the latency-throughput curve.")
 
 
 class LoadResult(Figures):
@@ -211,6 +219,11 @@ class LoadResult(Figures):
     timeline: list[Moment] = []
     notes: list[str] = []
     gaps: list[Gap] = Field(default=[], description="What was asked for and could not be measured.")
+
+    @property
+    def calls(self) -> int:
+        """Those of the load itself."""
+        return self.requests - self.setup_requests
 
     @property
     def findings(self) -> list[CheckResult]:

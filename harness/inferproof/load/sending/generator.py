@@ -86,9 +86,13 @@ class Generator:
         elif phase["rate"]:
             rng = random.Random(f"{self._plan.seed} arrivals {phase['number']}")
             self._arrive(began_s, arrival_times(self._plan.scenario, phase["rate"], duration_s, rng))
+        users, callers = phase["users"] or 0, Group()
+        for place in range(self._index, users, self._count):
+            callers.spawn(self._call_in_turn, place / users)
         self._closed.wait(duration_s and max(self._deadline_s - time.monotonic(), 0))
         self._close("duration")
         self._calls.join()
+        callers.kill()
         self._unread.join()
         self._finished = phase["number"]
         self.news.set()
@@ -133,11 +137,13 @@ class Generator:
     def be_a_user(self) -> None:
         """One closed-loop user, until the load ends. Killing it leaves its call to finish."""
         self._begun.wait()
-        users, think_s = self._plan.scenario.users, self._plan.scenario.think_s
-        if not users:
-            return
-        place, self._users = self._users * self._count + self._index, self._users + 1
-        self._closed.wait(place % users / users * self._plan.stagger_s)
+        if users := self._plan.scenario.users:
+            place, self._users = self._users * self._count + self._index, self._users + 1
+            self._call_in_turn(place % users / users)
+
+    def _call_in_turn(self, stagger_share: float) -> None:
+        think_s = self._plan.scenario.think_s
+        self._closed.wait(stagger_share * self._plan.stagger_s)
         while not self._closed.is_set() and time.monotonic() < self._deadline_s:
             call = self._begin_call(None)
             pause_s = call.get() if call else None

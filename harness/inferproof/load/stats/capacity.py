@@ -1,5 +1,6 @@
-"""The search for the highest arrival rate that meets the objectives: double until a miss, then halve the gap."""
+"""The highest arrival rate, or the most users, that meets the objectives: double until a miss, then halve the gap."""
 
+import itertools
 import math
 
 from inferproof.load.outcome import Outcome
@@ -41,91 +42,129 @@ class Backlog:
 
 
 class Step:
-    def __init__(self, plan: Plan, rate: float, length_s: float, began_s: float) -> None:
-        self._plan, self._rate, self._length_s, self._began_s = plan, rate, length_s, began_s
-        self._totals = Totals(plan.scenario.objectives, until_s=began_s + self._length_s)
+    """`level` is its arrivals a second, or its users."""
+
+    def __init__(self, plan: Plan, settings: CapacitySearch, level: float, began_s: float) -> None:
+        self._plan, self._settings, self._level, self._began_s = plan, settings, level, began_s
+        self.users = round(level) if settings.of == "users" else None
+        self._settled_s = _SETTLING_SHARE * settings.step_s
+        self._totals = Totals(plan.scenario.objectives, self._settled_s if self.users else 0, settings.step_s)
         self._backlog = Backlog()
         self.saturation = Saturation()
 
     def add(self, outcome: Outcome) -> None:
-        self._totals.add(outcome)
         at_s = outcome.started_s - self._began_s
-        if outcome.ok and at_s > _SETTLING_SHARE * self._length_s:
+        self._totals.add(outcome._replace(started_s=at_s, ended_s=outcome.ended_s - self._began_s))
+        if outcome.ok and at_s > self._settled_s:
             self._backlog.add(at_s, outcome.ttft_s or outcome.ended_s - outcome.started_s)
 
     def result(self) -> tuple[CapacityStep, list[Gap]]:
-        """A step with a gap has no verdict."""
-        totals = self._totals
+        """A step with a gap is neither met nor missed."""
+        totals, length_s = self._totals, self._settings.step_s
         generator = self.saturation.verdict(totals.latencies, totals.counts["sent"])
-        objectives, gaps = judged_objectives(self._plan, totals, self._length_s, generator)
+        objectives, gaps = judged_objectives(self._plan, totals, length_s, generator)
         # Throughput is what the search finds, not a condition for each step.
         missed = [str(objective) for objective in objectives if objective.missed and objective.bound == "at most"]
-        if growth := self._backlog.growth:
+        # Users who never pause are all in the queue from the start, so it cannot grow.
+        if (not self.users or self._plan.scenario.think_s) and (growth := self._backlog.growth):
             missed.append(f"a queue builds: waits grow by {growth * 1000:,.0f} ms each second")
         if generator.limiting:
-            cause = f"At {self._rate:g} a second the load generator, not the target, was the limit."
+            cause = f"At {_named(self._settings, self._level)} the load generator, not the target, was the limit."
             missed, gaps = [], [Gap(cause=cause, cure=generator.advice or "")]
         elif missed:
             gaps = []
         elif not gaps and (light := lighter_work(self._plan, totals).get("requests_per_s")):
             gaps = [Gap(cause=f"The capacity could not be measured: {light.cause}.", cure=light.cure)]
+        figures = totals.figures(length_s)
         step = CapacityStep(
-            rate=self._rate,
-            met=not missed,
+            rate=figures["requests_per_s"] if self.users else self._level,
+            users=self.users,
+            met=not (missed or gaps),
             missed=missed,
             stage_ms={name: values.at([50])[0] for name, values in totals.stages.items()},
-            **totals.figures(self._length_s),
+            **figures,
         )
         return step, gaps
 
 
 class Search:
-    """It ends at the first step that cannot be judged."""
+    """A search ends at the first step that cannot be judged. A sweep goes on until most calls fail."""
 
-    def __init__(self, settings: CapacitySearch, first_rate: float) -> None:
-        self._settings, self._first_rate = settings, min(first_rate, settings.max_rate)
+    def __init__(self, plan: Plan, settings: CapacitySearch) -> None:
+        self.settings, self._think_s = settings, plan.scenario.think_s
+        rate = min(2 / plan.call_s, 50)  # about two calls at a time on the idle target
+        if settings.of == "users":
+            self._most: float = settings.max_users
+            first = settings.first_users or _one_digit(rate * (plan.call_s + self._think_s))
+        else:
+            self._most, first = settings.max_rate, plan.scenario.rate or _one_digit(rate)
+        self._first = min(first, self._most)
         self.steps: list[CapacityStep] = []
         self.gaps: list[Gap] = []
 
     def record(self, step: Step) -> None:
-        result, self.gaps = step.result()
-        if not self.gaps:
-            self.steps.append(result)
+        result, gaps = step.result()
+        self.steps.append(result)
+        self.gaps = self.gaps or gaps
 
-    def _bounds(self) -> tuple[float | None, float | None]:
-        """The highest rate that met the objectives, and the lowest that did not."""
-        met, missed = ([step.rate for step in self.steps if step.met is wanted] for wanted in (True, False))
-        return max(met, default=None), min(missed, default=None)
+    def named(self, level: float) -> str:
+        return _named(self.settings, level)
 
-    def next_rate(self) -> float | None:
-        settings, (met, missed) = self._settings, self._bounds()
+    def _bounds(self) -> tuple[CapacityStep | None, CapacityStep | None]:
+        """The lowest step that missed the objectives, after the highest below it that met them."""
+        steps = sorted(self.steps, key=lambda step: step.level)
+        below = list(itertools.takewhile(lambda step: not step.missed, steps))
+        return next((step for step in reversed(below) if step.met), None), next(iter(steps[len(below) :]), None)
+
+    def next_level(self) -> float | None:
+        settings, (met, missed) = self.settings, self._bounds()
+        if settings.sweep:
+            failing = self.steps and self.steps[-1].errors > self.steps[-1].requests / 2
+            return None if failing else next(iter(sorted(settings.sweep)[len(self.steps) :]), None)
         if self.gaps or len(self.steps) >= settings.max_steps:
             return None
         if missed is None:
-            if met is None:
-                return self._first_rate
-            return min(met * 2, settings.max_rate) if met < settings.max_rate else None
-        if met is None:  # at one call a step there is nothing left to take away
-            return _rounded(missed / 4) if missed * settings.step_s > 1 else None
-        return _rounded((met + missed) / 2) if missed > met * (1 + settings.precision) else None
+            level = min(met.level * 2, self._most) if met else self._first
+        elif met is None:  # at one call a step there is nothing left to take away
+            level = missed.level / 4 if missed.requests > 1 else missed.level
+        elif missed.level > met.level * (1 + settings.precision):
+            level = (met.level + missed.level) / 2
+        else:
+            return None
+        level = self._rounded(level)
+        return None if any(step.level == level for step in self.steps) else level
+
+    def _rounded(self, level: float) -> float:
+        return max(round(level), 1) if self.settings.of == "users" else float(f"{level:.4g}")
 
     def result(self) -> Capacity:
         met, missed = self._bounds()
-        why = next((step.missed[0] for step in self.steps if step.rate == missed), "")
+        why = f" At {self.named(missed.level)}, {missed.missed[0]}." if missed else " No step missed the objectives."
+        users = met.users if met else None
+        thinking = f" who pause for {self._think_s:g} s" if self._think_s else ""
         if met is None:
-            summary = f"No rate met the objectives. At {missed:g} a second, {why}." if why else "No step was completed."
-        elif missed is None:
-            summary = f"The target takes at least {met:g} arrivals a second; no higher rate was tried."
+            summary = f"No step met the objectives.{why}" if missed else "No step could be judged."
         else:
-            summary = f"The target takes {met:g} arrivals a second. At {missed:g}, {why}."
-        steps = sorted(self.steps, key=lambda step: step.rate)
-        return Capacity(rate=met, bounded=missed is not None, summary=summary, steps=steps)
+            if users:
+                taken = f"{self.named(users)}{thinking}, which is {met.rate:,.3g} calls a second"
+            else:  # Little's law
+                users = math.floor(met.rate * ((met.e2e_ms.mean / 1000 if met.e2e_ms else 0) + self._think_s))
+                taken = self.named(met.rate) + (f", as from about {users:,} users{thinking}" if thinking else "")
+            summary = f"The target takes {'' if missed else 'at least '}{taken}.{why}"
+        return Capacity(
+            rate=met.rate if met else None,
+            users=users if thinking or self.settings.of == "users" else None,
+            bounded=missed is not None,
+            summary=summary,
+            steps=sorted(self.steps, key=lambda step: step.level),
+        )
 
 
-def first_rate(call_s: float) -> float:
-    """About two calls at a time on the idle target."""
-    return float(f"{min(2 / call_s, 50):.1g}")
+def _named(settings: CapacitySearch, level: float) -> str:
+    if settings.of == "users":
+        return "1 user" if level == 1 else f"{level:,.0f} users"
+    return f"{level:g} arrivals a second"
 
 
-def _rounded(rate: float) -> float:
-    return float(f"{rate:.4g}")
+def _one_digit(number: float) -> float:
+    return float(f"{number:.1g}")

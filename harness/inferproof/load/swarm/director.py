@@ -11,7 +11,7 @@ from locust.runners import STATE_MISSING, LocalRunner, MasterRunner
 
 from inferproof.load.messages import LoadPhase, WorkerReport
 from inferproof.load.outcome import Outcome
-from inferproof.load.stats.capacity import Search, Step, first_rate
+from inferproof.load.stats.capacity import Search, Step
 from inferproof.load.stats.engine_metrics import EngineMetrics
 from inferproof.load.stats.record import Record
 from inferproof.load.workload.plan import Plan
@@ -37,10 +37,10 @@ class Director:
         self._ready: dict[str, str | None] = {}
         self._news = Event()
         self._stopping = False
-        self._phase = LoadPhase(number=0, rate=None, duration_s=None)
+        self._phase = LoadPhase(number=0, rate=None, users=None, duration_s=None)
         self._step: Step | None = None
-        scenario, url = plan.scenario, target.profile.metrics_url
-        self._search = scenario.capacity and Search(scenario.capacity, scenario.rate or first_rate(plan.call_s))
+        url = target.profile.metrics_url
+        self._search = plan.scenario.capacity and Search(plan, plan.scenario.capacity)
         self._metrics = EngineMetrics(target, url) if url else None
         self._kind_names = plan.kind_names
 
@@ -107,12 +107,13 @@ class Director:
 
     def run(self) -> None:
         """Until the load has ended and every call is accounted for."""
+        self._runner.stats.reset_all()  # Locust's rates would count the time of the set-up calls
         scraper = self._metrics and gevent.spawn(self._scrape, self._metrics)
         try:
             if self._search:
                 self._find_capacity(self._search)
             else:
-                self._lead(self.plan.scenario.rate, self.plan.scenario.duration_s)
+                self._lead(self.plan.scenario.rate, None, self.plan.scenario.duration_s)
         finally:
             if scraper and self._metrics:
                 scraper.kill()
@@ -120,18 +121,18 @@ class Director:
 
     def _find_capacity(self, search: Search) -> None:
         scenario = self.plan.scenario
-        step_s = scenario.capacity.step_s if scenario.capacity else 0.0
-        while (rate := search.next_rate()) and not self._stopping:
+        step_s = search.settings.step_s
+        while (level := search.next_level()) and not self._stopping:
             if search.steps and scenario.duration_s and (len(search.steps) + 1) * step_s > scenario.duration_s * 1.001:
                 return
-            self._step = Step(self.plan, rate, step_s, self.record.now_s)
-            self._lead(rate, step_s)
+            self._step = Step(self.plan, search.settings, level, self.record.now_s)
+            self._lead(None if self._step.users else level, self._step.users, step_s)
             if any(report["reason"] != "duration" for report in self.record.reports.values()):
                 return  # a step that was cut short proves nothing
             search.record(self._step)
 
-    def _lead(self, rate: float | None, duration_s: float | None) -> None:
-        self._phase = LoadPhase(number=self._phase["number"] + 1, rate=rate, duration_s=duration_s)
+    def _lead(self, rate: float | None, users: int | None, duration_s: float | None) -> None:
+        self._phase = LoadPhase(number=self._phase["number"] + 1, rate=rate, users=users, duration_s=duration_s)
         self._runner.send_message("inferproof-go", dict(self._phase))
         while waiting := [worker for worker in self._workers if not self._has_finished(worker)]:
             for worker in set(waiting) - set(self._connected()):
@@ -164,7 +165,7 @@ class Director:
         record, counts, phase = self.record, self.record.totals.counts, self._phase
         where = f"{record.now_s:.0f} s" + (f" of {phase['duration_s']:g}" if phase["duration_s"] else "")
         if self._search:
-            where = f"step {phase['number']}, {phase['rate'] or 0:g} a second"
+            where = f"step {phase['number']}, {self._search.named(phase['users'] or phase['rate'] or 0)}"
         elif record.reports and all(report["reason"] for report in record.reports.values()):
             where = "waiting for the last calls"
         text = f"Load, {where}: {counts['sent']:,} calls, {counts['failed']:,} failed, {record.in_flight:,} in flight"

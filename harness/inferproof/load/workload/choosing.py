@@ -17,7 +17,7 @@ from inferproof_base.files import load_toml, suggest, validate
 DEFAULT_SCENARIO = "chat"
 _PREFIX = "load-"
 _ORIGIN = "The command line"
-_KEYS = {"duration": "duration_s", "warmup": "warmup_s"} | {
+_KEYS = {"duration": "duration_s", "warmup": "warmup_s", "think": "think_s"} | {
     name: name for name in ("users", "rate", "arrivals", "requests", "prompts", "prompts_in_report")
 }
 _TYPES: dict[str, Any] = {
@@ -25,6 +25,7 @@ _TYPES: dict[str, Any] = {
     "rate": Rate,
     "duration": Duration,
     "warmup": Seconds,
+    "think": Seconds,
     "requests": PositiveInt,
     "prompt_tokens": Tokens,
     "max_tokens": Tokens,
@@ -41,7 +42,18 @@ def choose_scenario(flags: Mapping[str, Any]) -> Scenario:
     given = {name: value for name, value in flags.items() if value not in (None, "")}
     given |= {name: _checked(name, given[name]) for name in _TYPES if name in given}
     table = _read(given.get("scenario", DEFAULT_SCENARIO))
-    if "users" in given:
+    if "sweep" in given:
+        if "rate" in given:
+            raise ConfigError("--sweep and --rate cannot be combined.", fix="Keep --sweep for users, or --rate.")
+        steps = [_checked("users", step.strip(), "sweep") for step in given["sweep"].split(",")]
+        capacity = table.get("capacity", {}) | {"of": "users", "sweep": steps}
+        table = {key: value for key, value in table.items() if key not in (*_OPEN_LOOP, "users", "duration_s")}
+        table["capacity"] = capacity
+    if "users" in given and table.get("capacity", {}).get("of") == "users":
+        if table["capacity"].get("sweep"):
+            raise ConfigError("A sweep has its own numbers of users.", fix="Give them as in --sweep 1,2,4,8.")
+        table["capacity"]["first_users"] = given.pop("users")
+    elif "users" in given:
         table = {key: value for key, value in table.items() if key not in _OPEN_LOOP}
     elif "rate" in given:
         table.pop("users", None)
@@ -61,12 +73,12 @@ def choose_scenario(flags: Mapping[str, Any]) -> Scenario:
     return validate(table, Scenario, _ORIGIN)
 
 
-def _checked(name: str, value: Any) -> Any:
+def _checked(name: str, value: Any, flag: str | None = None) -> Any:
     try:
         return TypeAdapter(_TYPES[name]).validate_python(value)
     except ValidationError as error:
         problem = error.errors()[0]["msg"].removeprefix("Input should").partition(",")[0]
-        raise ConfigError(f"--{name.replace('_', '-')} must{problem}.", got=repr(value)) from None
+        raise ConfigError(f"--{(flag or name).replace('_', '-')} must{problem}.", got=repr(value)) from None
 
 
 def amend_profile(target: Target, flags: Mapping[str, Any]) -> Target:

@@ -36,6 +36,7 @@ class Plan(BaseModel):
     excess: Excess = Excess()  # what each call reserves beyond its prompt and its cap
     length_asked: bool = True  # false where the duration is only a default, so that a budget may end the load
     replies_asked: bool = True  # false where the cap is only a limit, and the user's own prompt sets the length
+    earlier_users: list[int] = []  # the web UI can change their number in mid-run
     timeout_s: float | None = None  # for each call
     setup: list[Outcome] = []  # the calls that making it took
     notes: list[str] = []
@@ -93,7 +94,10 @@ class Plan(BaseModel):
         scenario = self.scenario
         if scenario.ramp_s is not None:
             return min(scenario.ramp_s, (scenario.duration_s or 2 * scenario.ramp_s) / 2)
-        return min(self.call_s + scenario.think_s, 2.0, (scenario.duration_s or 10) / 5)
+        if scenario.capacity:  # over a whole cycle, so that a step has its rate from the start
+            return scenario.think_s + min(self.call_s, scenario.capacity.step_s / 5)
+        duration_s = scenario.duration_s or 10
+        return min(scenario.think_s, duration_s / 2) + min(self.call_s, 2.0, duration_s / 5)
 
     def _weighted(self, values: list[float]) -> float:
         weights = [calls.weight for calls in self.scenario.calls]

@@ -88,7 +88,8 @@ def _with_defaults(scenario: Scenario, rows: list[Row], endless: bool, users: in
     changes: dict[str, object] = {}
     if search := scenario.capacity:
         if scenario.duration_s and "step_s" not in search.model_fields_set:
-            changes["capacity"] = search.model_copy(update={"step_s": scenario.duration_s / _STEPS_IN_A_DURATION})
+            steps = len(search.sweep) or _STEPS_IN_A_DURATION
+            changes["capacity"] = search.model_copy(update={"step_s": scenario.duration_s / steps})
     elif scenario.users or scenario.rate or not rows or rows[0].at_s is None:
         if not (scenario.users or scenario.rate):
             changes["users"] = users
@@ -117,8 +118,10 @@ def _length_notes(calls: Calls, manner: Manner) -> list[str]:
 
 def describe(plan: Plan) -> str:
     scenario, (inputs, outputs) = plan.scenario, plan.call_tokens
-    if scenario.capacity:
-        shape = f"A capacity search in steps of {scenario.capacity.step_s:g} s"
+    if search := scenario.capacity:
+        over = "users" if search.of == "users" else "arrivals a second"
+        shape = f"A sweep over {', '.join(f'{step:g}' for step in search.sweep)} {over}" if search.sweep else ""
+        shape = f"{shape or f'A capacity search over {over}'}, in steps of {search.step_s:.3g} s"
     elif plan.replays_trace:
         shape = f"A trace of {len(plan.rows):,} calls over {plan.rows[-1].at_s:,.1f} s"
     elif scenario.rate:
@@ -128,11 +131,13 @@ def describe(plan: Plan) -> str:
             shape if scenario.ramp_from is None else f"A rise from {scenario.rate * scenario.ramp_from:g} to {shape}"
         )
     else:
-        shape = f"{scenario.users:,} {'user' if scenario.users == 1 else 'users'}"
+        counts = [f"{users:,}" for users in (*plan.earlier_users, scenario.users)]
+        shape = f"{', then '.join(counts)} {'user' if counts == ['1'] else 'users'}"
         shape += f", joining over {plan.stagger_s:g} s," if scenario.ramp_s else ""
     ends = [f"{scenario.duration_s:g} s"] if scenario.duration_s and not scenario.capacity else []
     ends += [f"{scenario.requests:,} calls"] if scenario.requests else []
     length = f" for {' or '.join(ends)}" if ends else ""
+    length += f", with {scenario.think_s:g} s of think time" if scenario.think_s and not scenario.rate else ""
     return f"{shape}{length}; about {inputs:,.0f} tokens in and {outputs:,.0f} out a call."
 
 
@@ -147,6 +152,8 @@ def expected_spend(plan: Plan, target: Target) -> str:
     scenario, (inputs, outputs) = plan.scenario, plan.call_tokens
     rate = plan.asked_rate or (scenario.users or 0) / (plan.call_s + scenario.think_s)
     wanted = len(plan.rows) if plan.replays_trace else rate * (scenario.duration_s or 0) or None
+    if (search := scenario.capacity) and search.sweep:
+        wanted = sum(search.sweep) * search.step_s / (plan.call_s + scenario.think_s if search.of == "users" else 1)
     allowed = [plan.max_requests, plan.max_tokens and plan.max_tokens / (inputs + outputs)]
     asked = min(filter(None, [wanted, scenario.requests]), default=float("inf"))
     calls = min([asked, *(limit for limit in allowed if limit is not None)])

@@ -109,10 +109,20 @@ class Objectives(Settings):
 
 
 class CapacitySearch(Settings):
+    of: Literal["rate", "users"] = "rate"
+    sweep: list[Rate] = Field(default=[], max_length=100, description="Steps to run in place of a search.")
+    first_users: Users | None = None
+    max_users: Users = 10_000
     step_s: Duration = 20
     max_rate: Rate = 10_000
     max_steps: int = Field(default=12, ge=1, le=100)
     precision: float = Field(default=0.1, ge=0.001, le=1)
+
+    @model_validator(mode="after")
+    def _sweeps_whole_users(self) -> Self:
+        if self.of == "users" and any(step % 1 for step in self.sweep):
+            raise ValueError("sweeps over users, which must be whole numbers.")
+        return self
 
 
 class Scenario(Settings):
@@ -146,6 +156,8 @@ class Scenario(Settings):
     def _has_one_shape(self) -> Self:
         if self.users and (self.rate or self.capacity):
             raise ValueError("gives both users (closed loop) and a rate (open loop). Keep one.")
+        if self.rate and self.capacity and self.capacity.of == "users":
+            raise ValueError("gives a rate (open loop) for a search or sweep over users. Keep one.")
         if (self.spike or self.ramp_from is not None) and (self.capacity or not self.rate):
             raise ValueError("has a spike or ramp_from, which need a rate and no capacity search.")
         if self.spike and self.ramp_from is not None:
