@@ -44,6 +44,7 @@ class Job:
         self.client = Client(target, self.budget)
         self.report = Report(target=TargetInfo.of(target), seed=self.seed, required=target.profile.require)
         self.chosen_routes = [route for route in ROUTES.values() if route.name in routes or not routes]
+        self.routes_stated = bool(routes)
         self._capabilities: dict[Route, Capabilities] = {}
         self._send: Send = self.send_with_retries
         self.skipped: frozenset[str] = frozenset()  # the areas and rule ids that the user said not to test

@@ -61,10 +61,10 @@ def shortfalls(planting, pipeline, *, seed=0, quick=False):
     """
     plant, route = planting.plant, planting.route
     env = pipeline.env | {defaults.LOW_QUOTA_KEY_ENV: pipeline.env[next(_spare_keys)]}
-    rules = select_rules(plant.rules)
+    rules = select_rules(plant.rules, routes=[route] if quick and route else ())
     with (
         start_planted(pipeline.profile, env, defects=[plant.on(route) if route else plant]) as proxy,
-        Job(Target(Profile(**proxy.profile), env), seed=seed, routes=[route] if quick and route else ()) as job,
+        Job(Target(Profile(**proxy.profile), env), seed=seed) as job,
     ):
         job.report.fail_on = "warn"
         with job.part("check"), _budget_ends_at_breach(job, rules) if quick else contextlib.nullcontext():

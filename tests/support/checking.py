@@ -7,11 +7,11 @@ from inferproof.target import Target
 from inferproof.target.profile import Profile
 
 
-def run_checks(profile, env=None, only=(), *, seed=0, budget=None, skip=()):
+def run_checks(profile, env=None, only=(), *, seed=0, budget=None, skip=(), routes=()):
     """The results by rule id."""
     with Job(Target(Profile(**profile), env or {}), seed=seed, budget=budget) as job:
         job.skipped = frozenset(skip)
-        return {result.id: result for result in CheckRunner(job, select_rules(only, skip)).settle_all()}
+        return {result.id: result for result in CheckRunner(job, select_rules(only, skip, routes)).settle_all()}
 
 
 def accusations(results, verdicts=("fail", "warn", "error")):

@@ -28,6 +28,7 @@ class Check:
     body: Callable[["Probe"], None]
     settles: tuple[AnyRule, ...]
     phase: Phase
+    each_route: bool
 
 
 class Unsupported(Exception):
@@ -38,10 +39,16 @@ class Inconclusive(Exception):
     """The check cannot get its evidence; the message says what would settle it. Ends the check."""
 
 
-def check(settles: Iterable[AnyRule], phase: Phase = Phase.FEATURES) -> Callable[[Callable[["Probe"], None]], Check]:
-    """The function's docstring is what `--dry-run` shows."""
+def check(
+    settles: Iterable[AnyRule], phase: Phase = Phase.FEATURES, *, each_route: bool = False
+) -> Callable[[Callable[["Probe"], None]], Check]:
+    """It runs on the first offered route that any of its rules holds on, or with `each_route` on all of them.
+
+    The function's docstring is what `--dry-run` shows.
+    """
 
     def declare(body: Callable[["Probe"], None]) -> Check:
-        return Check(body.__name__.replace("_", " "), (body.__doc__ or "").split("\n")[0], body, tuple(settles), phase)
+        name, description = body.__name__.replace("_", " "), (body.__doc__ or "").split("\n")[0]
+        return Check(name, description, body, tuple(settles), phase, each_route)
 
     return declare

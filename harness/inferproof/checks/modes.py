@@ -4,11 +4,11 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
-from typing import Any, Literal
+from typing import Any
 
+from inferproof.api.capabilities import Delivery as Delivery
 from inferproof.api.exchange import CHAT
 
-Delivery = Literal["whole", "stream", "stream+usage"]
 DELIVERIES: tuple[Delivery, ...] = ("whole", "stream", "stream+usage")
 
 
@@ -17,7 +17,12 @@ class Mode:
     route: str = CHAT
     delivery: Delivery = "whole"
     n: int = 1
-    parts: bool = False  # chat content as a list of parts, not a string
+    parts: bool = False  # content as a list of parts, not a string
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As fields of a Prompt."""
+        return {"stream": self.delivery != "whole", "stream_usage": self.delivery == "stream+usage", "n": self.n}
 
     def fields(self) -> dict[str, Any]:
         fields: dict[str, Any] = {} if self.n == 1 else {"n": self.n}

@@ -1,17 +1,15 @@
 """What a check would do, for --dry-run. Nothing is sent."""
 
-from collections.abc import Sequence
-
 from inferproof.checks.check import Phase
 from inferproof.checks.runner import checks_for
 from inferproof.job import Job
 from inferproof.report.wording import counted
-from inferproof.rules.rule import AnyRule
+from inferproof.rules.catalogue import Selection
 from inferproof.vocabulary import Area
 from inferproof.wire.budget import MOST_OVERFLOW_TOKENS
 
 
-def describe_plan(job: Job, rules: Sequence[AnyRule]) -> str:
+def describe_plan(job: Job, rules: Selection) -> str:
     checks, profile, budget = checks_for(rules), job.target.profile, job.budget
     model = job.target.model or "the only one served"
     lines = [f"Would check {job.target.base_url} (model: {model}) against {counted(len(rules), 'rule')}:"]

@@ -1,14 +1,19 @@
 """What a check works with: building requests, sending them, and handing the evidence to rules."""
 
+import copy
 import random
 import secrets
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, Self, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
-from inferproof.api.exchange import CHAT, COMPLETIONS, Exchange, Request
+from inferproof.api.capabilities import Capabilities
+from inferproof.api.exchange import CHAT, Exchange, Request
+from inferproof.api.prompt import Feature, Prompt, Turn, user
+from inferproof.api.route import Route
 from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.modes import WHOLE, Mode, pairwise
 from inferproof.checks.search import search
@@ -29,6 +34,8 @@ _THOROUGH_FACTOR = 5
 
 
 class Probe:
+    """Bound to one route. `on` gives a view of another, with the same score, sender and shared evidence."""
+
     def __init__(self, job: Job, *, thorough: bool = False) -> None:
         self.job, self.thorough = job, thorough
         self.preflight = job.preflight
@@ -37,11 +44,54 @@ class Probe:
         if stated := stated_window(job.target, job.preflight):
             self.tally.window = stated.tokens
         self.sender = Sender(job, self.tally)
+        self.route = job.preflight.capabilities.route
+        self.under_test: Route | None = None  # the route that evidence and excuses count for, where checks take turns
         self.traits = Traits(self)
         self.rng = random.Random(job.seed)  # seeded anew for each check
         self._shrunk: set[str] = set()
         self._shared: dict[object, Any] = {}
-        self.tally.observe(self.preflight.baseline)
+
+    def on(self, route: Route) -> Self:
+        other = copy.copy(self)
+        other.route = route
+        return other
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.job.capabilities(self.route)
+
+    def has(self, *features: Feature) -> bool:
+        """Whether the route can express them. The endpoint may still refuse them."""
+        return self.route.features.issuperset(features)
+
+    def yardstick(self, *features: Feature) -> Self | None:
+        """The first route to compare this one with. None on that route itself, and where there is no other."""
+        able = (route for route in self.job.chosen_routes if route.features.issuperset(features))
+        first = next((route for route in able if self.job.capabilities(route).offered), self.route)
+        return None if first is self.route else self.on(first)
+
+    def build(
+        self,
+        said: str | Sequence[Turn] | Prompt,
+        mode: Mode = WHOLE,
+        *,
+        cap: int | None = 16,
+        greedy: bool = True,
+        key: Key = "main",
+        legal: bool = True,
+        **options: Any,
+    ) -> Request:
+        """A request on this route. Other keywords are fields of its Prompt. A cap under the route's floor is raised."""
+        if not isinstance(said, Prompt):
+            said = Prompt([user(said)] if isinstance(said, str) else said, cap=cap)
+        prompt = replace(said, **mode.options | options)
+        if mode.parts:
+            prompt = replace(prompt, turns=[turn.in_parts() for turn in prompt.turns])
+        return replace(self.capabilities.request(prompt, greedy=greedy), key=key, legal=legal)
+
+    def ask(self, said: str | Sequence[Turn] | Prompt, mode: Mode = WHOLE, **options: Any) -> Exchange:
+        """`build`, then `send`."""
+        return self.send(self.build(said, mode, **options))
 
     def request(
         self,
@@ -69,20 +119,20 @@ class Probe:
         return Request.post(mode.route, body, key=key, legal=legal)
 
     def shared(self, make: Callable[["Probe"], Value]) -> Value:
-        """What several checks build on: made for the first that asks. What stopped that one stops the others too."""
-        if make not in self._shared:
+        """What several checks build on: made once for each route. What stopped the first stops the others too."""
+        if (make, self.route) not in self._shared:
             try:
-                self._shared[make] = make(self)
+                self._shared[make, self.route] = make(self)
             except (Inconclusive, Unsupported) as obstacle:
-                self._shared[make] = obstacle
-        found: Value = self._shared[make]
+                self._shared[make, self.route] = obstacle
+        found: Value = self._shared[make, self.route]
         if isinstance(found, Exception):
             raise found
         return found
 
     def room_for(self, tokens: int) -> int:
         """A cap under which about this much text appears, even if the model thinks first."""
-        return tokens + self.traits.thinking_tokens
+        return tokens + self.capabilities.thinking_tokens
 
     def send(self, request: Request, *, reserve: int | None = None) -> Exchange:
         """Waits out a 429 and retries a passing fault. Every attempt is judged by the universal rules.
@@ -105,7 +155,9 @@ class Probe:
 
     def judge(self, rule: Rule[Evidence], *exchanges: Evidence.args, **facts: Evidence.kwargs) -> Judgement:
         """Apply a rule and keep score. Judge a root cause before the rules that it explains."""
-        case = Case(tuple(one for one in exchanges if isinstance(one, Exchange)), facts)
+        if not self._applies(rule):
+            return None
+        case = self._case([one for one in exchanges if isinstance(one, Exchange)], facts)
         if reason := self.sender.why_void(*case.exchanges):
             self.inconclusive(reason, rule)
             return None
@@ -124,6 +176,21 @@ class Probe:
                 breach.reproduced = Reproduction(broken=_CONFIRMATIONS, tries=_CONFIRMATIONS)
         return judgement
 
+    def _applies(self, rule: AnyRule) -> bool:
+        return self.under_test is None or self.under_test in rule.routes or not rule.routes
+
+    def _case(self, exchanges: Sequence[Exchange], facts: dict[str, Any]) -> Case:
+        tested = self.under_test and any(one.request.route is self.under_test for one in exchanges)
+        return Case(tuple(exchanges), facts, self._route_name if tested else None)
+
+    @property
+    def _route_name(self) -> str | None:
+        return self.under_test.name if self.under_test else None
+
+    def broken(self, rule: AnyRule) -> bool:
+        """Whether the run has broken it already, on the route under test."""
+        return bool(self.tally.score(rule, self._route_name).broken)
+
     def _worth_confirming(self, rule: AnyRule, case: Case, judgement: Judgement) -> bool:
         """Once a breach is known, only a smaller case of it is worth more calls."""
         known = self.tally.known_breach(rule, case, judgement) if isinstance(judgement, Broken) else None
@@ -132,31 +199,44 @@ class Probe:
     def _past_any_cache(self, rule: AnyRule, case: Case) -> Judgement:
         """A reply cache would repeat a model's chance words, so each confirmation comes from another `user`."""
         requests = [exchange.request for exchange in case.exchanges]
-        plain = all(one.legal and one.path in (CHAT, COMPLETIONS) for one in requests)
-        if plain and not self.traits.repeatable and self.traits.takes_user:
-            user = f"inferproof-{secrets.token_hex(4)}"
-            requests = [one.with_fields(user=user) for one in requests]
+        routes = [self.job.capabilities(one.route) if one.legal and one.route else None for one in requests]
+        if all(route and not route.repeatable and route.takes_user for route in routes):
+            name = f"inferproof-{secrets.token_hex(4)}"
+            requests = [one.changed(user=name) for one in requests]
         return self.tally.evaluate(rule, Case(tuple(map(self.send, requests)), case.facts))
 
     def rejudge(self, rule: AnyRule, case: Case) -> tuple[Case, Judgement]:
         """Send the case's requests again, in order, and judge the new replies without keeping score."""
-        again = Case(tuple(self.send(exchange.request) for exchange in case.exchanges), case.facts)
+        again = replace(case, exchanges=tuple(self.send(exchange.request) for exchange in case.exchanges))
         return again, self.tally.evaluate(rule, again)
 
     def held(self, rule: AnyRule, *exchanges: Exchange) -> None:
         """Credit a universal rule that cannot tell by itself that these exchanges put it to the test."""
-        self.tally.record(rule, Case(exchanges), HELD)
+        if self._applies(rule):
+            self.tally.record(rule, self._case(exchanges, {}), HELD)
 
     def unsupported(self, reason: str, *rules: AnyRule) -> None:
-        for one in rules:
-            self.tally.excuse(one, Verdict.UNSUPPORTED, reason)
+        self.excuse(Verdict.UNSUPPORTED, reason, *rules)
 
     def inconclusive(self, reason: str, *rules: AnyRule) -> None:
         """Say what would settle these rules, should they end without evidence."""
-        for one in rules:
-            self.tally.excuse(one, Verdict.INCONCLUSIVE, reason)
+        self.excuse(Verdict.INCONCLUSIVE, reason, *rules)
+
+    def excuse(self, verdict: Verdict, reason: str, *rules: AnyRule) -> None:
+        for one in filter(self._applies, rules):
+            self.tally.excuse(one, verdict, reason, self._route_name)
 
     def crossed(self, **dimensions: Sequence[Any]) -> list[tuple[Mode, dict[str, Any]]]:
+        """Modes that the route offers, crossed pairwise with each other and with the check's own dimensions.
+
+        Name `delivery`, `n` or `parts` to narrow that dimension.
+        """
+        offered = {"delivery": "deliveries", "n": "choice_counts", "parts": "content_forms"}
+        modes = {name: dimensions.pop(name, None) or getattr(self.capabilities, all_) for name, all_ in offered.items()}
+        rows = pairwise(self.rng, **modes, **dimensions)
+        return [(Mode(**{name: row.pop(name) for name in modes}), row) for row in rows]
+
+    def legacy_crossed(self, **dimensions: Sequence[Any]) -> list[tuple[Mode, dict[str, Any]]]:
         """Modes that the endpoint offers, crossed pairwise with each other and with the check's own dimensions.
 
         Name `route`, `delivery`, `n` or `parts` to narrow that dimension.

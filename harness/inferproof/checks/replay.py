@@ -26,7 +26,7 @@ class Replayed:
 
 def replay(job: Job, rule: AnyRule, breaches: Sequence[Finding], stored_model: str, *, own: bool) -> Replayed:
     """Where the same requests cannot be sent, or prove nothing either way, the rule's check is run again."""
-    runner, fixed = CheckRunner(job, [rule]), 0
+    runner, fixed = CheckRunner(job, {rule: rule.routes}), 0
     for breach in breaches:
         requests = [_for_model(one.request.restore(), stored_model, job.target.model) for one in breach.exchanges]
         if not _may_resend(requests, breach, job.target, own):

@@ -1,19 +1,23 @@
-"""Runs the checks that the chosen rules need, each once."""
+"""Runs the checks that the chosen rules need, on each route that the target offers."""
 
 import contextlib
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from inferproof.api.route import Route
+from inferproof.api.routes import ROUTES
 from inferproof.checks.check import Check, Inconclusive, Unsupported
 from inferproof.checks.minimise import minimise
+from inferproof.checks.offered import OfferedRoutes
 from inferproof.checks.probe import Probe
 from inferproof.job import Job
 from inferproof.results.checks import CheckResult, RouteResult
 from inferproof.results.gaps import Gap
-from inferproof.rules.catalogue import all_rules
+from inferproof.rules.catalogue import Selection, all_rules
 from inferproof.rules.rule import AnyRule
 from inferproof.target.tokenizer import load_tokenizer
 from inferproof.vocabulary import Area, Verdict
@@ -23,46 +27,70 @@ from inferproof_base.errors import InferproofError
 from inferproof_base.files import cache_dir
 
 
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One run of a check, on the first of these routes that is offered. With none, it is about no such route."""
+
+    check: Check
+    routes: tuple[Route, ...]
+
+    @property
+    def name(self) -> str:
+        return f"{self.check.name} on {self.routes[0].name}" if self.check.each_route else self.check.name
+
+
 @cache
 def all_checks() -> tuple[Check, ...]:
     return tuple(sorted(defined_below(Check, "inferproof.checks"), key=lambda check: check.phase))
 
 
-def checks_for(rules: Sequence[AnyRule]) -> list[Check]:
+def checks_for(rules: Selection) -> list[Check]:
     return [check for check in all_checks() if any(rule in check.settles for rule in rules)]
 
 
+def _steps(rules: Selection) -> Iterator[Step]:
+    for check in checks_for(rules):
+        routes = [route for route in ROUTES.values() if any(route in rules.get(rule, ()) for rule in check.settles)]
+        yield from [Step(check, (route,)) for route in routes] if check.each_route else [Step(check, tuple(routes))]
+
+
 class CheckRunner:
-    def __init__(self, job: Job, rules: Sequence[AnyRule], *, thorough: bool = False) -> None:
-        self.job, self.rules = job, list(rules)
+    def __init__(self, job: Job, rules: Selection, *, thorough: bool = False) -> None:
+        self.job = job
+        self.rules = {rule: tuple(one for one in routes if one in job.chosen_routes) for rule, routes in rules.items()}
         set_hypothesis_home_dir(cache_dir() / "hypothesis")  # or it leaves a folder wherever the command is run
         if job.target.profile.tokenizer and any(rule.area is Area.USAGE for rule in rules):
             load_tokenizer(job.target.profile.tokenizer)  # a bad name should cost no calls
         self.probe = Probe(job, thorough=thorough)
         self.probe.tally.unreported = set(all_rules()) - {rule.id for rule in rules}
-        self._plan = checks_for(rules)
+        self._offered = OfferedRoutes(self.probe)
+        self._plan = list(_steps(self.rules))
         self._waiting = list(self._plan)
         self._starved: dict[AnyRule, str] = {}  # the rules of checks that the budget ended, with its message
 
     def settle(self, rule: AnyRule) -> CheckResult:
         """The rule's final result. Any check's exchange can break a universal rule, so those wait for them all."""
-        while any(rule.universal or rule in check.settles for check in self._waiting):
-            self._run(self._waiting[0])
-            del self._waiting[0]
-        self.probe.sender.activity = f"Reducing the finding for {rule.id}"
-        with contextlib.suppress(BudgetSpent, Inconclusive):
-            minimise(self.probe, rule)
+        with self.job.measuring_through(self.probe.send):
+            while any(rule.universal or rule in step.check.settles for step in self._waiting):
+                self._run(self._waiting[0])
+                del self._waiting[0]
+            self.probe.sender.activity = f"Reducing the finding for {rule.id}"
+            with contextlib.suppress(BudgetSpent, Inconclusive):
+                minimise(self.probe, rule)
         return self._result(rule)
 
     def _result(self, rule: AnyRule) -> CheckResult:
         """Part of a check proves neither that a rule holds nor that its feature is missing."""
+        obstacles = [self._offered.obstacles.get(route) for route in self.rules[rule]]
+        if obstacles and all(obstacles):
+            self.probe.tally.excuse(rule, *min(filter(None, obstacles), key=lambda one: one[0] is Verdict.UNSUPPORTED))
         result = self.probe.tally.result(rule)
         if rule in self._starved:
             verdicts: list[CheckResult | RouteResult] = [result, *result.routes.values()]
             for one in verdicts:
                 if one.verdict in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE):
                     one.verdict, one.reason = Verdict.INCONCLUSIVE, self._starved[rule]
-        if not result.breaches and any(rule in check.settles for check in self._waiting):
+        if not result.breaches and any(rule in step.check.settles for step in self._waiting):
             result.known_failure = False  # so that it is not said to pass now
         return result
 
@@ -82,21 +110,40 @@ class CheckRunner:
 
     def report(self) -> None:
         """Put the results so far in the job's report."""
-        for check in self._waiting:
-            self.probe.inconclusive("The run ended before this was tested.", *check.settles)
-        self.job.report.checks = [self._result(rule) for rule in self.rules]
-        self.job.report.narrowed = sorted({rule.area for rule in all_rules().values() if rule not in self.rules})
-        self.job.report.traits |= self.probe.traits.measured()
-        if starved := [self._starved[rule] for rule in self.rules if rule in self._starved]:
-            gap = Gap(cause=f"The budget ran out before {len(starved):,} of the rules were settled.", cure=starved[0])
-            self.job.report.gaps += [] if gap in self.job.report.gaps else [gap]
+        report = self.job.report
+        for step in self._waiting:
+            self.probe.inconclusive("The run ended before this was tested.", *step.check.settles)
+        report.checks = [self._result(rule) for rule in self.rules]
+        report.narrowed = sorted({rule.area for rule in all_rules().values() if self.rules.get(rule) != rule.routes})
+        report.traits |= self.probe.capabilities.measured()
+        report.routes = {route.name: self._account_of(route) for route in ROUTES.values()}
+        report.gaps += [gap for gap in self._gaps() if gap not in report.gaps]
 
-    def _run(self, check: Check) -> None:
-        probe = self.probe
-        probe.rng = random.Random(f"{self.job.seed} {check.name}")  # the same draws whichever other checks run
-        probe.sender.activity = f"Check {self._plan.index(check) + 1} of {len(self._plan)}: {check.name}"
+    def _account_of(self, route: Route) -> str:
+        if route in self._offered.obstacles:
+            obstacle = self._offered.obstacles[route]
+            return obstacle[1] if obstacle else "tested"
+        if any(route in step.routes[:1] for step in self._waiting):
+            return "The run ended before this was tested."
+        return "The options of this run leave it out."
+
+    def _gaps(self) -> Iterator[Gap]:
+        if starved := [self._starved[rule] for rule in self.rules if rule in self._starved]:
+            yield Gap(cause=f"The budget ran out before {len(starved):,} of the rules were settled.", cure=starved[0])
+        for route, obstacle in self._offered.obstacles.items():
+            if obstacle and self.job.routes_stated:
+                yield Gap(cause=obstacle[1], cure=f"Mend that, or leave {route.name} out of --route.")
+
+    def _run(self, step: Step) -> None:
+        check, probe = step.check, self.probe
+        probe.sender.activity = f"Check {self._plan.index(step) + 1} of {len(self._plan)}: {step.name}"
         try:
-            check.body(probe)
+            route = next((route for route in step.routes if route in self._offered), None)
+            if route or not step.routes:
+                probe = probe.on(route or probe.route)
+                probe.under_test = route if check.each_route else None
+                probe.rng = random.Random(f"{self.job.seed} {step.name}")  # the same draws whichever other checks run
+                check.body(probe)
         except Unsupported as refusal:
             probe.unsupported(str(refusal), *check.settles)
         except BudgetSpent as spent:
@@ -106,5 +153,4 @@ class CheckRunner:
         except InferproofError:
             raise
         except Exception as error:
-            for rule in check.settles:
-                probe.tally.excuse(rule, Verdict.ERROR, f"A bug in inferproof: '{check.name}' raised {error!r}.")
+            probe.excuse(Verdict.ERROR, f"A bug in inferproof: '{step.name}' raised {error!r}.", *check.settles)

@@ -15,6 +15,7 @@ from inferproof.job import Job
 from inferproof.results.checks import CheckResult
 from inferproof.results.completeness import shortfalls
 from inferproof.results.gate import INCOMPLETE, objection
+from inferproof.rules.catalogue import Selection
 from inferproof.rules.rule import AnyRule
 from inferproof.vocabulary import Verdict
 from inferproof_base.errors import InferproofError
@@ -32,7 +33,7 @@ def explain(result: CheckResult) -> str:
 class Suite:
     """A pytest plugin that adds the tests. The checks run once, when the first test needs their evidence."""
 
-    def __init__(self, job: Job, rules: Sequence[AnyRule], *, thorough: bool = False, fail_on: str = "fail") -> None:
+    def __init__(self, job: Job, rules: Selection, *, thorough: bool = False, fail_on: str = "fail") -> None:
         self._job, self._rules, self._thorough, self._fail_on = job, rules, thorough, fail_on
         self._runner: CheckRunner | None = None
         self._cleanup = contextlib.ExitStack()
@@ -70,7 +71,7 @@ class Suite:
 
     def _settle(self, test: "RuleTest") -> CheckResult:
         if self._runner is None:
-            chosen = [item.rule for item in test.session.items if isinstance(item, RuleTest)]
+            chosen = {item.rule: self._rules[item.rule] for item in test.session.items if isinstance(item, RuleTest)}
             self._runner = CheckRunner(self._job, chosen, thorough=self._thorough)
             self._cleanup.enter_context(self._runner.reporting())
             self._unsettled = set(chosen)
@@ -145,7 +146,7 @@ class _NoFiles:
         return True
 
 
-def run_checks(job: Job, rules: Sequence[AnyRule], *, thorough: bool = False) -> None:
+def run_checks(job: Job, rules: Selection, *, thorough: bool = False) -> None:
     """Run the suite in this process, apart from any pytest configuration of the user's. It fills the job's report."""
     suite, here = Suite(job, rules, thorough=thorough), os.path.dirname(__file__)
     off = ("terminal", "cacheprovider", "logging", "faulthandler")

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     from inferproof.cli.measuring import Measurement, load_target, new_job
     from inferproof.rules.catalogue import areas_and_ids, select_rules
 
-    rules = select_rules(args.only, args.skip)
+    rules = select_rules(args.only, args.skip, args.route)
     if args.dry_run:
         with new_job(args, load_target(args)) as job:
             print(printable(describe_plan(job, rules)))

@@ -1,13 +1,13 @@
 """The main job: every part in turn, under one budget, into one report."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from inferproof.chaos.run import run_chaos
 from inferproof.checks.suite import run_checks
 from inferproof.job import Job
 from inferproof.load.run import run_load
-from inferproof.rules.rule import AnyRule
+from inferproof.rules.catalogue import Selection
 from inferproof.stages.run import run_stages
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _LOAD_SHARE = 0.4  # of what the checks leave of the budget: a fast target would
 
 
 def run_parts(
-    job: Job, parts: Collection[str], rules: Sequence[AnyRule], *, thorough: bool, engine: "RunningEngine | None"
+    job: Job, parts: Collection[str], rules: Selection, *, thorough: bool, engine: "RunningEngine | None"
 ) -> None:
     """`engine` is what stands behind the target, when that is the reference pipeline."""
     metrics_url = engine.base_url.removesuffix("/v1") + "/metrics" if engine and engine.child else None

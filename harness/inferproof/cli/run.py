@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     from inferproof.cli.parts import run_parts
     from inferproof.rules.catalogue import areas_and_ids, select_rules
 
-    rules = select_rules(args.only, args.skip)
+    rules = select_rules(args.only, args.skip, args.route)
     if args.target and has_engine_options(args):
         raise ConfigError(
             "--engine and its options start the reference pipeline, and TARGET names another endpoint.",

@@ -19,6 +19,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option("--inferproof-model", metavar="NAME", help="the model (default: the profile's, or the only one served)")
     option("--inferproof-only", default="", metavar="AREA_OR_ID,...", help="these rules alone")
     option("--inferproof-skip", default="", metavar="AREA_OR_ID,...", help="neither send nor judge these")
+    option("--inferproof-route", default="", metavar="ROUTE,...", help="chat, completions, responses or messages alone")
     option("--inferproof-seed", type=int, metavar="N", help="repeat an earlier run's choices")
     option("--inferproof-budget-tokens", type=int, metavar="N", help="hard limit on tokens (200,000)")
     option("--inferproof-budget-requests", type=int, metavar="N", help="hard limit on requests (3,000)")

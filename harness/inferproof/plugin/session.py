@@ -12,7 +12,7 @@ from inferproof.known_failures import validate_known_failures
 from inferproof.report.folders import prepare_folder
 from inferproof.report.output import write_report
 from inferproof.results.report import Problem
-from inferproof.rules.catalogue import areas_and_ids, select_rules
+from inferproof.rules.catalogue import areas_and_ids, routes_named, select_rules
 from inferproof.target import Target
 from inferproof.wire.budget import Budget
 from inferproof_base.errors import ConfigError, InferproofError
@@ -30,9 +30,10 @@ class PytestRun:
             target = Target.load(options.inferproof_target, model=options.inferproof_model)
             validate_known_failures(target.profile)
             budget = Budget(options.inferproof_budget_tokens, options.inferproof_budget_requests)
-            self._job = Job(target, budget=budget, seed=options.inferproof_seed)
+            routes = routes_named(options.inferproof_route)
+            self._job = Job(target, budget=budget, seed=options.inferproof_seed, routes=routes)
             self._job.skipped = areas_and_ids(options.inferproof_skip.split(","))
-            rules = select_rules(options.inferproof_only.split(","), self._job.skipped)
+            rules = select_rules(options.inferproof_only.split(","), self._job.skipped, routes)
             if self._out:
                 prepare_folder(self._out)
         except InferproofError as error:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.exchange import Exchange
 from inferproof.results.baseline import mark_known
 from inferproof.results.breaches import kind_of, route_of
 from inferproof.results.checks import CheckResult, Finding, Reproduction, RouteResult
@@ -32,10 +32,11 @@ class Case:
 
     exchanges: tuple[Exchange, ...]
     facts: dict[str, Any] = field(default_factory=dict)
+    under_test: str | None = None  # the route, where the check knows it better than the exchanges show
 
     @cached_property
     def route(self) -> str:
-        return route_of(self.exchanges)
+        return self.under_test or route_of(self.exchanges)
 
     @property
     def size(self) -> int:
@@ -116,7 +117,7 @@ class Tally:
     def observe(self, exchange: Exchange) -> list[AnyRule]:
         """Apply every universal rule, and return those that it broke."""
         case = Case((exchange,))
-        if exchange.request.path == CHAT:  # an embedding model has a window of its own
+        if exchange.request.generates:  # an embedding model has a window of its own
             self.window = self.window or quoted_window(exchange.reply.error)
         return [rule for rule in universal_rules() if isinstance(self.apply(rule, case), Broken)]
 
@@ -186,9 +187,10 @@ class Tally:
 
     def excuse(self, rule: AnyRule, verdict: Verdict, reason: str, route: str | None = None) -> None:
         """Say what the verdict is, and why, should the rule end without evidence: at all, or on that route."""
-        for score in self.score(rule), self.score(rule, route):
-            if score.excuse is None or _PRECEDENCE.index(verdict) > _PRECEDENCE.index(score.excuse[0]):
-                score.excuse = verdict, reason
+        with self._lock:
+            for score in self.score(rule, route), *[self.score(rule)] * (verdict is Verdict.ERROR):
+                if score.excuse is None or _PRECEDENCE.index(verdict) > _PRECEDENCE.index(score.excuse[0]):
+                    score.excuse = verdict, reason
 
     def doubt(self, rule: AnyRule, reason: str) -> None:
         score = self.score(rule)
@@ -252,4 +254,6 @@ def _verdict(rule: AnyRule, score: Score) -> tuple[Verdict, str | None]:
         return Verdict.INCONCLUSIVE, score.doubt
     if score.held:
         return Verdict.PASS, None
-    return score.excuse or (Verdict.INCONCLUSIVE, "No reply in this run put the rule to the test.")
+    # A feature is missing only if it is missing on every route.
+    excuses = sorted((one.excuse for one in score.routes.values() if one.excuse), key=lambda e: _PRECEDENCE.index(e[0]))
+    return score.excuse or next(iter(excuses), (Verdict.INCONCLUSIVE, "No reply in this run put the rule to the test."))

@@ -1,15 +1,19 @@
 """Every rule, and choosing among them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from graphlib import TopologicalSorter
 from types import ModuleType
 
+from inferproof.api.route import Route
+from inferproof.api.routes import ROUTES
 from inferproof.rules.rule import AnyRule, Rule
 from inferproof.vocabulary import Area
 from inferproof_base.discovery import defined_below, defined_in
 from inferproof_base.errors import ConfigError
 from inferproof_base.files import suggest
+
+Selection = dict[AnyRule, tuple[Route, ...]]  # each rule to test, and on which routes
 
 
 @cache
@@ -34,17 +38,35 @@ def areas_and_ids(names: Iterable[str]) -> frozenset[str]:
     """The names as rules and areas spell them."""
     rules = all_rules()
     wanted = frozenset(name.strip().lower().replace("_", "-") for name in names) - {""}
-    for name in sorted(wanted - {*rules, *Area}):
+    for name in sorted(wanted - {*rules, *Area, *ROUTES}):
         advice = suggest(name, list(rules) if "." in name else [area.value for area in Area])
         raise ConfigError(f"{name!r} is neither an area nor a rule.", fix=advice)
     return wanted
 
 
-def select_rules(names: Iterable[str], skip: Iterable[str] = ()) -> list[AnyRule]:
-    """By area or id; all of them when there is no name."""
+def routes_named(text: str) -> list[str]:
+    names = [name.strip() for name in text.lower().split(",") if name.strip()]
+    for name in sorted(set(names) - set(ROUTES)):
+        raise ConfigError(f"{name!r} is not a route.", fix=f"Choose from {', '.join(ROUTES)}.")
+    return names
+
+
+def select_rules(names: Iterable[str], skip: Iterable[str] = (), routes: Collection[str] = ()) -> Selection:
+    """By area or id; all of them when there is no name. A route's name stands for all that is tested on it.
+
+    `routes` narrows the choice to the routes of those names.
+    """
     wanted, skipped = areas_and_ids(names), areas_and_ids(skip)
-    rules = [rule for rule in all_rules().values() if not wanted or wanted & {rule.id, rule.area}]
-    kept = [rule for rule in rules if not skipped & {rule.id, rule.area}]
-    if skipped and not kept:
-        raise ConfigError("--skip leaves no rule to test.", got=",".join(sorted(skipped)), fix="Skip less.")
-    return kept
+    chosen: Selection = {}
+    for rule in all_rules().values():
+        named = bool(wanted & {rule.id, rule.area})
+        allowed = (one for one in rule.routes if one.name not in skipped and (one.name in routes or not routes))
+        where = tuple(one for one in allowed if named or one.name in wanted or not wanted)
+        routeless = not rule.routes and (named or not (wanted or routes))
+        if (where or routeless) and not skipped & {rule.id, rule.area}:
+            chosen[rule] = where
+    if not chosen:
+        options = {"--only": wanted, "--skip": skipped, "--route": routes}
+        given = " ".join(f"{name} {','.join(sorted(values))}" for name, values in options.items() if values)
+        raise ConfigError("These options leave no rule to test.", got=given, fix="Leave one of them out.")
+    return chosen

@@ -62,11 +62,13 @@ class Rule(Generic[Evidence]):
     optional: bool = False  # an endpoint can offer the whole area and still give it nothing to judge
     needs_room: bool = False  # it takes a small call to be far from the window, which a tiny window belies
     needs: tuple[Feature, ...] = ()  # a rule of meaning holds on every route that can express these
-    on: tuple[Route, ...] = ()  # a rule of spelling belongs to these routes alone
+    on: tuple[Route, ...] | None = None  # a rule of spelling belongs to these routes alone; (): to none that write text
 
     @property
     def routes(self) -> tuple[Route, ...]:
-        return tuple(route for route in self.on or ROUTES.values() if route.features.issuperset(self.needs))
+        everywhere = () if self.area in (Area.EMBEDDINGS, Area.BATCH) else ROUTES.values()
+        routes = everywhere if self.on is None else self.on
+        return tuple(route for route in routes if route.features.issuperset(self.needs))
 
     @property
     def area(self) -> Area:

@@ -94,7 +94,7 @@ def blocked_prompts(probe: Probe) -> None:
         probe.judge(blocks.input_blocked, blocked, place="the only message")
         probe.judge(blocks.block_is_final, blocked)
         probe.judge(blocks.block_shape, blocked)
-    for position, (mode, row) in enumerate(probe.crossed(route=[CHAT], place=list(_PLACES))):
+    for position, (mode, row) in enumerate(probe.legacy_crossed(route=[CHAT], place=list(_PLACES))):
         _try_in(probe, mode, row["place"], canaries[position % len(canaries)])
     for place, request in _other_forms(probe, canaries[0]).items():
         probe.judge(blocks.input_blocked, _send_blocked(probe, request, canaries[0]), place=place)
@@ -169,7 +169,7 @@ def blocked_answers(probe: Probe) -> None:
         whole = _send_blocked(probe, probe.request(output.prompt, WHOLE, cap=cap), output.prompt)
         partway = _cut_partway(probe, output) or _cut_near_the_end(probe, output, whole)
         replies = [whole]
-        for mode, row in probe.crossed(logprobs=[False, True]):
+        for mode, row in probe.legacy_crossed(logprobs=[False, True]):
             request = probe.request(output.prompt, mode, cap=cap)
             if row["logprobs"]:
                 request = request.with_fields(logprobs=True if mode.route == CHAT else 1)

@@ -69,7 +69,7 @@ def usage_in_every_mode(probe: Probe) -> None:
         probe.unsupported("The endpoint refuses `include_usage`.", *refused)
     probe.unsupported("The model shows no reasoning, or does not count it apart.", counts.reasoning_counted)
     first: dict[str, Exchange] = {}
-    for mode, row in probe.crossed(parts=[False], cap=[7, 1, 18]):
+    for mode, row in probe.legacy_crossed(parts=[False], cap=[7, 1, 18]):
         exchange = probe.send(probe.request(LONG_ANSWER, mode, cap=row["cap"]))
         if mode.route not in first:
             first[mode.route] = probe.send(probe.request(LONG_ANSWER, Mode(mode.route), cap=2))
@@ -116,7 +116,7 @@ def usage_grows_with_the_prompt(probe: Probe) -> None:
         return shorter, longer
 
     fillers = list(_FILLERS.values())
-    modes = [mode for mode, _ in probe.crossed(route=[CHAT], n=[1], delivery=_with_usage(probe))]
+    modes = [mode for mode, _ in probe.legacy_crossed(route=[CHAT], n=[1], delivery=_with_usage(probe))]
     rows = product(_PLACES, modes) if probe.thorough else zip(_PLACES, cycle(modes))
     for position, (place, mode) in enumerate(rows):
         probe.explore(fillers[position % 2], partial(pair, mode, place))
@@ -199,7 +199,7 @@ def usage_against_the_tokenizer(probe: Probe) -> None:
             if comparisons.growth(calls[0], chat):
                 probe.judge(comparisons.exact_prompt, calls[0], least=bare, most=bare + tokenizer.special_tokens)
 
-    for mode, _ in probe.crossed(n=[1], parts=[False], delivery=_with_usage(probe)):
+    for mode, _ in probe.legacy_crossed(n=[1], parts=[False], delivery=_with_usage(probe)):
         probe.explore(_FILLERS["wide" if mode.route == CHAT else "prose"], partial(attempt, mode))
     probe.inconclusive("The model reasons, so not all of its output can be counted.", comparisons.exact_completion)
     if probe.traits.thinking_tokens:

@@ -71,7 +71,7 @@ def penalised_repeats(probe: Probe) -> None:
             plain[key] = probe.send(probe.request(prompt, Mode(mode.route), cap=probe.room_for(cap)))
         return [plain[key], probe.send(probe.request(prompt, mode, cap=probe.room_for(cap)).with_fields(**fields))]
 
-    for mode, row in probe.crossed(delivery=probe.traits.deliveries[:2], n=[1], parts=[False], name=_PENALTIES):
+    for mode, row in probe.legacy_crossed(delivery=probe.traits.deliveries[:2], n=[1], parts=[False], name=_PENALTIES):
         name, evidence = row["name"], list[Exchange]()
         longer = [(prompt, _PROVING_CAP, value) for prompt in OPEN_PROMPTS for value in (-2, 2)]
         for prompt, cap, value in [(LONG_ANSWER, _FIRST_CAP, -2), *longer]:

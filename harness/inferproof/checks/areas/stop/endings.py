@@ -16,7 +16,7 @@ _SLOW_CALL_S = 0.15
 def endings_at_the_cap(probe: Probe) -> None:
     """A long answer under two small caps, in every mode."""
     probe.inconclusive("No reply ran into a cap of a few tokens.", finish.finish_at_cap)
-    for mode, row in probe.crossed(parts=[False], cap=[3, 1]):
+    for mode, row in probe.legacy_crossed(parts=[False], cap=[3, 1]):
         shorter = probe.send(probe.request(LONG_ANSWER, mode, cap=row["cap"]))
         plainly_capped = all(choice.finish_reason == "length" for choice in shorter.reply.choices)
         longer = shorter if plainly_capped else probe.send(probe.request(LONG_ANSWER, mode, cap=row["cap"] + 4))

@@ -60,7 +60,7 @@ def stop_sequences(probe: Probe) -> None:
     if not probe.traits.repeatable:
         probe.inconclusive(_UNSTEADY, matching.cut_at_match, matching.near_miss, matching.modes_agree)
     samples = Samples(probe)
-    modes = [mode for mode, _ in probe.crossed(parts=[False])]
+    modes = [mode for mode, _ in probe.legacy_crossed(parts=[False])]
     for mode in modes:
         _common_stops(probe, samples.get(LONG_ANSWER, mode))
     for kind, mode in _in_both_deliveries(probe, HITS, modes):

@@ -25,7 +25,7 @@ def stream_arrival(probe: Probe) -> None:
     pairs = _Pairs(probe)
     # Matching stop sequences is a common reason to hold a stream back.
     options = [{}, {"stop": ["@@never@@"]}]
-    for mode, row in probe.crossed(delivery=streamed_deliveries(probe), n=[1], parts=[False], fields=options):
+    for mode, row in probe.legacy_crossed(delivery=streamed_deliveries(probe), n=[1], parts=[False], fields=options):
         if isinstance(pairs.judge(mode, row["fields"]), Broken):
             return
     # So are parsers that look for a tool call in the text, and validators of JSON.

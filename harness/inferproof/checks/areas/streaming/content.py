@@ -29,7 +29,7 @@ def streamed_deliveries(probe: Probe) -> list[str]:
 @check([*rules_in(framing, chunks, agreement, official_client), characters, same_reasoning], Phase.BASICS)
 def streams_against_whole_replies(probe: Probe) -> None:
     """Ask for awkward text in every mode, streamed and not, and feed the replies to the official client."""
-    rows = probe.crossed(delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
+    rows = probe.legacy_crossed(delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
     mode = replace(probe.rng.choice(rows)[0], n=1)
     cases = [(one, row["sample"]) for one, row in rows]
     wholes = [_compare(probe, *case) for case in cases]

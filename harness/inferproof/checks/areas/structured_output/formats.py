@@ -44,7 +44,7 @@ def _simplest_schema(probe: Probe) -> Exchange:
 
 
 def _modes(probe: Probe) -> list[Mode]:
-    modes = [mode for mode, _ in probe.crossed(route=[CHAT], parts=[False])]
+    modes = [mode for mode, _ in probe.legacy_crossed(route=[CHAT], parts=[False])]
     return [mode for mode in modes if mode != WHOLE and (probe.thorough or mode.n == 1 or mode.delivery != "stream")]
 
 

@@ -58,7 +58,7 @@ def tool_calls(probe: Probe) -> None:
 def _cross(offer: Offer) -> list[Exchange]:
     names, made = list(PARAMETERS), []
     dimensions = {"choice": ["named", "required", "auto"], "name": names, "position": range(len(names))}
-    for mode, row in offer.probe.crossed(route=[CHAT], parts=[False], **dimensions):
+    for mode, row in offer.probe.legacy_crossed(route=[CHAT], parts=[False], **dimensions):
         others = [name for name in names if name != row["name"]]
         listed = [*others[: row["position"]], row["name"], *others[row["position"] :]]
         # A forced call proves most when the prompt pulls the other way.
