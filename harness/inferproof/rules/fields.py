@@ -1,35 +1,61 @@
-"""Comparing a JSON object with the fields that it owes."""
+"""Comparing a JSON object with the fields that it owes. Pydantic judges them, strictly; other fields are allowed."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import ConfigDict, Field, GetPydanticSchema, TypeAdapter, ValidationError, with_config
+from pydantic_core import core_schema
+from typing_extensions import TypedDict
 
 from inferproof.rules.rule import Broken, shown
 
+Shape = TypeAdapter[Any]
 _YEAR_5000_S = 10**11  # today, counted in milliseconds, lies far beyond
 
 
-class Kind(NamedTuple):
-    description: str
-    fits: Callable[[Any], bool]
+def _called(description: str) -> GetPydanticSchema:
+    """What a finding says, in place of the name of the Python type or of the constraint."""
+    return GetPydanticSchema(
+        lambda kind, schema_of: core_schema.custom_error_schema(
+            schema_of(kind), "shape", custom_error_message=description
+        )
+    )
 
 
-NAME = Kind("a string that is not empty", lambda value: type(value) is str and value != "")
-TEXT = Kind("a string", lambda value: type(value) is str)
-TEXT_OR_NULL = Kind("a string or null", lambda value: value is None or type(value) is str)
-INDEX = Kind("an integer from 0", lambda value: type(value) is int and value >= 0)
-UNIX_TIME = Kind("whole Unix seconds", lambda value: type(value) is int and 0 <= value < _YEAR_5000_S)
-OBJECT = Kind("an object", lambda value: type(value) is dict)
-OBJECTS = Kind("a list of objects", lambda value: type(value) is list and all(type(one) is dict for one in value))
+Name = Annotated[str, Field(min_length=1), _called("a string that is not empty")]
+Index = Annotated[int, Field(ge=0), _called("an integer from 0")]
+Positive = Annotated[int, Field(gt=0), _called("an integer above 0")]
+UnixTime = Annotated[int, Field(ge=0, lt=_YEAR_5000_S), _called("whole Unix seconds")]
+Seconds = Annotated[float, Field(ge=0, lt=_YEAR_5000_S), _called("Unix seconds")]
+Object = Annotated[dict[Any, Any], _called("an object")]
+Filled = Annotated[dict[Any, Any], Field(min_length=1), _called("an object that is not empty")]
+Objects = Annotated[list[dict[Any, Any]], _called("a list of objects")]
 
 
-def exactly(text: str) -> Kind:
-    return Kind(repr(text), lambda value: value == text)
+def one_of(*values: Any) -> Any:
+    """`Literal`, for values that are not written out."""
+    return Literal[values]
 
 
-def misfit(body: Mapping[str, Any], fields: Mapping[str, Kind], where: str) -> Broken | None:
-    """The first field that is not of its kind. One that is absent counts as null."""
-    for name, kind in fields.items():
-        if not kind.fits(body.get(name)):
-            got = f"`{name}` is {shown(body[name])}" if name in body else f"no `{name}` in {shown(body)}"
-            return Broken(f"`{name}` in {where} is {kind.description}", got)
+def optional(kind: Any) -> Any:
+    """It may also be null or absent."""
+    return NotRequired[kind | None]
+
+
+def fields(**kinds: Any) -> Shape:
+    strict = with_config(ConfigDict(strict=True, defer_build=True))
+    return TypeAdapter(strict(TypedDict("Fields", kinds)))  # type: ignore[operator]
+
+
+def misfit(body: dict[str, Any], owed: Shape | None, where: str) -> Broken | None:
+    """The first field that is not of its type."""
+    try:
+        if owed:
+            owed.validate_python(body)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        name = str(error["loc"][0])
+        if name not in body:
+            return Broken(f"`{name}` in {where}", f"no `{name}` in {shown(body)}")
+        kind = error["msg"].removeprefix("Input should be ")
+        return Broken(f"`{name}` in {where} is {kind}", f"`{name}` is {shown(body[name])}")
     return None

@@ -3,14 +3,14 @@
 from inferproof.api.exchange import Exchange
 from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.rules import sources
-from inferproof.rules.fields import INDEX, NAME, OBJECTS, TEXT, exactly, misfit
+from inferproof.rules.fields import Index, Name, Objects, fields, misfit, one_of
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 
 NAMINGS_IN_PROOF = 7  # an alias can stand for several models, so a few replies may differ by chance
-_LIST = {"object": exactly("list"), "data": OBJECTS}
-_CARD = {"id": NAME, "object": exactly("model"), "created": INDEX, "owned_by": TEXT}
+_LIST = fields(object=one_of("list"), data=Objects)
+_CARD = fields(id=Name, object=one_of("model"), created=Index, owned_by=str)
 
 
 @rule(
@@ -68,7 +68,8 @@ def retrieve(exchange: Exchange, listing: Exchange, *, model: str) -> Judgement:
     """The list is evidence too, so that a fault in every entry is reported once."""
     if not (exchange.ok and listing.ok):
         return None
-    return misfit(as_dict(exchange.reply.json), _CARD | {"id": exactly(model)}, "the entry") or HELD
+    card = as_dict(exchange.reply.json)
+    return misfit(card, _CARD, "the entry") or misfit(card, fields(id=one_of(model)), "the entry") or HELD
 
 
 @rule(

@@ -2,7 +2,7 @@
 
 from inferproof.api.exchange import Exchange
 from inferproof.rules.batch.jobs import body_of
-from inferproof.rules.fields import Kind, exactly, misfit
+from inferproof.rules.fields import Positive, fields, misfit, one_of
 from inferproof.rules.outcomes import judge_served
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.sources import spec
@@ -51,6 +51,5 @@ def result_record(of_upload: Exchange, of_output: Exchange, *, file_id: str) -> 
         return None
     if not of_output.ok:
         return judge_served(of_output, "a request for the output file's record")
-    fields = {"id": exactly(file_id), "object": exactly("file"), "purpose": exactly("batch_output")}
-    fields["bytes"] = Kind("above 0", lambda value: type(value) is int and value > 0)
-    return misfit(body_of(of_output), fields, "the output file's record") or HELD
+    owed = fields(id=one_of(file_id), object=one_of("file"), purpose=one_of("batch_output"), bytes=Positive)
+    return misfit(body_of(of_output), owed, "the output file's record") or HELD

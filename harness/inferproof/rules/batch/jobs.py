@@ -4,7 +4,7 @@ from typing import Any
 
 from inferproof.api.exchange import Exchange
 from inferproof.api.values import as_dict, as_list, as_str
-from inferproof.rules.fields import INDEX, NAME, UNIX_TIME, Kind, exactly, misfit
+from inferproof.rules.fields import Index, Name, UnixTime, fields, misfit, one_of
 from inferproof.rules.outcomes import judge_refused, judge_served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.sources import spec
@@ -30,15 +30,14 @@ def body_of(exchange: Exchange) -> Json:
 )
 def file(uploaded: Exchange, *later: Exchange, content: str) -> Judgement:
     """`later` asked for the file's record or its content."""
-    size = len(content.encode())
-    fields = {"id": NAME, "object": exactly("file"), "purpose": exactly("batch"), "created_at": UNIX_TIME}
-    fields |= {"filename": NAME, "bytes": Kind(str(size), lambda value: value == size)}
-    if broken := misfit(body_of(uploaded), fields, "the file"):
+    owed = {"id": Name, "object": one_of("file"), "purpose": one_of("batch"), "created_at": UnixTime}
+    owed |= {"filename": Name, "bytes": one_of(len(content.encode()))}
+    if broken := misfit(body_of(uploaded), fields(**owed), "the file"):
         return broken
     for one in (one for one in later if one.accepted):
         if not one.request.path.endswith("/content"):
-            same = {name: exactly(body_of(uploaded)[name]) for name in ("id", "filename")}
-            if broken := misfit(body_of(one), fields | same, "the file's record"):
+            same = {name: one_of(body_of(uploaded)[name]) for name in ("id", "filename")}
+            if broken := misfit(body_of(one), fields(**owed | same), "the file's record"):
                 return broken
         elif one.body.strip() != content.encode().strip():
             return Broken(f"the uploaded content, {shown(content)}", shown(one.body.decode(errors="replace")))
@@ -57,8 +56,11 @@ def file(uploaded: Exchange, *later: Exchange, content: str) -> Judgement:
 def file_deleted(deletion: Exchange, later: Exchange) -> Judgement:
     if not deletion.ok:
         return None
-    confirmed = {"id": NAME, "deleted": Kind("true", lambda value: value is True)}
-    return misfit(body_of(deletion), confirmed, "a deletion") or judge_refused(later, "a deleted file's content", 404)
+    if body_of(deletion).get("deleted") is not True:
+        return Broken("`deleted: true`", shown(body_of(deletion)))
+    return misfit(body_of(deletion), fields(id=Name), "a deletion") or judge_refused(
+        later, "a deleted file's content", 404
+    )
 
 
 @rule(
@@ -73,16 +75,16 @@ def file_deleted(deletion: Exchange, later: Exchange) -> Judgement:
 def batch_object(created: Exchange, seen: Exchange) -> Judgement:
     if not seen.accepted:
         return judge_served(seen, "a request for a batch that was just created")
-    fields = {name: exactly(created.request.json[name]) for name in ("endpoint", "input_file_id", "completion_window")}
-    fields |= {
-        "id": NAME if seen is created else exactly(body_of(created).get("id", "")),
-        "object": exactly("batch"),
-        "status": Kind(f"one of {', '.join(_STATUSES)}", lambda value: value in _STATUSES),
-        "created_at": UNIX_TIME,
+    owed = {name: one_of(created.request.json[name]) for name in ("endpoint", "input_file_id", "completion_window")}
+    owed |= {
+        "id": Name if seen is created else one_of(body_of(created).get("id", "")),
+        "object": one_of("batch"),
+        "status": one_of(*_STATUSES),
+        "created_at": UnixTime,
     }
     counts = as_dict(body_of(seen).get("request_counts"))
-    counted = dict.fromkeys(("total", "completed", "failed") if counts else (), INDEX)
-    return misfit(body_of(seen), fields, "the batch") or misfit(counts, counted, "request_counts") or HELD
+    counted = fields(total=Index, completed=Index, failed=Index) if counts else None
+    return misfit(body_of(seen), fields(**owed), "the batch") or misfit(counts, counted, "request_counts") or HELD
 
 
 @rule(
@@ -99,13 +101,13 @@ def record(created: Exchange, ended: Exchange, *later: Exchange) -> Judgement:
     batch, metadata = body_of(ended), created.request.json.get("metadata")
     if batch.get("status") not in OVER:
         return None
-    fields = {name: UNIX_TIME for name, value in batch.items() if name.endswith("_at") and value is not None}
-    fields[f"{batch['status']}_at"] = UNIX_TIME
-    if metadata:
-        fields["metadata"] = Kind(shown(metadata), lambda value: metadata.items() <= as_dict(value).items())
-    final = {"status": exactly(batch["status"])}
+    times = {name: UnixTime for name, value in batch.items() if name.endswith("_at") and value is not None}
+    times[f"{batch['status']}_at"] = UnixTime
+    if metadata and not metadata.items() <= as_dict(batch.get("metadata")).items():
+        return Broken(f"the metadata {shown(metadata)}", shown(batch.get("metadata")))
+    final = fields(status=one_of(batch["status"]))
     flaws = (misfit(body_of(one), final, "a batch that was over") for one in later if one.ok)
-    return misfit(batch, fields, "the batch") or next(filter(None, flaws), HELD)
+    return misfit(batch, fields(**times), "the batch") or next(filter(None, flaws), HELD)
 
 
 @rule(

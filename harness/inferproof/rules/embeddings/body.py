@@ -3,14 +3,14 @@
 from inferproof.api.exchange import Exchange
 from inferproof.api.values import as_dict, as_int
 from inferproof.rules.embeddings.vectors import decoded, input_count, is_embedding, is_sound, items
-from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, exactly, misfit
+from inferproof.rules.fields import Index, Name, Object, Objects, fields, misfit, one_of
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.sources import sdk, spec
 from inferproof.vocabulary import Stage
 
 PARSING = sdk("lib/_parsing/_embeddings.py")
-_BODY = {"object": exactly("list"), "model": NAME, "data": OBJECTS}
-_ITEM = {"object": exactly("embedding"), "index": INDEX}
+_BODY = fields(object=one_of("list"), model=Name, data=Objects)
+_ITEM = fields(object=one_of("embedding"), index=Index)
 
 
 def _wants_base64(exchange: Exchange) -> bool:
@@ -84,7 +84,7 @@ def usage(exchange: Exchange) -> Judgement:
     prompt = as_int(counts.get("prompt_tokens")) or 0
     sound = prompt > 0 and as_int(counts.get("total_tokens")) == prompt
     expected = "prompt_tokens above zero, and total_tokens equal to it"
-    return misfit(body, {"usage": OBJECT}, "the body") or expect(sound, expected, shown(counts))
+    return misfit(body, fields(usage=Object), "the body") or expect(sound, expected, shown(counts))
 
 
 @universal_rule(

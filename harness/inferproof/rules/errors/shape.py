@@ -5,11 +5,13 @@ import re
 from inferproof.api.exchange import CHAT, RESPONSES, Ending, Exchange
 from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.rules import sources
-from inferproof.rules.fields import NAME, TEXT_OR_NULL, misfit
+from inferproof.rules.fields import Name, fields, misfit, optional
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 
+_ERROR = fields(message=Name, type=optional(str))
+_PARAM, _CODE = fields(param=optional(str)), fields(code=optional(str))
 _REQUEST_IDS = sources.sdk("_exceptions.py")
 _STACK_TRACE = re.compile(
     rb'Traceback \(most recent call last\)|File \\?"[^"]{1,300}\.py\\?", line \d|goroutine \d+ \['
@@ -33,10 +35,10 @@ def _shape(exchange: Exchange) -> Judgement:
     body = as_dict(exchange.reply.json)
     error = body.get("error")
     if not isinstance(error, dict):
-        flat = error is None and NAME.fits(body.get("message"))
+        flat = error is None and as_str(body.get("message"))
         got = f"HTTP {exchange.status}: {shown(exchange.body.decode(errors='replace'))}"
         return Broken("JSON with an `error` object", got, Tolerance.FLAT_ERROR if flat else None)
-    if broken := misfit(error, {"message": NAME, "type": TEXT_OR_NULL}, "an error"):
+    if broken := misfit(error, _ERROR, "an error"):
         return broken
     return expect(bool(error.get("type")), "an error with a `type`", shown(error), Tolerance.UNTYPED_ERROR)
 
@@ -81,7 +83,7 @@ def shape(exchange: Exchange) -> Judgement:
     error = next((chunk["error"] for chunk in exchange.reply.chunks if chunk.get("error")), None)
     if error is None:
         return None
-    return expect(NAME.fits(as_dict(error).get("message")), "an error event with `error.message`", shown(error))
+    return expect(bool(as_str(as_dict(error).get("message"))), "an error event with `error.message`", shown(error))
 
 
 @universal_rule(
@@ -104,21 +106,21 @@ def route_shape(exchange: Exchange) -> Judgement:
     source=sources.spec("Error"),
     stage=Stage.GATEWAY,
 )
-def fields(exchange: Exchange) -> Judgement:
+def error_fields(exchange: Exchange) -> Judgement:
     if not _is_error(exchange):
         return None
     body = as_dict(exchange.reply.json)
     error = as_dict(body.get("error", body))
     if "message" not in error:
         return None
-    if broken := misfit(error, {"param": TEXT_OR_NULL}, "an error"):
+    if broken := misfit(error, _PARAM, "an error"):
         return broken
     for name in ("type", "param", "code"):
         if error.get(name) in ("None", "undefined"):
             return Broken(f"a name or null in `{name}`", f"the string {shown(error[name])}")
     if as_int(error.get("code")) is not None:
         return Broken("a name or null in `code`", shown(error["code"]), Tolerance.NUMERIC_ERROR_CODE)
-    return misfit(error, {"code": TEXT_OR_NULL}, "an error") or HELD
+    return misfit(error, _CODE, "an error") or HELD
 
 
 @universal_rule(

@@ -5,7 +5,7 @@ from typing import Any
 
 from inferproof.api.exchange import RESPONSES, Ending, Exchange
 from inferproof.api.values import as_dict, as_int, as_list, as_str
-from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, Kind, exactly, misfit
+from inferproof.rules.fields import Index, Name, Object, Objects, Seconds, fields, misfit, one_of
 from inferproof.rules.json_text import flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.sources import spec
@@ -15,20 +15,21 @@ Json = dict[str, Any]
 ENDS = ("response.completed", "response.incomplete", "response.failed")
 _STATUSES = ("completed", "incomplete", "failed", "in_progress", "queued", "cancelled")
 _REASONS = ("max_output_tokens", "content_filter", "max_messages", "steered", "reasoning_deadline_exceeded")
-_RESPONSE = {
-    "id": NAME,
-    "object": exactly("response"),
-    "created_at": Kind("Unix seconds", lambda value: type(value) in (int, float) and 0 <= value < 10**11),
-    "model": NAME,
-    "status": Kind(f"one of {', '.join(_STATUSES)}", lambda value: value in _STATUSES),
-    "output": OBJECTS,
-}
+_RESPONSE = fields(
+    id=Name,
+    object=one_of("response"),
+    created_at=Seconds,
+    model=Name,
+    status=one_of(*_STATUSES),
+    output=Objects,
+)
 _ITEMS = {
-    "message": {"id": NAME, "role": exactly("assistant"), "content": OBJECTS},
-    "function_call": {"call_id": NAME, "name": NAME, "arguments": TEXT},
+    "message": fields(id=Name, role=one_of("assistant"), content=Objects),
+    "function_call": fields(call_id=Name, name=Name, arguments=str),
 }
-_PART_TYPE = Kind("'output_text' or 'refusal'", lambda value: value in ("output_text", "refusal"))
-_USAGE = {"input_tokens": INDEX, "output_tokens": INDEX, "total_tokens": INDEX}
+_ITEM = fields(type=Name)
+_TEXT_PART, _OTHER_PART = fields(text=str), fields(type=one_of("output_text", "refusal"))
+_USAGE = fields(input_tokens=Index, output_tokens=Index, total_tokens=Index)
 
 
 def is_response(exchange: Exchange) -> bool:
@@ -57,10 +58,9 @@ def _misfits(response: Json) -> Iterator[Broken | None]:
         yield Broken(f"a different `{name}` for each item", shown(ids)) if len(set(ids)) < len(ids) else None
     for item in output_of(response):
         kind = as_str(item.get("type"))
-        yield misfit(item, {"type": NAME} | _ITEMS.get(kind, {}), f"a {kind or 'new'} item")
+        yield misfit(item, _ITEMS.get(kind, _ITEM), f"a {kind or 'new'} item")
         for part in map(as_dict, as_list(item.get("content")) if kind == "message" else []):
-            text = {"text": TEXT} if part.get("type") == "output_text" else {}
-            yield misfit(part, {"type": _PART_TYPE} | text, "a message's part")
+            yield misfit(part, _TEXT_PART if part.get("type") == "output_text" else _OTHER_PART, "a message's part")
 
 
 @universal_rule(
@@ -94,7 +94,7 @@ def status_details(exchange: Exchange) -> Judgement:
     if status == "completed" and as_dict(details).get("reason"):
         return Broken("'incomplete', or no reason for being so", f"'completed', with {shown(details)}")
     if status == "failed":
-        return misfit(response, {"error": OBJECT}, "a failed response") or HELD
+        return misfit(response, fields(error=Object), "a failed response") or HELD
     if status in ("in_progress", "queued") and not exchange.request.json.get("background"):
         return Broken("a final status", shown(status))
     return None

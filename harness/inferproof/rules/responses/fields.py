@@ -6,66 +6,59 @@ from typing import Any
 
 from inferproof.api.exchange import Exchange
 from inferproof.api.values import as_dict, as_int, as_list, as_str
-from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, Kind, exactly, misfit
+from inferproof.rules.fields import Index, Name, Object, Objects, fields, misfit, one_of, optional
 from inferproof.rules.responses.body import ENDS, Json, output_of, response_of
 from inferproof.rules.responses.events import events_of
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, shown, universal_rule
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
-
-def _or_null(kind: Kind) -> Kind:
-    return Kind(f"{kind.description}, or null", lambda value: value is None or kind.fits(value))
-
-
-def _one_of(*names: str) -> Kind:
-    return Kind(f"one of {', '.join(names)}", lambda value: value in names)
-
-
-_BOOLEAN = Kind("true or false", lambda value: type(value) is bool)
-_NUMBER = Kind("a number", lambda value: type(value) in (int, float))
-_OVER = _one_of("completed", "incomplete")
+_OVER = fields(status=optional(one_of("completed", "incomplete")))
+_BEGUN = fields(status=optional(one_of("in_progress", "queued")))
 _OPTIONAL = {
-    **dict.fromkeys(("error", "incomplete_details", "metadata", "reasoning", "text", "usage"), OBJECT),
-    **dict.fromkeys(("temperature", "top_p", "completed_at"), _NUMBER),
-    **dict.fromkeys(("previous_response_id", "user", "service_tier"), TEXT),
-    **dict.fromkeys(("max_output_tokens", "max_tool_calls", "top_logprobs"), INDEX),
-    **dict.fromkeys(("store", "background"), _BOOLEAN),
-    "truncation": _one_of("auto", "disabled"),
+    **dict.fromkeys(("error", "incomplete_details", "metadata", "reasoning", "text", "usage"), Object),
+    **dict.fromkeys(("temperature", "top_p", "completed_at"), float),
+    **dict.fromkeys(("previous_response_id", "user", "service_tier"), str),
+    **dict.fromkeys(("max_output_tokens", "max_tool_calls", "top_logprobs"), Index),
+    **dict.fromkeys(("store", "background"), bool),
+    "truncation": one_of("auto", "disabled"),
 }
-_RESPONSE = {
-    "id": NAME,
-    "object": exactly("response"),
-    "created_at": _NUMBER,
-    "model": NAME,
-    "output": OBJECTS,
-    "tools": OBJECTS,
-    "parallel_tool_calls": _BOOLEAN,
-    "tool_choice": Kind(
-        "a mode, or an object with a type",
-        lambda value: value in ("none", "auto", "required") or bool(as_dict(value).get("type")),
-    ),
-    **{name: _or_null(kind) for name, kind in _OPTIONAL.items()},
+_RESPONSE = fields(
+    id=Name,
+    object=one_of("response"),
+    created_at=float,
+    model=Name,
+    output=Objects,
+    tools=Objects,
+    parallel_tool_calls=bool,
+    **{name: optional(kind) for name, kind in _OPTIONAL.items()},
+)
+_MODE = fields(tool_choice=one_of("none", "auto", "required"))
+_TYPED, _NAMED = fields(type=Name), fields(name=Name)
+_FORMAT = fields(name=Name, schema=Object)
+_DETAILS = {
+    "input_tokens_details": fields(cached_tokens=Index),
+    "output_tokens_details": fields(reasoning_tokens=Index),
 }
-_DETAILS = {"input_tokens_details": "cached_tokens", "output_tokens_details": "reasoning_tokens"}
+_USAGE = fields(**dict.fromkeys(_DETAILS, Object))
 _ITEMS = {
-    "message": {"id": NAME, "role": exactly("assistant"), "content": OBJECTS, "status": NAME},
-    "function_call": {"id": _or_null(NAME), "call_id": NAME, "name": NAME, "arguments": TEXT},
-    "reasoning": {"id": NAME, "summary": OBJECTS, "content": _or_null(OBJECTS)},
+    "message": fields(id=Name, role=one_of("assistant"), content=Objects, status=Name),
+    "function_call": fields(id=optional(Name), call_id=Name, name=Name, arguments=str),
+    "reasoning": fields(id=Name, summary=Objects, content=optional(Objects)),
 }
-_OUTPUT_TEXT = {"text": TEXT, "annotations": OBJECTS, "logprobs": _or_null(OBJECTS)}
-_IN_ITEM = {"item_id": NAME, "output_index": INDEX}
-_IN_PART = _IN_ITEM | {"content_index": INDEX}
+_OUTPUT_TEXT = fields(text=str, annotations=Objects, logprobs=optional(Objects))
+_IN_ITEM = {"item_id": Name, "output_index": Index}
+_IN_PART = _IN_ITEM | {"content_index": Index}
 _EVENTS = {
-    **{f"output_item.{step}": {"output_index": INDEX, "item": OBJECT} for step in ("added", "done")},
-    **{f"content_part.{step}": _IN_PART | {"part": OBJECT} for step in ("added", "done")},
-    **{step: {"response": OBJECT} for step in ("created", "in_progress")},
-    "output_text.delta": _IN_PART | {"delta": TEXT, "logprobs": OBJECTS},
-    "output_text.done": _IN_PART | {"text": TEXT, "logprobs": OBJECTS},
-    "reasoning_text.delta": _IN_PART | {"delta": TEXT},
-    "reasoning_summary_text.delta": _IN_ITEM | {"summary_index": INDEX, "delta": TEXT},
-    "function_call_arguments.delta": _IN_ITEM | {"delta": TEXT},
-    "function_call_arguments.done": _IN_ITEM | {"arguments": TEXT},
+    **{f"output_item.{step}": fields(output_index=Index, item=Object) for step in ("added", "done")},
+    **{f"content_part.{step}": fields(**_IN_PART, part=Object) for step in ("added", "done")},
+    **{step: fields(response=Object) for step in ("created", "in_progress")},
+    "output_text.delta": fields(**_IN_PART, delta=str, logprobs=Objects),
+    "output_text.done": fields(**_IN_PART, text=str, logprobs=Objects),
+    "reasoning_text.delta": fields(**_IN_PART, delta=str),
+    "reasoning_summary_text.delta": fields(**_IN_ITEM, summary_index=Index, delta=str),
+    "function_call_arguments.delta": fields(**_IN_ITEM, delta=str),
+    "function_call_arguments.done": fields(**_IN_ITEM, arguments=str),
 }
 _UNREADABLE = ("responses.shape", "responses.event-numbers", "responses.event-order", "responses.stream-end")
 
@@ -76,35 +69,37 @@ def _of_part(part: Any) -> Broken | None:
 
 def _of_item(item: Json) -> Iterator[Broken | None]:
     kind = as_str(item.get("type"))
-    yield misfit(item, _ITEMS.get(kind, {}), f"a {kind} item")
+    yield misfit(item, _ITEMS.get(kind), f"a {kind} item")
     yield from map(_of_part, as_list(item.get("content")) if kind == "message" else [])
 
 
 def _of_response(response: Json) -> Iterator[Broken | None]:
     yield misfit(response, _RESPONSE, "the response")
+    choice = response.get("tool_choice")
+    yield misfit(choice, _TYPED, "tool_choice") if isinstance(choice, dict) else misfit(response, _MODE, "the response")
     for tool in map(as_dict, as_list(response.get("tools"))):
-        yield misfit(tool, {"name": NAME} if tool.get("type") == "function" else {"type": NAME}, "a tool")
+        yield misfit(tool, _NAMED if tool.get("type") == "function" else _TYPED, "a tool")
     if (wanted := as_dict(as_dict(response.get("text")).get("format"))).get("type") == "json_schema":
-        yield misfit(wanted, {"name": NAME, "schema": OBJECT}, "text.format")
+        yield misfit(wanted, _FORMAT, "text.format")
     if usage := as_dict(response.get("usage")):
-        yield misfit(usage, dict.fromkeys(_DETAILS, OBJECT), "usage")
-        yield from (misfit(as_dict(usage.get(name)), {count: INDEX}, name) for name, count in _DETAILS.items())
+        yield misfit(usage, _USAGE, "usage")
+        yield from (misfit(as_dict(usage.get(name)), owed, name) for name, owed in _DETAILS.items())
     for item in output_of(response):
         yield from _of_item(item)
         if response.get("status") == "completed":
-            yield misfit(item, {"status": _or_null(_OVER)}, "an item of a completed response")
+            yield misfit(item, _OVER, "an item of a completed response")
 
 
 def _of_event(event: Json, *, completed: bool) -> Iterator[Broken | None]:
     kind = as_str(event.get("type"))
-    yield misfit(event, _EVENTS.get(kind.removeprefix("response."), {}), kind)
+    yield misfit(event, _EVENTS.get(kind.removeprefix("response.")), kind)
     if kind in ("response.created", "response.in_progress"):
         yield from _of_response(as_dict(event.get("response")))
-        yield misfit(as_dict(event.get("response")), {"status": _or_null(_one_of("in_progress", "queued"))}, kind)
+        yield misfit(as_dict(event.get("response")), _BEGUN, kind)
     elif "item" in event:
         yield from _of_item(as_dict(event["item"]))
         if completed and kind.endswith(".done"):
-            yield misfit(as_dict(event["item"]), {"status": _or_null(_OVER)}, kind)
+            yield misfit(as_dict(event["item"]), _OVER, kind)
     elif "part" in event:
         yield _of_part(event["part"])
 

@@ -5,20 +5,33 @@ from typing import Any
 from inferproof.api.exchange import CHAT, Exchange
 from inferproof.api.values import as_dict, as_list
 from inferproof.rules import sources
-from inferproof.rules.fields import INDEX, OBJECT, OBJECTS, TEXT, Kind, exactly, misfit
+from inferproof.rules.fields import Filled, Index, Object, Objects, Shape, fields, misfit, one_of, optional
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, shown, universal_rule
 from inferproof.rules.scope import is_completion
 from inferproof.vocabulary import Stage
 
 _CHUNKS_AT_EACH_END = 3  # those between are made by the same code, and load tests judge many thousands a second
-_COUNTS = Kind("an object with the three counts", lambda value: type(value) is dict and value != {})
-_BODY = {"system_fingerprint": TEXT, "service_tier": TEXT, "usage": _COUNTS}
-_USAGE = {"prompt_tokens_details": OBJECT, "completion_tokens_details": OBJECT}
-_DETAILS = dict.fromkeys(("audio_tokens", "accepted_prediction_tokens", "rejected_prediction_tokens"), INDEX)
-_CHOICE = {"logprobs": OBJECT}
-_LOGPROBS = {"content": OBJECTS, "refusal": OBJECTS}
-_MESSAGE = {"role": exactly("assistant"), "refusal": TEXT, "reasoning_content": TEXT}
-_MESSAGE |= {"tool_calls": OBJECTS, "annotations": OBJECTS, "function_call": OBJECT, "audio": OBJECT}
+
+
+def _optional(**kinds: Any) -> Shape:
+    return fields(**{name: optional(kind) for name, kind in kinds.items()})
+
+
+_BODY = _optional(system_fingerprint=str, service_tier=str, usage=Filled)
+_DETAILED = ("prompt_tokens_details", "completion_tokens_details")
+_USAGE = _optional(**dict.fromkeys(_DETAILED, Object))
+_DETAILS = _optional(audio_tokens=Index, accepted_prediction_tokens=Index, rejected_prediction_tokens=Index)
+_CHOICE = _optional(logprobs=Object)
+_LOGPROBS = _optional(content=Objects, refusal=Objects)
+_MESSAGE = _optional(
+    role=one_of("assistant"),
+    refusal=str,
+    reasoning_content=str,
+    tool_calls=Objects,
+    annotations=Objects,
+    function_call=Object,
+    audio=Object,
+)
 
 
 @universal_rule(
@@ -49,7 +62,7 @@ def optional_fields(exchange: Exchange) -> Judgement:
 def _in_usage(usage: Any) -> Broken | None:
     if not usage:
         return None
-    details = (_misfit(usage.get(name), _DETAILS, f"`{name}`") for name in _USAGE)
+    details = (_misfit(usage.get(name), _DETAILS, f"`{name}`") for name in _DETAILED)
     return _misfit(usage, _USAGE, "`usage`") or next(filter(None, details), None)
 
 
@@ -61,8 +74,5 @@ def _in_choice(choice: dict[str, Any]) -> Broken | None:
     )
 
 
-def _misfit(body: Any, fields: dict[str, Kind], where: str) -> Broken | None:
-    for name, value in as_dict(body).items():
-        if value is not None and name in fields and not fields[name].fits(value):
-            return misfit(body, {name: fields[name]}, where)
-    return None
+def _misfit(body: Any, owed: Shape, where: str) -> Broken | None:
+    return misfit(body, owed, where) if isinstance(body, dict) else None

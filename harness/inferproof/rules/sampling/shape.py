@@ -5,7 +5,7 @@ import re
 from inferproof.api.exchange import CHAT, COMPLETIONS, EMBEDDINGS, Exchange
 from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.rules import sources
-from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, TEXT_OR_NULL, UNIX_TIME, exactly, misfit
+from inferproof.rules.fields import Index, Name, Object, Objects, UnixTime, fields, misfit, one_of, optional
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.rules.scope import is_completion, is_completion_stream, is_whole_completion
 from inferproof.target.tolerances import Tolerance
@@ -13,11 +13,11 @@ from inferproof.vocabulary import Stage
 
 _SCHEMA = sources.spec("CreateChatCompletionResponse and CreateCompletionResponse")
 _ENVELOPES = {
-    route: {"choices": OBJECTS, "id": NAME, "object": exactly(name), "created": UNIX_TIME, "model": NAME}
+    route: fields(choices=Objects, id=Name, object=one_of(name), created=UnixTime, model=Name)
     for route, name in ((CHAT, "chat.completion"), (COMPLETIONS, "text_completion"))
 }
-_CHOICES = {CHAT: {"index": INDEX, "message": OBJECT}, COMPLETIONS: {"index": INDEX, "text": TEXT}}
-_MESSAGE = {"role": exactly("assistant"), "content": TEXT_OR_NULL}
+_CHOICES = {CHAT: fields(index=Index, message=Object), COMPLETIONS: fields(index=Index, text=str)}
+_MESSAGE = fields(role=one_of("assistant"), content=optional(str))
 _LEGACY_FINISHES = ("stop", "length", "content_filter")
 _FINISHES = {CHAT: (*_LEGACY_FINISHES, "tool_calls", "function_call"), COMPLETIONS: _LEGACY_FINISHES}
 _OWN_FINISHES = ("stop_sequence", "eos_token", "abort")

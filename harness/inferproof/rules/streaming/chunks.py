@@ -7,7 +7,7 @@ from typing import Any
 from inferproof.api.exchange import CHAT, COMPLETIONS, Exchange
 from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.rules import sources
-from inferproof.rules.fields import INDEX, NAME, OBJECT, OBJECTS, TEXT, TEXT_OR_NULL, UNIX_TIME, exactly, misfit
+from inferproof.rules.fields import Index, Name, Object, Objects, UnixTime, fields, misfit, one_of, optional
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, shown, universal_rule
 from inferproof.rules.scope import is_closed_stream, is_completion_stream
 from inferproof.target.tolerances import Tolerance
@@ -16,12 +16,12 @@ from inferproof.vocabulary import Stage
 _CHUNK_SCHEMA = sources.spec("CreateChatCompletionStreamResponse")
 _FRAMING = ("streaming.encoding", "streaming.event-end", "streaming.event-data")
 _HEADS = {
-    route: {"id": NAME, "object": exactly(name), "created": UNIX_TIME, "model": NAME}
+    route: fields(id=Name, object=one_of(name), created=UnixTime, model=Name)
     for route, name in ((CHAT, "chat.completion.chunk"), (COMPLETIONS, "text_completion"))
 }
-_CHOICES = {"choices": OBJECTS}
-_ENTRIES = {CHAT: {"index": INDEX, "delta": OBJECT}, COMPLETIONS: {"index": INDEX, "text": TEXT}}
-_DELTA = {"content": TEXT_OR_NULL}
+_CHOICES = fields(choices=Objects)
+_ENTRIES = {CHAT: fields(index=Index, delta=Object), COMPLETIONS: fields(index=Index, text=str)}
+_DELTA = fields(content=optional(str))
 _OUTPUTS = ("content", "tool_calls", "reasoning_content", "reasoning", "refusal")
 _FEWEST_PIECES = 4  # fewer could repeat each other by chance
 

@@ -16,7 +16,7 @@ from inferproof.rules.errors import requests, shape
 
 @check(
     [
-        *(shape.status, shape.shape, shape.fields, shape.consistent, shape.request_id),
+        *(shape.status, shape.shape, shape.error_fields, shape.consistent, shape.request_id),
         *(requests.not_retried, requests.malformed, requests.out_of_range, requests.before_stream),
         requests.no_hang,
     ],
