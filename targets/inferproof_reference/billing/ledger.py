@@ -1,4 +1,4 @@
-"""The ledger. Charges gather in memory and are written together, so no call waits for the disk."""
+"""The ledger. Charges gather in a journal and are written together, so no call waits for the disk."""
 
 import asyncio
 import logging
@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from inferproof_reference.billing.charges import EXACT, written
 from inferproof_reference.billing.database import Database
+from inferproof_reference.billing.journal import Journal
 from inferproof_reference.call import Charge, Json
 
 log = logging.getLogger(__name__)
@@ -24,21 +25,29 @@ def insert_charges(connection: sqlite3.Connection, charges: list[Charge]) -> Non
 class Ledger:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.pending: list[Charge] = []
+        self._journal = Journal(database.path)
+        self.pending = self._journal.recover()
+        self._flushing, self._failing = asyncio.Lock(), False
 
     def record(self, charge: Charge) -> None:
         if charge.batch_id is None:  # a batch's line is charged in the transaction that stores its result
             self.pending.append(charge)
+            self._journal.append(charge)
 
     async def flush(self) -> None:
-        charges, self.pending = self.pending, []
-        if not charges:
-            return
-        try:
-            await self._database.write(insert_charges, charges)
-        except sqlite3.Error as error:
-            self.pending[:0] = charges
-            log.error("%d charges wait in memory, since the ledger cannot be written: %s", len(self.pending), error)
+        async with self._flushing:
+            # While the ledger is failing, one file grows: a new one for each try would use up the descriptors.
+            charges, files = self.pending[:], [] if self._failing else self._journal.seal()
+            try:
+                if charges:
+                    await self._database.write(insert_charges, charges)
+            except sqlite3.Error as error:
+                self._failing = True
+                log.error("%d charges wait, since the ledger cannot be written: %s", len(self.pending), error)
+            else:
+                self._failing = False
+                del self.pending[: len(charges)]
+                self._journal.discard(files)
 
     async def flush_every(self, interval_s: float) -> None:
         while True:

@@ -10,15 +10,15 @@ import orjson
 from inferproof_reference.billing import batches
 from inferproof_reference.billing.database import Database
 from inferproof_reference.call import Account, Call, Charge, Json
-from inferproof_reference.config import Key
 from inferproof_reference.pipeline import Pipeline
-from inferproof_reference.refusals import from_exception
+from inferproof_reference.refusals import ApiError, from_exception
 from inferproof_reference.routes.inference import OPERATIONS
 
 log = logging.getLogger(__name__)
 
 RETRY_S = 1.0
-# An engine that is away or full is waited for. One that fails on the line itself gets this many tries.
+# A key at its limit, or an engine that is away or full, is waited for. One that
+# fails on the line itself gets this many tries.
 TRIES = 3
 
 
@@ -58,20 +58,25 @@ class BatchRunner:
                     batch = await self._database.read(batches.find_batch, account, batch_id)
                     if not batches.is_running(batch):
                         return
-                    response, charge = await self._answer(account, batch, body)
+                    response, charge, may_pass = await self._answer(account, batch, body)
                 failures += response["status_code"] in (500, 502, 504)
-                if response["status_code"] < 429 or failures == TRIES:
+                if not may_pass or failures == TRIES:
                     await self._database.write(batches.finish_line, account, batch_id, number, response, charge)
                     break
                 await asyncio.sleep(RETRY_S)
 
-    async def _answer(self, account: str, batch: Json, body: bytes) -> tuple[Json, Charge | None]:
+    async def _answer(self, account: str, batch: Json, body: bytes) -> tuple[Json, Charge | None, bool]:
+        """The response, its charge, and whether it is a failure that waiting may cure."""
         call = Call(batch["endpoint"], {}, batch["id"])
-        call.account = Account(account, Key.model_construct())  # no limits: batches have a queue of their own
+        may_pass = False
         try:
+            if account not in self._pipeline.config.keys:
+                raise ApiError(401, "The API key that made this batch has been removed.", code="invalid_api_key")
+            call.account = Account(account, self._pipeline.config.keys[account])
             operation = await asyncio.to_thread(OPERATIONS[call.route], call, orjson.loads(body) | {"stream": None})
             status, reply = 200, await operation.answer(self._pipeline)
         except Exception as error:
             refusal = from_exception(error)
             status, reply = refusal.status, call.error_body(refusal)
-        return {"status_code": status, "request_id": call.id, "body": reply}, call.charge
+            may_pass = status >= 500 or refusal.retry_after_s is not None
+        return {"status_code": status, "request_id": call.id, "body": reply}, call.charge, may_pass

@@ -85,6 +85,17 @@ def test_a_batch_costs_half_and_sorts_its_results(bench, encoding):
     assert [Decimal(each["cost"]) for each in client.charges(batch_id=batch.id)] == [COST / 2] * 2
 
 
+def test_a_batch_runs_under_its_keys_limits(bench):
+    engine = bench.engine(GOOD)
+    client = bench.gateway(engine, limits={"requests": 2, "tokens": 200, "window_s": 600})
+    batch = submit(client, [line("too large", max_tokens=200), *(line(number, max_tokens=5) for number in range(9))])
+    eventually(lambda: client.sdk.batches.retrieve(batch.id).request_counts.completed == 2)
+    assert client.chat(max_tokens=5).status_code == 429
+    client.sdk.batches.cancel(batch.id)
+    assert when(client, batch, "cancelled").request_counts.model_dump() == {"total": 10, "completed": 2, "failed": 1}
+    assert len(engine.bodies) == 2
+
+
 def test_a_bad_file_fails_the_batch_with_line_numbers(bench):
     client = bench.gateway(bench.engine(GOOD))
     batch = submit(client, [line("a"), "{", line("a")])
@@ -152,17 +163,18 @@ def test_two_gateways_on_one_ledger_charge_a_line_once(bench, tmp_path):
     assert when(other, batch, "completed").request_counts.completed == len(one.charges()) == 6
 
 
-def test_kill_9_loses_only_unwritten_charges_and_sigterm_none(bench, tmp_path):
+def test_neither_kill_9_nor_sigterm_loses_the_charge_of_an_ended_call(bench, tmp_path):
     with start_pipeline(bench.engine(GOOD).facts, tmp_path, {"billing": {"flush_interval_s": 600}}) as pipeline:
         client = Client(pipeline.base_url, pipeline.api_key, "toy")
         seen = client.chat().headers["x-request-id"]
         client.charges()  # a statement is written before it is shown
-        client.chat()
+        before_kill = client.chat().headers["x-request-id"]
         pipeline.restart()
         before_sigterm = client.chat().headers["x-request-id"]
         pipeline.child.stop(grace_s=60)
         pipeline.restart()
-        assert [each["request_id"] for each in client.charges()] == [seen, before_sigterm]
+        assert [each["request_id"] for each in client.charges()] == [seen, before_kill, before_sigterm]
+        assert list(tmp_path.glob("*-charges-*")) == []
 
 
 def test_a_version_1_ledger_opens_with_its_charges_files_and_unfinished_batch(bench, tmp_path, monkeypatch):

@@ -77,7 +77,7 @@ def reference_rig(job: Job, engine: RunningEngine, overrides: Mapping[str, Any])
             slots_within_s=config.limiter.lease_s + _SLACK_S,
             keep_alive_within_s=config.server.keep_alive_s + 1.0,
         )
-        ledger = Ledger(config.billing.ledger, loss_s=config.billing.flush_interval_s + 0.5)
+        ledger = Ledger(config.billing.ledger, loss_s=0.5)
         rig = Rig("reference", own_job, caller, links, promises, upstream, ledger, config.keys["default"].concurrency)
         times_s = reply.reply.token_times_s
         token_s = (times_s[-1] - times_s[0]) / (len(times_s) - 1) if len(times_s) > 1 else 0.0
