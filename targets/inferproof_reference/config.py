@@ -1,9 +1,10 @@
 """The gateway's configuration: one TOML file, one table per concern. docs/reference.md describes every key."""
 
-from collections.abc import Iterable
+import ipaddress
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -32,6 +33,7 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$", max_length=
 Text = Annotated[str, Field(min_length=1)]
 Price = Annotated[Decimal, Field(ge=0, max_digits=18, decimal_places=9)]
 Pool = Literal["large", "small", "embedding"]
+Unscreened = Literal["images", "audio", "files", "token_ids"]
 
 
 class Server(Settings):
@@ -43,6 +45,13 @@ class Server(Settings):
     keep_alive_s: Seconds = 5.0
     drain_s: Seconds = 5.0
     timing_headers: bool = True
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host.lower() == "localhost"
 
 
 class Tls(Settings):
@@ -141,6 +150,16 @@ class Moderation(Settings):
     url: HttpUrl | None = None
     api_key_env: Text | None = None
     timeout_s: Seconds = 10.0
+    unscreened: list[Unscreened] | None = None
+
+    @property
+    def passes_unscreened(self) -> Sequence[str]:
+        """Phrases are about text, so by default they stop no picture. With no phrase there is no filter."""
+        if self.unscreened is not None:
+            return self.unscreened
+        if self.classifier != "phrases":
+            return ()
+        return ("images",) if self.phrases else get_args(Unscreened)
 
     @model_validator(mode="after")
     def _classifier_has_its_source(self) -> Self:

@@ -13,7 +13,7 @@ from inferproof_reference.call import Answer, Call, Conversation, Job, Json, Pro
 from inferproof_reference.config import Config
 from inferproof_reference.dispatch import Dispatch
 from inferproof_reference.generation import Generation, Measured, Outlet
-from inferproof_reference.postprocess.moderation import Classifier, strings_in, texts_in
+from inferproof_reference.postprocess.moderation import Classifier, allows_prompt_parts, strings_in, texts_in
 from inferproof_reference.refusals import invalid
 from inferproof_reference.router import Router, check_pool
 from inferproof_reference.tokenizer import check_window, fit_prompt
@@ -113,6 +113,9 @@ class Pipeline:
         texts = [text for prompt in prompts for text in texts_in(prompt, deployment.counter.decode, param)]
         texts += strings_in([options.get("tools"), options.get("response_format")])  # the model reads these too
         allowed = await self.classifier.allows(texts)
+        unscreened, decodes = self.config.moderation.passes_unscreened, deployment.counter.decode is not None
+        for prompt in prompts:
+            allowed = allowed and await allows_prompt_parts(self.classifier, prompt, unscreened, decodes, param)
         call.clock.lap("postprocess")
         if not allowed:
             raise invalid("The prompt was blocked by the content filter.", param, "content_filter", "postprocess")

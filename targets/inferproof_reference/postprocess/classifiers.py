@@ -1,6 +1,7 @@
 """The classifiers that score text: a Hugging Face model in this process, or a /v1/moderations endpoint."""
 
 import asyncio
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
@@ -8,10 +9,12 @@ import orjson
 
 from inferproof_base.errors import ConfigError, SetupError
 from inferproof_base.files import suggest
+from inferproof_reference.call import Json
 from inferproof_reference.config import Moderation
 from inferproof_reference.credentials import bearer
-from inferproof_reference.postprocess.moderation import Classifier, PhraseRules, Verdict
-from inferproof_reference.refusals import unavailable
+from inferproof_reference.postprocess.moderation import Classifier, Verdict, unscreenable
+from inferproof_reference.postprocess.phrases import PhraseRules
+from inferproof_reference.refusals import ApiError, unavailable
 
 # Apache-2.0, BERT-base in size, and scores six kinds of abuse independently, as /v1/moderations does.
 DEFAULT_MODEL = "unitary/toxic-bert"
@@ -90,23 +93,32 @@ class UrlClassifier(Classifier):
 
     async def classify(self, texts: list[str]) -> list[Verdict]:
         verdicts: list[Verdict] = []
+        for start in range(0, len(texts), TEXTS_PER_REQUEST):
+            verdicts += await self._verdicts(texts[start : start + TEXTS_PER_REQUEST], None)
+        return verdicts
+
+    async def classify_picture(self, url: str, param: str) -> Verdict:
+        picture = {"type": "image_url", "image_url": {"url": url}}
+        return (await self._verdicts([picture], unscreenable("images", param)))[0]
+
+    async def _verdicts(self, inputs: Sequence[str | Json], if_refused: ApiError | None) -> list[Verdict]:
         try:
-            for start in range(0, len(texts), TEXTS_PER_REQUEST):
-                verdicts += await self._ask(texts[start : start + TEXTS_PER_REQUEST])
+            return await self._ask(inputs, if_refused)
         except (aiohttp.ClientError, OSError, ValueError, LookupError, TypeError, AttributeError):
             message = "The content filter gave no verdict. Try again shortly."
             raise unavailable(message, "moderation_unavailable", "postprocess") from None
-        return verdicts
 
-    async def _ask(self, texts: list[str]) -> list[Verdict]:
-        body = orjson.dumps({"input": texts} | ({"model": self._settings.model} if self._settings.model else {}))
+    async def _ask(self, inputs: Sequence[str | Json], if_refused: ApiError | None) -> list[Verdict]:
+        body = orjson.dumps({"input": inputs} | ({"model": self._settings.model} if self._settings.model else {}))
         async with (
             asyncio.timeout(self._settings.timeout_s),
             self._session.post(self._url, data=body, headers=self._headers, allow_redirects=False) as reply,
         ):
+            if if_refused and reply.status in (400, 422):
+                raise if_refused
             results = orjson.loads(await reply.read())["results"]
         verdicts = []
-        for _, result in zip(texts, results, strict=True):
+        for _, result in zip(inputs, results, strict=True):
             flagged = {name for name, hit in result["categories"].items() if hit}
             if labels := self._settings.labels:
                 flagged &= set(labels)

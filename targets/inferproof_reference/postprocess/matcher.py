@@ -4,16 +4,9 @@ import re
 from collections.abc import Iterable
 
 
-def fold(text: str) -> str:
-    """Without letter case, and of the same length, so that a position means the same in both."""
-    folded = text.casefold()
-    return folded if len(folded) == len(text) else "".join(character.casefold()[0] for character in text)
-
-
 class Needles:
-    def __init__(self, needles: Iterable[str], *, ignore_case: bool = False) -> None:
-        self.ignore_case = ignore_case
-        self._needles = [fold(needle) if ignore_case else needle for needle in needles]
+    def __init__(self, needles: Iterable[str]) -> None:
+        self._needles = list(needles)
         self._longest = max(map(len, self._needles))
         # Most pieces of text hold no needle's first two characters, and this tells so in one step.
         openings = {re.escape(needle[:2]) for needle in self._needles}
@@ -48,13 +41,12 @@ class Matcher:
 
     def feed(self, text: str, last: bool) -> str:
         text = self._held + text
-        searched = fold(text) if self._needles.ignore_case else text
-        if not self._needles.opening.search(searched):
+        if not self._needles.opening.search(text):
             self._held = ""
             return text
-        if match := self._needles.first(searched):
+        if match := self._needles.first(text):
             self.matched, self._held = text[match[1] : match[0]], ""
             return text[: match[1]]
-        safe = len(text) if last else self._needles.undecided_from(searched)
+        safe = len(text) if last else self._needles.undecided_from(text)
         self._held = text[safe:]
         return text[:safe]

@@ -1,19 +1,21 @@
-"""Moderation of prompts and of output, by phrase rules or by a classifier that scores text."""
+"""Moderation of prompts and of output, whichever classifier judges them."""
 
 import abc
-import asyncio
 import re
-from collections.abc import Callable, Iterator
+import unicodedata
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from inferproof_reference.call import Conversation, Prompt
-from inferproof_reference.postprocess.matcher import Matcher, Needles, fold
-from inferproof_reference.refusals import invalid
+from inferproof_reference.refusals import ApiError, invalid
 from inferproof_reference.tokenizer.templates import text_of
 
-PHRASE_CATEGORY = "blocked-phrase"
-INLINE_CHARS = 64 << 10
+# Beside format and control characters: fillers, variation selectors and the like, which draw nothing.
+BLANKS = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u2800\u3164\ufe00-\ufe0f\uffa0\ufff0-\ufff8\U000e0000-\U000e0fff]"
+)
+PART_KINDS = {"image_url": "images", "input_audio": "audio", "file": "files"}
 SEGMENT_CHARS = 240
 SEGMENT_END = re.compile(r"[.!?]\s|[\n。！？]")
 
@@ -39,44 +41,31 @@ class Classifier(abc.ABC):
     @abc.abstractmethod
     async def classify(self, texts: list[str]) -> list[Verdict]: ...
 
+    async def classify_picture(self, url: str, param: str) -> Verdict:
+        raise unscreenable("images", param)
+
     def screen(self) -> Screen:
         return SentenceScreen(self)
 
     async def allows(self, texts: list[str]) -> bool:
-        return not any(verdict.flagged for verdict in await self.classify(texts))
+        return not any(verdict.flagged for verdict in await self.classify([visible(text) for text in texts]))
 
 
-class PhraseRules(Classifier):
-    """Blocks text that contains any of the phrases, in any letter case."""
-
-    name = "phrase-rules"
-    CLEAN = Verdict({PHRASE_CATEGORY: 0.0}, frozenset())
-    FLAGGED = Verdict({PHRASE_CATEGORY: 1.0}, frozenset([PHRASE_CATEGORY]))
-
-    def __init__(self, phrases: list[str]) -> None:
-        self._needles = Needles(phrases, ignore_case=True) if phrases else None
-
-    async def classify(self, texts: list[str]) -> list[Verdict]:
-        if sum(map(len, texts)) > INLINE_CHARS:
-            return await asyncio.to_thread(self._classify, texts)
-        return self._classify(texts)
-
-    def _classify(self, texts: list[str]) -> list[Verdict]:
-        return [self.FLAGGED if self._needles and self._needles.first(fold(text)) else self.CLEAN for text in texts]
-
-    def screen(self) -> Screen:
-        return PhraseScreen(self._needles)
+def is_invisible(character: str) -> bool:
+    return not character.isspace() and (
+        unicodedata.category(character) in ("Cf", "Cc") or bool(BLANKS.match(character))
+    )
 
 
-class PhraseScreen:
-    def __init__(self, needles: Needles | None) -> None:
-        self._matcher = Matcher(needles) if needles else None
-        self.blocked = False
+def visible(text: str) -> str:
+    """An invisible character inside a word would hide it from a model that scores text."""
+    return text.translate(dict.fromkeys(ord(character) for character in set(text) if is_invisible(character)))
 
-    async def feed(self, text: str, last: bool) -> str:
-        if self._matcher:
-            text, self.blocked = self._matcher.feed(text, last), bool(self._matcher.matched)
-        return text
+
+def unscreenable(kind: str, param: str) -> ApiError:
+    advice = f"Send text, or have the gateway's operator add {kind!r} to moderation.unscreened."
+    message = f"This endpoint does not support {kind.replace('_', ' ')}, since its filter cannot read them. {advice}"
+    return invalid(message, param, "unsupported_value", "postprocess")
 
 
 class SentenceScreen:
@@ -108,6 +97,23 @@ class SentenceScreen:
         if len(self._held) >= SEGMENT_CHARS:
             return self._held.rfind(" ", 0, SEGMENT_CHARS) + 1 or SEGMENT_CHARS
         return len(self._held) if last else 0
+
+
+async def allows_prompt_parts(
+    classifier: Classifier, prompt: Prompt, unscreened: Collection[str], decodes: bool, param: str
+) -> bool:
+    """Judges what `texts_in` leaves out. What the classifier cannot read is refused, unless it may go `unscreened`."""
+    if isinstance(prompt, list) and not decodes and "token_ids" not in unscreened:
+        raise unscreenable("token_ids", param)
+    for part in prompt.attachments() if isinstance(prompt, Conversation) else ():
+        kind = PART_KINDS[part["type"]]
+        if kind in unscreened:
+            continue
+        if kind != "images":
+            raise unscreenable(kind, param)
+        if (await classifier.classify_picture(part["image_url"]["url"], param)).flagged:
+            return False
+    return True
 
 
 def texts_in(prompt: Prompt, decode: Callable[[list[int]], str] | None, param: str) -> list[str]:

@@ -5,11 +5,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from inferproof_reference import pictures
 from inferproof_reference.call import Call, Json
 from inferproof_reference.config import Prices
 from inferproof_reference.gateway import validation
 from inferproof_reference.pipeline import Pipeline
 from inferproof_reference.postprocess.moderation import Verdict
+from inferproof_reference.routes.chat_request import ImageUrl
 from inferproof_reference.routes.operation import Operation
 
 # Clients read these by name, so they are always present, beside the classifier's own.
@@ -21,22 +23,28 @@ STANDARD_CATEGORIES = (
 SOME = Field(min_length=1, max_length=validation.MAX_INPUTS)
 
 
-class TextPart(validation.Shape):
-    type: Literal["text"]
-    text: str
+class Part(validation.Shape):
+    type: Literal["text", "image_url"]
+    text: str | None = None
+    image_url: ImageUrl | None = None
 
 
 class ModerationRequest(validation.Shape):
-    input: str | Annotated[list[str], SOME] | Annotated[list[TextPart], SOME]
+    input: str | Annotated[list[str], SOME] | Annotated[list[Part], SOME]
     model: str = ""
 
 
 class Moderations(Operation):
     def __init__(self, call: Call, body: Json) -> None:
         given = validation.check(validation.without_nulls(body), ModerationRequest).input
-        items: Sequence[str | TextPart] = [given] if isinstance(given, str) else given
-        texts = [item if isinstance(item, str) else item.text for item in items]
-        self._call, self._texts = call, texts if isinstance(items[0], str) else ["".join(texts)]  # parts are one input
+        items: Sequence[str | Part] = [given] if isinstance(given, str) else given
+        parts = [item for item in items if isinstance(item, Part)]
+        for index, part in enumerate(parts):
+            validation.require(part, f"input[{index}]", part.type)
+        self._call, self._urls = call, [part.image_url.url for part in parts if part.image_url]
+        pictures.open_pictures([(url, "input") for url in self._urls])
+        joined = "".join(part.text or "" for part in parts)  # parts are one input
+        self._texts = [joined] if parts else [item for item in items if isinstance(item, str)]
 
     async def answer(self, pipeline: Pipeline) -> Json:
         call = self._call
@@ -44,15 +52,21 @@ class Moderations(Operation):
         async with pipeline.meter.running(call, Prices(), 0):
             await call.clock.delay("postprocess")
             verdicts = await pipeline.classifier.classify(self._texts)
+            seen = [await pipeline.classifier.classify_picture(url, "input") for url in self._urls]
             call.clock.lap("postprocess")
-        return {"id": f"modr-{call.token}", "model": call.model, "results": [_result(each) for each in verdicts]}
+        return {"id": f"modr-{call.token}", "model": call.model, "results": [_result(each, seen) for each in verdicts]}
 
 
-def _result(verdict: Verdict) -> Json:
-    scores = dict.fromkeys(STANDARD_CATEGORIES, 0.0) | verdict.scores
+def _result(text: Verdict, images: list[Verdict]) -> Json:
+    scores, kinds = dict.fromkeys(STANDARD_CATEGORIES, 0.0), dict[str, set[str]]()
+    for kind, verdict in [("text", text), *(("image", image) for image in images)]:
+        for name, score in verdict.scores.items():
+            scores[name] = max(score, scores.get(name, 0.0))
+            kinds.setdefault(name, set()).add(kind)
+    flagged = text.flagged.union(*(image.flagged for image in images))
     return {
-        "flagged": bool(verdict.flagged),
-        "categories": {name: name in verdict.flagged for name in scores},
+        "flagged": bool(flagged),
+        "categories": {name: name in flagged for name in scores},
         "category_scores": scores,
-        "category_applied_input_types": {name: ["text"] if name in verdict.scores else [] for name in scores},
+        "category_applied_input_types": {name: sorted(kinds.get(name, ())) for name in scores},
     }

@@ -63,6 +63,8 @@ def _hugging_face(name: str) -> Counter:
         return len(tokenizer.encode_batch_fast([text], add_special_tokens=False)[0])
 
     def decode(tokens: list[int]) -> str:
+        if any(tokenizer.id_to_token(token) is None for token in set(tokens)):  # decoding would skip it
+            raise KeyError
         return str(tokenizer.decode(tokens, skip_special_tokens=False))
 
     quick_count = WordCounter(count).count if counts_add_up(tokenizer) else count

@@ -89,3 +89,21 @@ def test_a_guess_at_a_pictures_cost_refuses_nothing(bench):
     client = bench.gateway(dataclasses.replace(engine.facts, tokenizer=None))
     assert show(client, "messages", picture(size=(1024, 1024)), cap=9999).status_code == 200
     assert "max_tokens" not in engine.bodies[0]
+
+
+def test_a_moderations_url_screens_pictures(bench):
+    def verdict(body):
+        hits = [item == {"type": "image_url", "image_url": {"url": picture("red")}} for item in body["input"]]
+        results = [{"flagged": hit, "categories": {"red": hit}, "category_scores": {"red": int(hit)}} for hit in hits]
+        return 200, {"results": results}, {}
+
+    judge, engine = bench.engine(verdict), bench.engine(GOOD)
+    client = bench.gateway(engine, moderation={"classifier": "url", "url": judge.facts.base_url})
+    for route in ROUTES:
+        assert "content filter" in show(client, route, picture("blue"), picture("red")).text
+    assert engine.bodies == []
+    assert show(client, "messages", picture("blue")).status_code == 200
+    [result] = client.sdk.moderations.create(input=[{"type": "image_url", "image_url": {"url": picture()}}]).results
+    assert result.flagged
+    judge.script = lambda body: verdict(body) if isinstance(body["input"][0], str) else (400, {}, {})
+    assert "moderation.unscreened" in show(client, "messages", picture("blue")).text

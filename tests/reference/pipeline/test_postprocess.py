@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from inferproof_reference.call import Answer, Delta
 from inferproof_reference.postprocess.choice import ChoiceFilter
 from inferproof_reference.postprocess.matcher import Matcher, Needles
-from inferproof_reference.postprocess.moderation import PhraseRules
+from inferproof_reference.postprocess.phrases import PhraseRules
 from tests.support.gateway import GOOD, chunk, ending, events_of, eventually
 
 WORD = st.text("ab日", min_size=1, max_size=4)
@@ -35,6 +35,38 @@ def test_the_result_does_not_depend_on_the_chunks(pieces, stops, phrases):
     assert whole.startswith(text) and not any(needle in text for needle in stops + phrases)
     assert whole[len(text) :].startswith(tuple({"stop": stops, "content_filter": phrases, "length": [""]}[finish]))
     assert (finish == "length") == (text == whole)
+
+
+@pytest.mark.parametrize(
+    ("phrase", "written"),
+    [
+        ("CANARY-IN", "CAN\u200bARY\u00ad-\u2060I\ufe0fN"),
+        ("CANARY-IN", "\u0421\u0410\u039d\u0410R\u0423\u2013\u0406N"),  # Cyrillic, Greek and a dash
+        ("CANARY-IN", "ｃａｎａｒｙ－𝐢𝐧"),
+        ("CANARY-IN", "CÁNA\u0336RY-IN"),
+        ("CANARY-IN", r"CAN\u200bARY\u002d\ud835\udc22N"),  # as JSON may spell it
+        ("a fine day", "a\u00a0ﬁne\nday"),
+        ("νερό", "ΝΕ\u200dΡΟ"),
+        ("東京", "東\u3164京"),
+    ],
+)
+def test_a_phrase_is_found_however_it_is_disguised_or_cut(phrase, written):
+    text, harmless = f"so\u200b {written} it is", f"so\u200b {written[:-1]}! \\u00"
+    assert not asyncio.run(PhraseRules([phrase]).allows([text]))
+    assert asyncio.run(PhraseRules([phrase]).allows([harmless]))
+    for cut in (list, lambda whole: [whole]):
+        assert asyncio.run(filtered(cut(text), [], [phrase])) == ("so\u200b ", "content_filter")
+        assert asyncio.run(filtered(cut(harmless), [], [phrase])) == (harmless, "length")
+
+
+def test_what_the_filter_cannot_read_is_refused_unless_the_operator_allows_it(bench):
+    engine = bench.engine(GOOD)
+    file = [{"role": "user", "content": [{"type": "file", "file": {"file_data": "Q0FOQVJZ"}}]}]
+    for moderation, status in [({}, 400), ({"phrases": []}, 200), ({"unscreened": ["token_ids", "files"]}, 200)]:
+        client = bench.gateway(engine, models={"toy": {"tokenizer": None}}, moderation=moderation)
+        replies = [client.post("completions", json={"model": "toy", "prompt": [1, 2]}), client.chat(messages=file)]
+        assert [reply.status_code for reply in replies] == [status] * 2
+        assert status == 200 or ("moderation.unscreened" in replies[0].text and not engine.bodies)
 
 
 def test_only_a_possible_match_is_held_back():
