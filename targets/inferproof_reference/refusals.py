@@ -45,9 +45,12 @@ class ApiError(Exception):
         return {"error": {"message": self.message, "type": self.kind, "param": self.param, "code": self.code}}
 
     def anthropic_body(self, request_id: str) -> dict[str, Any]:
-        # These errors have no code, so clients know an overflow by its words.
+        # Anthropic's clients know an overflow by its words.
         opening = "prompt is too long: " if self.code == "context_length_exceeded" else ""
-        error = {"type": ANTHROPIC_TYPES.get(self.status, "invalid_request_error"), "message": opening + self.message}
+        kind = ANTHROPIC_TYPES.get(self.status, "invalid_request_error")
+        error: dict[str, Any] = {"type": kind, "message": opening + self.message}
+        if self.code:
+            error["details"] = {"error_code": self.code}
         return {"type": "error", "error": error, "request_id": request_id}
 
     def headers(self) -> dict[str, str]:

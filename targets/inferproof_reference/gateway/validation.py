@@ -97,11 +97,12 @@ def without_nulls(body: Json) -> Json:
     return {name: value for name, value in body.items() if value is not None}
 
 
-def check(body: Json, shape: type[ShapeT]) -> ShapeT:
+def check(body: Json, shape: type[ShapeT], place: str = "") -> ShapeT:
+    """`place` is where `body` stands in the request, if it is only a part."""
     try:
         return shape.model_validate(body)
     except ValidationError as error:
-        raise _explain(error, body) from None
+        raise _explain(error, body, place) from None
 
 
 def missing(param: str) -> ApiError:
@@ -153,12 +154,12 @@ def _schema_problem(text: bytes) -> str | None:
     return None
 
 
-def _explain(error: ValidationError, body: Json) -> ApiError:
+def _explain(error: ValidationError, body: Json, place: str) -> ApiError:
     # A union reports every alternative. The one that got furthest, with the right type, is what the caller meant.
     details = error.errors(include_url=False, include_input=False)[:50]
     first = [detail for detail in details if detail["loc"][:1] == details[0]["loc"][:1]]
     detail = max(first, key=lambda item: (len(item["loc"]), not item["type"].endswith("_type")))
-    param, value = "", body
+    param, value = place, body
     for part in detail["loc"]:
         if (isinstance(value, dict) and part in value) or (isinstance(value, list) and isinstance(part, int)):
             param += f"[{part}]" if isinstance(part, int) else f".{part[:64]}"

@@ -8,7 +8,7 @@ from pydantic import Field
 from inferproof_reference.call import Job, Json
 from inferproof_reference.gateway import validation
 from inferproof_reference.gateway.validation import Cap, NonEmpty, Sampling, Shape, Stop, require
-from inferproof_reference.refusals import invalid
+from inferproof_reference.refusals import ApiError, invalid
 from inferproof_reference.routes.chat_request import MAX_TOOLS, Turns, read_translated
 
 MAX_STOPS = 64
@@ -100,6 +100,9 @@ class MessageRequest(CountRequest):
 def read_message(body: Json, shape: type[CountRequest]) -> tuple[CountRequest, Job]:
     body = validation.without_nulls(body)
     validation.refuse_unsupported(body, *STATEFUL)
+    if isinstance(thread := body.get("thread"), dict) and thread.get("previous_message_id"):
+        # On this error the SDK sends the whole history instead.
+        raise ApiError(404, "This endpoint stores no threads. Send the whole history.", code="thread_not_found")
     request = validation.check(body, shape)
     chat = validation.options_in(body, "model", "stream", "max_tokens") | _tool_fields(request)
     chat["reasoning_effort"] = _effort(request)

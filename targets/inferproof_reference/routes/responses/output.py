@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from inferproof_reference.call import Delta, Json
+from inferproof_reference.routes.responses.tools import Tools, custom_input
 
 Event = tuple[str, Json]
 
@@ -15,11 +16,12 @@ PARTS = {
 
 
 class Output:
-    def __init__(self, token: str) -> None:
+    def __init__(self, token: str, tools: Tools) -> None:
         self.items: list[Json] = []
-        self._token = token
+        self._token, self._tools = token, tools
         self._text_item: int | None = None  # the one that is open; calls stay open to the end, as they may interleave
         self._calls: list[int] = []
+        self._custom_arguments: dict[int, str] = {}  # a custom tool's text is inside them, so it is sent at the end
 
     def add(self, delta: Delta) -> Iterator[Event]:
         if delta.reasoning:
@@ -78,18 +80,31 @@ class Output:
         if "id" in fragment:
             yield from self._close_text("completed")
             self._calls.append(len(self.items))
-            yield self._open(
-                "function_call", "fc", {"call_id": fragment["id"], "name": function["name"], "arguments": ""}
-            )
-        if function["arguments"]:
-            index = self._calls[fragment["index"]]
+            origin = self._tools.origin(function["name"])
+            fields = {"call_id": fragment["id"], "name": origin.name}
+            if origin.namespace:
+                fields["namespace"] = origin.namespace
+            if origin.custom:
+                self._custom_arguments[len(self.items)] = ""
+                yield self._open("custom_tool_call", "ctc", fields | {"input": ""})
+            else:
+                yield self._open("function_call", "fc", fields | {"arguments": ""})
+        index = self._calls[fragment["index"]]
+        if index in self._custom_arguments:
+            self._custom_arguments[index] += function["arguments"]
+        elif function["arguments"]:
             self.items[index]["arguments"] += function["arguments"]
             yield "response.function_call_arguments.delta", self._place(index) | {"delta": function["arguments"]}
 
     def _close_calls(self, status: str) -> Iterator[Event]:
         for index in self._calls:
-            whole = {name: self.items[index][name] for name in ("name", "arguments")}
-            yield "response.function_call_arguments.done", self._place(index) | whole
+            if index in self._custom_arguments:
+                text = self.items[index]["input"] = custom_input(self._custom_arguments[index])
+                yield "response.custom_tool_call_input.delta", self._place(index) | {"delta": text}
+                yield "response.custom_tool_call_input.done", self._place(index) | {"input": text}
+            else:
+                whole = {name: self.items[index][name] for name in ("name", "arguments")}
+                yield "response.function_call_arguments.done", self._place(index) | whole
             yield self._close(index, status if index == len(self.items) - 1 else "completed")
 
     def _close(self, index: int, status: str) -> Event:

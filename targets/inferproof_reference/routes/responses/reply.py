@@ -12,7 +12,7 @@ from inferproof_reference.routes.responses.request import read_response
 INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 ECHOED = {
     *("instructions", "max_output_tokens", "metadata", "parallel_tool_calls", "reasoning", "temperature"),
-    *("tool_choice", "tools", "top_logprobs", "top_p", "truncation"),
+    *("tool_choice", "top_logprobs", "top_p", "truncation"),
 }
 
 
@@ -20,9 +20,10 @@ class Response(TextOperation):
     terminator = b""
 
     def __init__(self, call: Call, body: Json) -> None:
-        request, self.job = read_response(body)
-        self.call, self._output = call, Output(call.token)
+        request, tools, self.job = read_response(body)
+        self.call, self._output = call, Output(call.token, tools)
         self._echo = request.model_dump(include=ECHOED) | {"text": {"format": request.text.format or {"type": "text"}}}
+        self._echo["tools"] = tools.offered
         self._numbers = itertools.count()
         self._opened, self._finish = False, ""
 

@@ -6,8 +6,9 @@ from pydantic import Field
 
 from inferproof_reference.call import Job, Json
 from inferproof_reference.gateway import validation
-from inferproof_reference.gateway.validation import Cap, Function, NonEmpty, Sampling, Shape, require
+from inferproof_reference.gateway.validation import Cap, NonEmpty, Sampling, Shape, require
 from inferproof_reference.routes.chat_request import MAX_TOOLS, Turns, read_translated
+from inferproof_reference.routes.responses.tools import Tools, custom_arguments, function_name
 
 STATEFUL = ("previous_response_id", "conversation", "background", "prompt")
 LOGPROBS = "message.output_text.logprobs"
@@ -25,23 +26,25 @@ Content = str | Annotated[list[Part], Field(fail_fast=True)]
 
 
 class Item(Shape):
-    type: Literal["message", "function_call", "function_call_output", "reasoning"] = "message"
+    type: Literal[
+        "message",
+        "reasoning",
+        "function_call",
+        "function_call_output",
+        "custom_tool_call",
+        "custom_tool_call_output",
+        "additional_tools",
+    ] = "message"
     role: Literal["system", "developer", "user", "assistant"] | None = None
     content: Content | None = None
     summary: Content | None = None
     call_id: str | None = None
     name: str | None = None
+    namespace: str | None = None
     arguments: str | None = None
+    input: str | None = None
+    tools: list[Json] | None = None
     output: Content | None = None
-
-
-class FunctionTool(Function):
-    type: Literal["function"]
-
-
-class NamedChoice(Shape):
-    type: Literal["function"]
-    name: str
 
 
 class Text(Shape):
@@ -56,8 +59,8 @@ class ResponseRequest(Sampling):
     input: NonEmpty | Annotated[list[Item], Field(min_length=1, fail_fast=True)]
     instructions: str | None = None
     max_output_tokens: Cap | None = None
-    tools: list[FunctionTool] = Field(default_factory=list, max_length=MAX_TOOLS)
-    tool_choice: Literal["none", "auto", "required"] | NamedChoice = "auto"
+    tools: list[Json] = Field(default_factory=list, max_length=MAX_TOOLS)
+    tool_choice: Literal["none", "auto", "required"] | Json = "auto"
     parallel_tool_calls: bool = True
     text: Text = Field(default_factory=Text)
     reasoning: Reasoning = Field(default_factory=Reasoning)
@@ -68,26 +71,28 @@ class ResponseRequest(Sampling):
     store: bool = False
 
 
-def read_response(body: Json) -> tuple[ResponseRequest, Job]:
+def read_response(body: Json) -> tuple[ResponseRequest, Tools, Job]:
     body = validation.without_nulls(body)
     validation.refuse_unsupported(body, *STATEFUL)
     request = validation.check(body, ResponseRequest)
-    chat = validation.options_in(body, "model", "stream") | {
+    tools = Tools()
+    tools.add(request.tools, "tools")
+    turns = _turns(request, tools)
+    chat = validation.options_in(body, "model", "stream") | tools.chat_fields(request.tool_choice)
+    chat |= {
         "max_tokens": request.max_output_tokens,
         "reasoning_effort": request.reasoning.effort,
         "response_format": _response_format(request.text.format),
-        "tools": [{"type": "function", "function": tool.model_dump(exclude={"type"})} for tool in request.tools],
-        "tool_choice": _tool_choice(request.tool_choice),
         "parallel_tool_calls": body.get("parallel_tool_calls"),
     }
     if LOGPROBS in request.include:
         chat |= {"logprobs": True, "top_logprobs": request.top_logprobs}
-    job = read_translated(chat, _turns(request), "input", "text.format")
+    job = read_translated(chat, turns, "input", "text.format")
     job.truncate = request.truncation == "auto"
-    return request, job
+    return request, tools, job
 
 
-def _turns(request: ResponseRequest) -> Turns:
+def _turns(request: ResponseRequest, tools: Tools) -> Turns:
     turns = Turns()
     if request.instructions:
         turns.add("instructions", "system", request.instructions)
@@ -107,16 +112,24 @@ def _turns(request: ResponseRequest) -> Turns:
         elif item.type == "reasoning":
             if thoughts := _thoughts(item):
                 turns.add(place, "assistant", "", reasoning_content=thoughts)
-        elif item.type == "function_call":
-            require(item, place, "call_id", "name", "arguments")
+        elif item.type == "additional_tools":
+            tools.add(item.tools or [], f"{place}.tools")
+        elif item.type in ("function_call", "custom_tool_call"):
             if last["role"] != "assistant":
                 turns.add(place, "assistant", "")
-            call = {"id": item.call_id, "function": {"name": item.name, "arguments": item.arguments}}
-            turns.messages[-1].setdefault("tool_calls", []).append(call)
+            turns.messages[-1].setdefault("tool_calls", []).append(_call(item, place))
         else:
             require(item, place, "call_id", "output")
             turns.add(place, "tool", _content(item.output, f"{place}.output"), tool_call_id=item.call_id)
     return turns
+
+
+def _call(item: Item, place: str) -> Json:
+    custom = item.type == "custom_tool_call"
+    require(item, place, "call_id", "name", "input" if custom else "arguments")
+    name = function_name(item.name or "", item.namespace)
+    arguments = custom_arguments(item.input or "") if custom else item.arguments
+    return {"id": item.call_id, "function": {"name": name, "arguments": arguments}}
 
 
 def _thoughts(item: Item) -> str:
@@ -142,7 +155,3 @@ def _response_format(wanted: Json | None) -> Json | None:
     if wanted and wanted.get("type") == "json_schema":
         return {"type": "json_schema", "json_schema": wanted}
     return wanted
-
-
-def _tool_choice(choice: str | NamedChoice) -> str | Json:
-    return choice if isinstance(choice, str) else {"type": "function", "function": {"name": choice.name}}
