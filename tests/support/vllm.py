@@ -1,6 +1,5 @@
 """The session fixture for real vLLM."""
 
-import dataclasses
 import os
 
 import pytest
@@ -14,4 +13,4 @@ def vllm_engine(tmp_path_factory):
     """The vLLM at INFERPROOF_TEST_VLLM_URL, which spares a start on every run; else one of our own."""
     choice = os.environ.get("INFERPROOF_TEST_VLLM_URL") or "vllm"
     with start_engine(choice, workdir=tmp_path_factory.mktemp("vllm"), progress=Progress()) as running:
-        yield dataclasses.replace(running, kind="vllm")
+        yield running

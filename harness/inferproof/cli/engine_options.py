@@ -53,7 +53,7 @@ def engines_for(
             )
         )
         embedding_engine = None
-        if engine.kind == "vllm" and embeddings:
+        if engine.kind == "vllm" and engine.child and embeddings:
             try:
                 embedding_engine = stack.enter_context(
                     engines.start_embedding_engine(workdir=workdir, progress=progress)

@@ -10,7 +10,6 @@ from inferproof_base.errors import ConfigError, UnreachableError
 from inferproof_base.progress import Progress
 from inferproof_reference.engines.running import ENGINE_KEY_ENV, RunningEngine
 
-ASSUMED_WINDOW = 8192
 _WINDOW_FIELDS = ("max_model_len", "context_window", "context_length", "max_context_length", "n_ctx")
 _MAX_LISTING_BYTES = 8 << 20
 
@@ -27,12 +26,14 @@ def connect(
     card = cards.get(model, {})
     context_window = context_window or _stated_window(card)
     if context_window is None:
-        context_window = ASSUMED_WINDOW
-        progress.note(f"The engine does not state its context window; assuming {context_window} tokens.")
-    if tokenizer is None and card.get("owned_by") == "vllm":
+        progress.note("The engine does not state its context window, so only it can refuse a prompt that is too long.")
+    is_vllm = card.get("owned_by") == "vllm"  # so it can keep a prompt cache for each key
+    if tokenizer is None and is_vllm:
         tokenizer = _vllm_source(card)
     description = f"{model} at {base_url}"
-    return RunningEngine("url", base_url, model, tokenizer, context_window, None, description, api_key)
+    return RunningEngine(
+        "vllm" if is_vllm else "url", base_url, model, tokenizer, context_window, None, description, api_key
+    )
 
 
 def _base_url(text: str) -> str:

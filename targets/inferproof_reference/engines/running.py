@@ -16,7 +16,7 @@ class RunningEngine:
     base_url: str  # ends in /v1
     model: str
     tokenizer: str | None  # a Hugging Face name or folder, a tiktoken encoding's name, or "simulated"
-    context_window: int
+    context_window: int | None  # None: the engine does not state it
     child: Child | None  # None when someone else runs it
     description: str
     api_key: str | None = field(default=None, repr=False)  # only an engine given by URL may want one

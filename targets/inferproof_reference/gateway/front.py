@@ -16,12 +16,14 @@ Endpoint = Callable[[web.Request, Call], Awaitable[Json | web.StreamResponse]]
 Observer = Callable[[web.Request, Call, int], None]
 
 CLIENT_LEFT = 499  # as nginx logs it
+PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Real-IP")
 SHARED_ROUTES = ("/v1/models", "/v1/models/{name:.+}", "unknown")  # by OpenAI's and Anthropic's clients
 
 
 class Front:
     def __init__(self, config: Config, keys: KeyRing, observers: list[Observer]) -> None:
         self._keys, self._observers, self._timed = keys, observers, config.server.timing_headers
+        self._loopback = config.server.is_loopback
         self._delays_s = {stage: ms / 1000 for stage, ms in config.delays_ms if ms}
 
     def handler(self, route: str, endpoint: Endpoint) -> Handler:
@@ -39,6 +41,10 @@ class Front:
 
         return handle
 
+    def _is_local(self, request: web.Request) -> bool:
+        """A proxy on this machine makes a loopback address public too."""
+        return self._loopback and not any(name in request.headers for name in PROXY_HEADERS)
+
     async def _respond(self, request: web.Request, call: Call, endpoint: Endpoint) -> web.StreamResponse:
         if call.route in SHARED_ROUTES:
             call.speaks_anthropic = "anthropic-version" in request.headers or request.path.startswith("/v1/messages")
@@ -46,7 +52,7 @@ class Front:
             call.headers["request-id"] = call.id
         try:
             await call.clock.delay("gateway")
-            if call.route.startswith("/v1/"):
+            if call.route.startswith("/v1/") or (call.route == "/metrics" and not self._is_local(request)):
                 call.account = self._keys.authenticate(request.headers)
             result = await endpoint(request, call)
             response = json_response(result) if isinstance(result, dict) else result

@@ -1,4 +1,4 @@
-"""Every route. Those under /v1 need a key."""
+"""Every route. Those under /v1 need a key, and so does /metrics on a public address."""
 
 from functools import partial
 

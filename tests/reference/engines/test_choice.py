@@ -62,10 +62,15 @@ def test_an_engine_at_a_url_states_its_model_and_window(start, engine):
     assert (found.base_url, found.model, found.context_window) == (engine.base_url, engine.model, engine.context_window)
 
 
-def test_an_assumed_window_is_announced(start, notes, respx_mock):
+def test_vllm_at_a_url_keeps_each_keys_prompt_cache_apart(start, respx_mock):
+    respx_mock.get(f"{URL}/models").respond(json={"data": [{"id": "a", "owned_by": "vllm"}]})
+    assert start(URL).kind == "vllm"
+
+
+def test_an_unknown_window_is_not_made_up(start, notes, respx_mock):
     respx_mock.get(f"{URL}/models").respond(json={"data": [{"id": "a"}]})
-    assert start(URL).context_window == remote.ASSUMED_WINDOW
-    assert "assuming" in notes.text
+    assert start(URL).context_window is None
+    assert "does not state" in notes.text
 
 
 @pytest.mark.parametrize(

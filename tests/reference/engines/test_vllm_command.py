@@ -24,6 +24,25 @@ def test_a_gpu_gets_tensor_parallelism_and_extra_arguments_last():
     assert "--enforce-eager" not in arguments
 
 
+@pytest.mark.parametrize(
+    ("model", "parsers"),
+    [
+        (command.CPU_MODEL, ["hermes"]),
+        (command.GPU_MODEL, ["hermes"]),
+        ("NousResearch/Hermes-3-Llama-3.1-8B", ["hermes"]),
+        ("Qwen/Qwen3-Coder-30B-A3B-Instruct", ["qwen3_xml"]),
+        ("meta-llama/Llama-3.1-8B-Instruct", ["llama3_json"]),
+        ("deepseek-ai/DeepSeek-R1-Distill-Qwen2.5-7B", []),
+        ("google/gemma-2-9b-it", []),
+    ],
+)
+def test_the_tool_parser_follows_the_models_family(model, parsers):
+    arguments = command.serve_arguments(Options(model), 9000, gpu=True)
+    assert [each.partition("=")[2] for each in arguments if each.startswith("--tool-call-parser")] == parsers
+    assert ("--enable-auto-tool-choice" in arguments) == bool(parsers)
+    assert "--enable-auto-tool-choice" in command.tool_arguments(model, ("--tool_call_parser", "mine"))
+
+
 def test_a_gpu_runs_without_the_plugin(tmp_path):
     environment = command.environment(tmp_path, gpu=True)
     assert "PYTHONPATH" not in environment and not list(tmp_path.iterdir())

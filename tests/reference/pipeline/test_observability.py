@@ -1,5 +1,6 @@
 """Server-Timing, metrics and traces."""
 
+import dataclasses
 import http.server
 import queue
 import re
@@ -8,7 +9,7 @@ import threading
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from inferproof_reference.config import Delays
+from inferproof_reference.config import Delays, Server
 from tests.support.gateway import GOOD
 
 STAGES = list(Delays.model_fields)
@@ -66,3 +67,20 @@ def test_spans_reach_a_collector_within_the_callers_trace(bench, monkeypatch):
         collector.shutdown()
     assert set(spans) >= set(STAGES) - {"decode"}
     assert {span.trace_id.hex() for span in spans.values()} == {"ab" * 16}
+
+
+def test_metrics_need_a_key_unless_they_stay_on_this_machine(bench, monkeypatch):
+    hosts = ["::1", "localhost", "0.0.0.0", "gateway"]
+    assert [host for host in hosts if Server(host=host).is_loopback] == hosts[:2]
+    local = bench.gateway(bench.engine(GOOD))
+    monkeypatch.setattr(Server, "is_loopback", False)
+    public, keyless = bench.gateway(bench.engine(GOOD)), {"Authorization": ""}
+    asked = [(local, keyless), (local, keyless | {"X-Forwarded-For": "a"}), (public, keyless), (public, {})]
+    statuses = [client.get(f"{client.origin}/metrics", headers=headers).status_code for client, headers in asked]
+    assert statuses == [200, 401, 401, 200]
+
+
+def test_an_unknown_window_is_neither_published_nor_enforced(bench):
+    client = bench.gateway(dataclasses.replace(bench.engine(GOOD).facts, context_window=None, tokenizer=None))
+    assert "context_window" not in client.get("models/toy").json()
+    assert client.chat(messages=[{"role": "user", "content": "word " * 40_000}]).status_code == 200

@@ -38,6 +38,10 @@ def start_vllm(options: Options, workdir: Path, progress: Progress) -> Iterator[
     log_path = workdir / "vllm.log"
     log_path.unlink(missing_ok=True)  # an earlier start's errors would be taken for this one's
     progress.note(f"Starting vLLM with {model} on {device}. Its log is {log_path}")
+    if not command.tool_arguments(model, options.arguments):
+        progress.note(
+            "No tool parser is known for this model, so tools are refused. Add --vllm-arg=--tool-call-parser=NAME"
+        )
 
     arguments = command.serve_arguments(options, port, gpu=gpu)
     with Child("vLLM", [*program, *arguments], log_path, command.environment(workdir, gpu=gpu)) as child:

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,11 +21,19 @@ _FEATURES = (
     "--enable-prefix-caching",
     "--enable-prompt-tokens-details",
     "--enable-per-request-metrics",
-    "--enable-auto-tool-choice",
-    "--tool-call-parser=hermes",
-    f"--tool-parser-plugin={Path(__file__).with_name('tool_parser.py')}",
     "--generation-config=vllm",  # OpenAI's sampling defaults, not the model's
     "--disable-uvicorn-access-log",
+)
+# By the model's name; the first match counts. The wrong parser passes a model's calls on as text.
+_TOOL_PARSERS = (
+    (r"deepseek", None),  # its distilled models bear the names of other families
+    (r"hermes", "hermes"),
+    (r"qwen3-coder|qwen3\.[5-9]", "qwen3_xml"),
+    (r"qwen2|qwen3|qwq|smollm", "hermes"),
+    (r"llama-?3\.[1-3]", "llama3_json"),
+    (r"llama-?4-", "llama4_pythonic"),
+    (r"m[a-z]*stral|mixtral", "mistral"),
+    (r"gpt-oss", "openai"),
 )
 _CPU_SETTINGS = (
     "--enforce-eager",
@@ -49,7 +58,7 @@ class Options:
             if value is not None and value < 1:
                 raise ConfigError(f"The {name} must be at least 1.", got=str(value))
         for argument in self.arguments:
-            flag = argument.partition("=")[0].replace("_", "-")
+            flag = _flag(argument)
             if flag in _OUR_FLAGS:
                 raise ConfigError(
                     f"{flag} cannot be passed on to vLLM, which runs on a private port behind the gateway.",
@@ -79,6 +88,19 @@ def model_name(options: Options, *, gpu: bool) -> str:
     return options.model or (GPU_MODEL if gpu else CPU_MODEL)
 
 
+def tool_arguments(model: str, own_arguments: tuple[str, ...]) -> list[str]:
+    """Empty for a family whose parser is unknown. vLLM then refuses a request with tools."""
+    arguments = ["--enable-auto-tool-choice", f"--tool-parser-plugin={Path(__file__).with_name('tool_parser.py')}"]
+    if any(_flag(argument) == "--tool-call-parser" for argument in own_arguments):
+        return arguments
+    parser = next((parser for family, parser in _TOOL_PARSERS if re.search(family, model, re.IGNORECASE)), None)
+    return [*arguments, f"--tool-call-parser={parser}"] if parser else []
+
+
+def _flag(argument: str) -> str:
+    return argument.partition("=")[0].replace("_", "-")
+
+
 def serve_arguments(options: Options, port: int, *, gpu: bool) -> list[str]:
     model = model_name(options, gpu=gpu)
     # "auto" is the model's own window, or as much of it as the KV cache holds.
@@ -88,6 +110,7 @@ def serve_arguments(options: Options, port: int, *, gpu: bool) -> list[str]:
         f"--max-model-len={window}",
         f"--tensor-parallel-size={options.tensor_parallel}",
         *_FEATURES,
+        *tool_arguments(model, options.arguments),
         *(() if gpu else _CPU_SETTINGS),
         *options.arguments,
     ]
