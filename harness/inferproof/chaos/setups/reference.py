@@ -81,7 +81,8 @@ def reference_rig(job: Job, engine: RunningEngine, overrides: Mapping[str, Any])
         rig = Rig("reference", own_job, caller, links, promises, upstream, ledger, config.keys["default"].concurrency)
         times_s = reply.reply.token_times_s
         token_s = (times_s[-1] - times_s[0]) / (len(times_s) - 1) if len(times_s) > 1 else 0.0
-        rig.long_reply_tokens = min(max(round(_BUSY_FOR_S / max(token_s, 0.001)), 64), engine.context_window // 2)
+        wanted = max(round(_BUSY_FOR_S / max(token_s, 0.001)), 64)
+        rig.long_reply_tokens = min(wanted, engine.context_window // 2) if engine.context_window else wanted
         yield rig
 
 
