@@ -1,4 +1,4 @@
-"""What the reference gateway costs, beside LiteLLM's proxy and nginx: python -m benchmarks.gateway"""
+"""What the reference gateway costs, beside LiteLLM, vllm-router and nginx: python -m benchmarks.gateway"""
 
 import asyncio
 import contextlib
@@ -23,6 +23,7 @@ TOKENS = 64
 PACE_MS = 5
 OPEN_STREAMS = 1000
 SOAK_WAVES = 6
+STREAM_ROUNDS = 3
 
 
 def body(number: int, model: str, *, stream: bool, tokens: int = TOKENS) -> bytes:
@@ -61,7 +62,7 @@ async def read_to_the_end(reply: aiohttp.ClientResponse, tokens: int = TOKENS) -
     assert data.count(b" tick") == tokens and data.rstrip().endswith(b"[DONE]"), data[-300:]
 
 
-async def streams_per_cpu_s(server: Server, model: str, users: int = 16, seconds: float = 4) -> float:
+async def streams_per_cpu_s(server: Server, model: str, users: int = 16, seconds: float = 2) -> float:
     done = 0
 
     async def user(client: aiohttp.ClientSession, until: float) -> None:
@@ -75,6 +76,11 @@ async def streams_per_cpu_s(server: Server, model: str, users: int = 16, seconds
             done, cpu_before = 0, server.cpu_s()
             await asyncio.gather(*(user(client, time.monotonic() + duration_s) for _ in range(users)))
     return done / (server.cpu_s() - cpu_before)
+
+
+def median_rates(routes: list[tuple[Server, str]]) -> list[float]:
+    rounds = [[uvloop.run(streams_per_cpu_s(*route)) for route in routes] for _ in range(STREAM_ROUNDS)]
+    return [statistics.median(rates) for rates in zip(*rounds, strict=True)]
 
 
 async def soak_memory_mb(server: Server) -> list[float]:
@@ -105,14 +111,16 @@ def main() -> int:
         folder = Path(enter(tempfile.TemporaryDirectory()))
         instant, paced, slow = (enter(start.metronome(folder, 0, itl_ms, TOKENS)) for itl_ms in (0, PACE_MS, 400))
         litellm = enter(start.litellm(folder, {"metronome": instant, "paced": paced}))
-        ours, nginx = enter(start.reference(folder, instant)), enter(start.nginx(folder, instant))
 
-        latency = median_latencies_ms([instant, ours, litellm, nginx])
-        added = [latency[server.name] - latency[instant.name] for server in (ours, litellm, nginx)]
-        at_once = [uvloop.run(streams_per_cpu_s(server, "metronome")) for server in (ours, litellm, nginx)]
-        routes = [(enter(start.reference(folder, paced)), "metronome"), (litellm, "paced")]
-        routes.append((enter(start.nginx(folder, paced)), "metronome"))
-        one_by_one = [uvloop.run(streams_per_cpu_s(*route)) for route in routes]
+        def in_front_of(engine: Server, litellm_model: str) -> list[tuple[Server, str]]:
+            ours, *others = (enter(each(folder, engine)) for each in (start.reference, start.vllm_router, start.nginx))
+            return [(ours, "metronome"), (litellm, litellm_model), *((server, "metronome") for server in others)]
+
+        routes = in_front_of(instant, "metronome")
+        gateways = [server for server, _ in routes]
+        latency = median_latencies_ms([instant, *gateways])
+        added = [latency[server.name] - latency[instant.name] for server in gateways]
+        at_once, one_by_one = median_rates(routes), median_rates(in_front_of(paced, "paced"))
         memory = uvloop.run(soak_memory_mb(enter(start.reference(folder, slow))))
 
     share, growth = added[1] / added[0], memory[-1] / memory[SOAK_WAVES // 2 - 1] - 1
@@ -122,17 +130,19 @@ def main() -> int:
     for name, rates in (("tokens all at once", at_once), (f"a token every {PACE_MS} ms", one_by_one)):
         figures, times = [f"{rate:,.0f}" for rate in rates], rates[0] / rates[1]
         rows.append((f"{TOKENS}-token streams per CPU-second, {name}", figures, f"{times:.0f}x", "30x", times >= 30))
+    blank = [""] * (len(gateways) - 1)
     rows += [
         (
             f"Memory with {OPEN_STREAMS:,} open streams (MB)",
-            [f"{max(memory):.0f}", "", ""],
+            [f"{max(memory):.0f}", *blank],
             "",
             "300",
             max(memory) < 300,
         ),
-        (f"Its growth over the last half of {SOAK_WAVES} waves", [f"{growth:+.1%}", "", ""], "", "3%", growth < 0.03),
+        (f"Its growth over the last half of {SOAK_WAVES} waves", [f"{growth:+.1%}", *blank], "", "3%", growth < 0.03),
     ]
-    print("| | inferproof | LiteLLM | nginx | Against LiteLLM | Target | Met |\n|---|--:|--:|--:|--:|--:|---|")
+    print(f"| | {' | '.join(server.name for server in gateways)} | Against LiteLLM | Target | Met |")
+    print(f"|---|{'--:|' * (len(gateways) + 2)}---|")
     for name, figures, ratio, target, met in rows:
         print(f"| {name} | {' | '.join(figures)} | {ratio} | {target} | {'yes' if met else 'NO'} |")
     return 0 if all(row[-1] for row in rows) else 1

@@ -12,7 +12,7 @@ import psutil
 
 from inferproof_base.errors import SetupError
 from inferproof_base.processes import Child, free_port, port_is_open
-from scripts.real_servers.servers import LITELLM_ENV, litellm_command
+from scripts.real_servers.servers import LITELLM_ENV, litellm_command, vllm_router_command
 
 KEY = "sk-benchmark"
 NGINX = """
@@ -90,6 +90,11 @@ def litellm(folder: Path, engines: dict[str, Server]) -> contextlib.AbstractCont
     ]
     config.write_text(json.dumps({"model_list": models, "general_settings": {"master_key": KEY}}))
     return _running("LiteLLM", port, litellm_command(config, port), folder, LITELLM_ENV | {"LITELLM_LOG": "ERROR"})
+
+
+def vllm_router(folder: Path, engine: Server) -> contextlib.AbstractContextManager[Server]:
+    port = free_port()
+    return _running("vllm-router", port, vllm_router_command(engine.port, port), folder, {})
 
 
 def nginx(folder: Path, engine: Server) -> contextlib.AbstractContextManager[Server]:

@@ -23,7 +23,7 @@ def test_a_profile_loads_by_name(name):
     assert target.is_loopback or "NOT RUN" in (bundled("targets") / f"{name}.toml").read_text()
 
 
-@pytest.mark.parametrize("name", servers.SERVERS)
+@pytest.mark.parametrize("name", servers.PORTS)
 def test_a_profile_looks_where_the_script_serves(name):
     assert urlsplit(Target.load(name, KEYS).base_url).port == servers.PORTS[name]
 

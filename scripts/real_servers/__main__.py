@@ -13,18 +13,18 @@ from inferproof_base.errors import InferproofError, SetupError
 from inferproof_reference.defaults import new_key
 from scripts.real_servers import install
 from scripts.real_servers.record import record
-from scripts.real_servers.servers import KEYS, SERVERS
+from scripts.real_servers.servers import KEYS, PORTS, SERVERS, profile_of
 
 REPORTED = ["reference", *SERVERS]
 
 
 def serve(name: str) -> int:
-    made_up = _make_missing_keys(name)
+    made_up, profile = _make_missing_keys(name), profile_of(name)
     with SERVERS[name]() as child:
-        print(f"{name} is ready at {Target.load(name).base_url}. Its log is {child.log}. In another terminal:")
+        print(f"{name} is ready at {Target.load(profile).base_url}. Its log is {child.log}. In another terminal:")
         for variable in made_up:
             print(f"  export {variable}={os.environ[variable]}")
-        print(f"  inferproof check {name}", flush=True)
+        print(f"  inferproof check {profile}", flush=True)
         child.process.wait()
         raise SetupError(f"{name} exited with status {child.process.returncode}. Its log ends:\n{child.log_tail()}")
 
@@ -56,7 +56,7 @@ def _run_against(name: str, arguments: list[str]) -> int:
     made_up = _make_missing_keys(name)
     try:
         with SERVERS[name]():
-            return _inferproof("run", name, *arguments)
+            return _inferproof("run", profile_of(name), *arguments)
     finally:
         for variable in made_up:  # or the next server, which may ask for none, is blamed for not checking it
             del os.environ[variable]
@@ -75,7 +75,7 @@ def _inferproof(*arguments: str) -> int:
 
 
 def _make_missing_keys(name: str) -> list[str]:
-    missing = [variable for variable in KEYS.get(name, []) if not os.environ.get(variable)]
+    missing = [variable for variable in KEYS.get(profile_of(name), []) if not os.environ.get(variable)]
     os.environ.update({variable: new_key() for variable in missing})
     return missing
 
@@ -88,10 +88,15 @@ def main(arguments: list[str]) -> int:
     reporting = commands.add_parser(
         "report", help="report on each server, then compare", epilog="Whatever follows -- goes to `inferproof run`."
     )
-    reporting.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(REPORTED)} (default: all)")
+    reporting.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help=f"of {', '.join(REPORTED)} (default: all but the last two)",
+    )
     reporting.add_argument("--out", type=Path, default=Path("reports"), help="where each gets a folder (reports)")
     recording = commands.add_parser("record", help="record a few calls to one server, for the tests")
-    recording.add_argument("name", choices=SERVERS)
+    recording.add_argument("name", choices=PORTS)
     split = arguments.index("--") if "--" in arguments else len(arguments)
     args = parser.parse_args(arguments[:split])
     for name in getattr(args, "names", []):
@@ -107,7 +112,7 @@ def main(arguments: list[str]) -> int:
             with SERVERS[args.name]():
                 record(args.name)
             return 0
-        return report(args.names or REPORTED, args.out, arguments[split + 1 :])
+        return report(args.names or ["reference", *PORTS], args.out, arguments[split + 1 :])
     except InferproofError as error:
         print(error, file=sys.stderr)
         return error.exit_status

@@ -10,7 +10,7 @@ from inferproof_base.errors import SetupError
 from inferproof_reference.engines.vllm import is_installed
 from inferproof_reference.engines.vllm.command import CPU_MODEL
 
-TOOLS = Path(__file__).resolve().parents[2] / ".tools"
+TOOLS = (Path(__file__).resolve().parents[2] / ".tools").resolve()
 _WHERE_TO_GET = {"uv": "https://docs.astral.sh/uv/", "micromamba": "https://mamba.readthedocs.io/"}
 
 
@@ -33,12 +33,16 @@ def litellm() -> Path:
     return from_pypi("litellm", ["litellm[proxy]==1.108.22"], "litellm")
 
 
-def gguf_model() -> Path:
-    """The model that vLLM serves on a CPU, converted for llama.cpp and Ollama."""
-    path = TOOLS / "models" / f"{CPU_MODEL.rpartition('/')[2]}.gguf"
+def vllm_router() -> Path:
+    return from_pypi("vllm-router", ["vllm-router==0.1.17"], "vllm-router")
+
+
+def gguf_model(source: str = CPU_MODEL, weights: str = "Q8_0") -> Path:
+    """A Hugging Face model, converted for llama.cpp and Ollama."""
+    path = TOOLS / "models" / f"{source.rpartition('/')[2]}.gguf"
     if not path.exists():
         python = from_pypi("gguf", ["gguf==0.19.0", "huggingface-hub"], "python")
-        _run(python, "-P", Path(__file__).with_name("to_gguf.py"), CPU_MODEL, path)
+        _run(python, "-P", Path(__file__).with_name("to_gguf.py"), source, weights, path)
     return path
 
 
@@ -66,6 +70,6 @@ def from_pypi(name: str, packages: list[str], program: str) -> Path:
 
 
 def _installer(name: str) -> str:
-    if found := shutil.which(name):
+    if found := shutil.which(name) or shutil.which(name, path=TOOLS / name / "bin"):  # scripts/setup puts uv there
         return found
     raise SetupError(f"This server is installed with {name}, which is not on PATH.", fix=f"See {_WHERE_TO_GET[name]}")

@@ -16,7 +16,8 @@ from inferproof_reference.engines.vllm import Options, start_vllm
 from inferproof_reference.engines.vllm.command import CPU_MODEL, CPU_WINDOW
 from scripts.real_servers import install
 
-PORTS = {"vllm": 8000, "llama-cpp": 8080, "ollama": 11434, "litellm": 4000}
+PORTS = {"vllm": 8000, "llama-cpp": 8080, "ollama": 11434, "litellm": 4000, "vllm-router": 30000}
+OTHER_MODELS = {"smolvlm": "vllm", "smollm3": "llama-cpp"}  # each with its server
 KEYS = {"llama-cpp": [KEY_ENV], "litellm": [KEY_ENV, LOW_QUOTA_KEY_ENV]}
 MODEL = "smollm2-135m"
 SLOTS = 4
@@ -32,20 +33,38 @@ class _Notes(Progress):
 
 
 @contextlib.contextmanager
-def vllm() -> Iterator[Child]:
+def vllm(model: str = CPU_MODEL, *arguments: str, port: int = PORTS["vllm"]) -> Iterator[Child]:
     install.vllm()
-    unmended = ("--tool-parser-plugin=",)
-    with start_vllm(Options(CPU_MODEL, CPU_WINDOW, arguments=unmended, port=PORTS["vllm"]), LOGS, _Notes()) as engine:
+    unmended = "--tool-parser-plugin="
+    with start_vllm(Options(model, CPU_WINDOW, arguments=(unmended, *arguments), port=port), LOGS, _Notes()) as engine:
         assert engine.child
         yield engine.child
 
 
+def smolvlm() -> contextlib.AbstractContextManager[Child]:
+    whole_pictures = '--mm-processor-kwargs={"do_image_splitting": false}'  # else each is cut into 17
+    return vllm("HuggingFaceTB/SmolVLM-256M-Instruct", whole_pictures, "--skip-mm-profiling")
+
+
 def llama_cpp(name: str = "llama-cpp", port: int = PORTS["llama-cpp"]) -> contextlib.AbstractContextManager[Child]:
+    return _llama_server(
+        name, port, "--model", install.gguf_model(), "--alias", MODEL, "--ctx-size", SLOTS * CPU_WINDOW
+    )
+
+
+def smollm3() -> contextlib.AbstractContextManager[Child]:
+    """Its own chat template leaves out earlier tool calls, from which llama.cpp learns how to parse one."""
+    weights = install.gguf_model("HuggingFaceTB/SmolLM3-3B", "Q4_0")
+    template = Path(__file__).with_name("smollm3.jinja")
+    options = ("--model", weights, "--alias", "smollm3-3b", "--chat-template-file", template)
+    return _llama_server("smollm3", PORTS["llama-cpp"], *options, "--ctx-size", SLOTS * 8192)
+
+
+def _llama_server(name: str, port: int, *options: object) -> contextlib.AbstractContextManager[Child]:
     command = [
-        *(install.llama_server(), "--model", install.gguf_model(), "--alias", MODEL, "--jinja", "--metrics"),
+        *(install.llama_server(), *options, "--jinja", "--metrics"),
         *("--host", "127.0.0.1", "--port", port, "--offline"),
-        *("--parallel", SLOTS, "--ctx-size", SLOTS * CPU_WINDOW),  # the slots share the context
-        *("--threads", _threads()),
+        *("--parallel", SLOTS, "--threads", _threads()),  # the slots share the context
     ]
     return _running(name, command, port, "/health", {"LLAMA_API_KEY": os.environ[KEY_ENV]})
 
@@ -95,6 +114,29 @@ def litellm() -> Iterator[Child]:
         yield child
 
 
+def vllm_router_command(engine_port: int, port: int) -> list[object]:
+    return [
+        *(install.vllm_router(), "--worker-urls", f"http://127.0.0.1:{engine_port}"),
+        *("--host", "127.0.0.1", "--port", port),
+        *("--prometheus-host", "127.0.0.1", "--prometheus-port", free_port(), "--log-level", "warning"),
+    ]
+
+
+@contextlib.contextmanager
+def vllm_router() -> Iterator[Child]:
+    """The router, in front of vLLM."""
+    port, upstream = PORTS["vllm-router"], free_port()
+    with (
+        vllm(port=upstream),
+        _running("vllm-router", vllm_router_command(upstream, port), port, "/health", {}) as child,
+    ):
+        yield child
+
+
+def profile_of(name: str) -> str:
+    return OTHER_MODELS.get(name, name)
+
+
 @contextlib.contextmanager
 def _running(name: str, command: Sequence[object], port: int, health: str, env: Mapping[str, str]) -> Iterator[Child]:
     if port_is_open(port):
@@ -124,4 +166,7 @@ SERVERS: dict[str, Callable[[], contextlib.AbstractContextManager[Child]]] = {
     "llama-cpp": llama_cpp,
     "ollama": ollama,
     "litellm": litellm,
+    "vllm-router": vllm_router,
+    "smolvlm": smolvlm,
+    "smollm3": smollm3,
 }
