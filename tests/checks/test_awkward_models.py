@@ -9,8 +9,8 @@ from inferproof_planted import CHAT, LEGACY, Reply, dialect, start_planted
 from inferproof_planted.rewriting import rewrite_choices
 from inferproof_reference.engines.simulated import start_simulated
 from inferproof_reference.launch import start_pipeline
-from tests.detection.subjects import AWKWARD_MODEL, DEFECTS, missed
-from tests.support.checking import accusations, run_checks
+from tests.detection.subjects import AWKWARD_MODEL, DEFECTS
+from tests.support.checking import accusations, missed, run_checks
 
 
 @pytest.fixture(scope="module")

@@ -22,3 +22,12 @@ def accusations(results, verdicts=("fail", "warn", "error")):
         for one in results.values()
         if one.verdict in verdicts
     ]
+
+
+def missed(results):
+    """The rules that a defect should have broken, and did not."""
+    return [
+        f"{one.id}: {one.verdict} ({one.reason or (one.finding and one.finding.got)})"
+        for one in results.values()
+        if one.verdict != ("fail" if one.level == "MUST" else "warn")
+    ]
