@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 CACHE_HOME = cache_dir().parent  # pytester moves HOME, and Toxiproxy would be built again
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "reports/README.md"]
 LOCAL_TARGET = re.compile(r"http://(127\.0\.0\.1|localhost):8000(/v1)?|vllm|ollama|reference(\.toml)?|TARGET")
+ON_REPORTS = ("report", "replay", "compare", "baseline")
 # What keeps each command short. The commands' own tests run them at length.
 BRIEFLY = {
     "check": ["--only", "usage.present"],
@@ -65,7 +66,8 @@ def test_commands_on_reports_run(pipeline, tmp_path):
         profile = write_profile(tmp_path, proxy.profile)
         checked = inferproof("check", profile, "--only", "stop.excluded,usage.adds-up", env=pipeline.env, cwd=tmp_path)
         assert checked.returncode == 1
-        for words in (words for words in commands("inferproof") if words[0] in ("report", "replay", "compare")):
+        shutil.copy(profile, tmp_path / "mine.toml")
+        for words in (words for words in commands("inferproof") if words[0] in ON_REPORTS):
             for name in (word for word in words if word.endswith(".json") and not (tmp_path / word).exists()):
                 (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(tmp_path / "reports/latest/report.json", tmp_path / name)

@@ -12,6 +12,10 @@ from inferproof.chaos.confirming import run_scenario
 from inferproof.chaos.crowd import find_slots
 from inferproof.chaos.scenario import default_scenarios
 from inferproof.chaos.toxiproxy import Address
+from inferproof.report.digest import Digest
+from inferproof.results.baseline import baseline_of, mark_known_fault
+from inferproof.results.gate import exit_status
+from inferproof.target.profile import KnownFailure
 from inferproof_base.processes import Child, free_port, port_is_open
 from inferproof_planted import Cut, Reply, dialect, set_text, text_of
 from tests.support.faults import broken, explained, own_gateway_rig, scenario
@@ -59,6 +63,12 @@ def test_nginx_over_http_1_0_is_told_why_it_cannot_see_a_cut(tmp_path):
     assert broken(result) == {"streaming.early-end-shows": "warn"}
     assert "HTTP/1.0" in result.findings[0].finding.got
     assert result.official_client.misled
+    report = rig.job.report
+    report.faults = [result]
+    assert exit_status(report) == 3 and "a damaged reply looked complete" in Digest(report).headline
+    entries = [KnownFailure(id=name, reason="1.0", breaches=them) for name, them in baseline_of(report, []).items()]
+    mark_known_fault(result, entries)
+    assert exit_status(report) == 0
 
 
 @dialect.around()

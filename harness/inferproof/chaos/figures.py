@@ -11,7 +11,7 @@ from inferproof.chaos.invariants import billing, resources
 from inferproof.chaos.invariants.delivery import Delivery, delivery, looks_complete
 from inferproof.chaos.judging import Judge, cuts_off_the_client
 from inferproof.chaos.moment import Moment
-from inferproof.results.faults import FaultResult, OfficialClient, Sighting, UpstreamView
+from inferproof.results.faults import DAMAGED, FaultResult, OfficialClient, Sighting, UpstreamView
 from inferproof.vocabulary import Stage
 from inferproof.wire.failure import UNKNOWN, failure_stage
 from inferproof.wire.timing import NETWORK
@@ -39,7 +39,9 @@ def _sighting(call: Call, step: Step, judge: Judge) -> tuple[str, str | None]:
         return "error event in the stream" if exchange.reply.streamed else "error in a 200", stage
     if exchange.ending in _ENDINGS:
         return _ENDINGS[exchange.ending], NETWORK if cuts_off_the_client(step) else stage
-    return "damaged reply that looks complete" if looks_complete(exchange) else "unreadable reply", stage or "gateway"
+    if judge.tolerates_cut(call):
+        return "cut in an unframed stream, which the profile tolerates", NETWORK
+    return DAMAGED if looks_complete(exchange) else "unreadable reply", stage or "gateway"
 
 
 def _median_ms(seconds: list[float]) -> float | None:

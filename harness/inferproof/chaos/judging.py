@@ -37,6 +37,10 @@ class Judge:
     def whole(self, call: Call) -> bool:
         return is_whole(call.client, call.attempts, faithful=self.faithful)
 
+    def tolerates_cut(self, call: Call) -> bool:
+        found = self.tally.evaluate(replies.cut_shows, Case(tuple(call.exchanges), {"faithful": self.faithful}))
+        return isinstance(found, Broken) and found.tolerance in self._rig.job.target.profile.tolerances
+
     def judge_all(self) -> None:
         history = self._history
         for step in history.steps:

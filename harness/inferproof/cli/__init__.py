@@ -20,6 +20,7 @@ _COMMANDS = {
     "stages": "show at which stage a target's latency arises",
     "serve": "serve the reference pipeline",
     "init": "probe an endpoint and write a profile for it",
+    "baseline": "accept a run's findings in a profile, so that only new ones fail",
     "report": "render a report.json as HTML, Markdown and JUnit",
     "compare": "put reports side by side, or find regressions",
     "replay": "send a finding again, and say whether it is fixed",

@@ -36,10 +36,7 @@ _ADVICE = """
 # input = 0.50
 # output = 1.50
 
-# A failure that you accept for now. The run fails once it passes again.
-# [[known_failures]]
-# id = "usage.final-chunk"
-# reason = "Reported to the vendor."
+# To accept a run's findings for now, so that only new ones fail: inferproof baseline THIS_FILE
 """
 
 

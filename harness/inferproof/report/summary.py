@@ -82,7 +82,9 @@ def _other_breaches(broken: BrokenRule) -> list[str]:
     if len(new) > _MOST_BREACHES:
         lines.append(f"The report has {len(new) - _MOST_BREACHES} more.")
     if known := len(broken.others) - len(new):
-        lines.append(f"This is new: known_failures accepts only {known} other of its breaches.")
+        lines.append(f"These are new. known_failures accepts the rule's {known} other breach{'es' * (known > 1)}.")
+    elif len({one.finding.kind for one in (broken, *new)}) > 1:
+        lines.append("A known failure must name each breach. To accept these: inferproof baseline PROFILE.toml")
     return lines
 
 

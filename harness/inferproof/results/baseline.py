@@ -1,11 +1,17 @@
 """Which breaches a profile's `known_failures` accept. A result says only that one is accepted: reasons are private."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from inferproof.results.checks import CheckResult
-from inferproof.results.faults import FaultResult
+from inferproof.results.completeness import JUDGED, gaps
+from inferproof.results.faults import DAMAGED, FaultResult
+from inferproof.results.gate import FAILING
+from inferproof.results.report import Report
 from inferproof.target.profile import KnownFailure
 from inferproof.vocabulary import Verdict
+from inferproof_base.errors import ConfigError
+
+_LOAD, _FAULTS = "under load, ", "under faults, "
 
 
 def mark_known(result: CheckResult, entries: Sequence[KnownFailure]) -> CheckResult:
@@ -13,7 +19,11 @@ def mark_known(result: CheckResult, entries: Sequence[KnownFailure]) -> CheckRes
     accepted = _accepted(listed, {one.id: (one.kind, one.verdict) for one in result.breaches})
     for breach in result.breaches:
         breach.known_failure = breach.id in accepted
-    result.known_failure = bool(listed) and all(breach.known_failure for breach in result.breaches)
+    if result.breaches:
+        result.known_failure = all(breach.known_failure for breach in result.breaches)
+    else:  # that the checks pass a rule says nothing of a breach that takes a load or a fault
+        names = (name for entry in listed for name in entry.breaches or [""])
+        result.known_failure = not all(name.startswith((_LOAD, _FAULTS)) for name in names)
     return result
 
 
@@ -26,7 +36,8 @@ def mark_known_fault(fault: FaultResult, entries: Sequence[KnownFailure]) -> Fau
         result.known_failure |= result.id in accepted
         for breach in result.breaches:
             breach.known_failure |= result.known_failure
-    fault.known_failure = bool(fault.findings) and all(result.known_failure for result in fault.findings)
+    anything = bool(fault.findings or (listed and fault.misled_calls))
+    fault.known_failure = anything and all(result.known_failure for result in fault.findings)
     return fault
 
 
@@ -34,7 +45,54 @@ def _accepted(listed: Sequence[KnownFailure], found: dict[str, tuple[str, Verdic
     """An entry that names no breach stands for one kind. Of several kinds, nothing says which the user had seen."""
     failing = {kind for kind, verdict in found.values() if verdict is Verdict.FAIL}
     kinds = failing or {kind for kind, _ in found.values()}
-    named = {name for entry in listed for name in entry.breaches or []}
+    named = {name.removeprefix(_LOAD).removeprefix(_FAULTS) for entry in listed for name in entry.breaches or []}
     if len(kinds) == 1 and any(entry.breaches is None for entry in listed):
         named |= {name for name, (kind, _) in found.items() if kind in kinds}
     return named
+
+
+def baseline_of(report: Report, listed: Sequence[KnownFailure], *, add: bool = False) -> dict[str, list[str]]:
+    """The breaches to accept, for each rule or scenario whose entry this run bears on. No breach means no entry."""
+    found: dict[str, set[str]] = {}
+    for name, breach in _failing(report):
+        found.setdefault(name, set()).add(breach)
+    whole = not (add or report.interrupted or gaps(report))
+    for name in dict.fromkeys(entry.id for entry in listed):
+        old = [breach for entry in listed if entry.id == name for breach in entry.breaches or [""]]
+        kept = {breach for breach in old if not (whole and _retested(report, name, breach))}
+        if name in found or len(kept) < len(set(old)):
+            found[name] = (found.get(name, set()) | kept) - {""}
+    return {name: sorted(breaches) for name, breaches in found.items()}
+
+
+def _failing(report: Report) -> Iterator[tuple[str, str]]:
+    """The breaches that fail the run, or would without the profile's present list."""
+    usual = FAILING[report.fail_on]
+    places = [("", report.checks or [], usual), (_LOAD, report.load.checks if report.load else [], usual)]
+    for fault in report.faults or []:
+        failing = FAILING["warn"] if fault.misled_calls else usual
+        if fault.scenario_toml:  # a generated schedule is another under each seed
+            places.append((_FAULTS, fault.findings, failing))
+        else:
+            yield from ((fault.id, one.id) for one in fault.findings if one.known_failure or one.verdict in failing)
+            if fault.misled_calls and not fault.findings:
+                yield fault.id, DAMAGED
+    for prefix, results, failing in places:
+        for name, breach in ((result.id, breach) for result in results for breach in result.breaches):
+            if not breach.kind:
+                raise ConfigError("A report of format 1 does not name its breaches.", fix="Run the check again.")
+            if breach.known_failure or breach.verdict in failing:
+                yield name, prefix + breach.id
+
+
+def _retested(report: Report, name: str, breach: str) -> bool:
+    """Whether this run would have shown the breach, were it still there."""
+    if fault := next((fault for fault in report.faults or [] if fault.id == name), None):
+        return fault.verdict in JUDGED
+    results = (report.load.checks if report.load else []) if breach.startswith(_LOAD) else report.checks or []
+    result = next((result for result in results if result.id == name), None)
+    if result is None or breach.startswith(_FAULTS):
+        return False
+    there = result.routes.get(breach.removeprefix(_LOAD).partition(":")[0]) if breach else result
+    # A rule that passes fails the run while it is listed, whichever route the entry names.
+    return result.verdict is Verdict.PASS or (there is not None and there.verdict in JUDGED)

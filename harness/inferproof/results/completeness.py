@@ -34,7 +34,7 @@ def stops(report: Report) -> list[Gap]:
 
 def shortfalls(report: Report) -> list[Gap]:
     """Where a part ran to its end without measuring what was asked."""
-    found = [*report.gaps, *(report.load.gaps if report.load else [])]
+    found = [*report.gaps, *(report.load.gaps if report.load else []), *_silent_damage(report)]
     if not (report.gaps or report.problems or report.interrupted):  # each of these explains what else is missing
         found += [*_untested_promises(report), *_nothing_judged(report)]
     return found
@@ -70,3 +70,14 @@ def _nothing_judged(report: Report) -> Iterator[Gap]:
     for name, results in (("rule", report.checks), ("fault scenario", report.faults)):
         if results and all(result.verdict is Verdict.INCONCLUSIVE for result in results):
             yield Gap(cause=f"No {name} could be judged.", cure=results[0].reason or "")
+
+
+def _silent_damage(report: Report) -> Iterator[Gap]:
+    """A proxy that only relays may be blameless. Yet nothing then shows that clients are safe behind it."""
+    names = [f.id for f in report.faults or [] if f.misled_calls and not f.known_failure and f.verdict != Verdict.FAIL]
+    if names:
+        more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
+        yield Gap(
+            cause=f"Under {names[0]}{more}, a damaged reply looked complete, and no rule could tell whose fault it is.",
+            cure="Have the gateway end such a reply with an error, or accept the scenario with inferproof baseline.",
+        )

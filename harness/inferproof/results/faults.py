@@ -9,6 +9,7 @@ from inferproof.vocabulary import Verdict
 
 Setup = Literal["reference", "gateway", "remote"]
 LinkName = Literal["client-gateway", "gateway-engine", "gateway-redis"]
+DAMAGED = "damaged reply that looks complete"
 
 
 class Sighting(BaseModel):
@@ -78,3 +79,8 @@ class FaultResult(BaseModel):
     )
     scenario_toml: str | None = Field(default=None, description="A generated schedule, shrunk, as a scenario file.")
     duration_s: float = 0.0
+
+    @property
+    def misled_calls(self) -> int:
+        """Those that got part of a reply, or an altered one, and no error."""
+        return sum(one.calls for one in self.client_saw if one.saw == DAMAGED)
