@@ -1,9 +1,11 @@
 """Loaded by every pytest run where inferproof is installed, so it imports nothing heavy until it is asked."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 import pytest
+
+from inferproof.plugin import neighbours
 
 if TYPE_CHECKING:
     from inferproof.chaos.fixture import Faults
@@ -28,7 +30,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option("--inferproof-out", metavar="DIR", help="also write the report there")
 
 
+def pytest_plugin_registered(plugin_name: str, manager: pytest.PytestPluginManager) -> None:
+    if plugin_name == "locust" and isinstance(config := manager.get_plugin("pytestconfig"), pytest.Config):
+        neighbours.withdraw_locust_option(config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None, None, None]:
+    yield
+    neighbours.restore_locust_option(early_config, args)
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    neighbours.suit_hypothesis(item)
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    neighbours.withdraw_locust_fixtures(config)
     if config.getoption("inferproof_target"):
         from inferproof.plugin.session import PytestRun
 
@@ -44,7 +62,7 @@ def _inferproof_job(pytestconfig: pytest.Config) -> "Job":
     return job
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def inferproof(_inferproof_job: "Job") -> "Endpoint":
     """The endpoint named by --inferproof-target. Its calls share the run's budget."""
     from inferproof.plugin.endpoint import Endpoint

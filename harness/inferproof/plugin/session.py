@@ -9,6 +9,7 @@ import pytest
 from inferproof.checks.suite import Suite
 from inferproof.job import Job
 from inferproof.known_failures import validate_known_failures
+from inferproof.report.digest import Digest
 from inferproof.report.folders import prepare_folder
 from inferproof.report.output import write_report
 from inferproof.results.report import Problem
@@ -80,5 +81,9 @@ class PytestRun:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._unwritten:
             terminalreporter.line(printable(f"inferproof: {self._unwritten}"), red=True)
+        if self._job.report.checks:
+            digest = Digest(self._job.finished_report())
+            headline = digest.headline.replace("--budget", "--inferproof-budget")
+            terminalreporter.line(printable(f"inferproof: {digest.outcome}: {headline}"))
         budget = self._job.budget
         terminalreporter.line(f"inferproof spent {budget.requests:,} requests and {budget.tokens:,} tokens.")
