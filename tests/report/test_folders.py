@@ -74,6 +74,13 @@ def test_a_full_disk_keeps_the_summary_the_earlier_run_and_the_json(out, monkeyp
     assert seeds(f"{out}/*") == [1] * 4 and set(out.parent.rglob("*")) - {rescued} == set(before)
 
 
+def test_a_closed_terminal_costs_neither_the_report_nor_the_exit_status(monkeypatch):
+    with open("/dev/full", "w") as terminal:
+        monkeypatch.setattr("sys.stdout", terminal)
+        assert publish(report_of(sample()), Path("out")) == 1
+    assert Path("out/report.html").exists()
+
+
 def test_pages_are_not_rendered_beside_another_run(capsys):
     store_run(run(1), Path())
     shutil.copy(SAMPLE, "theirs.json")

@@ -1,6 +1,7 @@
 """Writing a finished report to its folder, and summing it up."""
 
 import contextlib
+import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -25,11 +26,18 @@ def publish(report: Report, out: Path) -> int:
     try:
         folder = write_report(report, out)
     except SetupError as error:
-        print_summary(Digest(report), None)
+        _summarise(report, None)
         print(printable(f"inferproof: {error}"), file=sys.stderr)
         return exit_status(report) or error.exit_status
-    print_summary(Digest(report), folder)
+    _summarise(report, folder)
     return exit_status(report)
+
+
+def _summarise(report: Report, folder: Path | None) -> None:
+    try:
+        print_summary(Digest(report), folder)
+    except OSError:  # the terminal has closed, or the log's disk is full; the exit status still tells the outcome
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def write_report(report: Report, out: Path) -> Path:
