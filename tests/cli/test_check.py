@@ -87,6 +87,15 @@ def test_the_budget_holds_against_what_the_server_counts(check, pipeline, tmp_pa
     assert "inconclusive" in verdicts(tmp_path).values()
 
 
+def test_a_starved_run_is_incomplete_and_calls_only_a_refusal_unsupported(check, pipeline, tmp_path):
+    done = check(pipeline.profile, "--budget-tokens", 300)
+    [headline] = [line for line in done.stdout.splitlines() if line.startswith("Incomplete: ")]
+    assert done.returncode == 3 and "--budget-tokens" in headline and "Promises not tested: rate limits" in headline
+    unsupported = [one for one in read_report(tmp_path)["checks"] if one["verdict"] == "unsupported"]
+    assert all("HTTP 4" in one["reason"] for one in unsupported)
+    assert "Incomplete: The budget ran out" in (tmp_path / "junit.xml").read_text()
+
+
 def test_a_seed_repeats_the_requests_and_a_dry_run_sends_none(check, pipeline):
     def requests_sent(*arguments):
         bodies = []

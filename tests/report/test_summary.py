@@ -110,6 +110,16 @@ def test_a_promise_is_kept_only_on_evidence(verdicts, word):
     assert digest.promises[-1].word == word
 
 
+@pytest.mark.parametrize("part", ["checks", "load", "faults", "stages"])
+def test_every_headline_names_the_promises_that_were_not_tested(part, shown, tmp_path):
+    data = {name: value for name, value in mended().items() if name in ("target", "seed", "latency", part)}
+    if part == "checks":
+        data["checks"] = [result for result in data["checks"] if result["area"] == "stop"]
+    sentence = f"Promises not tested: rate limits, context window, {'stop sequences, ' * (part != 'checks')}moderation"
+    for text in (shown(data).out, *((tmp_path / name).read_text() for name in ("report.html", "report.md"))):
+        assert sentence in text
+
+
 def test_a_rule_that_breaks_only_under_load_breaks_its_promise_and_is_listed_once():
     data, failed = mended(), rule(sample(), FAILED_RULE)
     data["load"]["checks"].append(failed)
