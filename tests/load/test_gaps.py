@@ -37,6 +37,7 @@ def result(outcomes, *, closed_s=30, reason="duration", cpu=0.1, lag_ms=1, unsen
             "unsent": unsent * second,
             "closed_s": closed_s,
             "reason": reason,
+            "users": 2,
         }
         record.add("only", report, by_end[second])
     return record.result()
@@ -59,6 +60,7 @@ INCOMPLETE = {
     "streamed any text": (calls(**THINKING), {"objectives": {"ttft_ms": 900}}),
     "held no text": (calls(**THINKING, empty=True), {}),
     "own delay": ([*calls(), call(9, ttft_s=0.9)], {"lag_ms": 800, "objectives": {"ttft_ms": 500, "percentile": 100}}),
+    "Only 2 of 50 users": (calls(), {"users": 50}),
     "after the warm-up": (calls(), {"warmup_s": 40}),
 }
 

@@ -1,6 +1,12 @@
+"""In a real browser, against a target that takes 1 s to answer. The tests share one web UI, and each leaves it idle."""
+
+import csv
 import os
+import re
 import signal
 import subprocess
+import time
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -12,64 +18,165 @@ from tests.support.loading import wait_for
 from tests.support.scripted_endpoint import scripted_endpoint
 
 KEY = "sk-load-0123456789abcdef"
-PATIENT = {"timeout": 60_000}
+expect.set_options(timeout=60_000)
 
 
-@pytest.fixture
-def ui(tmp_path):
-    port = free_port()
-    with scripted_endpoint(lambda number, _: number % 10 == 9 and {"status": 429}, gap_s=0.005) as endpoint:
-        command = [*COMMAND, "load", endpoint.url, "--ui", f"--ui-port={port}", f"--out={tmp_path}"]
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    port, out = free_port(), tmp_path_factory.mktemp("reports")
+    with scripted_endpoint(ttft_s=1, gap_s=0.005) as endpoint:
+        command = [*COMMAND, "load", endpoint.url, "--ui", f"--ui-port={port}", f"--out={out}", "--max-tokens=5"]
         with subprocess.Popen(command, env=os.environ | {"INFERPROOF_API_KEY": KEY}) as process:
             try:
                 wait_for(lambda: port_is_open(port))
                 url = f"http://127.0.0.1:{port}"
                 wait_for(lambda: httpx.get(f"{url}/worker-count", timeout=60).json()["worker_count"])
-                yield url, endpoint, process
+                yield SimpleNamespace(url=url, endpoint=endpoint, process=process, out=out)
             finally:
                 process.terminate()
 
 
-def test_runs_from_the_form_to_the_report(ui, page, tmp_path):
-    url, endpoint, process = ui
-    form = {"user_count": 1, "spawn_rate": 1, "host": endpoint.url}
-    assert httpx.post(f"{url}/swarm", data=form, headers={"origin": "http://elsewhere.invalid"}).status_code == 403
-    assert httpx.get(url, headers={"host": "elsewhere.invalid"}).status_code == 403
-    assert httpx.post(f"{url}/swarm", data=form | {"out": str(tmp_path / "other")}).status_code == 400
-    assert httpx.post(f"{url}/swarm", data=form | {"host": "no-such-profile"}).json()["success"]
+@pytest.fixture
+def ui(served, page):
+    served.endpoint.vary = None
+    served.endpoint.bodies.clear()
+    page.goto(served.url)
+    yield served
+    if served.process.poll() is None:
+        httpx.post(f"{served.url}/stop", timeout=60)
 
-    page.goto(url)
-    panel = page.locator("#inferproof")
-    expect(panel.get_by_role("alert")).to_contain_text("The target is not a URL", **PATIENT)
-    page.fill("[name=host]", endpoint.url)
-    page.select_option("[name=scenario]", "poisson")
-    page.fill("[name=rate]", "fast")
-    page.get_by_role("button", name="Start").click()
-    expect(page.get_by_text("--rate must be a valid number")).to_be_visible(**PATIENT)
 
-    page.fill("[name=rate]", "15")
-    page.get_by_label("Max Tokens").fill("5")
-    page.get_by_role("button", name="Start").click()
-    expect(panel.get_by_role("img", name="Time to first token")).to_be_in_viewport(**PATIENT)
-    expect(panel.get_by_role("row").filter(has_text="HTTP 429").first).to_contain_text(
-        "<b>No</b> Bearer ***", **PATIENT
-    )
-    expect(panel).to_contain_text("poisson: 15 Poisson arrivals a second")
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
 
-    page.get_by_role("button", name="Stop").click()
+
+def submit(page, action="Start", **fields):
+    if action == "Update":
+        button(page, "Edit").click()
+    elif not page.locator("form").count():
+        button(page, "New").click()
+    if action == "Start":
+        fields = {"scenario": "chat", "rate": "", "sweep": "", "userCount": 2, "runTime": 300} | fields
+    for name, value in fields.items():
+        (page.select_option if name == "scenario" else page.fill)(f"[name={name}]", str(value))
+    button(page, action).click()
+
+
+def tile(page, label):
+    return page.locator(".tiles > div").filter(has_text=label).locator("b")
+
+
+def listed(page):
+    return page.get_by_role("row").filter(has=page.get_by_role("link", name="JSON"))
+
+
+def test_the_form_explains_itself_and_takes_orders_from_no_one_else(ui, page):
+    form = {"user_count": 1, "spawn_rate": 1, "host": ui.endpoint.url}
+    assert httpx.post(f"{ui.url}/swarm", data=form, headers={"origin": "http://elsewhere.invalid"}).status_code == 403
+    assert httpx.get(ui.url, headers={"host": "elsewhere.invalid"}).status_code == 403
+    assert httpx.post(f"{ui.url}/swarm", data=form | {"out": str(ui.out / "other")}).status_code == 400
+
+    expect(page.get_by_label("Run time")).to_have_value("30")
+    page.select_option("[name=scenario]", "spike")
+    expect(page.get_by_text("Five times the rate")).to_be_visible()
+    expect(page.get_by_label("Run time")).to_have_value("60")
+    for fields, message in (
+        ({"userCount": 0}, "“Number of users” must"),
+        ({"rate": "fast"}, "“Rate” must be a valid number"),
+        ({"runTime": "soon"}, "“Run time” is not a time"),
+        ({"host": "no-such-profile"}, "The target is not a URL"),
+    ):
+        submit(page, **fields)
+        expect(page.locator("form").get_by_role("alert")).to_contain_text(message)
+    assert not ui.endpoint.bodies
+
+    submit(page, host=f"http://127.0.0.1:{free_port()}/v1")
+    banner = page.locator("#inferproof").get_by_role("alert")
+    banner.get_by_role("button", name="Close").click()
+    expect(button(page, "New")).to_be_visible()
+    expect(banner).to_have_count(0)
+
+
+def test_page_downloads_and_report_agree_on_a_run_whose_users_change(ui, page):
+    ui.endpoint.vary = lambda number, _: number == 5 and {"status": 429}
+    submit(page, host=ui.endpoint.url, userCount=1)
+    expect(page.get_by_role("row").filter(has_text="HTTP 429").first).to_contain_text("<b>No</b> Bearer ***")
+    submit(page, "Update", userCount=6)
+    wait_for(lambda: ui.endpoint.open_calls == 6)
+    submit(page, "Update", userCount=2)
+    expect(page.locator("#inferproof header")).to_contain_text("1, then 6, then 2 users")
+    button(page, "Stop").click()
+    expect(button(page, "New")).to_be_visible()
+
+    load = read_report(ui.out)["load"]
+    calls = len(ui.endpoint.bodies) - load["setup_requests"]
+    assert (load["requests"], load["errors"], load["users"]) == (len(ui.endpoint.bodies), 1, 6)
+    expect(tile(page, "Calls")).to_have_text(str(calls))
+    cells = page.get_by_role("row").filter(has_text="Aggregated").get_by_role("cell").all_inner_texts()
+    assert (cells[2], float(cells[-2])) == (str(calls), pytest.approx(load["requests_per_s"], abs=0.006))
+    *_, total = csv.DictReader(httpx.get(f"{ui.url}/stats/requests/csv").text.splitlines())
+    assert [float(total[name]) for name in ("Request Count", "Requests/s", "ttft_ms_p50")] == [
+        *(calls, load["requests_per_s"], load["ttft_ms"]["p50"])
+    ]
     with page.expect_popup() as popup:
-        panel.get_by_role("link", name="Open the report").click()
-    expect(popup.value.locator("body")).to_contain_text("15 Poisson arrivals a second", **PATIENT)
-    load = read_report(tmp_path)["load"]
-    assert (load["requests"], load["errors"]) == (len(endpoint.bodies), endpoint.errors)
-    assert endpoint.bodies[-1]["max_tokens"] == 5
-    calls = load["requests"] - load["setup_requests"]
-    wait_for(lambda: httpx.get(f"{url}/stats/requests").json()["stats"][-1]["num_requests"] == calls)
-    assert KEY not in page.content() + httpx.get(f"{url}/logs").text
+        page.get_by_role("link", name="Open the report").click()
+    expect(popup.value.locator("body")).to_contain_text(f"{calls} calls after 3 to set up")
+    assert "1, then 6, then 2 users" in httpx.get(f"{ui.url}/stats/report").text
+    assert KEY not in page.content() + httpx.get(f"{ui.url}/logs").text
 
-    endpoint.bodies.clear()
-    assert httpx.post(f"{url}/swarm", data=form | {"scenario": "chat", "rate": ""}).json()["success"]
-    wait_for(lambda: len(endpoint.bodies) > 5)
-    process.send_signal(signal.SIGTERM)
-    assert process.wait(60) == 130
-    assert read_report(tmp_path)["load"]["requests"] == len(endpoint.bodies)
+    button(page, "Reset").click()
+    expect(tile(page, "Calls")).to_have_count(0)
+    expect(page.get_by_role("row").filter(has_text="chat m")).to_have_count(0)
+    expect(listed(page).first).to_contain_text("1, then 6, then 2 users")
+
+
+def test_a_second_run_can_be_edited_and_stopped_on_a_frozen_server(ui, page):
+    submit(page, host=ui.endpoint.url, scenario="poisson", rate=4)
+    expect(tile(page, "First token")).to_be_visible()
+    refused = httpx.post(f"{ui.url}/swarm", data={"user_count": 1, "spawn_rate": 1, "host": "http://127.0.0.1:1/v1"})
+    assert "running already" in refused.json()["message"]
+    submit(page, "Update", userCount=9)
+    expect(page.get_by_role("alert").filter(has_text="no fixed users")).to_be_visible()
+
+    submit(page, "Update", rate=6, max_tokens=3)
+    expect(page.locator("#inferproof header")).to_contain_text("6 Poisson arrivals a second")
+    expect(listed(page).first).to_contain_text("4 Poisson arrivals a second")
+    expect(tile(page, "Output tokens")).to_have_text(re.compile("^[1-9]"))
+    assert ui.endpoint.bodies[-1]["max_tokens"] == 3
+
+    ui.endpoint.vary = lambda *_: {"fault": "hang"}
+    expect(tile(page, "Output tokens")).to_have_text("0/s")
+    began_s = time.monotonic()
+    button(page, "Stop").click()
+    expect(button(page, "New")).to_be_visible()
+    assert time.monotonic() - began_s < 20
+    expect(page.locator("#inferproof h2")).to_have_text("Incomplete")
+    with page.expect_popup() as popup:
+        listed(page).filter(has_text="4 Poisson").get_by_role("link", name="Open").click()
+    expect(popup.value.locator("body")).to_contain_text("4 Poisson arrivals a second")
+
+
+def test_stop_during_the_set_up_calls_then_a_timed_run_of_embeddings(ui, page):
+    ui.endpoint.vary = lambda *_: {"ttft_s": 300}
+    submit(page, host=ui.endpoint.url)
+    wait_for(lambda: any(body.get("stream") for body in ui.endpoint.bodies))
+    button(page, "Stop").click()
+    button(page, "Close").click()
+
+    ui.endpoint.vary = None
+    submit(page, scenario="embeddings", runTime=1, userCount=1, think=0.2)
+    expect(page.get_by_role("link", name="Open the report")).to_be_visible()
+    expect(tile(page, "Whole call")).to_contain_text("ms")
+    expect(button(page, "New")).to_be_visible()
+    assert read_report(ui.out)["load"]["ended_by"] == "duration"
+
+
+def test_a_run_from_elsewhere_shows_on_the_page_and_an_interrupt_keeps_it(ui, page):
+    form = {"user_count": 2, "spawn_rate": 2, "host": ui.endpoint.url, "scenario": "chat", "rate": ""}
+    assert httpx.post(f"{ui.url}/swarm", data=form).json()["success"]
+    expect(button(page, "Stop")).to_be_visible()
+    expect(page.get_by_text("The budget ends the load")).to_be_visible()
+    wait_for(lambda: len(ui.endpoint.bodies) > 5)
+    ui.process.send_signal(signal.SIGTERM)
+    assert ui.process.wait(60) == 130
+    assert read_report(ui.out)["load"]["requests"] == len(ui.endpoint.bodies)

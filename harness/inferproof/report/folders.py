@@ -42,6 +42,13 @@ def store_run(files: Mapping[str, bytes], out: Path) -> Path:
     return home
 
 
+def stored_runs(out: Path) -> list[Path]:
+    """The report.json of each run that was written to `out`, newest first."""
+    if _is_latest(out):
+        return sorted(out.parent.glob("[0-9]*Z-*/report.json"), reverse=True)
+    return [*out.glob("report.json"), *sorted(out.glob("earlier/*/report.json"), reverse=True)]
+
+
 def store_renderings(pages: Mapping[str, bytes], source: Path, folder: Path) -> None:
     """Pages made again from the report in `source`. They never land beside the report.json of another run."""
     try:

@@ -190,7 +190,7 @@ class LoadResult(Figures):
     scenario: str
     workload: str = Field(description="The load in one sentence.")
     settings: dict[str, Any] = Field(default={}, description="The scenario as it ran.")
-    users: int | None = None
+    users: int | None = Field(default=None, description="The most at a time, where their number was changed.")
     asked_rate: float | None = Field(default=None, description="Open loop: the mean arrivals a second asked for.")
     sent_rate: float = Field(description="Calls begun a second.")
     duration_s: float = Field(description="Until the last call ended.")

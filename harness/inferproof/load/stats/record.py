@@ -102,7 +102,7 @@ class Record:
             scenario=scenario.name or "",
             workload=describe(plan),
             settings=scenario.model_dump(mode="json", exclude_defaults=True, exclude={"prompts"}),
-            users=scenario.users,
+            users=scenario.users and max([scenario.users, *plan.earlier_users]),
             asked_rate=plan.asked_rate,
             sent_rate=round(max(sent_rate, 0), 3),
             duration_s=round(duration_s, 3),
@@ -133,7 +133,8 @@ class Record:
             growth=grown_stage(calm, busy),
             timeline=timeline,
         )
-        result.gaps = [*shortfalls(plan, self.totals, result, closed_s), *gaps] if final else []
+        users = sum(report["users"] for report in self.reports.values())
+        result.gaps = [*shortfalls(plan, self.totals, result, closed_s, users), *gaps] if final else []
         result.notes = [*plan.notes, *self._notes(result)]
         return without_prompts(result) if scenario.prompts and not scenario.prompts_in_report else result
 

@@ -17,12 +17,14 @@ _TRICKLE_SHARE = 0.2  # of the tokens a second in the rest of the run
 _RAISE_BUDGET = "Raise --budget-tokens and --budget-requests, or ask for a smaller load."
 
 
-def shortfalls(plan: Plan, totals: Totals, load: LoadResult, sending_s: float) -> Iterator[Gap]:
-    """`sending_s` is how long new calls were begun."""
+def shortfalls(plan: Plan, totals: Totals, load: LoadResult, sending_s: float, users: int) -> Iterator[Gap]:
+    """`sending_s` is how long new calls were begun, and `users` how many Locust started."""
     counts = totals.counts
     if load.ended_by == "budget" and (missing := _cut_by_the_budget(plan, counts["sent"], sending_s)):
         cause = f"The budget ended the load after {counts['sent']:,} calls in {sending_s:,.1f} s, {missing}."
         yield Gap(cause=cause, cure=_RAISE_BUDGET)
+    if load.ended_by in ("duration", "stop") and users < _NEARLY_ALL * (load.users or 0):
+        yield Gap(cause=f"Only {users:,} of {load.users:,} users had started.", cure="Ramp up faster, or run longer.")
     if load.generator.limiting and not plan.scenario.capacity:
         cause = "The load generator, not the target, was the limit."
         if unsent := load.generator.unsent:

@@ -9,6 +9,7 @@ import gevent
 from gevent.event import Event
 from locust.runners import STATE_MISSING, LocalRunner, MasterRunner
 
+from inferproof.load.handover import RunSummary
 from inferproof.load.messages import LoadPhase, WorkerReport
 from inferproof.load.outcome import Outcome
 from inferproof.load.stats.capacity import Search, Step
@@ -186,7 +187,11 @@ class Director:
                 result.notes.append(f"The engine's metrics could not be read: {self._metrics.problem}.")
         return result
 
-    @property
-    def spent(self) -> tuple[int, int]:
+    def summary(self, *, final: bool = True) -> RunSummary:
         reports = self.record.reports.values()
-        return sum(report["spent_requests"] for report in reports), sum(report["spent_tokens"] for report in reports)
+        return RunSummary(
+            result=self.result(final=final),
+            spent_requests=sum(report["spent_requests"] for report in reports),
+            spent_tokens=sum(report["spent_tokens"] for report in reports),
+            problems=self.problems,
+        )

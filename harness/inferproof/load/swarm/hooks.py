@@ -17,7 +17,6 @@ from inferproof.load.handover import FOLDER_VARIABLE, Handover
 from inferproof.load.open_files import raise_file_limit
 from inferproof.load.swarm.hosts import HeadlessHost, InteractiveHost, find_target
 from inferproof.load.swarm.master import Master
-from inferproof.load.swarm.web import extend_web_ui
 from inferproof.load.swarm.worker import Worker
 from inferproof.load.workload.choosing import DEFAULT_SCENARIO, choose_scenario
 from inferproof.load.workload.planning import DEFAULT_USERS
@@ -69,11 +68,14 @@ def _on_init(environment: Environment, runner: Any, web_ui: Any = None, **_: Any
         worker = LlmUser.worker = Worker(runner, find_target, handover.spend_writer() if handover else None)
         environment.events.quitting.add_listener(lambda **_: worker.quit())
     if isinstance(runner, LocalRunner | MasterRunner):
-        master = Master(environment, runner, HeadlessHost(handover) if handover else InteractiveHost())
+        host = HeadlessHost(handover) if handover else InteractiveHost()
+        master = Master(environment, runner, host)
         environment.events.quitting.add_listener(lambda **_: master.quit())
         _default_users(environment.parsed_options)
-        if web_ui:
-            extend_web_ui(web_ui, master)
+        if web_ui and isinstance(host, InteractiveHost):
+            from inferproof.load.swarm.web.routes import extend_web_ui  # headless runs do without the renderers
+
+            extend_web_ui(web_ui, master, host)
 
 
 def _default_users(options: Any) -> None:

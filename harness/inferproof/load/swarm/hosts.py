@@ -19,7 +19,7 @@ from inferproof.load.workload.choosing import amend_profile, choose_scenario, st
 from inferproof.load.workload.plan import Plan
 from inferproof.load.workload.planning import announce, make_plan, require_an_end
 from inferproof.report.folders import prepare_folder
-from inferproof.results.report import Problem
+from inferproof.results.report import Problem, Report
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
@@ -38,7 +38,7 @@ def find_target(name: str) -> Target:
         if name in ("", given.base_url):
             return given
     if not name:
-        raise ConfigError("No target is named.", fix="Give --host, or Host in the form: a URL, a profile or its file.")
+        raise ConfigError("No target is named.", fix="Give --host: a URL, a profile or its file.")
     return Target.load(name)
 
 
@@ -97,9 +97,10 @@ class InteractiveHost:
     def __init__(self) -> None:
         self._job: Job | None = None
         self._out = Path()
+        self.report: Report | None = None  # of the latest run, once it has ended
 
     def prepare(self, options: argparse.Namespace) -> tuple[Plan, Target]:
-        self._job, self._out = None, Path(options.out)
+        self._job, self.report, self._out = None, None, Path(options.out)
         flags = {flag.name: getattr(options, flag.name) for flag in WORKLOAD_FLAGS} | {"duration": options.run_time}
         scenario = choose_scenario(flags)
         users = max(options.num_users, 1)
@@ -121,8 +122,14 @@ class InteractiveHost:
     def conclude(self, summary: RunSummary, *, interrupted: bool) -> int:
         from inferproof.report.output import publish  # workers and headless runs do without the renderers
 
+        self.report = self.report_of(summary, interrupted=interrupted)
+        return publish(self.report, self._out)
+
+    def report_of(self, summary: RunSummary, *, interrupted: bool) -> Report:
         assert self._job is not None
-        self._job.budget.add(summary.spent_requests, summary.spent_tokens)
         self._job.report.load, self._job.report.interrupted = summary.result, interrupted
-        self._job.report.problems += [Problem(part="load", message=problem) for problem in summary.problems]
-        return publish(self._job.finished_report(), self._out)
+        self._job.report.problems = [Problem(part="load", message=problem) for problem in summary.problems]
+        report = self._job.finished_report()
+        report.spent.requests += summary.spent_requests
+        report.spent.tokens += summary.spent_tokens
+        return report
