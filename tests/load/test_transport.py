@@ -3,6 +3,7 @@ import ssl
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import gevent
 import pytest
@@ -59,6 +60,16 @@ def test_sends_the_key_the_headers_and_the_query():
     [(line, headers)] = endpoint.heads
     assert line == "POST /v1/chat/completions?api-version=2+b HTTP/1.1"
     assert (headers["authorization"], headers["x-team"]) == ("Bearer sk-load-test", "blue")
+
+
+def test_a_request_has_its_own_headers_and_place_for_the_key():
+    with scripted_endpoint() as endpoint:
+        transport = Transport(target(endpoint.url))
+        for request in (STREAM, replace(STREAM, key_header="x-api-key", headers=(("anthropic-version", "1"),))):
+            transport.send(request)
+        transport.close()
+    sent = [[head[name] for name in ("authorization", "x-api-key", "anthropic-version")] for _, head in endpoint.heads]
+    assert sent == [["Bearer sk-load-test", None, None], [None, "sk-load-test", "1"]]
 
 
 def test_an_unknown_certificate_gets_no_key(private_ca):

@@ -138,7 +138,7 @@ def test_a_second_run_can_be_edited_and_stopped_on_a_frozen_server(ui, page):
     submit(page, "Update", userCount=9)
     expect(page.get_by_role("alert").filter(has_text="no fixed users")).to_be_visible()
 
-    submit(page, "Update", rate=6, max_tokens=3)
+    submit(page, "Update", rate=6, maxTokens=3)
     expect(page.locator("#inferproof header")).to_contain_text("6 Poisson arrivals a second")
     expect(listed(page).first).to_contain_text("4 Poisson arrivals a second")
     expect(tile(page, "Output tokens")).to_have_text(re.compile("^[1-9]"))

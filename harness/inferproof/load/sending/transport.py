@@ -3,7 +3,7 @@
 import errno
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 import gevent
 import httpx
@@ -17,6 +17,7 @@ from inferproof.target import Target
 from inferproof.wire.client import CONNECT_TIMEOUT_S, DEFAULT_TIMEOUT_S, IDLE_S, OWN_HEADERS
 
 _HEAD_LIFETIME_S = 5.0  # a key from api_key_command changes
+_MOST_HEADS = 1024  # a header may name a session
 _SLOWEST_TOKEN_S = 0.1
 _OUR_OWN_LIMITS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL)
 
@@ -33,7 +34,7 @@ class Transport:
         self._idle: deque[Connection] = deque()
         self._calls, self._most_calls = 0, most_connections()
         self.opening = 0  # connections in their handshake
-        self._heads: dict[str, tuple[float, bytes]] = {}
+        self._heads: dict[Hashable, tuple[float, bytes]] = {}
 
     def send(
         self, request: Request, due_s: float | None = None, may_go_on: Callable[[int], int] | None = None
@@ -41,7 +42,7 @@ class Transport:
         """Timed from `due_s`, if that has passed. Killing the greenlet abandons the call, which then ends as `left`."""
         if self._calls >= self._most_calls:
             raise OutOfSockets
-        message = b"%s%d\r\n\r\n%s" % (self._head(request.path), len(request.body), request.body)
+        message = b"%s%d\r\n\r\n%s" % (self._head(request), len(request.body), request.body)
         timeout_s = self._timeout_s or DEFAULT_TIMEOUT_S + (request.cap or 0) * _SLOWEST_TOKEN_S
         connection = self._reuse()
         response = Response(request, due_s, may_go_on)
@@ -96,23 +97,27 @@ class Transport:
         finally:
             self.opening -= 1
 
-    def _head(self, path: str) -> bytes:
+    def _head(self, request: Request) -> bytes:
         """The request line and the headers, up to the value of content-length."""
-        made_s, head = self._heads.get(path, (0.0, b""))
+        kind = request.path, request.key, request.key_header, request.headers
+        made_s, head = self._heads.get(kind, (0.0, b""))
         if not head or time.monotonic() - made_s > _HEAD_LIFETIME_S:
-            url, dialer = httpx.URL(self._target.url(path)), self._dialer
+            url, dialer = httpx.URL(self._target.url(request.path)), self._dialer
             headers = {
                 "host": url.netloc.decode(),
                 **OWN_HEADERS,
                 "accept-encoding": "gzip, deflate",
                 "content-type": "application/json",
             }
-            headers |= {name.lower(): value for name, value in self._target.headers().items()}
+            given = (*self._target.headers(request.key, request.key_header).items(), *request.headers)
+            headers |= {name.lower(): value for name, value in given}
             headers |= dialer.proxy_headers if dialer.forwards else {}
             lines = [f"POST {url if dialer.forwards else url.raw_path.decode()} HTTP/1.1"]
             lines += [f"{name}: {value}" for name, value in headers.items()]
             head = "\r\n".join([*lines, "content-length: "]).encode()
-            self._heads[path] = time.monotonic(), head
+            if len(self._heads) >= _MOST_HEADS:
+                self._heads.clear()
+            self._heads[kind] = time.monotonic(), head
         return head
 
     def close(self) -> None:

@@ -64,7 +64,8 @@ def _add_panel(response: Response) -> Response:
 class _Views:
     def __init__(self, web_ui: WebUI, master: Master, host: InteractiveHost) -> None:
         self._web_ui, self._master, self._host = web_ui, master, host
-        self.options: Any = web_ui.environment.parsed_options
+        assert web_ui.environment.parsed_options
+        self.options = web_ui.environment.parsed_options
         self._controls = Controls(web_ui.environment, master)
         self._out, self._scenarios = Path(self.options.out).absolute(), scenario_choices(self.options)
         self._locust_stats: Any = web_ui.app.view_functions["locust.request_stats"]  # type: ignore[union-attr]
@@ -81,7 +82,9 @@ class _Views:
         arguments = context.get("template_args", {})
         run_time = self.options.run_time or self._scenarios[self.options.scenario]["run_time"]
         arguments |= {"state": self._controls.state, "run_time": run_time, "user_count": self.options.num_users}
-        for name, field in arguments.get("extra_options", {}).items():
+        fields = arguments.get("extra_options", {})
+        arguments["extra_options"] = {name: fields[name] for name in FIELDS if name in fields}
+        for name, field in fields.items():
             field["default_value"] = getattr(self.options, name)
             if name == "scenario":
                 field |= {"choices": list(self._scenarios), "help_text": None}
