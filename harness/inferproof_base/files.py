@@ -109,7 +109,7 @@ def load_toml(path: Path, model: type[SettingsT]) -> SettingsT:
         raise too_deep from None
     except ValueError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}.", fix=_syntax_advice(text, str(error))) from None
-    if _depth(table) > MAX_NESTING:
+    if nesting(table) > MAX_NESTING:
         raise too_deep
     return validate(table, model, str(path), text)
 
@@ -155,7 +155,7 @@ def _line_of(place: list[str | int], text: str) -> int | None:
     return None if position is None else text.count("\n", 0, position) + 1
 
 
-def _depth(table: dict[str, Any]) -> int:
+def nesting(table: dict[str, Any]) -> int:
     depth, level = 0, list[Any]([table])
     while level:
         depth += 1

@@ -1,10 +1,8 @@
 """After a rule is broken: strip its request to what matters, and count how often it breaks."""
 
-from collections.abc import Iterator
-
-from inferproof.api.exchange import CAP_FIELDS, Ending, Exchange, Request
-from inferproof.api.values import as_list
+from inferproof.api.exchange import Ending, Request
 from inferproof.checks.probe import Probe
+from inferproof.checks.shrinking.search import StopShrinking, shrink
 from inferproof.results.checks import Reproduction
 from inferproof.results.tally import Breach, Case
 from inferproof.rules.errors.requests import is_server_error
@@ -14,7 +12,6 @@ _TRIES = 3
 _MOST_CALLS = 12
 _MOST_BREACHES = 4  # of one rule; the others keep the smallest case that the checks met
 _DEAREST_CASE_BYTES = 20_000
-_ESSENTIAL = {"model", "messages", "prompt", "input", *CAP_FIELDS}  # without its cap a call could cost anything
 
 
 def minimise(probe: Probe, rule: AnyRule) -> None:
@@ -51,41 +48,19 @@ def _cheap_to_repeat(probe: Probe, rule: AnyRule, case: Case) -> bool:
 
 def _strip(probe: Probe, rule: AnyRule, breach: Breach) -> None:
     """Only for universal rules, which hold whatever the request is."""
-    tried: set[Request] = set()
-    while len(tried) < _MOST_CALLS:
-        original = breach.case.exchanges[0]
-        request = next((one for one in _simpler(original) if one not in tried), None)
-        if request is None:
-            break
-        tried.add(request)
+    original = breach.case.exchanges[0]
+
+    def fails_alike(request: Request) -> bool:
         # A stripped request may be illegal, and must not be held against other rules.
         case = Case((probe.sender.unjudged(request),))
         if is_server_error(case.exchanges[0]):
-            break
+            raise StopShrinking
         judgement = probe.tally.evaluate(rule, case)
-        same_way = case.exchanges[0].status == original.status
-        if isinstance(judgement, Broken) and probe.tally.known_breach(rule, case, judgement) is breach and same_way:
+        if not isinstance(judgement, Broken) or case.exchanges[0].status != original.status:
+            return False
+        if alike := probe.tally.known_breach(rule, case, judgement) is breach:
             breach.case, breach.broken = case, judgement
+        return alike
 
-
-def _simpler(exchange: Exchange) -> Iterator[Request]:
-    request = exchange.request
-    if not request.generates:
-        return
-    # A breach can rest on the model's text, so a served request is made greedy: its curl line then shows the same.
-    if exchange.accepted and "temperature" not in request.json:
-        yield request.with_fields(temperature=0)
-    # These fields are legal only together.
-    needs = {
-        "stream": ["stream_options"],
-        "tools": ["tool_choice", "parallel_tool_calls"],
-        "logprobs": ["top_logprobs"],
-    }
-    for name in request.json:
-        keeps_it_greedy = exchange.accepted and (name, request.json[name]) == ("temperature", 0)
-        if name not in _ESSENTIAL and not keeps_it_greedy:
-            yield request.without(name, *needs.get(name, []))
-    messages = as_list(request.json.get("messages"))
-    plain = [{"role": "user", "content": "Hi"}]
-    if messages and messages != plain and "response_format" not in request.json:
-        yield request.with_fields(messages=plain)
+    if original.request.generates:
+        shrink(original, fails_alike, most_calls=_MOST_CALLS)

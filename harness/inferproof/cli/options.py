@@ -57,6 +57,11 @@ def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
         help="this route alone (default: check tests all that are offered; the other parts call the first)",
     )
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier run's choices (default: random)")
+    add_budget_arguments(parser)
+    add_fail_on_argument(parser)
+
+
+def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--budget-tokens",
         type=positive_int,
@@ -65,7 +70,6 @@ def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
         "up to 300,000 only if a larger window fails to refuse an overflow)",
     )
     parser.add_argument("--budget-requests", type=positive_int, metavar="N", help="hard limit on requests (3,000)")
-    add_fail_on_argument(parser)
 
 
 def add_fail_on_argument(parser: argparse.ArgumentParser) -> None:

@@ -5,6 +5,8 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from inferproof.api.routes import ROUTES
+from inferproof.cli.options import add_budget_arguments, positive_float
 from inferproof_base.errors import ConfigError
 from inferproof_base.printable import printable
 
@@ -21,28 +23,42 @@ _STILL_APPLY = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("report", type=Path, metavar="REPORT.json")
-    parser.add_argument("id", metavar="ID", help="the rule whose finding to send again")
+    parser.add_argument("file", type=Path, metavar="REPORT.json|REQUEST.json", help="a report, or a request's body")
+    parser.add_argument("id", nargs="?", metavar="ID", help="with a report: the rule whose finding to send again")
     parser.add_argument(
-        "--target", metavar="TARGET", help="a base URL, profile or file (needed for anyone else's report)"
+        "--target", metavar="TARGET", help="a base URL, profile or file (needed for all but your own report)"
     )
-    parser.add_argument("--model", metavar="NAME", help="the model (default: the target's, or the report's)")
+    parser.add_argument("--model", metavar="NAME", help="the model (default: the target's, or the file's)")
+    add_budget_arguments(parser)
+    group = parser.add_argument_group("with a request")
+    group.add_argument("--route", type=str.lower, choices=list(ROUTES), help="default: told from the body")
+    group.add_argument("--timeout", type=positive_float, metavar="S", help="the longest that one call may take")
+    group.add_argument("--out", type=Path, metavar="DIR", help="where the smallest request goes (default: beside it)")
+    group.add_argument("--fail-on", choices=("fail", "warn"), default="fail", help="warn: shrink a broken SHOULD too")
 
 
 def run(args: argparse.Namespace) -> int:
+    from inferproof.cli import replay_request
+
+    return replay_request.run(args) if args.id is None else _replay_finding(args)
+
+
+def _replay_finding(args: argparse.Namespace) -> int:
     from inferproof.checks.replay import replay
     from inferproof.cli.terminal import TerminalProgress
     from inferproof.job import Job
     from inferproof.results.provenance import is_own
     from inferproof.results.stored import load_report, report_file
     from inferproof.rules.catalogue import all_rules
+    from inferproof.wire.budget import Budget
 
-    report, rule_id = load_report(args.report), args.id.strip().lower()
-    own = is_own(report_file(args.report))
+    report, rule_id = load_report(args.file), args.id.strip().lower()
+    own = is_own(report_file(args.file))
     breaches, target = _breaches(report, rule_id), _target(args, report, own)
     if rule_id not in all_rules():
         raise ConfigError(f"This inferproof does not know the rule {rule_id!r}.", fix="Upgrade inferproof.")
-    with TerminalProgress() as progress, Job(target, seed=report.seed, progress=progress) as job:
+    budget = Budget(args.budget_tokens, args.budget_requests)
+    with TerminalProgress() as progress, Job(target, budget=budget, seed=report.seed, progress=progress) as job:
         outcome = replay(job, all_rules()[rule_id], breaches, report.target.model, own=own)
     word, status = _STATUS[outcome.fixed]
     print(printable(target.redactor.text(f"{rule_id}: {word} at {target.base_url}. {outcome.account}")))
@@ -86,4 +102,4 @@ def _target(args: argparse.Namespace, report: "Report", own: bool) -> "Target":
         raise ConfigError(f"The run needed {needed[0]}, which a report leaves out.", fix="Add the run's --target.")
     kept = {name: value for name, value in report.target.profile.items() if name in _STILL_APPLY}
     address = {"base_url": report.target.base_url, "model": args.model or report.target.model or None}
-    return Target(validate(kept | address, Profile, str(args.report)))
+    return Target(validate(kept | address, Profile, str(args.file)))

@@ -53,6 +53,7 @@ class Budget:
         self.max_tokens = DEFAULT_TOKENS if tokens is None else tokens
         self.max_requests = DEFAULT_REQUESTS if requests is None else requests
         self.tokens = self.requests = 0
+        self.uncapped_tokens = UNCAPPED_TOKENS
         self._reserved = 0
         self._lock = threading.Lock()
         self._prompts = _PromptCosts(hidden=hidden_prompt)
@@ -100,7 +101,7 @@ class Budget:
     def output_allowance(self, request: Request) -> int:
         if not request.generates:
             return 0
-        return max(request.cap or UNCAPPED_TOKENS, self._longest_overrun) * request.choice_count
+        return max(request.cap or self.uncapped_tokens, self._longest_overrun) * request.choice_count
 
     def reserve(self, tokens: int) -> None:
         with self._lock:

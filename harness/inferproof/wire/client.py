@@ -12,7 +12,7 @@ import httpx
 from inferproof import __version__
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.target import Target
-from inferproof.wire.budget import UNCAPPED_TOKENS, Budget
+from inferproof.wire.budget import Budget
 
 DEFAULT_TIMEOUT_S = 120.0
 CONNECT_TIMEOUT_S = 10.0
@@ -90,7 +90,7 @@ class Client:
             response = self._http.send(outgoing, stream=True)
             try:
                 self._record_head(response, recording)
-                ending = _read_body(request, response, recording, timeout_s)
+                ending = _read_body(request, response, recording, timeout_s, self.budget.uncapped_tokens)
             finally:
                 response.close()
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
@@ -126,9 +126,11 @@ class Client:
         self.close()
 
 
-def _read_body(request: Request, response: httpx.Response, recording: _Recording, timeout_s: float) -> Ending:
+def _read_body(
+    request: Request, response: httpx.Response, recording: _Recording, timeout_s: float, uncapped: int
+) -> Ending:
     # Room for events without a token, and for reasoning that the cap does not count.
-    most_events = (request.cap or UNCAPPED_TOKENS) * request.choice_count * 4 + 1024
+    most_events = (request.cap or uncapped) * request.choice_count * 4 + 1024
     size = events = 0
     tail = b""
     for data in response.iter_bytes():

@@ -1,0 +1,1 @@
+"""Making a request smaller while it still fails in the same way."""
