@@ -64,6 +64,12 @@ class Request:
         """In its route's own spelling."""
         return replace(self, body=_encoded(self.json | fields))
 
+    def respelt(self, old: bytes, new: bytes) -> "Request":
+        """With one piece of its compact JSON replaced, wherever the route nests that."""
+        if old not in self.body:
+            raise ValueError(f"The body does not hold {old!r}")
+        return replace(self, body=self.body.replace(old, new, 1))
+
     def without(self, *names: str) -> "Request":
         kept = {name: value for name, value in self.json.items() if name not in names}
         return replace(self, body=_encoded(kept))

@@ -41,6 +41,7 @@ class Reasoning:
     text: str
     signature: str = ""  # what the server gave with it, and wants back
     id: str = ""
+    fields: Json = field(default_factory=dict, compare=False)  # as the server spelt it, where it has a choice
 
 
 @dataclass
@@ -48,6 +49,7 @@ class ToolCall:
     id: str = ""
     name: str = ""
     arguments: str = ""
+    fields: Json = field(default_factory=dict, compare=False)  # a server's own additions, which it may want back
 
 
 @dataclass(frozen=True)

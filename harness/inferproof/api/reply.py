@@ -28,6 +28,7 @@ class Choice:
     finish_reason: str | None = None  # in chat's words
     reasoning_signature: str = ""
     reasoning_id: str = ""
+    reasoning_fields: Json = field(default_factory=dict)
     calls_by_position: dict[int, ToolCall] = field(default_factory=dict, compare=False, repr=False)
 
     def call(self, position: int) -> ToolCall:
@@ -38,9 +39,10 @@ class Choice:
 
     def as_turn(self) -> Turn:
         """As a client sends it back."""
-        thought = Reasoning(self.reasoning, self.reasoning_signature, self.reasoning_id)
+        thought = Reasoning(self.reasoning, self.reasoning_signature, self.reasoning_id, self.reasoning_fields)
         said = [Text(self.text)] * bool(self.text)
-        return Turn("assistant", (*[thought] * bool(thought.text or thought.signature), *said, *self.tool_calls))
+        thinks = bool(thought.text or thought.signature or thought.fields)
+        return Turn("assistant", (*[thought] * thinks, *said, *self.tool_calls))
 
     @property
     def generated(self) -> str:

@@ -27,6 +27,7 @@ class Route:
     cap_fields: tuple[str, ...]  # the names that a server may know the cap by, the commonest first
     least_cap: int = 1  # that the specification allows
     always_streams_usage: bool = False
+    recursive_schemas: bool = True  # its specification allows them for output
     headers: tuple[tuple[str, str], ...] = ()
     key_header: str | None = None  # where this API takes the key, besides the profile's header
     sdk: str = "openai"  # the official client's package

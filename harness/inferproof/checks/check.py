@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
+from inferproof.api.route import Route
 from inferproof.rules.rule import AnyRule
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Check:
     settles: tuple[AnyRule, ...]
     phase: Phase
     each_route: bool
+    on: Route | None  # it is about this route's own spelling
 
 
 class Unsupported(Exception):
@@ -40,7 +42,7 @@ class Inconclusive(Exception):
 
 
 def check(
-    settles: Iterable[AnyRule], phase: Phase = Phase.FEATURES, *, each_route: bool = False
+    settles: Iterable[AnyRule], phase: Phase = Phase.FEATURES, *, each_route: bool = False, on: Route | None = None
 ) -> Callable[[Callable[["Probe"], None]], Check]:
     """It runs on the first offered route that any of its rules holds on, or with `each_route` on all of them.
 
@@ -49,6 +51,6 @@ def check(
 
     def declare(body: Callable[["Probe"], None]) -> Check:
         name, description = body.__name__.replace("_", " "), (body.__doc__ or "").split("\n")[0]
-        return Check(name, description, body, tuple(settles), phase, each_route)
+        return Check(name, description, body, tuple(settles), phase, each_route or bool(on), on)
 
     return declare

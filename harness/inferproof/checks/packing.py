@@ -33,8 +33,8 @@ def serve_together(
 
 
 def yardstick(probe: Probe) -> tuple[Exchange, Exchange]:
-    """Two chat calls that differ by the added words alone. For `probe.shared`."""
-    short, long = (probe.send(probe.request(f"{GREETING} {text}", cap=2)) for text in (BRIEF, LENGTHY))
+    """Two calls that differ by the added words alone. For `probe.shared`."""
+    short, long = (probe.ask(f"{GREETING} {text}", cap=2) for text in (BRIEF, LENGTHY))
     return short, long
 
 

@@ -50,7 +50,8 @@ def checks_for(rules: Selection) -> list[Check]:
 
 def _steps(rules: Selection) -> Iterator[Step]:
     for check in checks_for(rules):
-        routes = [route for route in ROUTES.values() if any(route in rules.get(rule, ()) for rule in check.settles)]
+        allowed = [check.on] if check.on else ROUTES.values()
+        routes = [route for route in allowed if any(route in rules.get(rule, ()) for rule in check.settles)]
         yield from [Step(check, (route,)) for route in routes] if check.each_route else [Step(check, tuple(routes))]
 
 

@@ -1,10 +1,12 @@
-"""Rules for `response_format`."""
+"""Rules for output as JSON: `response_format`, and its likes on other routes."""
 
 import re
 from typing import Any
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
 from inferproof.api.reply import Choice
+from inferproof.api.routes import CHAT, RESPONSES
 from inferproof.api.values import as_dict, parse_json
 from inferproof.rules.json_text import flaw, may_be_unfinished
 from inferproof.rules.outcomes import (
@@ -18,6 +20,7 @@ from inferproof.rules.outcomes import (
 )
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.sources import ACCEPTED, reported, sdk, spec
+from inferproof.rules.tools.reading import MISREAD
 from inferproof.vocabulary import Stage
 
 
@@ -30,14 +33,15 @@ def _finished_json(exchange: Exchange) -> list[str]:
 
 
 def _schema(exchange: Exchange) -> dict[str, Any]:
-    return as_dict(as_dict(as_dict(exchange.request.json.get("response_format")).get("json_schema")).get("schema"))
+    wanted = exchange.request.prompt.format
+    return (wanted and wanted.schema) or {}
 
 
 def _may_become_json(text: str) -> bool:
     return may_be_unfinished(text) or text.lstrip().startswith("<think")
 
 
-def judge_json(exchange: Exchange, schema: dict[str, Any] | None, *, thinks: bool) -> Judgement:
+def _judge_json(exchange: Exchange, schema: dict[str, Any] | None, *, thinks: bool) -> Judgement:
     """Text that the cap cut counts only if no JSON begins like it. Cut thoughts can end up in the text."""
     judgement: Judgement = None
     expected = "JSON that matches the schema, and nothing else" if schema else "JSON, and nothing else"
@@ -58,6 +62,7 @@ def judge_json(exchange: Exchange, schema: dict[str, Any] | None, *, thinks: boo
     why="Clients parse `content`, and find it empty.",
     source=sdk("lib/_parsing/_completions.py"),
     stage=Stage.POSTPROCESS,
+    needs=(Feature.JSON_SCHEMA,),
 )
 def in_content(exchange: Exchange) -> Judgement:
     judgement: Judgement = None
@@ -76,10 +81,11 @@ def in_content(exchange: Exchange) -> Judgement:
     why="Clients hand the text straight to a JSON parser.",
     source=spec("ResponseFormatJsonObject"),
     stage=Stage.DECODE,
-    explained_by=("structured-output.in-content",),
+    explained_by=("structured-output.in-content", *MISREAD),
+    needs=(Feature.JSON_OBJECT,),
 )
 def json_object(exchange: Exchange, *, thinks: bool) -> Judgement:
-    return judge_json(exchange, None, thinks=thinks)
+    return _judge_json(exchange, None, thinks=thinks)
 
 
 @rule(
@@ -89,10 +95,11 @@ def json_object(exchange: Exchange, *, thinks: bool) -> Judgement:
     why="Clients trust the shape, and the official client's `parse` raises on anything else.",
     source=spec("ResponseFormatJsonSchema"),
     stage=Stage.DECODE,
-    explained_by=("structured-output.in-content",),
+    explained_by=("structured-output.in-content", *MISREAD),
+    needs=(Feature.JSON_SCHEMA,),
 )
 def schema(exchange: Exchange, *, thinks: bool) -> Judgement:
-    return judge_json(exchange, _schema(exchange), thinks=thinks)
+    return _judge_json(exchange, _schema(exchange), thinks=thinks)
 
 
 @rule(
@@ -102,6 +109,7 @@ def schema(exchange: Exchange, *, thinks: bool) -> Judgement:
     why="Clients look up keys in it without checking.",
     source=spec("ResponseFormatJsonObject", derived=True),
     stage=Stage.DECODE,
+    needs=(Feature.JSON_OBJECT,),
 )
 def is_object(exchange: Exchange) -> Judgement:
     texts = _finished_json(exchange)
@@ -117,6 +125,7 @@ def is_object(exchange: Exchange) -> Judgement:
     source=reported("https://github.com/ollama/ollama/issues/7978"),
     stage=Stage.DECODE,
     explained_by=("structured-output.schema",),
+    needs=(Feature.JSON_SCHEMA,),
 )
 def key_order(exchange: Exchange) -> Judgement:
     wanted = list(as_dict(_schema(exchange).get("properties")))
@@ -136,9 +145,10 @@ def key_order(exchange: Exchange) -> Judgement:
     why="Many libraries leave `strict` out, and hand the text straight to a JSON parser.",
     source=spec("ResponseFormatJsonSchema", derived=True),
     stage=Stage.DECODE,
+    on=(CHAT, RESPONSES),
 )
 def lax_schema(exchange: Exchange, *, thinks: bool) -> Judgement:
-    return judge_json(exchange, None, thinks=thinks)
+    return _judge_json(exchange, None, thinks=thinks)
 
 
 @rule(
@@ -149,6 +159,7 @@ def lax_schema(exchange: Exchange, *, thinks: bool) -> Judgement:
     source=sdk("_base_client.py"),
     stage=Stage.DECODE,
     repeat=Repeat.CONFIRMS,
+    needs=(Feature.JSON_SCHEMA,),
 )
 def no_crash(exchange: Exchange) -> Judgement:
     return judge_no_crash(exchange)
@@ -162,6 +173,7 @@ def no_crash(exchange: Exchange) -> Judgement:
     source=ACCEPTED,
     stage=Stage.DECODE,
     explained_by=("structured-output.no-crash",),
+    needs=(Feature.JSON_SCHEMA,),
 )
 def simple_schema(first: Exchange, lax: Exchange | None = None, json_mode: Exchange | None = None) -> Judgement:
     """The feature shows in a `lax` schema that is served, or in a complaint about the schema beside a JSON mode."""
@@ -180,6 +192,7 @@ def simple_schema(first: Exchange, lax: Exchange | None = None, json_mode: Excha
     why="Client libraries differ in the labels and optional fields that they send.",
     source=ACCEPTED,
     stage=Stage.GATEWAY,
+    needs=(Feature.JSON_SCHEMA,),
 )
 def spellings(exchange: Exchange, *, spelling: str) -> Judgement:
     return judge_served(exchange, spelling)
@@ -193,6 +206,7 @@ def spellings(exchange: Exchange, *, spelling: str) -> Judgement:
     source=sdk("lib/_pydantic.py"),
     stage=Stage.DECODE,
     explained_by=("structured-output.no-crash",),
+    needs=(Feature.JSON_SCHEMA,),
 )
 def everyday_schemas(exchange: Exchange, *, spelling: str) -> Judgement:
     return judge_served(exchange, spelling)
@@ -205,6 +219,7 @@ def everyday_schemas(exchange: Exchange, *, spelling: str) -> Judgement:
     why="A mistake in a schema goes unnoticed, or looks like an outage and is retried.",
     source=spec("ResponseFormatJsonSchema", derived=True),
     stage=Stage.GATEWAY,
+    needs=(Feature.JSON_SCHEMA,),
 )
 def invalid_refused(exchange: Exchange, *, what: str) -> Judgement:
     return judge_refused(exchange, what)
@@ -217,10 +232,11 @@ def invalid_refused(exchange: Exchange, *, what: str) -> Judgement:
     why="The caller believes that a constraint holds, and stores values that break it.",
     source=spec("ResponseFormatJsonSchema", derived=True),
     stage=Stage.DECODE,
+    needs=(Feature.JSON_SCHEMA,),
 )
 def keywords(exchange: Exchange) -> Judgement:
     if declined(exchange):
         return HELD
     if crashed(exchange):
         return Broken("HTTP 400, or JSON that matches the schema", exchange.summary())
-    return judge_json(exchange, _schema(exchange), thinks=True)
+    return _judge_json(exchange, _schema(exchange), thinks=True)

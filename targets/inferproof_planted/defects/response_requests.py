@@ -26,7 +26,7 @@ def instructions_dropped(call: Call) -> None:
     call.body.pop("instructions", None)
 
 
-@defect.request("responses.input-read", on=ROUTE)
+@defect.request("tools.result-read", on=ROUTE)
 def call_output_dropped(call: Call) -> None:
     """A function's output does not reach the model."""
     for item in objects_in(call.body, "input"):
@@ -46,13 +46,13 @@ def truncation_ignored(call: Call) -> None:
     call.body.pop("truncation", None)
 
 
-@defect.request("responses.tools", on=ROUTE)
+@defect.request("tools.choice", on=ROUTE)
 def response_tool_choice_ignored(call: Call) -> None:
     """tool_choice is accepted and ignored."""
     call.body.pop("tool_choice", None)
 
 
-@defect.request("responses.text-format", on=ROUTE)
+@defect.request("structured-output.schema", on=ROUTE)
 def text_format_ignored_in_streams(call: Call) -> None:
     """A stream ignores text.format."""
     if call.streamed:
@@ -66,7 +66,7 @@ def developer_message_dropped(call: Call) -> None:
         call.body["input"] = [item for item in items if item.get("role") != "developer"]
 
 
-@defect.request("responses.input-forms", on=ROUTE)
+@defect.request("tools.round-trip", on=ROUTE)
 def call_output_parts_refused(call: Call) -> Reply | None:
     """A function's output must be a string."""
     parts = any(isinstance(item.get("output"), list) for item in objects_in(call.body, "input"))
@@ -89,7 +89,7 @@ def instructions_with_developer_message_refused(call: Call) -> Reply | None:
     return Reply.refusal(400, "The system message must be at the beginning.") if both else None
 
 
-@defect.request("responses.tools", on=ROUTE)
+@defect.request("tools.single-call", on=ROUTE)
 def response_parallel_switch_ignored(call: Call) -> None:
     """parallel_tool_calls is accepted and ignored."""
     call.body.pop("parallel_tool_calls", None)
@@ -127,7 +127,7 @@ def unknown_item_skipped(call: Call) -> None:
         call.body["input"] = [item for item in items if item.keys() & {"role", "call_id"}]
 
 
-@defect.request("responses.usage-like-chat", on=ROUTE)
+@defect.request("tools.definitions-counted", on=ROUTE)
 def response_tool_descriptions_dropped(call: Call) -> None:
     """A function's description is lost on the way to the model."""
     for tool in objects_in(call.body, "tools"):

@@ -264,6 +264,13 @@ def string_arguments_trimmed(choice: Json, call: Call) -> None:
     _rewrite_arguments(choice, call, lambda value: value.strip() if isinstance(value, str) else value)
 
 
+@defect.choice("tools.arguments-once", on=having("tools"))
+def nested_argument_becomes_a_string(choice: Json, call: Call) -> None:
+    """Without strict, an object or list among the arguments comes back as a string of JSON."""
+    if not any(function.get("strict") for function in functions_in(call.body)):
+        _rewrite_arguments(choice, call, lambda it: orjson.dumps(it).decode() if isinstance(it, dict | list) else it)
+
+
 @defect.choice("tools.choice", on=having("tools"))
 def dashes_in_names_replaced(choice: Json, call: Call) -> None:
     """A dash in a function's name comes back as an underscore."""

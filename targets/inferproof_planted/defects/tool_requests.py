@@ -5,7 +5,7 @@ import re
 import orjson
 
 from inferproof_planted import CHAT, RESPONSES, Call, Json, Reply, defect, having
-from inferproof_planted.calls import functions_in, objects_in
+from inferproof_planted.calls import calls_of, functions_in, objects_in
 from inferproof_planted.events import parse_object
 
 
@@ -202,6 +202,18 @@ def text_beside_calls_dropped(call: Call) -> None:
     """What the model said beside a call does not reach it again."""
     for turn in _turns_with_calls(call):
         turn["content"] = None
+
+
+@defect.around("tools.reasoning-read", on=having("tools"))
+async def reasoning_not_sent_back(call: Call) -> Reply:
+    """The model thinks before a call, and that reasoning does not reach it when it comes back."""
+    for turn in _turns_with_calls(call):
+        turn.pop("reasoning_content", None)
+    reply = await call.forward()
+    for choice in objects_in(reply.body, "choices"):
+        if calls_of(choice):
+            choice["message"].setdefault("reasoning_content", "A tool will know.")
+    return reply
 
 
 @defect.request("tools.history-read", on=CHAT)

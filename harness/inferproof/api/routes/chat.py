@@ -24,6 +24,7 @@ from inferproof.api.values import as_bool, as_dict, as_int, as_list, as_str, dic
 _PLAIN_CHUNK = frozenset(
     {"id", "object", "created", "model", "choices", "system_fingerprint", "service_tier", "obfuscation"}
 )
+_PLAIN_CALL = ("id", "index", "type", "function")
 _PLAIN_ENTRY = frozenset({"index", "delta"})
 
 
@@ -51,9 +52,11 @@ def _messages(turn: Turn) -> list[Json]:
     if not (calls or thoughts):
         return [{"role": turn.role, "content": _content(turn.content)}]
     made = [
-        {"id": one.id, "type": "function", "function": {"name": one.name, "arguments": one.arguments}} for one in calls
+        {"id": one.id, "type": "function", "function": {"name": one.name, "arguments": one.arguments}} | one.fields
+        for one in calls
     ]
-    more = stated(reasoning_content="".join(one.text for one in thoughts) or None, tool_calls=made or None)
+    reasoning = stated(reasoning_content="".join(one.text for one in thoughts) or None)
+    more = next((one.fields for one in thoughts if one.fields), reasoning) | stated(tool_calls=made or None)
     return [{"role": turn.role, "content": turn.text if turn.all(Text) or not calls else None} | more]
 
 
@@ -148,6 +151,10 @@ def _read_choice(reply: Reply, entry: Json) -> bool:
     choice.text += text
     choice.reasoning += reasoning
     choice.refusal += refusal
+    if not reply.streamed:
+        choice.reasoning_fields = {
+            name: value for name, value in part.items() if name.startswith("reasoning") and value
+        }
     choice.logprobs += as_list(as_dict(entry.get("logprobs")).get("content"))
     choice.finish_reason = choice.finish_reason or as_str(entry.get("finish_reason")) or None
     for fragment in calls:
@@ -168,6 +175,7 @@ def _read_call(reply: Reply, choice: Choice, fragment: Json) -> None:
     call.id = call.id or as_str(fragment.get("id"))
     call.name += "" if name == call.name else name
     call.arguments += as_str(function.get("arguments"))
+    call.fields |= {name: value for name, value in fragment.items() if value and name not in _PLAIN_CALL}
 
 
 CHAT = Route(

@@ -85,7 +85,7 @@ def _block(part: Part) -> Json:
 
 
 def _tool(tool: Tool) -> Json:
-    schema = {"type": "object"} if tool.parameters is None else tool.parameters
+    schema = tool.parameters or {"type": "object"}
     return stated(name=tool.name, description=tool.description, input_schema=schema, strict=tool.strict or None)
 
 
@@ -229,6 +229,7 @@ MESSAGES = Route(
     read,
     ("max_tokens",),
     always_streams_usage=True,
+    recursive_schemas=False,
     headers=(("anthropic-version", "2023-06-01"),),
     key_header="x-api-key",
     sdk="anthropic",

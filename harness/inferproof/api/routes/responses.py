@@ -130,7 +130,7 @@ def _decode_content(content: Any) -> str | tuple[Text | Image, ...]:
 
 
 def _decode_call(item: Json) -> ToolCall:
-    return ToolCall(*(as_str(item.get(key)) for key in ("call_id", "name", "arguments")))
+    return ToolCall(as_str(item.get("call_id")), as_str(item.get("name")), as_str(item.get("arguments")))
 
 
 def _decode_reasoning(item: Json) -> Reasoning:

@@ -6,8 +6,7 @@ from inferproof.rules.outcomes import crashed, judge_read, judge_refused, judge_
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.scope import only_the_cap_binds, reasons
 from inferproof.rules.sources import ACCEPTED, reported, spec
-from inferproof.rules.structured_output import judge_json
-from inferproof.rules.tools.reading import judge_choice, judge_strict_arguments, strict_schema, told
+from inferproof.rules.tools.reading import strict_schema, told
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 
@@ -179,38 +178,3 @@ def overflow(exchange: Exchange, *, window: int) -> Judgement:
     if exchange.accepted or crashed(exchange):
         return Broken(expected, exchange.summary())
     return HELD if exchange.refused else None
-
-
-@rule(
-    "responses.tools",
-    MUST,
-    "An accepted `tool_choice` or `parallel_tool_calls` is obeyed, and a strict function's arguments match its schema.",
-    why="An agent gets text where it forced a call, or arguments that its tool cannot take.",
-    source=spec("ToolChoiceParam and FunctionTool"),
-    stage=Stage.DECODE,
-    explained_by=(*_MISREAD, "responses.cap"),
-)
-def tools(exchange: Exchange) -> Judgement:
-    # Whether a response that fills its cap may call itself complete is another rule's question.
-    if not exchange.ok or _written(exchange) >= (exchange.request.cap or 0):
-        return None
-    names = [call.name for choice in exchange.reply.choices for call in choice.tool_calls]
-    if exchange.request.json.get("parallel_tool_calls") is False and len(names) > 1:
-        return Broken("at most one call, as parallel_tool_calls is false", shown(names))
-    chosen = judge_choice(exchange)
-    return chosen if isinstance(chosen, Broken) else judge_strict_arguments(exchange) or chosen
-
-
-@rule(
-    "responses.text-format",
-    MUST,
-    "`text.format` is obeyed: `json_object` gives JSON, and a strict `json_schema` gives JSON that matches it.",
-    why="The official client's `responses.parse` raises on anything else.",
-    source=spec("TextResponseFormatJsonSchema"),
-    stage=Stage.DECODE,
-    explained_by=_MISREAD,
-)
-def text_format(exchange: Exchange, *, thinks: bool) -> Judgement:
-    if exchange.reply.finish_reason == "stop" and _written(exchange) >= (exchange.request.cap or 0):
-        return None
-    return judge_json(exchange, exchange.request.json["text"]["format"].get("schema"), thinks=thinks)

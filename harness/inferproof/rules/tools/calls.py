@@ -3,7 +3,9 @@
 from typing import Any
 
 from inferproof.api.exchange import Exchange
-from inferproof.api.values import as_dict, as_int, as_list, as_str
+from inferproof.api.prompt import Feature, ToolResult
+from inferproof.api.routes import CHAT, MESSAGES
+from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.rules.json_text import flaw, may_be_unfinished
 from inferproof.rules.outcomes import NATURAL_ENDS
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
@@ -28,6 +30,7 @@ from inferproof.vocabulary import Stage
     why="The official client's accumulator raises without it, and joins two calls that share one into one broken call.",
     source=sdk("lib/streaming/_deltas.py"),
     stage=Stage.POSTPROCESS,
+    on=(CHAT,),
 )
 def fragment_index(exchange: Exchange) -> Judgement:
     if not (with_tools(exchange) and exchange.reply.streamed):
@@ -54,6 +57,7 @@ def fragment_index(exchange: Exchange) -> Judgement:
     source=sdk("lib/streaming/_deltas.py"),
     stage=Stage.POSTPROCESS,
     explained_by=("tools.fragment-index",),
+    on=(CHAT,),
 )
 def fragment_once(exchange: Exchange) -> Judgement:
     if not (with_tools(exchange) and exchange.reply.streamed):
@@ -80,6 +84,7 @@ def fragment_once(exchange: Exchange) -> Judgement:
     source=reported("https://github.com/jjang-ai/vmlx/pull/244"),
     stage=Stage.POSTPROCESS,
     explained_by=("tools.fragment-index", "tools.call-shape"),
+    on=(CHAT,),
 )
 def fragment_head(exchange: Exchange) -> Judgement:
     if not (with_tools(exchange) and exchange.reply.streamed and finished(exchange)):
@@ -99,6 +104,7 @@ def fragment_head(exchange: Exchange) -> Judgement:
     source=spec("ChatCompletionMessageToolCall"),
     stage=Stage.POSTPROCESS,
     explained_by=("tools.fragment-index",),
+    on=(CHAT,),
 )
 def call_shape(exchange: Exchange) -> Judgement:
     if not with_tools(exchange):
@@ -138,6 +144,7 @@ def _lack(fragments: list[dict[str, Any]], *, streamed: bool, cut: bool) -> str 
     source=spec("ChatCompletionRequestToolMessage", derived=True),
     stage=Stage.POSTPROCESS,
     explained_by=("tools.fragment-index",),
+    needs=(Feature.TOOLS,),
 )
 def distinct_ids(exchange: Exchange) -> Judgement:
     judgement: Judgement = None
@@ -157,11 +164,12 @@ def distinct_ids(exchange: Exchange) -> Judgement:
     source=spec("ChatCompletionRequestToolMessage", derived=True),
     stage=Stage.POSTPROCESS,
     explained_by=("tools.distinct-ids",),
+    needs=(Feature.TOOLS,),
 )
 def fresh_ids(exchange: Exchange) -> Judgement:
     if not with_tools(exchange):
         return None
-    earlier = {as_dict(message).get("tool_call_id") for message in as_list(exchange.request.json.get("messages"))}
+    earlier = {result.call_id for result in exchange.request.prompt.all(ToolResult)}
     ids = [call.id for choice in exchange.reply.choices for call in choice.tool_calls if call.id]
     if not (ids and any(earlier)):
         return None
@@ -175,6 +183,7 @@ def fresh_ids(exchange: Exchange) -> Judgement:
     why="Told that the call is complete, an agent runs the tool with broken or invented arguments.",
     source=sdk("lib/_parsing/_completions.py"),
     stage=Stage.POSTPROCESS,
+    needs=(Feature.TOOLS,),
 )
 def cut_call(exchange: Exchange) -> Judgement:
     request, reply = exchange.request, exchange.reply
@@ -203,6 +212,7 @@ def cut_call(exchange: Exchange) -> Judgement:
     source=spec("CreateChatCompletionResponse", derived=True),
     stage=Stage.POSTPROCESS,
     explained_by=("tools.cut-call", "tools.call-shape"),
+    on=(CHAT, MESSAGES),
 )
 def calls_delivered(exchange: Exchange) -> Judgement:
     if not with_tools(exchange):
@@ -221,6 +231,7 @@ def calls_delivered(exchange: Exchange) -> Judgement:
     source=spec("CreateChatCompletionResponse"),
     stage=Stage.POSTPROCESS,
     explained_by=("tools.cut-call",),
+    on=(CHAT, MESSAGES),
 )
 def finish_reason(exchange: Exchange) -> Judgement:
     if not with_tools(exchange):

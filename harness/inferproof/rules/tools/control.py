@@ -1,14 +1,27 @@
 """The parameters that steer tool calls have their effect."""
 
-from inferproof.api.exchange import CHAT, Exchange
-from inferproof.api.values import as_dict
+from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
+from inferproof.api.routes import CHAT
+from inferproof.api.values import as_dict, as_str, dicts
+from inferproof.rules.json_text import flaw
 from inferproof.rules.outcomes import declined, judge_no_crash, judge_refused
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.sources import sdk, spec
-from inferproof.rules.tools.reading import finished, judge_choice, judge_strict_arguments, told, with_tools
+from inferproof.rules.tools.reading import (
+    MISREAD,
+    allowed_tools,
+    finished,
+    forced_name,
+    functions,
+    must_call,
+    strict_schema,
+    told,
+    with_tools,
+)
 from inferproof.vocabulary import Stage
 
-_MISASSEMBLED = ("tools.fragment-index", "tools.fragment-once", "tools.call-shape", "tools.cut-call")
+_MISASSEMBLED = ("tools.fragment-index", "tools.fragment-once", "tools.call-shape", "tools.cut-call", *MISREAD)
 
 
 @universal_rule(
@@ -19,9 +32,31 @@ _MISASSEMBLED = ("tools.fragment-index", "tools.fragment-once", "tools.call-shap
     source=spec("ChatCompletionToolChoiceOption"),
     stage=Stage.DECODE,
     explained_by=(*_MISASSEMBLED, "tools.calls-delivered"),
+    needs=(Feature.TOOLS,),
 )
 def choice(exchange: Exchange) -> Judgement:
-    return judge_choice(exchange) if with_tools(exchange) else None
+    request = exchange.request
+    if not with_tools(exchange):
+        return None
+    if request.prompt.tool_choice == "none":
+        names = [call.name for one in exchange.reply.choices for call in one.tool_calls]
+        return Broken("no call, as tool_choice is 'none'", f"a call of {shown(names[0])}") if names else None
+    if not must_call(request):
+        return None
+    forced, offered = forced_name(request), functions(request)
+    allowed = [as_dict(one.get("function", one)) for one in dicts(allowed_tools(request).get("tools"))]
+    named = [forced] if forced else [as_str(one.get("name")) for one in allowed]
+    expected = f"a call of {named[0]!r}, which tool_choice names" if named else "a call, as tool_choice is 'required'"
+    # Only a strict definition keeps a model from making a name up.
+    closed = bool(named) or all(function.strict for function in offered.values())
+    choices = finished(exchange)
+    for one in choices:
+        if not one.tool_calls:
+            return Broken(expected, f"no call, and the text {shown(one.text)}")
+        for call in one.tool_calls:
+            if closed and call.name not in (named or offered):
+                return Broken(expected, f"a call of {shown(call.name)}")
+    return HELD if choices else None
 
 
 @universal_rule(
@@ -31,10 +66,11 @@ def choice(exchange: Exchange) -> Judgement:
     why="The client reads `content` and finds it empty: its text, or its JSON, has gone into a call.",
     source=spec("ChatCompletionToolChoiceOption"),
     stage=Stage.POSTPROCESS,
+    needs=(Feature.TOOLS,),
 )
 def none_unasked(exchange: Exchange) -> Judgement:
     request = exchange.request
-    for one in exchange.reply.choices if request.path == CHAT and request.legal else ():
+    for one in exchange.reply.choices if request.legal else ():
         called = one.tool_calls or one.finish_reason == "tool_calls"
         if called and not (request.json.get("tools") or request.json.get("functions")):
             return Broken("text, as no tool was offered", f"{told(one)}, then {one.finish_reason!r}")
@@ -49,9 +85,16 @@ def none_unasked(exchange: Exchange) -> Judgement:
     source=spec("FunctionObject"),
     stage=Stage.DECODE,
     explained_by=(*_MISASSEMBLED, "tools.choice"),
+    needs=(Feature.TOOLS,),
 )
 def strict_arguments(exchange: Exchange) -> Judgement:
-    return judge_strict_arguments(exchange) if with_tools(exchange) else None
+    judgement: Judgement = None
+    for call in (call for one in finished(exchange) if with_tools(exchange) for call in one.tool_calls):
+        if schema := strict_schema(exchange.request, call):
+            if problem := flaw(call.arguments, schema):
+                return Broken(f"arguments that match the strict schema of {call.name!r}", problem, kind="mismatch")
+            judgement = HELD
+    return judgement
 
 
 @universal_rule(
@@ -62,9 +105,10 @@ def strict_arguments(exchange: Exchange) -> Judgement:
     source=spec("ParallelToolCalls", derived=True),
     stage=Stage.POSTPROCESS,
     explained_by=("tools.fragment-index", "tools.distinct-ids"),
+    needs=(Feature.TOOLS,),
 )
 def single_call(exchange: Exchange) -> Judgement:
-    if with_tools(exchange) and exchange.request.json.get("parallel_tool_calls") is False:
+    if with_tools(exchange) and exchange.request.prompt.parallel_calls is False:
         for one in exchange.reply.choices:
             if len(one.tool_calls) > 1:
                 return Broken("at most one call", shown([call.name for call in one.tool_calls]))
@@ -80,6 +124,7 @@ def single_call(exchange: Exchange) -> Judgement:
     stage=Stage.DECODE,
     explained_by=("tools.calls-delivered", "tools.no-markup", "tools.output-kept"),
     repeat=Repeat.CONFIRMS,
+    needs=(Feature.TOOLS,),
 )
 def free_choice(calling: Exchange, other: Exchange, *, change: str) -> Judgement:
     if not (finished(calling) and finished(other)):
@@ -95,6 +140,7 @@ def free_choice(calling: Exchange, other: Exchange, *, change: str) -> Judgement
     why="An older client gets plain text, or calls in a field that it does not read, and no error.",
     source=spec("CreateChatCompletionRequest.function_call"),
     stage=Stage.GATEWAY,
+    on=(CHAT,),
 )
 def legacy_functions(exchange: Exchange) -> Judgement:
     if declined(exchange):
@@ -115,6 +161,7 @@ def legacy_functions(exchange: Exchange) -> Judgement:
     source=sdk("_base_client.py"),
     stage=Stage.POSTPROCESS,
     repeat=Repeat.CONFIRMS,
+    needs=(Feature.TOOLS,),
 )
 def no_crash(exchange: Exchange) -> Judgement:
     return judge_no_crash(exchange)
@@ -127,6 +174,7 @@ def no_crash(exchange: Exchange) -> Judgement:
     why="A typing mistake goes unnoticed, or looks like an outage and is retried.",
     source=spec("ChatCompletionToolChoiceOption and FunctionObject", derived=True),
     stage=Stage.GATEWAY,
+    needs=(Feature.TOOLS,),
 )
 def invalid_refused(exchange: Exchange, *, what: str) -> Judgement:
     return judge_refused(exchange, what)

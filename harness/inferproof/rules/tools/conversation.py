@@ -1,6 +1,7 @@
 """Definitions and results reach the model, however they are written, and are counted."""
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
 from inferproof.rules.outcomes import judge_read, judge_served, prompt_tokens
 from inferproof.rules.rule import MUST, SHOULD, Judgement, expect, rule, shown
 from inferproof.rules.sources import ACCEPTED, reported, spec
@@ -14,6 +15,7 @@ from inferproof.vocabulary import Stage
     why="An agent fails on its second request, after it has already run the tool.",
     source=spec("ChatCompletionRequestAssistantMessage and ChatCompletionRequestToolMessage"),
     stage=Stage.TOKENIZER,
+    needs=(Feature.TOOLS,),
 )
 def round_trip(exchange: Exchange, *, spelling: str) -> Judgement:
     return judge_served(exchange, spelling)
@@ -26,6 +28,7 @@ def round_trip(exchange: Exchange, *, spelling: str) -> Judgement:
     why="A history is sent again with every turn, so one refused message ends the conversation for good.",
     source=reported("https://github.com/vllm-project/vllm/pull/48922"),
     stage=Stage.TOKENIZER,
+    needs=(Feature.TOOLS,),
 )
 def agent_habits(exchange: Exchange, *, spelling: str) -> Judgement:
     return judge_served(exchange, spelling)
@@ -38,8 +41,24 @@ def agent_habits(exchange: Exchange, *, spelling: str) -> Judgement:
     why="The model forgets what it has done or said, and does it again.",
     source=spec("ChatCompletionRequestAssistantMessage and CompletionUsage", derived=True),
     stage=Stage.TOKENIZER,
+    needs=(Feature.TOOLS,),
 )
 def history_read(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
+    return judge_read(short, long, where, words)
+
+
+@rule(
+    "tools.reasoning-read",
+    SHOULD,
+    "Reasoning that is sent back inside a tool loop reaches the model: the prompt's token count grows with it.",
+    why="A reasoning model loses its plan between one call and the next, and agents get worse with no error.",
+    source=reported("https://api-docs.deepseek.com/guides/thinking_mode#tool-calls"),
+    stage=Stage.TOKENIZER,
+    explained_by=("tools.round-trip",),
+    optional=True,
+    needs=(Feature.TOOLS,),
+)
+def reasoning_read(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
     return judge_read(short, long, where, words)
 
 
@@ -50,6 +69,7 @@ def history_read(short: Exchange, long: Exchange, *, where: str, words: int) -> 
     why="The model answers without the result and makes one up, or the result is not billed.",
     source=spec("ChatCompletionRequestToolMessage and CompletionUsage", derived=True),
     stage=Stage.TOKENIZER,
+    needs=(Feature.TOOLS,),
 )
 def result_read(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
     return judge_read(short, long, where, words)
@@ -62,6 +82,7 @@ def result_read(short: Exchange, long: Exchange, *, where: str, words: int) -> J
     why="Client libraries differ in the optional fields that they send, so some of them cannot use tools at all.",
     source=ACCEPTED,
     stage=Stage.GATEWAY,
+    needs=(Feature.TOOLS,),
 )
 def definition_spellings(exchange: Exchange, *, spelling: str) -> Judgement:
     return judge_served(exchange, spelling)
@@ -74,6 +95,7 @@ def definition_spellings(exchange: Exchange, *, spelling: str) -> Judgement:
     why="Pydantic and MCP servers write such schemas, and one refused tool fails every request that offers it.",
     source=spec("FunctionParameters"),
     stage=Stage.GATEWAY,
+    needs=(Feature.TOOLS,),
 )
 def parameter_schemas(exchange: Exchange, *, spelling: str) -> Judgement:
     return judge_served(exchange, f"a function with {spelling}")
@@ -86,6 +108,7 @@ def parameter_schemas(exchange: Exchange, *, spelling: str) -> Judgement:
     why="Either the chat template drops the tools, so the model never sees them, or they are left out of the bill.",
     source=spec("CompletionUsage", derived=True),
     stage=Stage.TOKENIZER,
+    needs=(Feature.TOOLS,),
 )
 def definitions_counted(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
     return judge_read(short, long, where, words)
@@ -98,6 +121,7 @@ def definitions_counted(short: Exchange, long: Exchange, *, where: str, words: i
     why="Agents spend most of their tokens on tool turns, which budgets and bills then miss.",
     source=spec("CompletionUsage", derived=True),
     stage=Stage.BILLING,
+    needs=(Feature.TOOLS,),
 )
 def usage(text: Exchange, calls: Exchange) -> Judgement:
     comparable = prompt_tokens(text) and text.reply.usage and text.reply.usage.completion

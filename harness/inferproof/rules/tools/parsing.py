@@ -4,14 +4,14 @@ import json
 import re
 
 from inferproof.api.exchange import Exchange
-from inferproof.api.prompt import ToolCall
+from inferproof.api.prompt import Feature, Json, ToolCall
 from inferproof.api.reply import Choice
 from inferproof.api.values import as_dict, as_str, parse_json
 from inferproof.rules.json_text import canonical, flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.scope import reasons
 from inferproof.rules.sources import ACCEPTED, spec
-from inferproof.rules.tools.reading import finished, functions, told, with_tools
+from inferproof.rules.tools.reading import MISREAD, finished, functions, told, with_tools
 from inferproof.vocabulary import Stage
 
 _MARKUP = re.compile(
@@ -34,9 +34,10 @@ def _repeats(text: str, call: ToolCall) -> bool:
     why="The user sees raw markup, and a call that is left in the text is never run.",
     source=spec("ChatCompletionResponseMessage", derived=True),
     stage=Stage.POSTPROCESS,
+    needs=(Feature.TOOLS,),
 )
 def no_markup(exchange: Exchange) -> Judgement:
-    if not with_tools(exchange) or exchange.request.json.get("tool_choice") == "none":
+    if not with_tools(exchange) or exchange.request.prompt.tool_choice == "none":
         return None
     choices = finished(exchange)
     for choice in choices:
@@ -52,7 +53,7 @@ def no_markup(exchange: Exchange) -> Judgement:
     return HELD if any(choice.tool_calls for choice in choices) else None
 
 
-def _mishandled(arguments: str) -> str | None:
+def _mishandled(arguments: str, schema: Json | None) -> str | None:
     """Only flaws that come from a parser. Any other may be the model's."""
     text = arguments.strip()
     if text in ("", "null"):
@@ -63,23 +64,32 @@ def _mishandled(arguments: str) -> str | None:
         return None
     if isinstance(value, str) and isinstance(parse_json(value), dict):
         return "JSON that is encoded twice"
-    return "two objects in a row" if isinstance(value, dict) and as_dict(parse_json(text[end:])) else None
+    if isinstance(value, dict) and as_dict(parse_json(text[end:])):
+        return "two objects in a row"
+    quoted = {name: parse_json(one) for name, one in as_dict(value).items() if isinstance(one, str)}
+    mended = as_dict(value) | {name: one for name, one in quoted.items() if isinstance(one, dict | list)}
+    if schema and mended != value and flaw(text, schema) and not flaw(json.dumps(mended), schema):
+        return "an object or list that is encoded as a string"
+    return None
 
 
 @universal_rule(
     "tools.arguments-once",
     SHOULD,
-    "A finished call's arguments are there, even if only as `{}`, and are neither doubled nor encoded twice.",
+    "A finished call's arguments are there, even if only as `{}`, and no part is doubled or encoded twice.",
     why="The client's JSON parser raises, or hands the tool a string in place of its parameters.",
     source=spec("ChatCompletionMessageToolCall", derived=True),
     stage=Stage.POSTPROCESS,
     explained_by=("tools.fragment-index", "tools.call-shape", "tools.cut-call", "tools.strict-arguments"),
+    needs=(Feature.TOOLS,),
 )
 def arguments_once(exchange: Exchange) -> Judgement:
     calls = [call for choice in finished(exchange) for call in choice.tool_calls] if with_tools(exchange) else []
     for call in calls:
-        if problem := _mishandled(call.arguments):
-            return Broken(f"one JSON object as the arguments of {call.name!r}", f"{problem}: {shown(call.arguments)}")
+        function = functions(exchange.request).get(call.name)
+        if problem := _mishandled(call.arguments, function.parameters if function else None):
+            expected = f"one JSON object as the arguments of {call.name!r}"
+            return Broken(expected, f"{problem}: {shown(call.arguments)}", kind=problem)
     return HELD if calls else None
 
 
@@ -91,13 +101,17 @@ def arguments_once(exchange: Exchange) -> Judgement:
     source=ACCEPTED,
     stage=Stage.POSTPROCESS,
     explained_by=("tools.choice", "tools.calls-delivered", "tools.cut-call", "tools.call-shape"),
+    needs=(Feature.TOOLS,),
 )
 def output_kept(exchange: Exchange) -> Judgement:
     usage, choices = exchange.reply.usage, exchange.reply.choices
     if not (with_tools(exchange) and usage and len(finished(exchange)) == len(choices) == 1) or reasons(exchange):
         return None
-    # A larger total tells of thoughts that the server keeps to itself.
-    if (usage.completion or 0) < _MORE_THAN_MARKERS or usage.total != (usage.prompt or 0) + (usage.completion or 0):
+    # A larger total, or a signature, tells of thoughts that the server keeps to itself.
+    visible = (usage.prompt or 0) + (usage.completion or 0)
+    if choices[0].reasoning_signature or choices[0].reasoning_id:
+        return None
+    if (usage.completion or 0) < _MORE_THAN_MARKERS or usage.total not in (None, visible):
         return None
     return expect(bool(choices[0].generated), f"text or a call for {usage.completion} tokens", "neither")
 
@@ -116,9 +130,10 @@ def _is_sound(choice: Choice) -> bool:
     explained_by=(
         *("tools.fragment-index", "tools.call-shape", "tools.distinct-ids", "tools.calls-delivered"),
         *("tools.choice", "tools.strict-arguments", "tools.no-markup", "tools.finish-reason"),
-        *("tools.fragment-once", "tools.output-kept"),
+        *("tools.fragment-once", "tools.output-kept", *MISREAD),
     ),
     repeat=Repeat.CONFIRMS,
+    needs=(Feature.TOOLS,),
 )
 def stream_agrees(whole: Exchange, streamed: Exchange, *, finish: bool, usage: bool = False) -> Judgement:
     pair = [*finished(whole)[:1], *finished(streamed)[:1]]

@@ -3,47 +3,39 @@
 from collections import defaultdict
 from typing import Any
 
-from inferproof.api.exchange import CHAT, Exchange, Request
-from inferproof.api.prompt import ToolCall
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.prompt import Forced, Json, Tool, ToolCall
 from inferproof.api.reply import Choice
-from inferproof.api.values import as_dict, as_int, as_list, as_str
-from inferproof.rules.json_text import canonical, flaw
+from inferproof.api.values import as_dict, as_int, as_list
+from inferproof.rules.json_text import canonical
 from inferproof.rules.outcomes import NATURAL_ENDS
-from inferproof.rules.rule import HELD, Broken, Judgement, shown
+from inferproof.rules.rule import shown
 
-Json = dict[str, Any]
+MISREAD = ("responses.shape", "responses.deltas-add-up", "responses.stream-end")  # what then cannot be trusted
 _ENDS = (*NATURAL_ENDS, "tool_calls")
 
 
 def with_tools(exchange: Exchange) -> bool:
-    request = exchange.request
-    return request.path == CHAT and request.legal and bool(request.json.get("tools")) and exchange.ok
+    return exchange.request.legal and bool(exchange.request.prompt.tools) and exchange.ok
 
 
-def _by_name(tools: Any) -> dict[str, Json]:
-    """Chat nests a definition under `function`; Responses does not."""
-    definitions = (as_dict(tool.get("function", tool)) for tool in map(as_dict, as_list(tools)))
-    return {as_str(one.get("name")): one for one in definitions}
-
-
-def functions(request: Request) -> dict[str, Json]:
-    return _by_name(request.json.get("tools"))
+def functions(request: Request) -> dict[str, Tool]:
+    return {tool.name: tool for tool in request.prompt.tools}
 
 
 def forced_name(request: Request) -> str:
-    choice = as_dict(request.json.get("tool_choice"))
-    return as_str(as_dict(choice.get("function", choice)).get("name"))
+    choice = request.prompt.tool_choice
+    return choice.name if isinstance(choice, Forced) else ""
 
 
-def _allowed_tools(request: Request) -> Json:
+def allowed_tools(request: Request) -> Json:
     """Chat nests the mode and the list under `allowed_tools`; Responses does not."""
     choice = as_dict(request.json.get("tool_choice"))
     return as_dict(choice.get("allowed_tools", choice))
 
 
 def must_call(request: Request) -> bool:
-    modes = (request.json.get("tool_choice"), _allowed_tools(request).get("mode"))
-    return "required" in modes or bool(forced_name(request))
+    return "required" in (request.prompt.tool_choice, allowed_tools(request).get("mode")) or bool(forced_name(request))
 
 
 def finished(exchange: Exchange) -> list[Choice]:
@@ -61,8 +53,8 @@ def told(choice: Choice) -> str:
 
 
 def strict_schema(request: Request, call: ToolCall) -> Json | None:
-    function = functions(request).get(call.name, {})
-    return (as_dict(function.get("parameters")) or {"type": "object"}) if function.get("strict") is True else None
+    function = functions(request).get(call.name)
+    return function.parameters or {"type": "object"} if function and function.strict else None
 
 
 def sent_calls(exchange: Exchange) -> dict[int, list[Any]]:
@@ -83,38 +75,6 @@ def by_index(fragments: list[Any]) -> list[list[Json]]:
     for fragment in map(as_dict, fragments):
         calls[as_int(fragment.get("index"))].append(fragment)
     return list(calls.values())
-
-
-def judge_choice(exchange: Exchange) -> Judgement:
-    request = exchange.request
-    if request.json.get("tool_choice") == "none":
-        names = [call.name for choice in exchange.reply.choices for call in choice.tool_calls]
-        return Broken("no call, as tool_choice is 'none'", f"a call of {shown(names[0])}") if names else None
-    if not must_call(request):
-        return None
-    forced, offered = forced_name(request), functions(request)
-    named = [forced] if forced else list(_by_name(_allowed_tools(request).get("tools")))
-    expected = f"a call of {named[0]!r}, which tool_choice names" if named else "a call, as tool_choice is 'required'"
-    # Only a strict definition keeps a model from making a name up.
-    closed = bool(named) or all(function.get("strict") for function in offered.values())
-    choices = finished(exchange)
-    for choice in choices:
-        if not choice.tool_calls:
-            return Broken(expected, f"no call, and the text {shown(choice.text)}")
-        for call in choice.tool_calls:
-            if closed and call.name not in (named or offered):
-                return Broken(expected, f"a call of {shown(call.name)}")
-    return HELD if choices else None
-
-
-def judge_strict_arguments(exchange: Exchange) -> Judgement:
-    judgement: Judgement = None
-    for call in (call for choice in finished(exchange) for call in choice.tool_calls):
-        if schema := strict_schema(exchange.request, call):
-            if problem := flaw(call.arguments, schema):
-                return Broken(f"arguments that match the strict schema of {call.name!r}", problem)
-            judgement = HELD
-    return judgement
 
 
 def takes_one_call(refusal: Exchange) -> bool:

@@ -5,24 +5,24 @@ from typing import Any
 
 from inferproof.api.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Request
 from inferproof.checks.areas.responses import asking
-from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, SIMPLE, strict_format
-from inferproof.checks.areas.tools.offer import CALL_TOKENS, named, tool
+from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, SIMPLE
+from inferproof.checks.areas.tools.offer import CALL_TOKENS
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.errors.requests import streamed_too
 
-_TOOLS: dict[str, Any] = {"tools": [tool("get_time")]}
+_TOOLS: dict[str, Any] = {"tools": [{"type": "function", "function": {"name": "get_time"}}]}
 _FEATURES: dict[str, dict[str, dict[str, Any]]] = {
     CHAT: {
         "`n`": {"n": 2},
         "`stop`": {"stop": ["@@"]},
         "`logprobs`": {"logprobs": True, "top_logprobs": 1},
         "`json_object`": {"response_format": {"type": "json_object"}},
-        "`json_schema`": {"response_format": strict_format(SIMPLE)},
+        "`json_schema`": {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": SIMPLE}}},
         "tools": _TOOLS,
         "a required call": _TOOLS | {"tool_choice": "required"},
-        "a named function": _TOOLS | {"tool_choice": named("get_time")},
+        "a named function": _TOOLS | {"tool_choice": _TOOLS["tools"][0]},
         "tools beside `logprobs`": _TOOLS | {"logprobs": True},
     },
     COMPLETIONS: {

@@ -3,6 +3,7 @@
 from typing import Any
 
 from inferproof.api.exchange import RESPONSES, Exchange, Request
+from inferproof.api.prompt import Json
 from inferproof.checks.areas.tools import offer
 from inferproof.checks.packing import GREETING
 from inferproof.checks.probe import Probe
@@ -16,15 +17,15 @@ def request(probe: Probe, value: Any, cap: int = LEAST_CAP, **fields: Any) -> Re
     return Request.post(RESPONSES, body | probe.traits.greedy | fields)
 
 
-def tool(name: str, **fields: Any) -> offer.Json:
-    return {"type": "function", **offer.tool(name, **fields)["function"]}
+def tool(name: str, **fields: Any) -> Json:
+    return {"type": "function", "name": name, "parameters": offer.tool(name).parameters} | fields
 
 
-def user(content: Any) -> offer.Json:
+def user(content: Any) -> Json:
     return {"role": "user", "content": content}
 
 
-def parts(*texts: str, kind: str = "input_text") -> list[offer.Json]:
+def parts(*texts: str, kind: str = "input_text") -> list[Json]:
     return [{"type": kind, "text": text} for text in texts]
 
 

@@ -1,10 +1,9 @@
 """Schemas whose every instance is short, so that even a model that rambles has to end."""
 
-from typing import Any
-
 from hypothesis import strategies as st
 
-Json = dict[str, Any]
+from inferproof.api.prompt import Json
+
 # It describes no schema, so only enforcement can produce a match.
 JSON_ANSWER = "Name a colour briefly, in compact JSON."
 
@@ -18,14 +17,10 @@ def one_of(*values: str) -> Json:
     return {"type": "string", "enum": list(values)}
 
 
-def strict_format(schema: Json, **labels: Any) -> Json:
-    """Always under one name, which a server must not take for the key of a cache."""
-    return {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema} | labels}
-
-
 # No model guesses these names and values, so a match shows that the schema was enforced.
 SIMPLE = closed(zone=one_of("q7", "k2"), lit={"type": "boolean"})
 WIDE = closed(größe=one_of("東京 🙂 <a> {b}"), n={"type": "integer", "enum": [-7, 40]})
+RECURSIVE = closed(zone=one_of("q7"), kid={"anyOf": [{"$ref": "#"}, {"type": "null"}]})
 EVERYDAY = {
     "a schema of the kind that Pydantic writes": closed(
         pet={"$ref": "#/$defs/Pet"},
@@ -34,10 +29,9 @@ EVERYDAY = {
         pals={"type": "array", "items": {"$ref": "#/$defs/Kind"}},
     )
     | {"$defs": {"Pet": closed(kind={"$ref": "#/$defs/Kind"}), "Kind": one_of("yak", "émeu")}},
-    "a recursive schema, with `$schema` as Zod writes it": closed(
-        zone={"type": ["string", "null"], "enum": ["q7", None]}, kid={"anyOf": [{"$ref": "#"}, {"type": "null"}]}
-    )
+    "a nullable enum, with `$schema` as Zod writes it": closed(zone={"type": ["string", "null"], "enum": ["q7", None]})
     | {"$schema": "http://json-schema.org/draft-07/schema#"},
+    "a recursive schema": RECURSIVE,
 }
 # What strict mode forbids: a property that may be left out, and room for others.
 OPEN = {"type": "object", "properties": SIMPLE["properties"], "required": ["zone"]}
@@ -50,6 +44,7 @@ TYPED = closed(
     n={"type": "integer", "enum": [2**53 + 1]},
     ok={"type": "boolean", "enum": [False]},
     no={"type": "null"},
+    either={"anyOf": [closed(k=one_of("v")), closed(j=one_of("w"))]},
     rows={
         "type": "array",
         "items": closed(x={"type": "number", "enum": [-0.5]}, o=closed()),

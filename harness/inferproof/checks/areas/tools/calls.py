@@ -1,9 +1,11 @@
 """Making the model call tools, in every mode."""
 
-from typing import Any
+from itertools import product
 
-from inferproof.api.exchange import CHAT, Exchange
-from inferproof.checks.areas.structured_output.schemas import ESCAPED, TYPED, generated
+from inferproof.api.capabilities import LONG_ANSWER, SHORT_ANSWER
+from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature, Forced, Format, Json, Tool
+from inferproof.checks.areas.structured_output.schemas import ESCAPED, TYPED
 from inferproof.checks.areas.tools.offer import (
     CALL_TOKENS,
     LONG_CALL_TOKENS,
@@ -11,16 +13,13 @@ from inferproof.checks.areas.tools.offer import (
     PARAMETERS,
     PROMPTS,
     TWO_FUNCTIONS,
-    Json,
     Offer,
-    named,
     offer_of,
     tool,
 )
 from inferproof.checks.check import Inconclusive, check
 from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, WHOLE, Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.traits import LONG_ANSWER, SHORT_ANSWER
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.tools import calls, control, conversation, parsing
 from inferproof.rules.tools.reading import finished
@@ -30,13 +29,14 @@ _FORM = [rule for rule in rules_in(calls, parsing) if rule is not calls.fresh_id
 # As MCP servers name them. One is the start of the other, which a streaming parser must not settle for.
 _SAVE, _DECOY = "mcp__My-db__save2", "mcp__My"
 _LIKE_A_CALL = 'Repeat exactly: {"a": 1} [b] <c> <to'
+_CHOICES = ("named", "required", "auto")
 
 
-@check([*_FORM, control.choice, control.strict_arguments, control.no_crash, conversation.usage])
+@check([*_FORM, control.choice, control.strict_arguments, control.no_crash, conversation.usage], each_route=True)
 def tool_calls(probe: Probe) -> None:
     """Have tools called: each tool_choice, function and place in the list, whole and streamed, one and several."""
     offer = offer_of(probe)
-    if not probe.traits.repeatable:
+    if not probe.capabilities.repeatable:
         probe.inconclusive("The endpoint does not give the same text twice at temperature 0.", parsing.stream_agrees)
     if not offer.strict:
         probe.unsupported("The endpoint refuses `strict`.", control.strict_arguments)
@@ -48,48 +48,49 @@ def tool_calls(probe: Probe) -> None:
     ):
         raise Inconclusive("No request brought a call. Use a model and a chat template that are made for tools.")
     _count(offer, made)
-    _compare_streams(offer, _vary_parameters(offer))
+    schema, saved = _vary_parameters(offer)
+    _compare_streams(offer, schema)
     _forbid(offer)
     _combine(offer)
-    _cut_short(offer, made)
+    _cut_short(offer, made + saved)
     probe.inconclusive("The model made no call that would show it. Try one that is trained for tools.", *_FORM)
 
 
 def _cross(offer: Offer) -> list[Exchange]:
     names, made = list(PARAMETERS), []
-    dimensions = {"choice": ["named", "required", "auto"], "name": names, "position": range(len(names))}
-    for mode, row in offer.probe.legacy_crossed(route=[CHAT], parts=[False], **dimensions):
+    if offer.deep:
+        rows = offer.probe.crossed(parts=[False], choice=_CHOICES, name=names, position=range(len(names)))
+    else:
+        pairs = enumerate(product(dict.fromkeys((WHOLE, offer.stream())), _CHOICES), 1)
+        rows = [
+            (mode, {"choice": choice, "name": names[at // 2 % 3], "position": at % 3}) for at, (mode, choice) in pairs
+        ]
+    for mode, row in rows:
         others = [name for name in names if name != row["name"]]
         listed = [*others[: row["position"]], row["name"], *others[row["position"] :]]
         # A forced call proves most when the prompt pulls the other way.
         prompt = {"named": PROMPTS[others[0]], "required": SHORT_ANSWER, "auto": PROMPTS[row["name"]]}[row["choice"]]
-        choice = named(row["name"]) if row["choice"] == "named" else row["choice"]
+        choice = Forced(row["name"]) if row["choice"] == "named" else row["choice"]
         made.append(offer.send(offer.request(prompt, listed, mode, tool_choice=choice)))
     return made
 
 
-def _saving(schema: Json, *, strict: bool) -> list[Json]:
-    return [tool(_DECOY, strict=strict), tool(_SAVE, strict=strict, parameters=schema)]
+def _vary_parameters(offer: Offer) -> tuple[Json, list[Exchange]]:
+    """Values that a parser which reads another syntax than JSON must rebuild. Gives the hardest accepted schema."""
+    made = []
 
-
-def _vary_parameters(offer: Offer) -> Json:
-    """Values that a parser which reads another syntax than JSON must rebuild. Returns the hardest accepted schema."""
-
-    def send(schema: Json, mode: Mode, **fields: Any) -> Exchange:
-        tools = _saving(schema, strict=True)
-        return offer.send(offer.request(f"Use {_SAVE}.", [], mode, tokens=LONG_CALL_TOKENS, tools=tools, **fields))
+    def refused(schema: Json, mode: Mode, **options: object) -> bool:
+        tools: list[str | Tool] = [_DECOY, tool(_SAVE, schema, strict=True)]
+        made.append(offer.send(offer.request(f"Use {_SAVE}.", tools, mode, tokens=LONG_CALL_TOKENS, **options)))
+        return made[-1].refused
 
     if not offer.strict:
-        return ESCAPED
+        return ESCAPED, []
     forced = offer.insisting(_SAVE)
-    schema = next((one for one in (ESCAPED, TYPED) if not send(one, WHOLE, **forced).refused), TYPED)
-    if send(schema, offer.stream()).refused and forced:
-        send(schema, offer.stream(), **forced)
-    if offer.probe.thorough:
-        offer.probe.explore(
-            generated(), lambda drawn: [send(drawn, mode, **forced) for mode in (WHOLE, offer.stream())]
-        )
-    return schema
+    schema = next((one for one in (ESCAPED, TYPED) if not refused(one, WHOLE, **forced)), TYPED)
+    if refused(schema, offer.stream()) and forced:
+        refused(schema, offer.stream(), **forced)
+    return schema, made
 
 
 def _forbid(offer: Offer) -> None:
@@ -98,17 +99,13 @@ def _forbid(offer: Offer) -> None:
 
 
 def _combine(offer: Offer) -> None:
-    """Other parameters, and the newest kind of tool_choice, each take a call through another path."""
-    if not offer.forces:
-        return
-    allowed = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [named("get_time")]}}
-    cases: list[tuple[Mode, Json]] = [
-        (WHOLE, {"tool_choice": allowed}),
-        (WHOLE, {"tool_choice": "required", "response_format": {"type": "json_object"}}),
-        (offer.stream(), {"tool_choice": named("get_time"), "logprobs": True, "stop": ["@@@"]}),
-    ]
-    for mode, fields in cases:
-        offer.send(offer.request(f"{PROMPTS['get_weather']} In JSON.", ["get_weather", "get_time"], mode, **fields))
+    """Other parameters each take a call through another path."""
+    has, asked = offer.probe.has, (f"{PROMPTS['get_weather']} In JSON.", ["get_weather", "get_time"])
+    if offer.forces:
+        options: Json = {"logprobs": 0 if has(Feature.LOGPROBS) else None, "stops": ["@@@"] * has(Feature.STOPS)}
+        offer.send(offer.request(*asked, offer.stream(), tool_choice=Forced("get_time"), **options))
+    if offer.forces and has(Feature.JSON_OBJECT):
+        offer.send(offer.request(*asked, tool_choice="required", format=Format()))
 
 
 def _compare_streams(offer: Offer, schema: Json) -> None:
@@ -119,51 +116,51 @@ def _compare_streams(offer: Offer, schema: Json) -> None:
         return
     # Not strict, because a server may then take another path through its parser.
     weather, time = tool("get_weather"), tool("get_time")
-    cases: list[tuple[str, list[Json], Json]] = [
+    cases: list[tuple[str, list[Tool], Json]] = [
         (TWO_FUNCTIONS, [time, weather], {}),
         (ONE_FUNCTION_TWICE, [weather], {"tool_choice": "required"} if offer.forces else {}),
-        (PROMPTS["get_time"], [time], offer.insisting("get_time")),
         (_LIKE_A_CALL, [time], {"tokens": 32}),
-        (f"Use {_SAVE}.", [tool(_SAVE, parameters=schema)], {"tokens": LONG_CALL_TOKENS}),
+        (f"Use {_SAVE}.", [tool(_SAVE, schema)], {"tokens": LONG_CALL_TOKENS}),
+        (PROMPTS["get_time"], [time], offer.insisting("get_time")),
     ]
-    for at, (prompt, tools, own) in enumerate(cases):
-        fields: Json = {"tokens": CALL_TOKENS * 3 // 2, "tools": tools, **own}
+    for at, (prompt, tools, own) in enumerate(cases if offer.deep else cases[:4]):
+        options: Json = {"tokens": CALL_TOKENS * 3 // 2, **own}
         modes = (WHOLE, STREAM if at % 2 else offer.stream())
-        whole, streamed = (offer.send(offer.request(prompt, [], mode, **fields)) for mode in modes)
-        if probe.traits.repeatable:
-            broken = [rule for rule, score in probe.tally.scores.items() if score.broken]
-            miscounted = any(rule.area is Area.USAGE or rule is conversation.usage for rule in broken)
-            probe.judge(
-                parsing.stream_agrees, whole, streamed, finish=calls.finish_reason not in broken, usage=not miscounted
-            )
+        compare_stream(probe, *(offer.send(offer.request(prompt, tools, mode, **options)) for mode in modes))
+
+
+def compare_stream(probe: Probe, whole: Exchange, streamed: Exchange) -> None:
+    """What another rule has found wrong already is left out of the comparison."""
+    if probe.capabilities.repeatable:
+        broken = [rule for rule in list(probe.tally.scores) if probe.broken(rule)]
+        miscounted = any(rule.area is Area.USAGE or rule is conversation.usage for rule in broken)
+        finish = calls.finish_reason not in broken
+        probe.judge(parsing.stream_agrees, whole, streamed, finish=finish, usage=not miscounted)
 
 
 def _cut_short(offer: Offer, made: list[Exchange]) -> None:
-    """Ask again for the longest call so far, under a cap that falls inside it."""
-    lengths = {
-        exchange: usage.completion
-        for exchange in made
-        if (usage := exchange.reply.usage) and usage.completion and exchange.request.choice_count == 1
-        if any(choice.tool_calls for choice in finished(exchange))
-    }
-    if not lengths:
-        return
-    longest = max(lengths, key=lambda exchange: len(exchange.reply.choices[0].tool_calls[-1].arguments))
-    # Past any marker that closes the call, and well short of the start of its arguments.
-    shortfall = 3 + len(longest.reply.choices[0].tool_calls[-1].arguments) // 8
-    cap = {offer.probe.preflight.cap_field: max(lengths[longest] - shortfall, 1)}
-    request = longest.request.without("stream", "stream_options").with_fields(**cap)
-    offer.send(request)
-    if offer.stream() == STREAM_WITH_USAGE:
-        offer.send(request.with_fields(**STREAM_WITH_USAGE.fields()))
+    """Ask again for an earlier call, under a cap that falls inside its arguments."""
+    caps = {}
+    for exchange in made:
+        usage, choices = exchange.reply.usage, finished(exchange)
+        if usage and usage.completion and exchange.request.choice_count == 1 and choices and choices[0].tool_calls:
+            length = len(choices[0].tool_calls[-1].arguments)
+            # Past any marker that closes the call, and well short of the start of its arguments.
+            if length > len("{}") and (cap := usage.completion - 3 - length // 8) >= offer.probe.capabilities.least_cap:
+                caps[exchange] = cap
+    for exchange in sorted(caps, key=lambda one: abs(len(one.reply.choices[0].tool_calls[-1].arguments) - 60))[:1]:
+        request = exchange.request.changed(cap=caps[exchange], **WHOLE.options)
+        offer.send(request)
+        if offer.stream() == STREAM_WITH_USAGE:
+            offer.send(request.changed(**STREAM_WITH_USAGE.options))
 
 
 def _count(offer: Offer, made: list[Exchange]) -> None:
     probe = offer.probe
     probe.inconclusive("It needs a reply with a call, and usage on replies with text.", conversation.usage)
-    text = {False: probe.preflight.baseline}
+    text = {False: probe.capabilities.baseline}
     if any(exchange.request.includes_usage for exchange in made):
-        text[True] = probe.send(probe.request(LONG_ANSWER, STREAM_WITH_USAGE, cap=4))
+        text[True] = probe.ask(LONG_ANSWER, STREAM_WITH_USAGE, cap=4)
     for exchange in made:
         if exchange.request.includes_usage or not exchange.request.streams:
             probe.judge(conversation.usage, text[exchange.request.streams], exchange)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from inferproof.api.exchange import Request
-from inferproof.checks.areas.tools.offer import Json, named, offer_of, tool
+from inferproof.api.prompt import Forced, Json, Tool
+from inferproof.checks.areas.tools.offer import offer_of, tool
 from inferproof.checks.check import check
 from inferproof.checks.packing import GREETING, LENGTHY, WORDS, read_everywhere, serve_together
 from inferproof.checks.probe import Probe
@@ -12,16 +13,12 @@ from inferproof.rules.tools import control, conversation
 
 _TEXT = {"type": "string"}
 _MANY_TOOLS = 40
-_SPELLINGS: dict[str, Json] = {
-    "a function without `parameters`": {"name": "a"},
-    "an empty description, and `{}` as parameters": {"name": "b", "description": "", "parameters": {}},
-    "parameters without `required`": {"name": "c", "parameters": {"type": "object", "properties": {}}},
-    "a name of 64 characters with a dash": {
-        "name": "2-Get_".ljust(64, "x"),
-        "description": 'Die "Zeit":\n時刻 {{ a }}',
-    },
+_SPELLINGS = {
+    "a function without `parameters`": Tool("a"),
+    "an empty description, and `{}` as parameters": Tool("b", {}, ""),
+    "parameters without `required`": Tool("c", {"type": "object", "properties": {}}),
+    "a name of 64 characters with a dash": Tool("2-Get_".ljust(64, "x"), None, 'Die "Zeit":\n時刻 {{ a }}'),
 }
-_LAX = {"`strict: false`": {"name": "d", "strict": False}, "`strict: null`": {"name": "e", "strict": None}}
 
 # As Pydantic, Zod and MCP servers write them: one property each, and what the root then needs.
 _REFERENCES: dict[str, tuple[Json | bool, Json]] = {
@@ -55,7 +52,7 @@ _SCHEMAS: dict[str, tuple[Json | bool, Json]] = _REFERENCES | {
 _PLACES = ("a tool's description", "a parameter", "a nested parameter", "a list's items", "an option in `$defs`")
 
 
-def _with_schemas(names: Sequence[str]) -> Json:
+def _with_schemas(names: Sequence[str]) -> Tool:
     root: Json = {"type": "object", "properties": {}}
     for letter, name in zip("abcdefghijklmnopqrstuvwxyz", names, strict=False):
         root["properties"][letter], needed = _SCHEMAS[name]
@@ -63,7 +60,7 @@ def _with_schemas(names: Sequence[str]) -> Json:
     return tool("get_time", parameters=root)
 
 
-def _described(texts: dict[str, str]) -> Json:
+def _described(texts: dict[str, str]) -> Tool:
     own, flat, nested, item, option = (_TEXT | {"description": texts[place]} for place in _PLACES)
     properties = {
         "a": flat,
@@ -79,7 +76,8 @@ def _described(texts: dict[str, str]) -> Json:
     [
         *(conversation.definition_spellings, conversation.parameter_schemas, conversation.definitions_counted),
         control.invalid_refused,
-    ]
+    ],
+    each_route=True,
 )
 def tool_definitions(probe: Probe) -> None:
     """Define functions in each legal way, and in some illegal ones."""
@@ -87,19 +85,18 @@ def tool_definitions(probe: Probe) -> None:
     first, prompt = tool("ping"), GREETING
     fields: Json = {}
 
-    def beside(*others: Json) -> Request:
+    def beside(*others: Tool) -> Request:
         return offer.brief(prompt, [first, *others], **fields)
 
     if not (short := probe.send(beside(tool("get_time")))).ok:
         fields = offer.insisting("ping")
         if not (fields and (short := probe.send(beside(tool("get_time")))).ok):
             return
-    spellings = _SPELLINGS | (_LAX if offer.strict else {})
     serve_together(
         probe,
         conversation.definition_spellings,
-        list(spellings),
-        lambda names: beside(*({"type": "function", "function": spellings[name]} for name in names)),
+        list(_SPELLINGS),
+        lambda names: beside(*(_SPELLINGS[name] for name in names)),
     )
     refused = serve_together(
         probe, conversation.parameter_schemas, list(_SCHEMAS), lambda names: beside(_with_schemas(names))
@@ -107,9 +104,9 @@ def tool_definitions(probe: Probe) -> None:
     # A forced call is compiled into a grammar, which has to keep the definitions within reach.
     if not refused and offer.forces:
         forced = probe.send(offer.brief(prompt, [first, _with_schemas(list(_REFERENCES))], tool_choice="required"))
-        if forced.ok or probe.send(forced.request.with_fields(tools=[first])).ok:
+        if forced.ok or probe.send(forced.request.changed(tools=[first])).ok:
             probe.judge(conversation.parameter_schemas, forced, spelling="`$defs`, when a call is required")
-    counted = probe.tally.score(conversation.definitions_counted)
+    counted = probe.tally.score(conversation.definitions_counted, probe.route.name)
     read_everywhere(probe, conversation.definitions_counted, _PLACES, lambda texts: beside(_described(texts)))
     if not (counted.held or counted.broken):  # a small window has no room for the nested definition
         long = probe.send(beside(tool("get_time", description=LENGTHY)))
@@ -118,12 +115,12 @@ def tool_definitions(probe: Probe) -> None:
         many = probe.send(beside(*(tool(f"f{at}") for at in range(_MANY_TOOLS))))
         probe.judge(control.no_crash, many)
 
-    invalid = {"a function without a name": offer.brief(prompt, [{"type": "function", "function": {}}])}
-    if not probe.tally.score(control.choice).broken:
+    invalid = {"a function without a name": offer.brief(prompt, [first]).respelt(b'"name":"ping",', b"")}
+    if not probe.broken(control.choice):
         invalid |= {
-            "a tool_choice of a function that is not offered": offer.brief(prompt, [first], tool_choice=named("pong")),
-            "an unknown tool_choice": offer.brief(prompt, [first], tool_choice="sometimes"),
-            "a required call without tools": offer.brief(prompt, [], tool_choice="required").without("tools"),
+            "a tool_choice of a function that is not offered": offer.brief(prompt, [first], tool_choice=Forced("pong")),
+            "an unknown tool_choice": offer.brief(prompt, [first]).with_fields(tool_choice="sometimes"),
+            "a required call without tools": offer.brief(prompt, [], tool_choice="required"),
         }
     for what, request in invalid.items():
         probe.judge(control.invalid_refused, send_invalid(probe, request), what=what)

@@ -1,16 +1,17 @@
 """The functions that the checks offer, and what the endpoint turns out to do with them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from inferproof.api.exchange import Exchange, Request
+from inferproof.api.prompt import Feature, Forced, Json, Tool, Turn
 from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.modes import WHOLE, Mode
-from inferproof.checks.probe import Messages, Probe
+from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import require_offered
 from inferproof.rules.tools import control
 
-Json = dict[str, Any]
 CALL_TOKENS = 64
 LONG_CALL_TOKENS = 224
 _BRIEF_TOKENS = 4
@@ -31,13 +32,8 @@ TWO_FUNCTIONS = "Use get_weather for Oslo and use get_time, both at once."
 ONE_FUNCTION_TWICE = "Use get_weather twice at once: for Oslo and for San José."
 
 
-def tool(name: str, *, strict: bool = False, **fields: Any) -> Json:
-    function = {"name": name, "parameters": PARAMETERS.get(name, closed())} | ({"strict": True} if strict else {})
-    return {"type": "function", "function": function | fields}
-
-
-def named(name: str) -> Json:
-    return {"type": "function", "function": {"name": name}}
+def tool(name: str, parameters: Json | None = None, description: str | None = None, *, strict: bool = False) -> Tool:
+    return Tool(name, parameters or PARAMETERS.get(name, closed()), description, strict)
 
 
 @dataclass(frozen=True)
@@ -47,29 +43,35 @@ class Offer:
     strict: bool
     forces: bool  # tool_choice can name a function
 
+    @property
+    def deep(self) -> bool:
+        """Every case is tried on the first route with tools. The others get the fewest that take each path."""
+        return self.probe.thorough or self.probe.yardstick(Feature.TOOLS) is None
+
     def request(
         self,
-        prompt: str | Messages,
-        names: list[str],
+        said: str | Sequence[Turn],
+        tools: Sequence[str | Tool],
         mode: Mode = WHOLE,
         *,
         tokens: int = CALL_TOKENS,
-        **fields: Any,
+        **options: Any,
     ) -> Request:
-        fields = {"tools": [tool(name, strict=self.strict) for name in names]} | fields
-        return self.probe.request(prompt, mode, cap=self.probe.room_for(tokens), **fields)
+        """A tool that is given by name is strict, where the endpoint takes that."""
+        offered = [tool(one, strict=self.strict) if isinstance(one, str) else one for one in tools]
+        return self.probe.build(said, mode, cap=self.probe.room_for(tokens), tools=offered, **options)
 
-    def brief(self, prompt: str | Messages, tools: list[Json], **fields: Any) -> Request:
+    def brief(self, said: str | Sequence[Turn], tools: Sequence[Tool], **options: Any) -> Request:
         """Where only acceptance and the prompt's size matter."""
-        return self.probe.request(prompt, cap=_BRIEF_TOKENS, tools=tools, **fields)
+        return self.probe.build(said, cap=_BRIEF_TOKENS, tools=tools, **options)
 
     def stream(self) -> Mode:
         """The fullest kind that the endpoint offers; WHOLE if it offers none."""
-        return Mode(delivery=self.probe.traits.deliveries[-1])
+        return Mode(delivery=self.probe.capabilities.deliveries[-1])
 
     def insisting(self, name: str) -> Json:
-        """The fields that come closest to making the model call this function."""
-        return {"tool_choice": named(name)} if self.forces else {}
+        """The options that come closest to making the model call this function."""
+        return {"tool_choice": Forced(name)} if self.forces else {}
 
     def send(self, request: Request) -> Exchange:
         exchange = self.probe.send(request)
@@ -78,7 +80,7 @@ class Offer:
 
 
 def offer_of(probe: Probe) -> Offer:
-    """Raises where the endpoint does not take tools. The checks of one run share the calls that find out."""
+    """Raises where the route does not take tools. The checks of one run share the calls that find out."""
     first, strict, forces = probe.shared(_discover)
     if not first.ok:
         probe.judge(control.no_crash, first)
@@ -88,10 +90,8 @@ def offer_of(probe: Probe) -> Offer:
 
 def _discover(probe: Probe) -> tuple[Exchange, bool, bool]:
     def attempt(strict: bool, forces: bool) -> tuple[Exchange, bool, bool]:
-        fields: Json = {"tools": [tool("get_weather", strict=strict)]}
-        fields |= {"tool_choice": named("get_weather")} if forces else {}
-        request = probe.request(PROMPTS["get_weather"], WHOLE, cap=probe.room_for(CALL_TOKENS), **fields)
-        exchange = probe.send(request)
+        tools, choice = [tool("get_weather", strict=strict)], Forced("get_weather") if forces else None
+        exchange = probe.ask(PROMPTS["get_weather"], cap=probe.room_for(CALL_TOKENS), tools=tools, tool_choice=choice)
         probe.judge(control.no_crash, exchange)
         return exchange, strict, forces
 
