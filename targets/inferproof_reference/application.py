@@ -38,7 +38,7 @@ async def open_application(config: Config) -> AsyncIterator[web.Application]:
 
         def record(charge: Charge) -> None:
             ledger.record(charge)
-            metrics.count_tokens(charge)
+            asyncio.get_running_loop().call_soon(metrics.count_tokens, charge)  # after the reply has left
 
         classifier = open_classifier(config.moderation, session)
         pipeline = Pipeline(config, balancer, session, classifier, Meter(limiter, record))

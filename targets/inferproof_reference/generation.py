@@ -12,7 +12,7 @@ from inferproof_reference.postprocess.matcher import Needles
 from inferproof_reference.postprocess.moderation import Classifier
 from inferproof_reference.upstream import errors
 from inferproof_reference.upstream.client import EngineCall
-from inferproof_reference.upstream.dialect import ChoiceReader, choices_in, request_for, usage_of
+from inferproof_reference.upstream.dialect import ChoiceReader, choices_in, plain_text_in, request_for, usage_of
 from inferproof_reference.upstream.errors import EngineDown
 
 
@@ -24,6 +24,9 @@ class Outlet(Protocol):
 
     def send(self, deltas: list[Delta]) -> Awaitable[None]:
         """Returns once the client has room for more."""
+
+    def send_at_once(self, delta: Delta) -> bool:
+        """False, with nothing sent, if that would mean waiting for the client."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +89,8 @@ class Generation:
     async def _relay(self, engine: EngineCall) -> None:
         clock = self._dispatch.call.clock
         while events := await engine.receive():
+            if self._shown and len(events) == 1 and self._pass_on(events[0]):
+                continue
             clock.lap(engine.stage if engine.streamed else "prefill+decode")
             deltas = await self._process(events)
             clock.lap("postprocess")
@@ -100,6 +105,15 @@ class Generation:
                 await clock.delay("decode")
             if self._filter.finished and not self._engine_finished:
                 return  # which closes the connection, and so stops the engine
+
+    def _pass_on(self, event: Json) -> bool:
+        """The short way, which most tokens take: plain text that no filter could hold, to a client that keeps up."""
+        text = plain_text_in(event)
+        if text and self._filter.ignores(text) and self._outlet and self._outlet.send_at_once(Delta(self._index, text)):
+            self.answer.text += text
+            self._reported = event.get("usage") or self._reported
+            return True
+        return False
 
     async def _process(self, events: list[Json]) -> list[Delta]:
         deltas = []

@@ -14,13 +14,8 @@ FREE_OUTCOMES = ("blocked", "failed")
 
 def cost_of(usage: Usage, prices: Prices, *, batch: bool) -> Decimal:
     cached_price = prices.input if prices.cached_input is None else prices.cached_input
-    with decimal.localcontext(EXACT):
-        per_million = (
-            (usage.prompt - usage.cached) * prices.input
-            + usage.cached * cached_price
-            + usage.completion * prices.output
-        )
-        return per_million / (2_000_000 if batch else 1_000_000)
+    prompt = EXACT.fma(usage.prompt - usage.cached, prices.input, EXACT.multiply(usage.cached, cached_price))
+    return EXACT.divide(EXACT.fma(usage.completion, prices.output, prompt), 2_000_000 if batch else 1_000_000)
 
 
 def written(cost: Decimal) -> str:

@@ -19,6 +19,12 @@ class ChoiceFilter:
         self._logprobs: deque[Json] = deque()
         self._unscored_chars = 0
 
+    def ignores(self, text: str) -> bool:
+        """Whether `feed` would let this text through whole, and remember nothing of it."""
+        if self.finished or self._echoed_chars or self._logprobs or self._side_screens:
+            return False
+        return (self.stops is None or self.stops.ignores(text)) and self._screen.ignores(text)
+
     async def feed(self, delta: Delta) -> None:
         """Change the delta to what may be sent now. Not to be called once the choice has `finished`."""
         text, echoed = delta.text, ""

@@ -39,6 +39,9 @@ class Matcher:
         self._held = ""
         self.matched = ""  # the text that matched
 
+    def ignores(self, text: str) -> bool:
+        return not (self._held or self._needles.opening.search(text))
+
     def feed(self, text: str, last: bool) -> str:
         text = self._held + text
         if not self._needles.opening.search(text):

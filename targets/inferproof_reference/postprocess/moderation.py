@@ -32,6 +32,9 @@ class Screen(Protocol):
     @property
     def blocked(self) -> bool: ...
 
+    def ignores(self, text: str) -> bool:
+        """Whether the text can go by without being fed."""
+
     async def feed(self, text: str, last: bool) -> str: ...
 
 
@@ -78,6 +81,9 @@ class SentenceScreen:
         self._classifier = classifier
         self._held = self._before = ""
         self.blocked = False
+
+    def ignores(self, text: str) -> bool:
+        return False
 
     async def feed(self, text: str, last: bool) -> str:
         self._held += text

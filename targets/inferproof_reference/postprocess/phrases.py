@@ -40,7 +40,7 @@ class Reading(dict[int, str]):
     def of(self, text: str) -> str:
         if "\\" in text:
             text = ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
-        return text.translate(self)
+        return text.lower() if text.isascii() and text.isprintable() else text.translate(self)
 
 
 def _look_alike(character: str) -> str:
@@ -96,6 +96,9 @@ class PhraseMatcher:
         self._escape = ""
         self.matched = False
 
+    def ignores(self, text: str) -> bool:
+        return not (self._held or self._escape or "\\" in text or self._needles.opening.search(self._reading.of(text)))
+
     def feed(self, text: str, last: bool) -> str:
         text, self._escape = self._escape + text, ""
         if not last and "\\" in text and (begun := ESCAPE_BEGUN.search(text)):
@@ -131,6 +134,12 @@ class PhraseScreen:
     def __init__(self, matchers: list[PhraseMatcher]) -> None:
         self._matchers = matchers
         self.blocked = False
+
+    def ignores(self, text: str) -> bool:
+        for matcher in self._matchers:  # noqa: SIM110 (a generator costs as much as the test)
+            if not matcher.ignores(text):
+                return False
+        return True
 
     async def feed(self, text: str, last: bool) -> str:
         for matcher in self._matchers:

@@ -24,7 +24,7 @@ class EventStream:
         self._timer: asyncio.TimerHandle | None = None
         self._filler: asyncio.Task[None] | None = None
         self._last_write = self._loop.time()
-        self._writers = 0
+        self._writers, self._chunked = 0, False
 
     async def serve(self, pipeline: Pipeline) -> web.StreamResponse:
         try:
@@ -57,11 +57,21 @@ class EventStream:
     def send(self, deltas: list[Delta]) -> Awaitable[None]:
         return self._write(b"".join(map(self._operation.events, deltas)))
 
+    def send_at_once(self, delta: Delta) -> bool:
+        transport = self._request.transport
+        if not (self._chunked and transport) or transport.is_closing() or transport.get_write_buffer_size():
+            return False
+        if data := self._operation.events(delta):
+            self._last_write = self._loop.time()
+            transport.write(b"%x\r\n%b\r\n" % (len(data), data))
+        return True
+
     async def _open(self) -> web.StreamResponse:
         response = self._response = web.StreamResponse(headers=HEADERS | self._call.headers)
         if self._settings.timing_headers:
             response.headers["Server-Timing"] = self._call.clock.server_timing(None)
         await response.prepare(self._request)
+        self._chunked = "Transfer-Encoding" in response.headers  # not for HTTP/1.0
         return response
 
     async def _write(self, data: bytes) -> None:

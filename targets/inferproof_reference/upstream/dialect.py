@@ -55,6 +55,17 @@ def choices_in(event: Json) -> list[Json]:
     return choices
 
 
+def plain_text_in(event: Json) -> str:
+    """The text of a chat chunk that holds nothing else, or ""."""
+    try:
+        [choice] = event["choices"]
+        [(field, text)] = choice["delta"].items()
+    except (AttributeError, TypeError, KeyError, ValueError):
+        return ""
+    plain = field == "content" and not (choice.get("finish_reason") or choice.get("logprobs") or event.get("error"))
+    return text if plain and type(text) is str else ""
+
+
 def usage_of(reported: Any) -> Usage | None:
     """None unless the engine's figures make sense."""
     if not isinstance(reported, dict):

@@ -2,9 +2,10 @@
 
 import json
 
+import anthropic
 import pytest
 
-from tests.support.gateway import MESSAGES, events_of, eventually
+from tests.support.gateway import KEY, MESSAGES, events_of, eventually
 
 pytestmark = pytest.mark.vllm
 
@@ -66,6 +67,30 @@ def test_a_forced_call_finishes_with_tool_calls(client, choice):
         [reply] = stream.get_final_completion().choices
     assert reply.finish_reason == "tool_calls"
     assert [list(json.loads(call.function.arguments)) for call in reply.message.tool_calls] == [["ok"]]
+
+
+def test_anthropics_client_streams_counts_and_finishes_a_tool_loop(client):
+    sdk = anthropic.Anthropic(base_url=client.origin, api_key=KEY, max_retries=0, _strict_response_validation=True)
+    asked = {"model": client.model, "messages": MESSAGES, "max_tokens": 5, "extra_body": {"temperature": 0}}
+    with sdk:
+        whole = sdk.messages.create(**asked)
+        text = whole.content[0].text
+        assert (whole.stop_reason, whole.usage.output_tokens) == ("max_tokens", 5)
+        total = whole.usage.input_tokens + whole.usage.cache_read_input_tokens
+        assert sdk.messages.count_tokens(model=client.model, messages=MESSAGES).input_tokens == total
+        stop = text[len(text) // 2 :][:3]
+        with sdk.messages.stream(**asked, stop_sequences=[stop]) as stream:
+            cut = stream.get_final_message()
+        assert (cut.content[0].text, cut.stop_sequence) == (text[: text.index(stop)], stop)
+
+        asked["tools"] = [{"name": "f", "input_schema": FLAG, "strict": True}]
+        with sdk.messages.stream(**asked | {"max_tokens": 64}, tool_choice={"type": "tool", "name": "f"}) as stream:
+            called = stream.get_final_message()
+        [use] = called.content
+        assert (called.stop_reason, list(use.input)) == ("tool_use", ["ok"])
+        result = {"type": "tool_result", "tool_use_id": use.id, "content": "done"}
+        history = [*MESSAGES, {"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+        assert sdk.messages.create(**asked | {"messages": history}).content[0].text
 
 
 def test_a_repeated_prompt_is_cached_and_an_abandoned_stream_is_charged(client):

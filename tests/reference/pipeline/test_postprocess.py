@@ -13,7 +13,8 @@ from inferproof_reference.call import Answer, Delta
 from inferproof_reference.postprocess.choice import ChoiceFilter
 from inferproof_reference.postprocess.matcher import Matcher, Needles
 from inferproof_reference.postprocess.phrases import PhraseRules
-from tests.support.gateway import GOOD, chunk, ending, events_of, eventually
+from inferproof_reference.tokenizer.loading import load_counter
+from tests.support.gateway import GOOD, MESSAGES, chunk, ending, events_of, eventually
 
 WORD = st.text("ab日", min_size=1, max_size=4)
 
@@ -22,7 +23,8 @@ async def filtered(pieces, stops, phrases):
     choice, answer = ChoiceFilter(Needles(stops) if stops else None, PhraseRules(phrases), 0), Answer()
     for delta in [*(Delta(0, piece) for piece in pieces), Delta(0, finish="length")]:
         if not choice.finished:
-            await choice.feed(delta)
+            if delta.finish or not choice.ignores(delta.text):
+                await choice.feed(delta)
             answer.add(delta)
     return answer.text, answer.finish
 
@@ -67,6 +69,20 @@ def test_what_the_filter_cannot_read_is_refused_unless_the_operator_allows_it(be
         replies = [client.post("completions", json={"model": "toy", "prompt": [1, 2]}), client.chat(messages=file)]
         assert [reply.status_code for reply in replies] == [status] * 2
         assert status == 200 or ("moderation.unscreened" in replies[0].text and not engine.bodies)
+
+
+def test_tokens_that_come_one_at_a_time_are_screened_framed_and_counted(bench):
+    pieces = ["one", " two", ' "3"', " CAN", "not", " CANARY", "-OUT", " never"]
+    gates = [threading.Event() for _ in pieces]
+    engine = bench.engine([step for piece, gate in zip(pieces, gates, strict=True) for step in (chunk(piece), gate)])
+    client, texts = bench.gateway(engine), []
+    with client.sdk.chat.completions.create(model="toy", messages=MESSAGES, stream=True) as stream:
+        for event in stream:
+            if text := event.choices[0].delta.content:
+                gates[len(texts)].set()
+                texts.append(text)
+    assert (texts, event.choices[0].finish_reason) == (["one", " two", ' "3"', " ", "CANnot", " "], "content_filter")
+    assert client.charges()[0]["completion_tokens"] > load_counter("simulated").count("".join(texts))
 
 
 def test_only_a_possible_match_is_held_back():

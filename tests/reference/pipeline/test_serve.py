@@ -7,6 +7,7 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+import anthropic
 import psutil
 import pydantic
 import pytest
@@ -43,6 +44,11 @@ def test_it_makes_up_keys_writes_a_profile_and_leaves_nothing_running(tmp_path):
         )
         assert free.status_code == 200 and "x-ratelimit-limit-requests" not in free.headers
         assert int(limited.headers["x-ratelimit-limit-requests"]) == profile.rate_limit.requests
+        with anthropic.Anthropic(
+            base_url=profile.base_url.removesuffix("/v1"), api_key=keys[profile.api_key_env]
+        ) as sdk:
+            said = [{"role": "user", "content": "Repeat: good day"}]
+            assert sdk.messages.create(model=profile.model, max_tokens=9, messages=said).content[0].text == "good day"
         children = psutil.Process(child.process.pid).children(recursive=True)
         child.signal(signal.SIGINT)
         assert child.process.wait(60) == 0

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +20,8 @@ def start_simulated(workdir: Path, **settings: Any) -> Iterator[RunningEngine]:
     """Run the engine as a child process. The settings are the fields of EngineSettings."""
     chosen, port = _checked(settings), free_port()
     command = [sys.executable, "-P", "-m", __name__, str(port), json.dumps(settings)]
-    with Child("the simulated engine", command, workdir / f"simulated-{port}.log") as child:
+    env = {"SSL_CERT_FILE": os.devnull}  # it calls no one, and aiohttp spends a sixth of its start on the trusted CAs
+    with Child("the simulated engine", command, workdir / f"simulated-{port}.log", env) as child:
         child.wait_until(lambda: port_is_open(port), timeout_s=60)
         yield RunningEngine(
             kind="simulated",
