@@ -108,6 +108,6 @@ def test_without_redis_the_stated_policy_holds(redis, bench, policy, statuses, f
 
 def test_a_missing_redis_is_explained(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(redis_server.importlib.util, "find_spec", lambda name: None)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(redis_server.SetupError, match="apt install redis-server"):
         redis_server.find_redis()
