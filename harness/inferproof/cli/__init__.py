@@ -23,6 +23,7 @@ _COMMANDS = {
     "baseline": "accept a run's findings in a profile, so that only new ones fail",
     "report": "render a report.json as HTML, Markdown and JUnit",
     "compare": "put reports side by side, or find regressions",
+    "audit": "judge recorded traffic, HAR files and cassettes, and send nothing",
     "replay": "send a finding again and say whether it is fixed, or judge and shrink a request of your own",
 }
 _EXIT_STATUSES = "exit status: 0 passed; 1 something failed; 2 bad usage; 3 incomplete; 130 interrupted"

@@ -45,9 +45,13 @@ def add_target_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fa
     parser.add_argument("--timeout", type=positive_float, metavar="S", help="the longest that one call may take")
 
 
-def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
+def add_out_argument(parser: argparse.ArgumentParser) -> None:
     where = "where the report goes (default: a new folder in reports/, with a copy in %(default)s)"
     parser.add_argument("--out", type=Path, default=LATEST, metavar="DIR", help=where)
+
+
+def add_measuring_arguments(parser: argparse.ArgumentParser) -> None:
+    add_out_argument(parser)
     parser.add_argument(
         "--route",
         type=route_names,

@@ -70,6 +70,8 @@ def _breaches(report: "Report", rule_id: str) -> list["Finding"]:
 
     results = [*(report.load.findings if report.load else []), *(report.checks or [])]
     findings = {result.id: result.breaches for result in results if result.breaches}
+    if rule_id in findings and report.audit and not any(breach.exchanges for breach in findings[rule_id]):
+        raise ConfigError(f"An audit keeps no request of {rule_id}.", fix="Run it with --prompts-in-report yes.")
     if rule_id in findings and not any(breach.exchanges for breach in findings[rule_id]):
         raise ConfigError(f"The requests of {rule_id} are withheld.", fix="Run the load with --prompts-in-report yes.")
     if rule_id in findings:

@@ -169,6 +169,13 @@ class Digest:
         return {name: text for name, text in facts.items() if text}
 
     @property
+    def effort(self) -> str:
+        if not (audit := self.report.audit):
+            return f"Spent {self.spend}. Seed {self.report.seed}."
+        calls = counted(sum(host.calls for host in audit.hosts), "call")
+        return f"Judged {calls} from {counted(audit.files, 'recording')}, and sent nothing."
+
+    @property
     def spend(self) -> str:
         spent, seconds = self.report.spent, measure(self.report.duration_s, "s")
         return f"{counted(spent.requests, 'request')} and {counted(spent.tokens, 'token')} in {seconds}"

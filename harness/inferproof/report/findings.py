@@ -38,7 +38,7 @@ class BrokenRule:
     @property
     def name(self) -> str:
         """Of this breach among the rule's."""
-        return self.finding.id if self.finding.kind else self.finding.route
+        return self.finding.label if self.finding.kind else self.finding.route
 
     @property
     def label(self) -> str:
@@ -55,6 +55,8 @@ class BrokenRule:
         route = "" if self.finding.route == ANY_ROUTE else f" on the route {self.finding.route}"
         cases = counted(there.held + there.broken, "case")
         text = f"In {self.finding.count:,} of {cases}{route} {self.place}".strip() + "."
+        if at := self.finding.recorded:
+            text += f" The smallest is call {at.call:,} of {at.file}, to {at.host}."
         if again:
             text += f" Repeated, it broke {again.broken:,} of {counted(again.tries, 'time')}."
         if sound := [name for name, one in result.routes.items() if one.verdict is Verdict.PASS and name != ANY_ROUTE]:
@@ -73,7 +75,7 @@ class BrokenRule:
     @property
     def retest(self) -> str:
         """The command that says whether it is fixed."""
-        if not (self.fault or self.finding.exchanges):
+        if self.finding.recorded or not (self.fault or self.finding.exchanges):
             return shlex.join(["inferproof", "check", "TARGET", "--only", self.result.id])
         if not self.fault:
             return shlex.join(["inferproof", "replay", "report.json", self.result.id])
@@ -86,7 +88,7 @@ def broken_rules(report: Report) -> list[BrokenRule]:
     """Failures, then warnings, then known failures. A rule's gravest breach stands for it, and holds the others."""
     by_rule: defaultdict[str, defaultdict[str, list[BrokenRule]]] = defaultdict(lambda: defaultdict(list))
     for broken in sorted(sightings(report), key=lambda broken: broken.rank):
-        by_rule[broken.result.id][broken.finding.id].append(broken)
+        by_rule[broken.result.id][broken.finding.label].append(broken)
     rules = [list(map(_in_one, breaches.values())) for breaches in by_rule.values()]
     return [replace(first, others=others) for first, *others in rules]
 

@@ -44,7 +44,8 @@ def write_report(report: Report, out: Path) -> Path:
     """Store a run of our own, and give its folder."""
     text = report_json(report)
     files = {"report.json": text.encode()}
-    remember_as_own(text)
+    if not report.audit:  # a recording, which anyone may have made, must not choose where `replay` sends a key
+        remember_as_own(text)
     try:
         files |= renderings(report)
     except Exception:  # a bug in a page must not cost the run

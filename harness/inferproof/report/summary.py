@@ -6,6 +6,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from inferproof.report.audit_tables import host_table
 from inferproof.report.digest import Digest
 from inferproof.report.findings import BrokenRule
 from inferproof.report.load_tables import curve_table
@@ -45,6 +46,8 @@ def _print_results(console: Console, digest: Digest) -> None:
     routes = [f"{name}: {clipped(reason, 160)}" for name, reason in digest.untested_routes.items()]
     show(console, [line for text in routes for line in labelled("route untested", [text], "dim", 16)])
     show(console, _promises(digest))
+    if report.audit:
+        show_table(console, host_table(report.audit))
     show(console, _load(digest))
     if report.load and report.load.capacity and (curve := curve_table(report.load.capacity.steps)):
         show_table(console, curve)
@@ -123,6 +126,6 @@ def _footer(digest: Digest, folder: Path | None) -> list[Text]:
     return [
         Text.assemble(styled(digest.outcome, digest.tone), styled(f": {digest.headline}")),
         *([styled(digest.caveat, "warn")] if digest.caveat else []),
-        styled(f"Spent {digest.spend}. Seed {digest.report.seed}.", "dim"),
+        styled(digest.effort, "dim"),
         *([styled(f"Report: {folder / 'report.html'}")] if folder else []),
     ]

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, computed_field
 
+from inferproof.results.audit import RecordedAt
 from inferproof.vocabulary import Area, Level, Stage, Verdict
 from inferproof.wire.recording import StoredExchange
 
@@ -34,11 +35,17 @@ class Finding(BaseModel):
     reproduced: Reproduction | None = Field(default=None, description="What sending the same requests again gave.")
     exchanges: list[StoredExchange] = []
     facts: dict[str, Any] = Field(default={}, description="What the rule was told beside the exchanges.")
+    recorded: RecordedAt | None = Field(default=None, description="Where an audit found it.")
 
     @property
     def id(self) -> str:
         """As a profile's `known_failures` name it."""
         return f"{self.route}: {self.kind}"
+
+    @property
+    def label(self) -> str:
+        """Tells it from the rule's other breaches in one report, where an audit may hold several hosts."""
+        return f"{self.id} at {self.recorded.host}" if self.recorded else self.id
 
 
 class RouteResult(BaseModel):
@@ -92,10 +99,10 @@ def _joined(first: CheckResult, second: CheckResult) -> CheckResult:
     routes = dict(first.routes)
     for name, theirs in second.routes.items():
         routes[name] = _added(routes[name], theirs) if name in routes else theirs
-    breaches = {breach.id: breach for breach in first.breaches}
+    breaches = {breach.label: breach for breach in first.breaches}
     for breach in second.breaches:
-        seen = breaches.get(breach.id)
-        breaches[breach.id] = seen.model_copy(update={"count": seen.count + breach.count}) if seen else breach
+        seen = breaches.get(breach.label)
+        breaches[breach.label] = seen.model_copy(update={"count": seen.count + breach.count}) if seen else breach
     ordered = sorted(breaches.values(), key=lambda breach: breach.verdict is not Verdict.FAIL)
     known = first.known_failure and second.known_failure
     return _added(first, second).model_copy(update={"routes": routes, "breaches": ordered, "known_failure": known})

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field
 
 from inferproof import __version__
+from inferproof.results.audit import AuditResult
 from inferproof.results.checks import CheckResult
 from inferproof.results.faults import FaultResult
 from inferproof.results.gaps import Gap
@@ -123,6 +124,7 @@ class Report(BaseModel):
     traits: dict[str, bool | int | str] = Field(default={}, description="What the checks measured about the model.")
     checks: list[CheckResult] | None = None
     texts: list[TextSize] = Field(default=[], description="The same fixed texts in every report.")
+    audit: AuditResult | None = Field(default=None, description="Present if `checks` judge recorded traffic.")
     load: LoadResult | None = None
     stages: list[StageTime] | None = None
     latency: Latency | None = Field(default=None, description="What explains `stages`; present whenever that is.")

@@ -71,7 +71,7 @@ class Target:
     @classmethod
     def load(cls, spec: str, env: Mapping[str, str] | None = None, **overrides: Any) -> "Target":
         """From a base URL, a bundled profile's name or a TOML file. Overrides are profile keys; None is ignored."""
-        profile = _find_profile(spec.strip())
+        profile = find_profile(spec.strip())
         given = {name: value for name, value in overrides.items() if value is not None}
         return cls(validate(profile.model_dump(exclude_unset=True) | given, Profile, "The command line"), env)
 
@@ -188,7 +188,7 @@ def _profile_of_url(url: str) -> Profile:
     return Profile(base_url=url)
 
 
-def _find_profile(spec: str) -> Profile:
+def find_profile(spec: str) -> Profile:
     if re.match(r"[a-zA-Z]+://", spec) or re.match(r"(localhost|[\w.-]+:\d+|[\w-]+(\.[\w-]+)+/v\d)(/|$)", spec):
         try:
             return _profile_of_url(checked_url(spec))

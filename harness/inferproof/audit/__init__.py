@@ -1,0 +1,1 @@
+"""Judging traffic that others recorded. Nothing here sends anything."""
