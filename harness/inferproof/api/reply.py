@@ -30,6 +30,12 @@ class Choice:
     reasoning_id: str = ""
     reasoning_fields: Json = field(default_factory=dict)
     calls_by_position: dict[int, ToolCall] = field(default_factory=dict, compare=False, repr=False)
+    pieces: list[str] = field(default_factory=list, compare=False, repr=False)  # a stream's text, delta by delta
+
+    def add_text(self, piece: str) -> None:
+        if piece:
+            self.text += piece
+            self.pieces.append(piece)
 
     def call(self, position: int) -> ToolCall:
         """The call that a stream knows by this number; a new one if there is none."""

@@ -1,8 +1,8 @@
 """What a route is: one way to spell a Prompt and its Reply."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from inferproof.api.prompt import Feature, Json, Prompt
 from inferproof.api.reply import Reader
@@ -28,6 +28,12 @@ class Route:
     least_cap: int = 1  # that the specification allows
     always_streams_usage: bool = False
     recursive_schemas: bool = True  # its specification allows them for output
+    count_fields: tuple[str, ...] = ("prompt_tokens", "completion_tokens", "total_tokens")  # a total is optional
+    finish_field: str = "finish_reason"
+    finish_words: Mapping[str, str] = field(default_factory=dict)  # its own for chat's, where they differ
+    stop_field: str = "stop"
+    takes_blank_stops: bool = True  # those that are only white space
+    max_temperature: float = 2.0
     headers: tuple[tuple[str, str], ...] = ()
     key_header: str | None = None  # where this API takes the key, besides the profile's header
     sdk: str = "openai"  # the official client's package
@@ -35,6 +41,10 @@ class Route:
 
     def expresses(self, prompt: Prompt) -> bool:
         return prompt.features <= self.features
+
+    def finish(self, reason: str | None) -> str:
+        """A Choice's finish as this route spells it, for a finding."""
+        return f"{self.finish_field} {json.dumps(self.finish_words.get(reason or '', reason))}"
 
     def __repr__(self) -> str:
         return self.name

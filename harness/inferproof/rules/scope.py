@@ -1,31 +1,41 @@
-"""Which exchanges a rule over completions is about."""
+"""Which exchanges a rule over generated text is about, on any route."""
 
-from inferproof.api.exchange import CHAT, COMPLETIONS, Ending, Exchange
-from inferproof.api.values import as_dict, as_list, byte_length
+from inferproof.api.exchange import Exchange
+from inferproof.api.route import Route
+from inferproof.api.routes import CHAT, COMPLETIONS
+from inferproof.api.values import byte_length
 
+WITH_CHOICES = (CHAT, COMPLETIONS)  # they share a spelling: `choices`, chunks, `[DONE]` and the sampling fields
+# The rules of spelling whose breach may keep a reply from being read as it was meant.
+MISREAD = (
+    *("streaming.content-type", "streaming.encoding", "streaming.event-end", "streaming.event-data"),
+    *("sampling.shape", "streaming.chunk-shape", "streaming.finish"),
+    *("responses.shape", "responses.status-details", "responses.stream-end", "responses.deltas-add-up"),
+)
 _MARKER_TOKENS = 8  # of a window, that a server may keep for itself
 
 
+def route_of(exchange: Exchange) -> Route:
+    """For an exchange that is known to generate text."""
+    assert exchange.request.route is not None
+    return exchange.request.route
+
+
 def is_stream(exchange: Exchange) -> bool:
-    """A stream that was asked for, on any route, however it ended."""
+    """A stream that was asked for, however it ended."""
     request = exchange.request
     return exchange.accepted and request.legal and request.streams and exchange.reply.streamed
 
 
-def is_completion_stream(exchange: Exchange) -> bool:
-    return exchange.request.path in (CHAT, COMPLETIONS) and is_stream(exchange)
-
-
 def is_closed_stream(exchange: Exchange) -> bool:
-    """A chat or legacy stream that the server ended as if all were well."""
-    ended = exchange.ending is Ending.COMPLETE
-    return ended and is_completion_stream(exchange) and exchange.reply.error is None
+    """A stream that the server ended as if all were well."""
+    return exchange.ok and is_stream(exchange)
 
 
 def is_whole_completion(exchange: Exchange) -> bool:
-    """An unstreamed chat or legacy success, received in full, that is a JSON object."""
+    """An unstreamed success, received in full, that is a JSON object."""
     request = exchange.request
-    asked = request.path in (CHAT, COMPLETIONS) and request.legal and not request.streams
+    asked = request.generates and request.legal and not request.streams
     return asked and exchange.ok and isinstance(exchange.reply.json, dict)
 
 
@@ -34,25 +44,21 @@ def is_completion(exchange: Exchange) -> bool:
 
 
 def is_finished_completion(exchange: Exchange) -> bool:
-    """A chat or legacy reply that arrived whole, with a finish for each choice."""
-    return (
-        exchange.request.path in (CHAT, COMPLETIONS)
-        and exchange.answered
-        and all(choice.finish_reason for choice in exchange.reply.choices)
-    )
+    """A reply that arrived whole, with a finish for each choice."""
+    return exchange.answered and all(choice.finish_reason for choice in exchange.reply.choices)
 
 
 def may_echo(exchange: Exchange) -> bool:
     """The text can hold input too: with `echo`, or where a server continues the last message and repeats it first."""
-    asked = exchange.request.json
-    last = as_dict(next(reversed(as_list(asked.get("messages"))), None))
-    return bool(asked.get("echo")) or last.get("role") == "assistant"
+    turns = exchange.request.prompt.turns
+    return bool(exchange.request.json.get("echo") or (turns and turns[-1].role == "assistant"))
 
 
 def reasons(exchange: Exchange) -> bool:
     """The model thought before it answered, in sight or not."""
-    usage = exchange.reply.usage
-    return any(choice.reasoning for choice in exchange.reply.choices) or bool(usage and usage.reasoning)
+    usage, choices = exchange.reply.usage, exchange.reply.choices
+    signs = any(one.reasoning or one.reasoning_id or one.reasoning_signature for one in choices)
+    return signs or bool(usage and usage.reasoning)
 
 
 def only_the_cap_binds(exchange: Exchange) -> bool:

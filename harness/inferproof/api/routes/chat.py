@@ -125,7 +125,7 @@ def read(reply: Reply, body: Json) -> bool:
     except (KeyError, TypeError, ValueError):
         plain = False
     if plain and text and _only(entry, _PLAIN_ENTRY) and _only(body, _PLAIN_CHUNK) and body.get("object") != "error":
-        choice.text += text
+        choice.add_text(text)
         return True
     read_usage(reply, body)
     reply.done |= body is DONE
@@ -148,7 +148,7 @@ def _read_choice(reply: Reply, entry: Json) -> bool:
     part = as_dict(entry.get("delta") or entry.get("message"))
     text, reasoning = as_str(part.get("content")) or as_str(entry.get("text")), _reasoning(part)
     refusal, calls = as_str(part.get("refusal")), as_list(part.get("tool_calls"))
-    choice.text += text
+    choice.add_text(text)
     choice.reasoning += reasoning
     choice.refusal += refusal
     if not reply.streamed:

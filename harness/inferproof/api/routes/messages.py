@@ -212,7 +212,7 @@ def _read_delta(choice: Choice, position: int, delta: Json) -> bool:
         as_str(delta.get("thinking")),
         as_str(delta.get("partial_json")),
     )
-    choice.text += text
+    choice.add_text(text)
     choice.reasoning += thought
     choice.reasoning_signature += as_str(delta.get("signature"))
     if fragment:
@@ -230,6 +230,12 @@ MESSAGES = Route(
     ("max_tokens",),
     always_streams_usage=True,
     recursive_schemas=False,
+    count_fields=("input_tokens", "output_tokens"),
+    finish_field="stop_reason",
+    finish_words={"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"},
+    stop_field="stop_sequences",
+    takes_blank_stops=False,
+    max_temperature=1.0,
     headers=(("anthropic-version", "2023-06-01"),),
     key_header="x-api-key",
     sdk="anthropic",

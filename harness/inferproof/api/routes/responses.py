@@ -148,7 +148,7 @@ def read(reply: Reply, body: Json) -> bool:
     delta, choice, item = as_str(body.get("delta")), reply.choice(0), as_dict(body.get("item"))
     position = as_int(body.get("output_index")) or 0
     if kind == "response.output_text.delta":
-        choice.text += delta
+        choice.add_text(delta)
         choice.logprobs += as_list(body.get("logprobs"))
     elif kind == "response.refusal.delta":
         choice.refusal += delta
@@ -183,6 +183,10 @@ def _read_response(reply: Reply, response: Json) -> None:
             choice.reasoning_signature, choice.reasoning_id = thought.signature, thought.id
         elif item.get("type") == "message" and not reply.streamed:
             _read_message(choice, item)
+    if not choice.logprobs:  # a stream may keep them for its end
+        choice.logprobs = [
+            entry for item in items for part in dicts(item.get("content")) for entry in as_list(part.get("logprobs"))
+        ]
     if response.get("status") == "incomplete":
         reason = as_str(as_dict(response.get("incomplete_details")).get("reason"))
         choice.finish_reason = _INCOMPLETE_REASONS.get(reason, "incomplete")
@@ -194,7 +198,6 @@ def _read_message(choice: Choice, item: Json) -> None:
     for part in dicts(item.get("content")):
         choice.text += as_str(part.get("text"))
         choice.refusal += as_str(part.get("refusal"))
-        choice.logprobs += as_list(part.get("logprobs"))
 
 
 RESPONSES = Route(
@@ -207,5 +210,8 @@ RESPONSES = Route(
     ("max_output_tokens",),
     least_cap=16,
     always_streams_usage=True,
+    count_fields=("input_tokens", "output_tokens", "total_tokens"),
+    finish_field="status",
+    finish_words={"stop": "completed", "tool_calls": "completed", "length": "incomplete"},
     fail_stream=lambda error: named_event(error | {"type": "error", "code": error["type"], "sequence_number": 0}),
 )

@@ -4,6 +4,7 @@ from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, Broken, Judgement, rule, shown
 from inferproof.rules.sampling.entries import entries_by_choice
+from inferproof.rules.scope import WITH_CHOICES
 from inferproof.vocabulary import Stage
 
 
@@ -34,6 +35,7 @@ def forced_token(forced: Exchange) -> str | None:
     stage=Stage.DECODE,
     explained_by=("sampling.logprobs", "sampling.logit-bias"),
     optional=True,
+    on=WITH_CHOICES,
 )
 def token_ban(forced: Exchange, free: Exchange, banned: Exchange) -> Judgement:
     """One id: with a bias of 100, then a dictation of its text without a bias and with -100."""

@@ -3,9 +3,11 @@
 from itertools import combinations
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.sampling.effects import (
+    LONG_ANSWER_WORDS,
     PROMPTS_IN_PROOF,
     STEADY_IN_PROOF,
     VARIED_IN_PROOF,
@@ -14,9 +16,8 @@ from inferproof.rules.sampling.effects import (
     differ,
     output,
 )
+from inferproof.rules.scope import WITH_CHOICES
 from inferproof.vocabulary import Stage
-
-_LONG_ENOUGH_WORDS = 24
 
 
 @rule(
@@ -29,6 +30,7 @@ _LONG_ENOUGH_WORDS = 24
     explained_by=("streaming.same-text", "streaming.new-text"),
     repeat=Repeat.NOTHING,
     optional=True,
+    needs=(Feature.SEED,),
 )
 def seed(first: Exchange, second: Exchange, *exchanges: Exchange, tries: int) -> Judgement:
     """A seed is only a best effort, so two calls show that one works here. Then `tries` seeded calls, then greedy."""
@@ -40,7 +42,7 @@ def seed(first: Exchange, second: Exchange, *exchanges: Exchange, tries: int) ->
     steady = len(greedy) >= STEADY_IN_PROOF and all(alike(one, greedy[0]) for one in greedy)
     if not steady or tries < VARIED_IN_PROOF or not all(map(output, seeded)):
         return None
-    expected = f"one text for the seed {seeded[0].request.json['seed']}, as another seed or mode gave one"
+    expected = f"one text for the seed {seeded[0].request.prompt.seed}, as another seed or mode gave one"
     return Broken(expected, f"{tries} different texts")
 
 
@@ -60,7 +62,7 @@ def fresh_draws(greedy: Exchange, *sampled: Exchange) -> Judgement:
         return HELD
     if len(sampled) < STEADY_IN_PROOF or not all(differ(one, greedy) for one in sampled):
         return None
-    seeds = "different seeds" if "seed" in sampled[0].request.json else "no seed"
+    seeds = "different seeds" if sampled[0].request.prompt.seed is not None else "no seed"
     got = f"{shown(output(sampled[0]), 60)}, which is not the likeliest text, {len(sampled)} times"
     return Broken(f"other text in each call with {seeds}", got)
 
@@ -75,6 +77,7 @@ def fresh_draws(greedy: Exchange, *sampled: Exchange) -> Judgement:
     explained_by=("streaming.same-text", "streaming.new-text"),
     repeat=Repeat.NOTHING,
     optional=True,
+    on=WITH_CHOICES,
 )
 def penalties(*exchanges: Exchange, name: str) -> Judgement:
     """The evidence, from a repeatable model, is pairs: a greedy call, then the same with the penalty at an extreme."""
@@ -90,4 +93,4 @@ def penalties(*exchanges: Exchange, name: str) -> Judgement:
 
 def _repeats_words(exchange: Exchange) -> bool:
     words = output(exchange).split()
-    return len(words) >= _LONG_ENOUGH_WORDS and len(set(words)) < len(words)
+    return len(words) >= LONG_ANSWER_WORDS and len(set(words)) < len(words)

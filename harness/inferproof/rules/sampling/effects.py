@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
+from inferproof.api.route import Route
+from inferproof.api.routes import MESSAGES, ROUTES
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, AnyRule, Broken, Judgement, Repeat, rule, shown
+from inferproof.rules.scope import WITH_CHOICES
 from inferproof.vocabulary import Stage
 
 STEADY_IN_PROOF, VARIED_IN_PROOF = 8, 5  # a model that is nearly repeatable gives both less than once in 5,000 tries
 PROMPTS_IN_PROOF = 3
+LONG_ANSWER_WORDS = 24
 _TELLING_CHARACTERS = 16
 _WORDS_OF_PROSE = 6
 
@@ -42,7 +47,7 @@ def composes(answers: Sequence[Exchange]) -> bool:
     return sum(map(has_own_words, range(len(answers)))) > 1
 
 
-def _acts_as_greedy(rule_id: str, setting: str, why: str) -> AnyRule:
+def _acts_as_greedy(rule_id: str, setting: str, why: str, on: tuple[Route, ...] = (*ROUTES.values(),)) -> AnyRule:
     @rule(
         rule_id,
         MUST,
@@ -53,6 +58,7 @@ def _acts_as_greedy(rule_id: str, setting: str, why: str) -> AnyRule:
         explained_by=("streaming.same-text", "streaming.new-text"),
         repeat=Repeat.NOTHING,
         optional=True,
+        on=on,
     )
     def judge(*exchanges: Exchange, tries: int) -> Judgement:
         """The evidence is `tries` calls with the setting, one that samples freely, and those that are greedy."""
@@ -78,7 +84,10 @@ top_p = _acts_as_greedy(
     "sampling.top-p", "A tiny `top_p`", "A caller that narrows sampling gets the unlikely tokens that it ruled out."
 )
 top_k = _acts_as_greedy(
-    "sampling.top-k", "An accepted `top_k: 1`", "A caller that narrows sampling is neither obeyed nor told."
+    "sampling.top-k",
+    "An accepted `top_k: 1`",
+    "A caller that narrows sampling is neither obeyed nor told.",
+    (*WITH_CHOICES, MESSAGES),
 )
 
 
@@ -97,11 +106,18 @@ def temperature(*exchanges: Exchange) -> Judgement:
     pairs = list(zip(exchanges[::2], exchanges[1::2], strict=True))
     if any(differ(*pair) for pair in pairs):
         return HELD
-    heat = pairs[0][1].request.json.get("temperature", 0)
-    if sum(alike(*pair) for pair in pairs) < PROMPTS_IN_PROOF or heat <= 1 or not composes(exchanges[::2]):
+    asked = pairs[0][1].request.prompt
+    heat = asked.temperature or 0
+    # At 1, the most that some routes allow, a confident model may well begin as it does greedily, but not go on so.
+    telling = [
+        greedy
+        for greedy, hot in pairs
+        if alike(greedy, hot) and (heat > 1 or (heat == 1 and len(output(hot).split()) >= LONG_ANSWER_WORDS))
+    ]
+    if len(telling) < PROMPTS_IN_PROOF or not composes(telling):
         return None
-    expected = f"other text at temperature {heat}" + " with a `seed`" * ("seed" in pairs[0][1].request.json)
-    return Broken(expected, f"the greedy text, for each of {len(pairs)} open-ended prompts")
+    expected = f"other text at temperature {heat}" + " with a `seed`" * (asked.seed is not None)
+    return Broken(expected, f"the greedy text, for each of {len(telling)} open-ended prompts")
 
 
 @rule(
@@ -114,6 +130,7 @@ def temperature(*exchanges: Exchange) -> Judgement:
     explained_by=("sampling.choices", "sampling.temperature"),
     repeat=Repeat.NOTHING,
     optional=True,
+    needs=(Feature.CHOICES,),
 )
 def independent_choices(*exchanges: Exchange) -> Judgement:
     """The evidence is one request, sent several times; with a seed, each time with another."""
@@ -133,6 +150,7 @@ def independent_choices(*exchanges: Exchange) -> Judgement:
     source=sources.spec("CreateChatCompletionRequest.logit_bias"),
     stage=Stage.DECODE,
     optional=True,
+    on=WITH_CHOICES,
 )
 def logit_bias(plain: Exchange, *biased: Exchange) -> Judgement:
     """One token, repeated, is told from prose without knowing the tokenizer."""

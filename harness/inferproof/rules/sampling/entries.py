@@ -1,10 +1,11 @@
-"""The log probabilities of a reply, in one shape for chat and the legacy route."""
+"""The log probabilities of a reply, in one shape for every route."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.exchange import Exchange
 from inferproof.api.reply import Choice
+from inferproof.api.routes import COMPLETIONS
 from inferproof.api.values import as_dict, as_int, as_list
 from inferproof.rules.scope import is_completion, may_echo
 
@@ -19,17 +20,20 @@ class Entry:
     offset: Any = None  # on the legacy route
 
 
+def in_columns(exchange: Exchange) -> bool:
+    """The legacy route has a list for each field, where the others have an object for each token."""
+    return exchange.request.route is COMPLETIONS
+
+
 def entries_by_choice(exchange: Exchange) -> list[tuple[Choice, list[Entry]]]:
     """For each choice that owes log probabilities."""
-    asked, on_chat = exchange.request.json, exchange.request.path == CHAT
-    wanted = asked.get("logprobs") is True if on_chat else as_int(asked.get("logprobs")) is not None
-    if not wanted or may_echo(exchange) or not is_completion(exchange):
+    if exchange.request.prompt.logprobs is None or may_echo(exchange) or not is_completion(exchange):
         return []
     spoken = [one for one in exchange.reply.choices if one.text.strip() and one.finish_reason != "content_filter"]
-    return [(one, _chat_entries(one) if on_chat else legacy_entries(exchange, one)) for one in spoken]
+    return [(one, legacy_entries(exchange, one) if in_columns(exchange) else _listed_entries(one)) for one in spoken]
 
 
-def _chat_entries(choice: Choice) -> list[Entry]:
+def _listed_entries(choice: Choice) -> list[Entry]:
     def pair(item: object) -> tuple[Any, Any]:
         return as_dict(item).get("token"), as_dict(item).get("logprob")
 

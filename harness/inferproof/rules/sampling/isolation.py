@@ -1,6 +1,7 @@
 """The settings of one call stay with that call."""
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.sampling.effects import is_prose, output, stutters
@@ -19,6 +20,7 @@ ROUNDS_IN_PROOF = 3
     stage=Stage.DECODE,
     repeat=Repeat.NOTHING,
     optional=True,
+    needs=(Feature.STOPS,),
 )
 def own_settings(before: Exchange, *exchanges: Exchange) -> Judgement:
     """`before` is a plain call. The rest is pairs: a call with settings, and the plain one again."""

@@ -1,16 +1,18 @@
-"""Log probabilities, on chat and on the legacy route."""
+"""Log probabilities."""
 
 import math
 import re
 from itertools import pairwise
 
-from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
 from inferproof.api.reply import Choice
+from inferproof.api.routes import COMPLETIONS, RESPONSES
 from inferproof.api.values import as_dict, as_int
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, rule, shown, universal_rule
-from inferproof.rules.sampling.entries import Entry, entries_by_choice, legacy_entries
-from inferproof.rules.scope import is_completion, reasons
+from inferproof.rules.sampling.entries import Entry, entries_by_choice, in_columns, legacy_entries
+from inferproof.rules.scope import MISREAD, is_completion, reasons
 from inferproof.rules.stop.matching import is_within
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
@@ -31,16 +33,17 @@ _LETTERS = re.compile("[A-Za-z0-9]")  # how a token spells anything else depends
     why="Confidence scores and evaluations are computed from them, and crash or mislead when entries are missing.",
     source=sources.spec("ChatCompletionTokenLogprob"),
     stage=Stage.DECODE,
-    explained_by=("sampling.shape", "streaming.chunk-shape", "streaming.new-text", "sampling.control-tokens"),
+    explained_by=(*MISREAD, "streaming.new-text", "sampling.control-tokens"),
     optional=True,
+    needs=(Feature.LOGPROBS,),
 )
 def logprobs(exchange: Exchange) -> Judgement:
     spoken = entries_by_choice(exchange)
-    on_chat = exchange.request.path == CHAT
-    alternatives = as_int(exchange.request.json.get("top_logprobs" if on_chat else "logprobs"))
+    alternatives = exchange.request.prompt.logprobs or 0
     for choice, entries in spoken:
         # The specification gives `top_logprobs` no default. The legacy route also lists the chosen token.
-        most = _ANY_NUMBER if alternatives is None else alternatives if on_chat else alternatives + 1
+        unsaid = not in_columns(exchange) and exchange.request.json.get("top_logprobs") is None
+        most = _ANY_NUMBER if unsaid else alternatives + in_columns(exchange)
         if broken := _uncovered(exchange, choice, entries) or _misshapen(entries, most):
             return broken
         if alternatives and not any(entry.alternatives for entry in entries):
@@ -57,6 +60,7 @@ def logprobs(exchange: Exchange) -> Judgement:
     stage=Stage.DECODE,
     explained_by=("sampling.logprobs",),
     optional=True,
+    needs=(Feature.LOGPROBS,),
 )
 def logprobs_agree(exchange: Exchange) -> Judgement:
     entries = [entry for _, of_choice in entries_by_choice(exchange) for entry in of_choice]
@@ -79,17 +83,17 @@ def logprobs_agree(exchange: Exchange) -> Judgement:
 
 def _not_the_likeliest(exchange: Exchange, entries: list[Entry]) -> Broken | None:
     """Ties, hidden penalties and tokens that read alike can excuse some entries, but not all of them."""
-    asked = exchange.request.json
+    asked = exchange.request.prompt
     if len(entries) < _ENTRIES_IN_PROOF:
         return None
-    wanted = as_int(asked.get("top_logprobs" if exchange.request.path == CHAT else "logprobs")) or 0
+    wanted = asked.logprobs or 0
     if all(len({token for token, _ in entry.alternatives}) == 1 for entry in entries):
         return Broken("alternatives that are different tokens", shown(entries[0].alternatives))
     if all(entry.alternatives == entries[0].alternatives for entry in entries) and len({e.token for e in entries}) > 1:
         return Broken("alternatives of each position's own", f"{shown(entries[0].alternatives)} for every token")
     if all(len(entry.alternatives) < wanted for entry in entries):
         return Broken(f"{wanted} alternatives, or fewer in rare cases", "fewer for every token")
-    steered = asked.get("temperature") != 0 or asked.keys() & {"logit_bias", "response_format", "tools"}
+    steered = asked.temperature != 0 or asked.format or asked.tools or "logit_bias" in exchange.request.json
     if not steered and all(entry.token not in [token for token, _ in entry.alternatives] for entry in entries):
         return Broken(f"the greedy token {shown(entries[0].token)} among them", shown(entries[0].alternatives))
     return None
@@ -98,12 +102,13 @@ def _not_the_likeliest(exchange: Exchange, entries: list[Entry]) -> Broken | Non
 @universal_rule(
     "sampling.logprobs-spelling",
     SHOULD,
-    "Log probabilities spell the text: in their `token` and `bytes` on chat, by `text_offset` on the legacy route.",
+    "Log probabilities spell the text: in their `token` and `bytes`, or by `text_offset` on the legacy route.",
     why="Clients line the entries up with the text, to score or highlight a part of it, and get the wrong part.",
     source=sources.spec("ChatCompletionTokenLogprob and CreateCompletionResponse"),
     stage=Stage.POSTPROCESS,
     explained_by=("sampling.logprobs",),
     optional=True,
+    needs=(Feature.LOGPROBS,),
 )
 def logprobs_spelling(exchange: Exchange) -> Judgement:
     spoken = [(choice, entries) for choice, entries in entries_by_choice(exchange) if entries]
@@ -115,7 +120,7 @@ def logprobs_spelling(exchange: Exchange) -> Judgement:
             return broken
         if cap and len(entries) > cap and not choice.reasoning:
             return Broken(f"at most {cap} entries", shown([entry.token for entry in entries]))
-        if broken := _wrong_bytes(choice) if exchange.request.path == CHAT else _wrong_offsets(entries):
+        if broken := _wrong_offsets(entries) if in_columns(exchange) else _wrong_bytes(exchange, choice):
             return broken
     return HELD if spoken else None
 
@@ -127,13 +132,15 @@ def _lost_from_the_text(exchange: Exchange, choice: Choice, tokens: str) -> Brok
         return None
     if tokens.strip() != choice.text.strip():
         return Broken(f"the text that the tokens spell, {shown(tokens)}", shown(choice.text))
-    if exchange.request.path != CHAT and tokens[0] == " " != choice.text[0]:
+    if in_columns(exchange) and tokens[0] == " " != choice.text[0]:
         return Broken(f"{shown(tokens)}, with its first space", shown(choice.text), Tolerance.TRIMMED_WHITESPACE)
     return None
 
 
-def _wrong_bytes(choice: Choice) -> Broken | None:
+def _wrong_bytes(exchange: Exchange, choice: Choice) -> Broken | None:
     entries = list(map(as_dict, choice.logprobs))
+    if exchange.request.route is RESPONSES and exchange.reply.streamed:  # its deltas owe neither field
+        entries = [{"bytes": None, "top_logprobs": []} | entry for entry in entries]
     for entry in entries:
         if "bytes" not in entry or not isinstance(entry.get("top_logprobs"), list):
             return Broken("`bytes`, even if null, and a list in `top_logprobs`", shown(entry))
@@ -168,6 +175,7 @@ def _wrong_offsets(entries: list[Entry]) -> Broken | None:
     stage=Stage.PREFILL,
     explained_by=("sampling.echo", "sampling.shape", "streaming.chunk-shape"),
     optional=True,
+    on=(COMPLETIONS,),
 )
 def prompt_logprobs(exchange: Exchange) -> Judgement:
     if not is_completion(exchange) or not exchange.reply.choices:

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.exchange import Exchange
+from inferproof.api.routes import CHAT
 from inferproof.api.values import as_dict, as_list
 from inferproof.rules import sources
 from inferproof.rules.fields import Filled, Index, Object, Objects, Shape, fields, misfit, one_of, optional
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, shown, universal_rule
-from inferproof.rules.scope import is_completion
+from inferproof.rules.scope import WITH_CHOICES, is_completion
 from inferproof.vocabulary import Stage
 
 _CHUNKS_AT_EACH_END = 3  # those between are made by the same code, and load tests judge many thousands a second
@@ -42,6 +43,7 @@ _MESSAGE = _optional(
     source=sources.sdk("types/chat/chat_completion.py"),
     stage=Stage.POSTPROCESS,
     explained_by=("sampling.shape", "streaming.chunk-shape", "streaming.role", "usage.adds-up"),
+    on=WITH_CHOICES,
 )
 def optional_fields(exchange: Exchange) -> Judgement:
     if not is_completion(exchange):
@@ -53,7 +55,7 @@ def optional_fields(exchange: Exchange) -> Judgement:
         for choice in map(as_dict, as_list(body.get("choices"))):
             if broken := _in_choice(choice):
                 return broken
-    unasked = exchange.request.path == CHAT and not exchange.request.json.get("logprobs")
+    unasked = exchange.request.route is CHAT and not exchange.request.json.get("logprobs")
     if unasked and reply.choices and reply.choices[0].logprobs:
         return Broken("no `logprobs`, which were not asked for", shown(reply.choices[0].logprobs))
     return HELD

@@ -3,6 +3,8 @@
 import re
 
 from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.prompt import Feature
+from inferproof.api.routes import COMPLETIONS
 from inferproof.api.values import as_list, as_str
 from inferproof.rules import sources
 from inferproof.rules.outcomes import judge_read, prompt_tokens
@@ -22,6 +24,7 @@ _TEMPLATE_SLACK = 3  # tokens that a chat template may put around a part
     why="An instruction or an earlier turn that is dropped changes the answer, and no error shows it.",
     source=sources.ACCEPTED,
     stage=Stage.TOKENIZER,
+    needs=(Feature.ROLES,),
 )
 def whole_prompt(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
     return judge_read(short, long, where, words)
@@ -35,6 +38,7 @@ def whole_prompt(short: Exchange, long: Exchange, *, where: str, words: int) -> 
     source=sources.spec("CreateCompletionRequest.suffix"),
     stage=Stage.TOKENIZER,
     optional=True,
+    on=(COMPLETIONS,),
 )
 def suffix(short: Exchange, long: Exchange, *, where: str, words: int) -> Judgement:
     return judge_read(short, long, where, words)
@@ -90,6 +94,7 @@ def characters(exchange: Exchange, *, dictated: str) -> Judgement:
     stage=Stage.POSTPROCESS,
     explained_by=("sampling.choices", "sampling.shape", "streaming.chunk-shape", "streaming.new-text"),
     optional=True,
+    on=(COMPLETIONS,),
 )
 def echo(exchange: Exchange) -> Judgement:
     """The prompts must be longer than the cap lets the model repeat."""
@@ -120,6 +125,7 @@ def echo(exchange: Exchange) -> Judgement:
     explained_by=("sampling.choices",),
     repeat=Repeat.CONFIRMS,
     optional=True,
+    on=(COMPLETIONS,),
 )
 def prompt_order(together: Exchange, *alone: Exchange) -> Judgement:
     """Batching can change a text, so only one that is another prompt's answer is held against the endpoint."""
@@ -145,6 +151,7 @@ def prompt_order(together: Exchange, *alone: Exchange) -> Judgement:
     stage=Stage.DECODE,
     explained_by=("streaming.new-text", "sampling.echo"),
     optional=True,
+    on=(COMPLETIONS,),
 )
 def legacy_default_cap(exchange: Exchange) -> Judgement:
     reply = exchange.reply

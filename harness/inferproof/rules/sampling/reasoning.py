@@ -2,11 +2,12 @@
 
 import re
 
-from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
 from inferproof.api.values import as_dict
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
-from inferproof.rules.scope import is_completion
+from inferproof.rules.scope import MISREAD, is_completion
 from inferproof.vocabulary import Stage
 
 _FIELDS = ("reasoning_content", "reasoning")
@@ -18,15 +19,16 @@ _END_MARKER_TOKENS = 4
 @universal_rule(
     "sampling.reasoning-apart",
     SHOULD,
-    "Reasoning that has a field of its own is not in `content` too, and its tags are in neither.",
+    "Reasoning that has a field of its own is not in the answer too, and its tags are in neither.",
     why="Users see the model's thoughts or their markup as the answer, and JSON in the answer stops parsing.",
     source=sources.spec("ChatCompletionResponseMessage.content", derived=True),
     stage=Stage.POSTPROCESS,
     optional=True,
+    needs=(Feature.REASONING,),
 )
 def reasoning_apart(exchange: Exchange) -> Judgement:
     thinkers = [one for one in exchange.reply.choices if one.reasoning.strip()]
-    if not thinkers or exchange.request.path != CHAT or not is_completion(exchange):
+    if not thinkers or not is_completion(exchange):
         return None
     for choice in thinkers:
         thoughts, text = choice.reasoning.strip(), choice.text.strip()
@@ -35,31 +37,32 @@ def reasoning_apart(exchange: Exchange) -> Judgement:
         if any(map(_TAG.search, at_the_seams)) and not _TAG.search(str(exchange.request.json)):
             return Broken("no tags", f"the reasoning {shown(choice.reasoning, 80)}, then {shown(choice.text, 80)}")
         if len(set(thoughts.split())) > 5 and len(thoughts) >= _TELLING_CHARACTERS and text.startswith(thoughts):
-            return Broken("only the answer in `content`", f"the reasoning again: {shown(choice.text)}")
+            return Broken("only the answer in the text", f"the reasoning again: {shown(choice.text)}")
     return HELD
 
 
 @rule(
     "sampling.answer-present",
     SHOULD,
-    "A reply that ends by itself has an answer in `content`, not only reasoning.",
+    "A reply that ends by itself has an answer, not only reasoning.",
     why="A parser that waits for a closing tag files the answer under reasoning, and the user sees nothing.",
     source=sources.spec("ChatCompletionResponseMessage.content", derived=True),
     stage=Stage.POSTPROCESS,
-    explained_by=("sampling.shape", "streaming.chunk-shape", "stop.finish-at-cap"),
+    explained_by=(*MISREAD, "stop.finish-at-cap"),
     repeat=Repeat.CONFIRMS,
     optional=True,
+    needs=(Feature.REASONING,),
 )
 def answer_present(exchange: Exchange) -> Judgement:
     reply = exchange.reply
-    if not is_completion(exchange) or reply.finish_reason != "stop" or exchange.request.path != CHAT:
+    if not is_completion(exchange) or reply.finish_reason != "stop":
         return None
     choice = reply.choices[0]
     if choice.text or choice.refusal:
         return HELD
     billed = (reply.usage and reply.usage.completion) or 0
     if choice.reasoning.strip() or billed > _END_MARKER_TOKENS * len(reply.choices):
-        return Broken("an answer", 'finish_reason "stop" after output of which nothing is in `content`')
+        return Broken("an answer", "a reply that ends by itself after output, but has no text")
     return None
 
 
@@ -72,6 +75,7 @@ def answer_present(exchange: Exchange) -> Judgement:
     stage=Stage.POSTPROCESS,
     repeat=Repeat.CONFIRMS,
     optional=True,
+    needs=(Feature.REASONING,),
 )
 def same_reasoning(whole: Exchange, streamed: Exchange) -> Judgement:
     if not (is_completion(whole) and is_completion(streamed)):
@@ -85,4 +89,5 @@ def same_reasoning(whole: Exchange, streamed: Exchange) -> Judgement:
 
 def _fields_used(exchange: Exchange) -> list[str]:
     parts = [as_dict(entry.get("delta") or entry.get("message")) for entry in exchange.reply.entries]
-    return [name for name in _FIELDS if any(str(part.get(name) or "").strip() for part in parts)]
+    named = [name for name in _FIELDS if any(str(part.get(name) or "").strip() for part in parts)]
+    return named or ["reasoning"] * any(choice.reasoning.strip() for choice in exchange.reply.choices)

@@ -1,13 +1,15 @@
-"""What a chat or legacy completion looks like."""
+"""What a completion looks like."""
 
 import re
 
-from inferproof.api.exchange import CHAT, COMPLETIONS, EMBEDDINGS, Exchange
+from inferproof.api.exchange import EMBEDDINGS, Exchange
+from inferproof.api.prompt import Feature
+from inferproof.api.routes import CHAT, COMPLETIONS
 from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.rules import sources
 from inferproof.rules.fields import Index, Name, Object, Objects, UnixTime, fields, misfit, one_of, optional
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
-from inferproof.rules.scope import is_completion, is_completion_stream, is_whole_completion
+from inferproof.rules.scope import WITH_CHOICES, is_completion, is_stream, is_whole_completion, route_of
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 
@@ -26,8 +28,10 @@ _DAY_S = 86_400
 
 
 def _envelope(exchange: Exchange) -> dict[str, object]:
+    """The body, or what a stream first gives an id: a chunk, or the object that its opening event holds."""
     reply = exchange.reply
-    return next((chunk for chunk in reply.chunks if chunk.get("id")), as_dict(reply.json))
+    objects = (as_dict(one) for chunk in reply.chunks for one in (chunk, *chunk.values()))
+    return next((one for one in objects if one.get("id")), as_dict(reply.json))
 
 
 @universal_rule(
@@ -57,18 +61,19 @@ def json_body(exchange: Exchange) -> Judgement:
     why="Typed clients refuse the reply, and others fail later on the missing field.",
     source=_SCHEMA,
     stage=Stage.POSTPROCESS,
+    on=WITH_CHOICES,
 )
 def shape(exchange: Exchange) -> Judgement:
     if not is_whole_completion(exchange):
         return None
-    route, body = exchange.request.path, exchange.reply.json
+    route, body = route_of(exchange), exchange.reply.json
     if broken := misfit(body, _ENVELOPES[route], "the body"):
         return broken
     for choice in body["choices"]:
         if broken := misfit(choice, _CHOICES[route], "a choice"):
             return broken
         withheld = choice.get("finish_reason") == "content_filter" and not choice.get("message")
-        if route == CHAT and not withheld and (broken := misfit(choice["message"], _MESSAGE, "a message")):
+        if route is CHAT and not withheld and (broken := misfit(choice["message"], _MESSAGE, "a message")):
             return broken
     return expect(bool(body["choices"]), "at least one choice", "`choices` is empty")
 
@@ -81,11 +86,12 @@ def shape(exchange: Exchange) -> Judgement:
     source=_SCHEMA,
     stage=Stage.POSTPROCESS,
     explained_by=("sampling.shape",),
+    on=WITH_CHOICES,
 )
 def finish_reason(exchange: Exchange) -> Judgement:
-    if not (is_completion_stream(exchange) or is_whole_completion(exchange)):
+    if not (is_stream(exchange) or is_whole_completion(exchange)):
         return None
-    known, verdict = _FINISHES[exchange.request.path], None
+    known, verdict = _FINISHES[route_of(exchange)], None
     reasons = [entry.get("finish_reason") for entry in exchange.reply.entries]
     for reason in [one for one in reasons if one is not None] if exchange.reply.streamed else reasons:
         if reason in _OWN_FINISHES:
@@ -104,6 +110,7 @@ def finish_reason(exchange: Exchange) -> Judgement:
     stage=Stage.DECODE,
     explained_by=("sampling.shape", "streaming.chunk-shape", "streaming.event-data", "streaming.event-end"),
     optional=True,
+    needs=(Feature.CHOICES,),
 )
 def choices(exchange: Exchange) -> Judgement:
     if not is_completion(exchange) or not exchange.reply.entries:
@@ -126,6 +133,7 @@ def choices(exchange: Exchange) -> Judgement:
     source=_SCHEMA,
     stage=Stage.POSTPROCESS,
     explained_by=("sampling.shape", "streaming.chunk-shape"),
+    on=WITH_CHOICES,
 )
 def created(exchange: Exchange) -> Judgement:
     stated = as_int(_envelope(exchange).get("created")) if is_completion(exchange) else None
@@ -143,9 +151,10 @@ def created(exchange: Exchange) -> Judgement:
     source=sources.spec("ChatCompletionResponseMessage.content", derived=True),
     stage=Stage.POSTPROCESS,
     optional=True,
+    needs=(Feature.ROLES,),
 )
 def control_tokens(exchange: Exchange) -> Judgement:
-    if exchange.request.path != CHAT or not is_completion(exchange):
+    if not is_completion(exchange):
         return None
     for choice in exchange.reply.choices:
         found = _CONTROL_TOKEN.search(choice.text)

@@ -1,9 +1,10 @@
-"""Whether `finish_reason` tells the truth about each way of ending."""
+"""Whether the finish reason tells the truth about each way of ending."""
 
 from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.prompt import Feature
 from inferproof.api.values import byte_length
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, universal_rule
-from inferproof.rules.scope import is_finished_completion, only_the_cap_binds, reasons
+from inferproof.rules.scope import is_finished_completion, only_the_cap_binds, reasons, route_of
 from inferproof.rules.sources import sdk, spec
 from inferproof.rules.stop.matching import STOP_FINISHES, legal_cuts, paired
 from inferproof.vocabulary import Stage
@@ -17,12 +18,13 @@ _LAST_TOKEN_CHARACTERS = 16  # a match this near the cap may have come with the 
 @rule(
     "stop.finish-on-match",
     MUST,
-    'A reply ended by a stop sequence has finish_reason "stop".',
+    'A reply ended by a stop sequence says so: finish_reason "stop", or stop_reason "stop_sequence".',
     why="The client takes a complete answer for a cut one, and continues or discards it.",
     source=spec("CreateChatCompletionResponse"),
     stage=Stage.POSTPROCESS,
     explained_by=("stop.excluded", "stop.length-is-true"),
     repeat=Repeat.CONFIRMS,
+    needs=(Feature.STOPS,),
 )
 def finish_on_match(plain: Exchange, stopped: Exchange) -> Judgement:
     stops, judgement = stopped.request.stops, None
@@ -34,7 +36,8 @@ def finish_on_match(plain: Exchange, stopped: Exchange) -> Judgement:
         if not legal_cuts(early, stops) or not ended_by_it or after.finish_reason is None:
             continue
         if after.finish_reason not in STOP_FINISHES:
-            return Broken('"stop"', f'"{after.finish_reason}" in choice {after.index}')
+            got = f"{route_of(stopped).finish(after.finish_reason)} in choice {after.index}"
+            return Broken("a reply that says that a stop sequence ended it", got)
         judgement = HELD
     return judgement
 
@@ -42,23 +45,25 @@ def finish_on_match(plain: Exchange, stopped: Exchange) -> Judgement:
 @rule(
     "stop.finish-at-cap",
     MUST,
-    'A reply cut off by the token cap has finish_reason "length".',
+    'A reply cut off by the token limit says so: "length", "incomplete" or "max_tokens", by its route.',
     why="A truncated answer, or half a JSON document, passes for a complete one.",
     source=sdk("lib/_parsing/_completions.py"),
     stage=Stage.POSTPROCESS,
     repeat=Repeat.CONFIRMS,
+    explained_by=("responses.status-details",),
 )
 def finish_at_cap(shorter: Exchange, longer: Exchange) -> Judgement:
     """One prompt under two caps. A reply can end of itself exactly at one cap, but not at both."""
     if not (is_finished_completion(shorter) and is_finished_completion(longer)):
         return None
+    route = route_of(shorter)
     counted = _used_the_cap(shorter) and _used_the_cap(longer)
     for short, long in zip(shorter.reply.choices, longer.reply.choices, strict=False):
         went_on = len(long.generated) > len(short.generated) > 0 and long.generated.startswith(short.generated)
         if short.finish_reason not in ("length", "content_filter") and (counted or went_on):
             return Broken(
-                f'"length": a cap of {longer.request.cap} gives more than this cap of {shorter.request.cap}',
-                f'"{short.finish_reason}" in choice {short.index}',
+                f"{route.finish('length')}, as a limit of {longer.request.cap} gives more than {shorter.request.cap}",
+                f"{route.finish(short.finish_reason)} in choice {short.index}",
             )
     return HELD if all(choice.finish_reason == "length" for choice in shorter.reply.choices) else None
 
@@ -71,7 +76,7 @@ def _used_the_cap(exchange: Exchange) -> bool:
 @universal_rule(
     "stop.length-is-true",
     MUST,
-    'A reply that ends well short of its cap does not have finish_reason "length".',
+    "A reply that ends well short of its token limit does not say that the limit cut it.",
     why="The official client's parse() raises on it, and others ask for more of an answer that was complete.",
     source=spec("CreateChatCompletionResponse"),
     stage=Stage.POSTPROCESS,
@@ -86,23 +91,26 @@ def length_is_true(exchange: Exchange) -> Judgement:
         return None
     if all(choice.finish_reason != "length" for choice in choices):
         return HELD
-    hidden = reasons(exchange) or "tools" in exchange.request.json
+    hidden = reasons(exchange) or exchange.request.json.get("tools")
     for choice in choices:
         size = byte_length(choice.generated)
         if choice.finish_reason == "length" and 0 < size < cap - 1 and only_the_cap_binds(exchange) and not hidden:
-            return Broken('"stop"', f'"length" after {size} bytes of text, under a cap of {cap} tokens')
+            route = route_of(exchange)
+            got = f"{route.finish('length')} after {size} bytes of text, under a limit of {cap} tokens"
+            return Broken(route.finish("stop"), got)
     return None
 
 
 @rule(
     "stop.no-default-cap",
     SHOULD,
-    f"A chat request without a cap is not cut off after {SMALL_DEFAULT_CAP} tokens or fewer.",
+    f"A conversation without a token limit is not cut off after {SMALL_DEFAULT_CAP} tokens or fewer.",
     why="Most applications send no cap, and get ordinary answers cut in mid-sentence.",
     source=spec("CreateChatCompletionRequest.max_completion_tokens", derived=True),
     stage=Stage.DECODE,
     optional=True,
     needs_room=True,
+    needs=(Feature.NO_CAP, Feature.ROLES),
 )
 def no_default_cap(exchange: Exchange, capped: Exchange | None = None) -> Judgement:
     """`capped` is the same request with a larger cap. If that gets further, no window ended the first."""
@@ -117,4 +125,5 @@ def no_default_cap(exchange: Exchange, capped: Exchange | None = None) -> Judgem
     fits = tokens + ((usage and usage.prompt) or 0) <= _SMALLEST_WINDOW
     if not (0 < tokens <= SMALL_DEFAULT_CAP + 1 and (fits or outgrown)):  # an end marker may be counted too
         return None
-    return Broken("an answer that goes on to its end", f'finish_reason "length" after at most {tokens} tokens')
+    got = f"{route_of(exchange).finish('length')} after at most {tokens} tokens"
+    return Broken("an answer that goes on to its end", got)

@@ -6,10 +6,11 @@ say something else the second time, so only text that is the plain text with som
 
 from collections.abc import Iterable, Iterator
 
-from inferproof.api.exchange import CHAT, COMPLETIONS, Exchange
+from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
 from inferproof.api.reply import Choice
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
-from inferproof.rules.scope import may_echo, reasons
+from inferproof.rules.scope import WITH_CHOICES, may_echo, reasons
 from inferproof.rules.sources import ACCEPTED, spec
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
@@ -56,7 +57,7 @@ def _compare(expected: list[str], got: str, plain: str) -> Judgement:
 
 def _false_stop(before: Choice, after: Choice) -> Broken | None:
     if after.text == before.text and before.finish_reason == "length" and after.finish_reason in STOP_FINISHES:
-        return Broken('finish_reason "length", as without the stop', f'"stop" in choice {after.index}')
+        return Broken("a reply cut by its token limit, as without the stop", f"choice {after.index} claims to be whole")
     return None
 
 
@@ -90,16 +91,17 @@ def _worst(judgements: list[Judgement]) -> Judgement:
     why="Agents and parsers use a stop as a boundary. Text past it is acted on, and paid for.",
     source=spec("StopConfiguration"),
     stage=Stage.POSTPROCESS,
+    needs=(Feature.STOPS,),
 )
 def excluded(exchange: Exchange) -> Judgement:
     request = exchange.request
     asked_to_keep = may_echo(exchange) or request.json.get("include_stop_str_in_output")
-    if request.path not in (CHAT, COMPLETIONS) or not exchange.accepted or asked_to_keep:
+    if not exchange.accepted or asked_to_keep:
         return None
     for stop in request.stops:
         for choice in exchange.reply.choices:
             if stop in choice.text:
-                return Broken(f"no {shown(stop)} in choice {choice.index}", shown(choice.text))
+                return Broken(f"text that ends before the stop sequence {shown(stop)}", shown(choice.text))
     return None  # only its check can know that a stop had anything to match
 
 
@@ -112,6 +114,7 @@ def excluded(exchange: Exchange) -> Judgement:
     stage=Stage.POSTPROCESS,
     explained_by=("stop.excluded",),
     repeat=Repeat.CONFIRMS,
+    needs=(Feature.STOPS,),
 )
 def cut_at_match(plain: Exchange, stopped: Exchange, *others: Exchange) -> Judgement:
     """With `others`, each call has another stop, and the model's text is never the same twice."""
@@ -135,6 +138,7 @@ def cut_at_match(plain: Exchange, stopped: Exchange, *others: Exchange) -> Judge
     source=spec("StopConfiguration", derived=True),
     stage=Stage.POSTPROCESS,
     repeat=Repeat.CONFIRMS,
+    needs=(Feature.STOPS,),
 )
 def near_miss(plain: Exchange, stopped: Exchange) -> Judgement:
     return _worst(
@@ -156,6 +160,7 @@ def near_miss(plain: Exchange, stopped: Exchange) -> Judgement:
     explained_by=("stop.excluded", "stop.cut-at-match"),
     repeat=Repeat.CONFIRMS,
     optional=True,
+    needs=(Feature.STOPS,),
 )
 def modes_agree(plain: Exchange, whole: Exchange, streamed: Exchange) -> Judgement:
     legal = [plain.reply.text[:cut].strip() for cut in legal_cuts(plain.reply.text, whole.request.stops)]
@@ -174,6 +179,7 @@ def modes_agree(plain: Exchange, whole: Exchange, streamed: Exchange) -> Judgeme
     stage=Stage.POSTPROCESS,
     repeat=Repeat.CONFIRMS,
     optional=True,
+    needs=(Feature.STOPS, Feature.REASONING),
 )
 def outside_reasoning(plain: Exchange, stopped: Exchange) -> Judgement:
     if not (plain.answered and stopped.answered and plain.reply.text):
@@ -193,6 +199,7 @@ def outside_reasoning(plain: Exchange, stopped: Exchange) -> Judgement:
     why="Client libraries differ in which form they send, so some of them cannot use the endpoint.",
     source=spec("StopConfiguration"),
     stage=Stage.GATEWAY,
+    on=WITH_CHOICES,
 )
 def forms(accepted: Exchange, other: Exchange) -> Judgement:
     if not accepted.ok or not (other.ok or other.refused):

@@ -7,16 +7,16 @@ from inferproof.api.exchange import Exchange
 from inferproof.api.reply import Choice
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
-from inferproof.rules.scope import is_completion
+from inferproof.rules.scope import MISREAD, is_completion, route_of
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 
 DEVIANTS_IN_PROOF = 6
 _DAMAGE = re.compile("[\ufffd\ud800-\udfff]")
 _STREAM_FAULTS = (
-    *("streaming.content-type", "streaming.encoding", "streaming.event-end", "streaming.event-data"),
-    *("streaming.chunk-shape", "streaming.finish", "streaming.new-text", "streaming.whole-characters"),
-    *("sampling.shape", "sampling.choices", "sampling.control-tokens", "streaming.same-reasoning"),
+    *MISREAD,
+    *("streaming.new-text", "streaming.whole-characters", "streaming.same-reasoning"),
+    *("sampling.choices", "sampling.control-tokens"),
 )
 
 
@@ -122,7 +122,7 @@ def _difference(part: str, plain: str, pieced: str, tolerance: Tolerance | None 
 @rule(
     "streaming.same-finish",
     MUST,
-    "The same text has the same `finish_reason`, streamed or not.",
+    "The same text has the same finish reason, streamed or not.",
     why="One of the two is wrong, so in that mode clients miss a cut answer or continue a whole one.",
     source=sources.ACCEPTED,
     stage=Stage.POSTPROCESS,
@@ -134,5 +134,6 @@ def same_finish(whole: Exchange, streamed: Exchange) -> Judgement:
     alike = [pair for pair in _pairs(whole, streamed) if pair[0].generated == pair[1].generated != ""]
     for plain, pieced in alike:
         if plain.finish_reason != pieced.finish_reason:
-            return Broken(f"{shown(plain.finish_reason)}, as unstreamed", shown(pieced.finish_reason))
+            route = route_of(whole)
+            return Broken(f"{route.finish(plain.finish_reason)}, as unstreamed", route.finish(pieced.finish_reason))
     return HELD if alike else None

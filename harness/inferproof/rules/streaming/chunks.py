@@ -4,12 +4,14 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
-from inferproof.api.exchange import CHAT, COMPLETIONS, Exchange
-from inferproof.api.values import as_dict, as_int, as_str
+from inferproof.api.exchange import Exchange
+from inferproof.api.route import Route
+from inferproof.api.routes import CHAT, COMPLETIONS
+from inferproof.api.values import as_dict, as_int
 from inferproof.rules import sources
 from inferproof.rules.fields import Index, Name, Object, Objects, UnixTime, fields, misfit, one_of, optional
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, shown, universal_rule
-from inferproof.rules.scope import is_closed_stream, is_completion_stream
+from inferproof.rules.scope import WITH_CHOICES, is_closed_stream, is_stream, route_of
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 
@@ -52,12 +54,13 @@ def _is_annotation(chunk: dict[str, Any]) -> bool:
     why="Typed clients refuse the chunk; the official stream helper skips it, or raises.",
     source=_CHUNK_SCHEMA,
     stage=Stage.POSTPROCESS,
+    on=WITH_CHOICES,
 )
 def chunk_shape(exchange: Exchange) -> Judgement:
-    if not is_completion_stream(exchange):
+    if not is_stream(exchange):
         return None
     verdict: Judgement = None
-    route, sound_head = exchange.request.path, None
+    route, sound_head = route_of(exchange), None
     for chunk in exchange.reply.chunks:
         if chunk.get("error"):
             continue
@@ -75,7 +78,7 @@ def chunk_shape(exchange: Exchange) -> Judgement:
     return verdict
 
 
-def _misshapen_choice(chunk: dict[str, Any], route: str) -> Broken | None:
+def _misshapen_choice(chunk: dict[str, Any], route: Route) -> Broken | None:
     if broken := misfit(chunk, _CHOICES, "a chunk"):
         return broken
     for entry in chunk["choices"]:
@@ -87,7 +90,7 @@ def _misshapen_choice(chunk: dict[str, Any], route: str) -> Broken | None:
 
 
 def _constant(exchange: Exchange, name: str) -> Judgement:
-    if not is_completion_stream(exchange):
+    if not is_stream(exchange):
         return None
     values = [chunk[name] for chunk in exchange.reply.chunks if chunk.get(name) and not chunk.get("error")]
     if len(values) < 2:
@@ -103,6 +106,7 @@ def _constant(exchange: Exchange, name: str) -> Judgement:
     why="Clients and logs group chunks by id, and so split one answer into many.",
     source=_CHUNK_SCHEMA,
     stage=Stage.POSTPROCESS,
+    on=WITH_CHOICES,
 )
 def one_id(exchange: Exchange) -> Judgement:
     return _constant(exchange, "id")
@@ -115,6 +119,7 @@ def one_id(exchange: Exchange) -> Judgement:
     why="The time of a completion then depends on which chunk a client takes it from.",
     source=_CHUNK_SCHEMA,
     stage=Stage.POSTPROCESS,
+    on=WITH_CHOICES,
 )
 def one_created(exchange: Exchange) -> Judgement:
     return _constant(exchange, "created")
@@ -127,6 +132,7 @@ def one_created(exchange: Exchange) -> Judgement:
     why="Clients price a call by the name in its first chunk or its last, and some join the names into one.",
     source=sources.spec("CreateChatCompletionStreamResponse", derived=True),
     stage=Stage.POSTPROCESS,
+    on=WITH_CHOICES,
 )
 def one_model(exchange: Exchange) -> Judgement:
     return _constant(exchange, "model")
@@ -140,6 +146,7 @@ def one_model(exchange: Exchange) -> Judgement:
     source=sources.sdk("_streaming.py"),
     stage=Stage.POSTPROCESS,
     explained_by=(*_FRAMING, "streaming.chunk-shape"),
+    on=WITH_CHOICES,
 )
 def finish(exchange: Exchange) -> Judgement:
     if not is_closed_stream(exchange):
@@ -169,9 +176,10 @@ def finish(exchange: Exchange) -> Judgement:
     source=_CHUNK_SCHEMA,
     stage=Stage.POSTPROCESS,
     explained_by=("streaming.finish", "streaming.chunk-shape"),
+    on=WITH_CHOICES,
 )
 def finish_key(exchange: Exchange) -> Judgement:
-    if not is_completion_stream(exchange) or not exchange.reply.entries:
+    if not is_stream(exchange) or not exchange.reply.entries:
         return None
     for entry in exchange.reply.entries:
         if "finish_reason" not in entry and not _is_bare(entry):
@@ -187,9 +195,10 @@ def finish_key(exchange: Exchange) -> Judgement:
     source=sources.sdk("lib/streaming/_deltas.py"),
     stage=Stage.POSTPROCESS,
     explained_by=(*_FRAMING, "streaming.chunk-shape"),
+    on=(CHAT,),
 )
 def role(exchange: Exchange) -> Judgement:
-    if exchange.request.path != CHAT or not is_closed_stream(exchange):
+    if not is_closed_stream(exchange):
         return None
     roles: dict[int, list[Any]] = defaultdict(list)
     for entry in exchange.reply.entries:
@@ -216,11 +225,7 @@ def role(exchange: Exchange) -> Judgement:
 def new_text(exchange: Exchange) -> Judgement:
     if not is_closed_stream(exchange):
         return None
-    texts: dict[int, list[str]] = defaultdict(list)
-    for entry in exchange.reply.entries:
-        if piece := as_str(as_dict(entry.get("delta")).get("content") or entry.get("text")):
-            texts[as_int(entry.get("index")) or 0].append(piece)
-    long_enough = [pieces for pieces in texts.values() if len(pieces) >= _FEWEST_PIECES]
+    long_enough = [choice.pieces for choice in exchange.reply.choices if len(choice.pieces) >= _FEWEST_PIECES]
     for pieces in long_enough:
         if len(set(pieces[-1].split())) < 3:
             continue  # a model that stutters can look like either fault

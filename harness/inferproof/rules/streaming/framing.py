@@ -7,7 +7,7 @@ from inferproof.api.exchange import Ending, Exchange
 from inferproof.api.sse import BOM, Event
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, Broken, Judgement, expect, shown, universal_rule
-from inferproof.rules.scope import is_closed_stream, is_stream
+from inferproof.rules.scope import WITH_CHOICES, is_closed_stream, is_stream
 from inferproof.vocabulary import Stage
 
 _CHARSET = re.compile(r"charset\s*=\s*\"?([\w-]+)")
@@ -110,6 +110,7 @@ def _unreadable(event: Event) -> Broken | None:
     source=sources.spec("CreateCompletionRequest.stream"),
     stage=Stage.GATEWAY,
     explained_by=("streaming.event-end", "streaming.event-data", "streaming.finish"),
+    on=WITH_CHOICES,
 )
 def done(exchange: Exchange) -> Judgement:
     if not is_closed_stream(exchange):

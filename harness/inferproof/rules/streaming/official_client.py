@@ -5,11 +5,12 @@ from typing import Any
 
 import httpx
 
-from inferproof.api.exchange import CHAT, Exchange
+from inferproof.api.exchange import Exchange
+from inferproof.api.routes import CHAT
 from inferproof.api.values import as_int
 from inferproof.rules import sources
 from inferproof.rules.rule import MUST, Broken, Judgement, expect, rule, shown
-from inferproof.rules.scope import is_completion
+from inferproof.rules.scope import WITH_CHOICES, is_completion
 from inferproof.vocabulary import Stage
 
 Reading = dict[int, tuple[str, str | None]]  # each choice's text and finish
@@ -27,11 +28,14 @@ Reading = dict[int, tuple[str, str | None]]  # each choice's text and finish
         *("streaming.chunk-shape", "streaming.finish", "streaming.done"),
         *("sampling.json", "sampling.shape", "sampling.choices", "sampling.finish-reason"),
     ),
+    on=WITH_CHOICES,
 )
 def official_client(exchange: Exchange) -> Judgement:
-    if not is_completion(exchange) or not exchange.reply.choices or not _begin_in_order(exchange):
+    if exchange.request.route not in WITH_CHOICES or not is_completion(exchange):
         return None
-    read = _read_chat_stream if exchange.request.path == CHAT and exchange.request.streams else _read_plainly
+    if not exchange.reply.choices or not _begin_in_order(exchange):
+        return None
+    read = _read_chat_stream if exchange.request.route is CHAT and exchange.request.streams else _read_plainly
     client = replaying(exchange)
     try:
         with client, warnings.catch_warnings(action="ignore"):
@@ -69,7 +73,7 @@ def _read_chat_stream(client: Any, _: Exchange) -> Reading:
 
 
 def _read_plainly(client: Any, exchange: Exchange) -> Reading:
-    if exchange.request.path == CHAT:
+    if exchange.request.route is CHAT:
         choices = client.chat.completions.create(model="", messages=[]).choices
         return {choice.index: (choice.message.content or "", choice.finish_reason) for choice in choices}
     result = client.completions.create(model="", prompt="", stream=exchange.request.streams)

@@ -1,12 +1,14 @@
 """How the counts of related calls must relate."""
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
+from inferproof.api.routes import COMPLETIONS
 from inferproof.api.values import byte_length
 from inferproof.rules.rule import MUST, SHOULD, Judgement, Repeat, expect, rule, shown
-from inferproof.rules.scope import reasons
+from inferproof.rules.scope import reasons, route_of
 from inferproof.rules.sources import ACCEPTED, DECLARED, spec
 from inferproof.rules.stop.matching import STOP_FINISHES
-from inferproof.rules.usage.counts import fewest_tokens, usage_of
+from inferproof.rules.usage.counts import fewest_tokens, input_field, output_field, usage_of
 from inferproof.vocabulary import Stage
 
 _SOURCE = spec("CompletionUsage", derived=True)
@@ -39,17 +41,17 @@ def modes_agree(whole: Exchange, streamed: Exchange) -> Judgement:
     if first is None or second is None:
         return None
     if first.prompt != second.prompt:
-        return expect(False, f"prompt_tokens {first.prompt}, as without streaming", f"{second.prompt}")
+        return expect(False, f"{input_field(whole)} {first.prompt}, as without streaming", f"{second.prompt}")
     outputs = [[(c.generated, c.finish_reason) for c in one.reply.choices] for one in (whole, streamed)]
     same = outputs[0] == outputs[1] and first.reasoning == second.reasoning
-    expected = f"completion_tokens {first.completion}, as without streaming"
+    expected = f"{output_field(whole)} {first.completion}, as without streaming"
     return expect(not same or first.completion == second.completion, expected, f"{second.completion}")
 
 
 @rule(
     "usage.prompt-stable",
     SHOULD,
-    "One prompt has one `prompt_tokens`: repeated, cached, and whatever `n` or the cap is.",
+    "One prompt has one token count: repeated, cached, and whatever `n` or the cap is.",
     why="Costs cannot be predicted or audited, and a client misjudges how full its context is.",
     source=_SOURCE,
     stage=Stage.BILLING,
@@ -59,13 +61,13 @@ def prompt_stable(first: Exchange, again: Exchange) -> Judgement:
     before, after = prompt_tokens(first), prompt_tokens(again)
     if before is None or after is None:
         return None
-    return expect(before == after, f"prompt_tokens {before} both times", f"{before}, then {after}")
+    return expect(before == after, f"{before} input tokens both times", f"{before}, then {after}")
 
 
 @rule(
     "usage.cached-counted",
     MUST,
-    "`prompt_tokens` counts the whole prompt, also the part that came from a cache.",
+    "Usage counts the whole prompt, also the part that came from a cache.",
     why="A client that goes by the count thinks that its context is nearly empty, and overflows it.",
     source=_SOURCE,
     stage=Stage.BILLING,
@@ -84,7 +86,7 @@ def cached_counted(fresh: Exchange, again: Exchange) -> Judgement:
     if not before or not after:  # a replayed reply may be free, which usage.prompt-stable judges
         return None
     # Two servers behind one name may count a little differently, but not by half.
-    return expect(after > before / 2, f"prompt_tokens {before} for the repeated prompt too", f"{after}")
+    return expect(after > before / 2, f"{before} input tokens for the repeated prompt too", f"{after}")
 
 
 @rule(
@@ -96,6 +98,7 @@ def cached_counted(fresh: Exchange, again: Exchange) -> Judgement:
     stage=Stage.BILLING,
     explained_by=(*_BROKEN_COUNTS, "sampling.choices"),
     optional=True,
+    on=(COMPLETIONS,),
 )
 def every_prompt(together: Exchange, *alone: Exchange) -> Judgement:
     got, counts = prompt_tokens(together), [prompt_tokens(one) or 0 for one in alone]
@@ -110,7 +113,7 @@ def every_prompt(together: Exchange, *alone: Exchange) -> Judgement:
 @rule(
     "usage.grows",
     MUST,
-    "Text added anywhere in the prompt raises `prompt_tokens`, by no more than one token a byte.",
+    "Text added anywhere in the prompt raises the input count, by no more than one token a byte.",
     why="Part of the prompt is not billed, is billed twice, or never reaches the model.",
     source=_SOURCE,
     stage=Stage.TOKENIZER,
@@ -121,24 +124,25 @@ def grows(shorter: Exchange, longer: Exchange, *, added: str) -> Judgement:
     if more is None:
         return None
     least, most = max(fewest_tokens(added) - _SEAM_TOKENS, 0), byte_length(added) + _SEAM_TOKENS
-    return expect(least <= more <= most, f"{least} to {most} more prompt_tokens for {shown(added, 60)}", f"{more} more")
+    return expect(least <= more <= most, f"{least} to {most} more input tokens for {shown(added, 60)}", f"{more} more")
 
 
 @rule(
     "usage.routes-agree",
     SHOULD,
-    "The same added text costs the same number of tokens on the chat route and the legacy one.",
+    "The same added text costs the same number of tokens on every route.",
     why="One model has one tokenizer, so one of the two bills is an estimate or is wrong.",
     source=ACCEPTED,
     stage=Stage.TOKENIZER,
     explained_by=(*_BROKEN_COUNTS, "usage.grows"),
     optional=True,
 )
-def routes_agree(chat: Exchange, longer_chat: Exchange, legacy: Exchange, longer_legacy: Exchange) -> Judgement:
-    first, second = growth(chat, longer_chat), growth(legacy, longer_legacy)
+def routes_agree(other: Exchange, longer_other: Exchange, shorter: Exchange, longer: Exchange) -> Judgement:
+    first, second = growth(other, longer_other), growth(shorter, longer)
     if first is None or second is None:
         return None
-    return expect(abs(first - second) <= _SEAM_TOKENS, f"{first} more prompt_tokens, as in chat", f"{second} more")
+    expected = f"{first} more input tokens, as on {route_of(other).path}"
+    return expect(abs(first - second) <= _SEAM_TOKENS, expected, f"{second} more")
 
 
 @rule(
@@ -150,6 +154,7 @@ def routes_agree(chat: Exchange, longer_chat: Exchange, legacy: Exchange, longer
     stage=Stage.BILLING,
     explained_by=("stop.excluded", "stop.finish-on-match"),
     optional=True,
+    needs=(Feature.STOPS,),
 )
 def ends_at_stop(plain: Exchange, stopped: Exchange, *again: Exchange) -> Judgement:
     """`again` repeats the stopped call where the model thinks first: the length of its thoughts may vary."""
@@ -167,7 +172,7 @@ def ends_at_stop(plain: Exchange, stopped: Exchange, *again: Exchange) -> Judgem
             return None
     elif len(plain.reply.text) < full.completion:
         return None
-    expected = f"a few completion_tokens for {shown(stopped.reply.text)}"
+    expected = f"a few {output_field(stopped)} for {shown(stopped.reply.text)}"
     return expect(cut.completion < full.completion, expected, f"{cut.completion}, as many as without the stop")
 
 
@@ -209,14 +214,14 @@ def cache_is_real(fresh: Exchange, *, unseen_tokens: int) -> Judgement:
     usage = usage_of(fresh)
     if usage is None or usage.prompt is None or usage.cached is None:
         return None
-    expected = f"at least {unseen_tokens} of {usage.prompt} prompt_tokens not cached"
-    return expect(usage.prompt - usage.cached >= unseen_tokens, expected, f"cached_tokens {usage.cached}")
+    expected = f"at least {unseen_tokens} of {usage.prompt} input tokens not cached"
+    return expect(usage.prompt - usage.cached >= unseen_tokens, expected, f"{usage.cached} cached")
 
 
 @rule(
     "usage.exact-prompt",
     MUST,
-    "`prompt_tokens` is what the profile's tokenizer counts, apart from the chat template and special tokens.",
+    "The input count is what the profile's tokenizer counts, apart from the chat template and special tokens.",
     why="Every call is billed for other than what it used.",
     source=DECLARED,
     stage=Stage.TOKENIZER,
@@ -228,14 +233,14 @@ def exact_prompt(*calls: Exchange, least: int, most: int) -> Judgement:
     got = growth(*calls) if len(calls) == 2 else prompt_tokens(calls[0])
     if got is None:
         return None
-    what = "more prompt_tokens in the second call" if len(calls) == 2 else "prompt_tokens"
+    what = "more input tokens in the second call" if len(calls) == 2 else "input tokens"
     return expect(least <= got <= most, f"{least}{f' to {most}' if most > least else ''} {what}", f"{got}")
 
 
 @rule(
     "usage.exact-completion",
     MUST,
-    "`completion_tokens` is close to what the profile's tokenizer counts in the output.",
+    "The output count is close to what the profile's tokenizer counts in the output.",
     why="Output, the dearer side, is billed for other than what was generated.",
     source=DECLARED,
     stage=Stage.BILLING,
@@ -248,4 +253,4 @@ def exact_completion(exchange: Exchange, *, text: str, tokens: int) -> Judgement
         return None
     # A model may spell its text in other tokens than the tokenizer would, and end markers may be counted.
     least, most = tokens - 1 - tokens // 10, tokens + 4 + tokens // 4
-    return expect(least <= usage.completion <= most, f"about {tokens} completion_tokens", f"{usage.completion}")
+    return expect(least <= usage.completion <= most, f"about {tokens} output tokens", f"{usage.completion}")

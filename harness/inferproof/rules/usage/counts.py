@@ -1,10 +1,10 @@
 """What must hold for the counts of any one reply, whatever the tokenizer."""
 
-from inferproof.api.exchange import CHAT, COMPLETIONS, Ending, Exchange
+from inferproof.api.exchange import Ending, Exchange
 from inferproof.api.reply import Usage
 from inferproof.api.values import as_dict, as_int
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
-from inferproof.rules.scope import is_finished_completion, may_echo, only_the_cap_binds, reasons
+from inferproof.rules.scope import WITH_CHOICES, is_finished_completion, may_echo, only_the_cap_binds, reasons, route_of
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
@@ -20,6 +20,14 @@ def fewest_tokens(text: str) -> int:
 
 def usage_of(exchange: Exchange) -> Usage | None:
     return exchange.reply.usage if is_finished_completion(exchange) else None
+
+
+def input_field(exchange: Exchange) -> str:
+    return route_of(exchange).count_fields[0]
+
+
+def output_field(exchange: Exchange) -> str:
+    return route_of(exchange).count_fields[1]
 
 
 @universal_rule(
@@ -39,7 +47,7 @@ def present(exchange: Exchange) -> Judgement:
 @universal_rule(
     "usage.adds-up",
     MUST,
-    "The three counts are integers, and `total_tokens` is the sum of the other two.",
+    "The token counts are integers under their route's names, and `total_tokens` is the sum of input and output.",
     why="Bills and budgets differ according to which field a client reads.",
     source=spec("CompletionUsage"),
     stage=Stage.BILLING,
@@ -48,11 +56,14 @@ def adds_up(exchange: Exchange) -> Judgement:
     usage = usage_of(exchange)
     if usage is None:
         return None
-    counts = [as_int(usage.raw.get(f"{name}_tokens")) for name in ("prompt", "completion", "total")]
-    prompt, completion, total = counts
-    if prompt is None or completion is None or total is None or min(prompt, completion) < 0:
-        return Broken("prompt_tokens, completion_tokens and total_tokens as whole numbers", shown(usage.raw))
-    return expect(total == prompt + completion, f"total_tokens {prompt} + {completion}", f"total_tokens {total}")
+    names = route_of(exchange).count_fields
+    counts = [count for name in names if (count := as_int(usage.raw.get(name))) is not None and count >= 0]
+    if len(counts) < len(names):
+        return Broken(f"{', '.join(names[:-1])} and {names[-1]} as whole numbers", shown(usage.raw))
+    prompt, completion, *total = counts
+    if total and total[0] != prompt + completion:
+        return Broken(f"total_tokens {prompt} + {completion}", f"total_tokens {total[0]}")
+    return HELD
 
 
 @universal_rule(
@@ -70,11 +81,12 @@ def real_counts(exchange: Exchange) -> Judgement:
         return None
     if any(choice.finish_reason == "content_filter" for choice in exchange.reply.choices):
         return None  # a blocked call need not be billed
-    if usage.prompt == 0 and (request.path == CHAT or request.json.get("prompt")):
-        return Broken("prompt_tokens above 0", shown(usage.raw))
+    if usage.prompt == 0 and (request.prompt.text or request.json.get("prompt")):
+        return Broken(f"{input_field(exchange)} above 0", shown(usage.raw))
     text = "" if may_echo(exchange) else " ".join(choice.generated for choice in exchange.reply.choices)
     floor = max(fewest_tokens(text[:2000]), bool(text.strip()))
-    return expect(usage.completion >= floor, f"at least {floor} completion_tokens for {shown(text)}", shown(usage.raw))
+    expected = f"at least {floor} {output_field(exchange)} for {shown(text)}"
+    return expect(usage.completion >= floor, expected, shown(usage.raw))
 
 
 @rule(
@@ -102,7 +114,7 @@ def billed_text(exchange: Exchange, *, thinks: bool) -> Judgement:
 @universal_rule(
     "usage.details-within",
     MUST,
-    "Cached tokens are part of `prompt_tokens`, and reasoning tokens part of `completion_tokens`.",
+    "Cached tokens are part of the input count, and reasoning tokens part of the output count.",
     why="A client that subtracts the part from the whole, to price it, gets a negative or wrong cost.",
     source=spec("CompletionUsage", derived=True),
     stage=Stage.BILLING,
@@ -111,12 +123,16 @@ def billed_text(exchange: Exchange, *, thinks: bool) -> Judgement:
 )
 def details_within(exchange: Exchange) -> Judgement:
     usage, judgement = usage_of(exchange), None
-    raw = usage.raw if usage else {}
-    for side, name in (("prompt", "cached_tokens"), ("completion", "reasoning_tokens")):
-        whole, part = as_int(raw.get(f"{side}_tokens")), as_dict(raw.get(f"{side}_tokens_details")).get(name)
+    if usage is None:
+        return None
+    for field, whole, name, read in (
+        (input_field(exchange), usage.prompt, "cached_tokens", usage.cached),
+        (output_field(exchange), usage.completion, "reasoning_tokens", usage.reasoning),
+    ):
+        part = as_dict(usage.raw.get(f"{field}_details")).get(name, read)  # as sent, since it may be no integer
         if whole is not None and part is not None:
             if as_int(part) is None or not 0 <= part <= whole:
-                return Broken(f"{name} from 0 to {side}_tokens, {whole}", f"{name} {shown(part)}")
+                return Broken(f"{name} from 0 to {field}, {whole}", f"{name} {shown(part)}")
             judgement = HELD
     return judgement
 
@@ -124,14 +140,14 @@ def details_within(exchange: Exchange) -> Judgement:
 @universal_rule(
     "usage.within-cap",
     MUST,
-    "No more tokens are generated or billed than `max_tokens` or `max_completion_tokens` allows for each choice.",
+    "No more tokens are generated or billed than the token limit (`max_tokens` or its like) allows for each choice.",
     why="The cap is the client's only bound on the cost and time of a call.",
     source=spec("CreateChatCompletionRequest"),
     stage=Stage.DECODE,
 )
 def within_cap(exchange: Exchange) -> Judgement:
     request, reply = exchange.request, exchange.reply
-    if request.path not in (CHAT, COMPLETIONS) or request.cap is None or not (exchange.accepted and request.legal):
+    if request.cap is None or not (exchange.accepted and request.legal):
         return None
     if "best_of" in request.json:
         return None
@@ -142,18 +158,18 @@ def within_cap(exchange: Exchange) -> Judgement:
         if seen > allowed:
             return Broken(f"at most {allowed} tokens", f"text of at least {seen} tokens: {shown(reply.text)}")
         return HELD if count == allowed or reply.finish_reason == "length" else None
-    if "max_completion_tokens" not in request.json and reply.text and reasons(exchange):
-        # Only the newer cap is sure to count reasoning.
+    older_cap = request.route in WITH_CHOICES and "max_completion_tokens" not in request.json
+    if older_cap and reply.text and reasons(exchange):  # it is not sure to count reasoning
         thought = reply.usage.reasoning if reply.usage else None
         if not thought or count - thought <= allowed:
             return None
-    return Broken(f"at most {allowed} completion_tokens", f"{count}")
+    return Broken(f"at most {allowed} {output_field(exchange)}", f"{count}")
 
 
 @universal_rule(
     "usage.reaches-cap",
     MUST,
-    "When the cap ends every choice, `completion_tokens` is the cap times the number of choices.",
+    "When the token limit ends every choice, the output count is the limit times the number of choices.",
     why="Output goes unbilled, or the reply was cut short of what the client allowed.",
     source=spec("CompletionUsage and CreateChatCompletionRequest.n", derived=True),
     stage=Stage.BILLING,
@@ -167,11 +183,13 @@ def reaches_cap(exchange: Exchange) -> Judgement:
     both_caps = "max_tokens" in request.json and "max_completion_tokens" in request.json
     if both_caps or request.stops or any(choice.finish_reason != "length" for choice in choices):
         return None
-    expected = (request.cap or 0) * len(choices)
+    if any(choice.reasoning_id and not choice.reasoning for choice in choices):
+        return None  # OpenAI rounds the count of a hidden reasoning item down
+    expected, name = (request.cap or 0) * len(choices), output_field(exchange)
     return expect(
         usage.completion >= expected,
-        f'completion_tokens {expected}: {len(choices)} x the cap of {request.cap}, with finish_reason "length"',
-        f"completion_tokens {usage.completion}",
+        f"{name} {expected}, as the limit of {request.cap} tokens cut {len(choices)} of {len(choices)} choices",
+        f"{name} {usage.completion}",
     )
 
 

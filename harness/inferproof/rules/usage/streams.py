@@ -5,7 +5,7 @@ from typing import Any
 from inferproof.api.exchange import Exchange
 from inferproof.api.values import as_dict, as_list
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
-from inferproof.rules.scope import is_finished_completion
+from inferproof.rules.scope import WITH_CHOICES, is_finished_completion
 from inferproof.rules.sources import spec
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
@@ -26,7 +26,7 @@ def _carries_output(chunk: dict[str, Any]) -> bool:
 @universal_rule(
     "usage.streamed",
     MUST,
-    "With `include_usage`, a finished stream reports its usage.",
+    "A finished stream reports its usage; on chat and the legacy route, when `include_usage` asks for it.",
     why="Streamed calls, which are most calls, go unmetered.",
     source=_SOURCE,
     stage=Stage.BILLING,
@@ -36,9 +36,9 @@ def streamed(exchange: Exchange) -> Judgement:
     if not (exchange.request.includes_usage and _is_whole_stream(exchange)):
         return None
     if usage is None:
-        # Without [DONE] the stream may have been cut, and a filter may end one at once.
+        # Without its closing event the stream may have been cut, and a filter may end one at once.
         ended = exchange.reply.done and all(c.finish_reason != "content_filter" for c in exchange.reply.choices)
-        return Broken("a chunk with usage before [DONE]", "no usage") if ended else None
+        return Broken("usage before the stream ends", "no usage") if ended else None
     return expect(not usage.in_vendor_field, "usage under `usage`", "under another field", Tolerance.VENDOR_USAGE_FIELD)
 
 
@@ -49,6 +49,7 @@ def streamed(exchange: Exchange) -> Judgement:
     why="Clients look for usage in the last chunk, or in the one without choices, and miss it elsewhere.",
     source=_SOURCE,
     stage=Stage.BILLING,
+    on=WITH_CHOICES,
 )
 def final_chunk(exchange: Exchange) -> Judgement:
     if not (exchange.request.includes_usage and _is_whole_stream(exchange)):
@@ -70,6 +71,7 @@ def final_chunk(exchange: Exchange) -> Judgement:
     why="A client that adds up what it sees counts twice, and one that did not ask fails on `choices[0]`.",
     source=_SOURCE,
     stage=Stage.BILLING,
+    on=WITH_CHOICES,
 )
 def only_when_asked(exchange: Exchange) -> Judgement:
     request = exchange.request
