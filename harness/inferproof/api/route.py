@@ -38,6 +38,12 @@ class Route:
     key_header: str | None = None  # where this API takes the key, besides the profile's header
     sdk: str = "openai"  # the official client's package
     fail_stream: Callable[[Json], bytes] = _error_then_done  # the events that end a stream with this error
+    input_field: str = "messages"  # where the prompt stands
+    ranges: tuple[tuple[str, float, float], ...] = (("temperature", 0, 2), ("top_p", 0, 1))  # as documented
+    request_id_header: str = "x-request-id"
+    error_codes: bool = True  # False: an error has a type and a message alone
+    unknown_model_status: int = 404
+    overflow_words: str = ""  # by which clients know an overflow, where there is no code
 
     def expresses(self, prompt: Prompt) -> bool:
         return prompt.features <= self.features

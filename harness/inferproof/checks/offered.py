@@ -14,7 +14,8 @@ class OfferedRoutes:
         self._probe = probe
         self.obstacles: dict[Route, tuple[Verdict, str] | None] = {}  # of the routes that were tried
 
-    def __contains__(self, route: Route) -> bool:
+    def __contains__(self, route: object) -> bool:
+        assert isinstance(route, Route)
         if route not in self.obstacles:
             self.obstacles[route] = self._try(route)
         return self.obstacles[route] is None

@@ -3,7 +3,7 @@
 import copy
 import random
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Self, TypeVar
@@ -46,6 +46,8 @@ class Probe:
         self.sender = Sender(job, self.tally)
         self.route = job.preflight.capabilities.route
         self.under_test: Route | None = None  # the route that evidence and excuses count for, where checks take turns
+        self.selected: Sequence[Route] = (self.route,)  # those that the running check is to cover, if offered
+        self.offered: Container[Route] = self.selected
         self.traits = Traits(self)
         self.rng = random.Random(job.seed)  # seeded anew for each check
         self._shrunk: set[str] = set()
@@ -55,6 +57,13 @@ class Probe:
         other = copy.copy(self)
         other.route = route
         return other
+
+    def each_route(self) -> list[Self]:
+        """For a check that runs once and weighs the routes against each other: a probe that tests each."""
+        probes = [self.on(route) for route in self.selected if route in self.offered]
+        for probe in probes:
+            probe.under_test = probe.route
+        return probes
 
     @property
     def capabilities(self) -> Capabilities:
@@ -69,6 +78,11 @@ class Probe:
         able = (route for route in self.job.chosen_routes if route.features.issuperset(features))
         first = next((route for route in able if self.job.capabilities(route).offered), self.route)
         return None if first is self.route else self.on(first)
+
+    @property
+    def deep(self) -> bool:
+        """Every case is tried on the first route. The others get the fewest calls that take each path."""
+        return self.thorough or self.yardstick() is None
 
     def build(
         self,
@@ -129,6 +143,10 @@ class Probe:
         if isinstance(found, Exception):
             raise found
         return found
+
+    def shared_by_routes(self, make: Callable[["Probe"], Value]) -> Value:
+        """The same, made once for all routes."""
+        return self.on(self.preflight.capabilities.route).shared(make)
 
     def room_for(self, tokens: int) -> int:
         """A cap under which about this much text appears, even if the model thinks first."""

@@ -143,6 +143,7 @@ class CheckRunner:
             if route or not step.routes:
                 probe = probe.on(route or probe.route)
                 probe.under_test = route if check.each_route else None
+                probe.selected, probe.offered = step.routes, self._offered
                 probe.rng = random.Random(f"{self.job.seed} {step.name}")  # the same draws whichever other checks run
                 check.body(probe)
         except Unsupported as refusal:

@@ -21,4 +21,6 @@ def decode(body: Json) -> Prompt:
     return Prompt([user(as_str(one)) for one in prompts], logprobs=as_int(body.get("logprobs")), **options)
 
 
-COMPLETIONS = Route("completions", "/completions", _FEATURES, encode, decode, chat.read, ("max_tokens",))
+COMPLETIONS = Route(
+    "completions", "/completions", _FEATURES, encode, decode, chat.read, ("max_tokens",), input_field="prompt"
+)

@@ -242,4 +242,8 @@ MESSAGES = Route(
     fail_stream=lambda error: named_event(
         {"type": "error", "error": {"type": "api_error", "message": error["message"]}}
     ),
+    ranges=(("temperature", 0, 1), ("top_p", 0, 1)),
+    request_id_header="request-id",
+    error_codes=False,
+    overflow_words="prompt is too long",
 )

@@ -214,4 +214,6 @@ RESPONSES = Route(
     finish_field="status",
     finish_words={"stop": "completed", "tool_calls": "completed", "length": "incomplete"},
     fail_stream=lambda error: named_event(error | {"type": "error", "code": error["type"], "sequence_number": 0}),
+    input_field="input",
+    unknown_model_status=400,
 )
