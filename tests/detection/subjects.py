@@ -14,7 +14,7 @@ AWKWARD_MODEL = {
     "context_window": 512,
     "foreign_tokenizer": True,
 }
-DEFECTS = catalogue("defect")
+DEFECTS = {name: plant for name, plant in catalogue("defect").items() if not plant.rules[0].startswith("load.")}
 DIALECT_FAMILIES = {
     module.name.replace("_", "-"): defined_in(Plant, importlib.import_module(f"{dialects.__name__}.{module.name}"))
     for module in pkgutil.iter_modules(dialects.__path__)

@@ -35,6 +35,7 @@ def result(outcomes, *, closed_s=30, reason="duration", cpu=0.1, lag_ms=1, unsen
             "cpu_s": cpu * second,
             "lags_ms": [lag_ms if second == 9 else 1],
             "unsent": unsent * second,
+            "resent": 0,
             "closed_s": closed_s,
             "reason": reason,
             "users": 2,

@@ -9,7 +9,7 @@ from inferproof.wire.budget import Budget
 from tests.support.loading import run_generator, wait_for
 from tests.support.scripted_endpoint import WINDOW, prompt_tokens, scripted_endpoint
 
-SETUP = 3  # the greeting and two probes
+SETUP = 5  # three for the capabilities, and two probes
 
 
 def after_setup(**script):
@@ -239,3 +239,44 @@ def test_calls_fit_a_window_that_is_listed_as_llama_cpp_lists_it():
         endpoint.card = {"meta": {"n_ctx": 512}}
         run_generator(endpoint.url, users=1, requests=2, calls={"prompt_tokens": 2000, "output_tokens": 8})
     assert 400 < max(map(prompt_tokens, endpoint.bodies)) <= 512
+
+
+@pytest.mark.parametrize(
+    "delta",
+    [lambda text: {"reasoning": text}, lambda text: {"reasoning_details": [{"type": "reasoning.text", "text": text}]}],
+)
+def test_replies_that_are_all_reasoning_are_timed_and_their_conversation_goes_on(delta):
+    with scripted_endpoint(delta=delta) as endpoint:
+        load = run_generator(endpoint.url, users=1, requests=3, calls={"turns": 3, "output_tokens": 4})
+    assert [len(body["messages"]) for body in load_bodies(endpoint, load)] == [1, 3, 5]
+    assert (load.ttft_ms.count, load.empty) == (3, 0)
+
+
+def test_the_report_gives_the_lengths_that_came_back():
+    with scripted_endpoint(tokens=10, finish="stop") as endpoint:
+        load = run_generator(endpoint.url, users=1, requests=2, calls={"output_tokens": 500})
+    assert (load.workload[-14:], load.asked[-15:]) == ("10 out a call.", "500 out a call.")
+
+
+@pytest.mark.parametrize(("from_tokens", "failed", "advice"), [(0, 0, "left out"), (20, 4, "exact_length = false")])
+def test_a_server_that_fails_on_ignore_eos(from_tokens, failed, advice):
+    def fail(_, body):
+        return "ignore_eos" in body and body["max_tokens"] > from_tokens and {"fault": "error"}
+
+    with scripted_endpoint(fail) as endpoint:
+        load = run_generator(endpoint.url, users=1, requests=4, calls={"output_tokens": 30})
+    assert load.calls - (load.e2e_ms.count if load.e2e_ms else 0) == failed
+    assert any("ignore_eos" in note and advice in note for note in load.notes)
+
+
+def test_a_request_that_the_server_never_read_is_sent_again():
+    with scripted_endpoint(closes_after_s=0.004) as endpoint:
+        load = run_generator(endpoint.url, users=2, requests=12, calls={"output_tokens": 2})
+    assert (load.e2e_ms.count, load.errors) == (12, 0)
+
+
+def test_a_request_that_the_server_read_and_dropped_is_a_failure():
+    with scripted_endpoint(lambda number, _: number == SETUP + 3 and {"fault": "drop"}) as endpoint:
+        load = run_generator(endpoint.url, users=1, requests=4)
+    assert_counts_agree(load, endpoint)
+    assert load.errors == 1

@@ -1,13 +1,16 @@
+import json
+import tracemalloc
+
 import pytest
 
 from inferproof.load.workload import prompt_file
-from inferproof.load.workload.prompt_file import read_rows
+from inferproof.load.workload.prompt_file import check_file
 from inferproof_base.errors import ConfigError
 
 
 def read(folder, name, text, encoding="utf-8"):
     (folder / name).write_bytes(text.encode(encoding))
-    return read_rows(folder / name)
+    return list(check_file(folder / name).rows())
 
 
 @pytest.mark.parametrize(
@@ -15,7 +18,8 @@ def read(folder, name, text, encoding="utf-8"):
     [
         ("a.jsonl", '{"prompt": "Grüß, dich"}\r\n\r\n{"Text": "Bye", "id": 2}'),
         ("a.jsonl", '{"messages": [{"role": "user", "content": "Grüß, dich"}]}\n"Bye"\n'),
-        ("a.jsonl", '{"body": {"prompt": "Grüß, dich"}}\n[{"role": "user", "content": "Bye"}]'),
+        ("a.jsonl", '{"prompt": "Grüß, dich"}\n[{"role": "user", "content": "Bye"}]'),
+        ("a.jsonl", '{"body": {"prompt": "Grüß, dich"}}\n{"body": {"prompt": "Bye"}}'),
         ("a.json", '[\n {"prompt": "Grüß, dich"},\n {"prompt": "Bye"}\n]'),
         ("a.csv", 'id,prompt\n1,"Grüß, dich"\n,\n2,Bye\n'),
         ("a.csv", "Prompts\n\nID;Prompt ;\n1;Grüß, dich;\n2;Bye;"),
@@ -68,7 +72,29 @@ def test_bad_files(name, text, advice, tmp_path):
         read(tmp_path, name, text)
 
 
-def test_too_many_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(prompt_file, "MAX_ROWS", 2)
-    with pytest.raises(ConfigError, match="limit of 2 rows"):
-        read(tmp_path, "a.txt", "a\nb\nc")
+def test_a_bad_row_below_those_that_are_checked_is_named_when_it_is_reached(tmp_path, monkeypatch):
+    monkeypatch.setattr(prompt_file, "CHECKED_ROWS", 2)
+    (tmp_path / "a.csv").write_text("prompt,max_tokens\na,1\nb,1\nc,1\nd,many")
+    file = check_file(tmp_path / "a.csv")
+    assert (file.calls, file.checked_whole) == (2, False)
+    with pytest.raises(ConfigError, match="line 5: max_tokens is 'many'"):
+        list(file.rows())
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "json", "csv"])
+def test_memory_does_not_grow_with_the_rows(suffix, tmp_path):
+    def peak(count):
+        rows = [{"at_s": n + n % 2 * -1.5 + 2, "prompt": f"{n} " + "word " * 200} for n in range(count)]
+        texts = {
+            "jsonl": "\n".join(map(json.dumps, rows)),
+            "json": json.dumps(rows),
+            "csv": "at_s,prompt\n" + "".join(f"{row['at_s']},{row['prompt']}\n" for row in rows),
+        }
+        (path := tmp_path / f"a.{suffix}").write_text(texts[suffix])
+        tracemalloc.start()
+        assert sum(1 for _ in check_file(path).rows()) == count
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(1200) < peak(300) + 100_000  # the rows themselves are 900,000 bytes more

@@ -15,9 +15,9 @@ from inferproof.target import Target
 from inferproof.target.profile import Profile
 
 
-def run_generator(url, *, profile=None, env=None, budget=None, meanwhile=None, end_stated=False, **scenario):
+def run_generator(url, *, profile=None, env=None, budget=None, meanwhile=None, end_stated=False, routes=(), **scenario):
     target = Target(Profile(**{"base_url": url} | (profile or {})), env or {})
-    with Job(target, budget=budget) as job:
+    with Job(target, budget=budget, routes=routes) as job:
         plan = make_plan(job, Scenario(**{"calls": {"output_tokens": 8}} | scenario), end_stated=end_stated)
     generator, record = Generator(plan, target, 0, 1), Record(plan, target.profile.prices)
     phase = gevent.spawn(
@@ -38,7 +38,9 @@ def run_generator(url, *, profile=None, env=None, budget=None, meanwhile=None, e
 
 
 def plan_for(**scenario):
-    return Plan(scenario=Scenario(**scenario), manners=[Manner(model="m")], base_url="http://127.0.0.1/v1", seed=0)
+    return Plan(
+        scenario=Scenario(**scenario), manners=[Manner(route="chat", model="m")], base_url="http://127.0.0.1/v1", seed=0
+    )
 
 
 def wait_for(condition, timeout_s=90):

@@ -24,12 +24,14 @@ class Script:
     opening: str = ""  # the first token's text
     tokens: int | None = None  # of each reply, whatever its cap
     word: str = " tick"
+    delta: object = None  # (text) -> the delta that carries it, in place of content
+    closes_after_s: float | None = None  # the connection, unannounced
     finish: str = "length"
     tokens_per_chunk: int = 1
     usage: bool = True
     extra_total: int = 0
     framing: str = "chunked"  # or "close", or "gzip"
-    fault: str | None = None  # after two chunks: "cut", "end", "done", "error" or "hang"
+    fault: str | None = None  # after two chunks: "cut", "end", "done", "error" or "hang"; at once: "drop"
     refuses: tuple[str, ...] = ()
 
 
@@ -99,13 +101,19 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(body, replace(endpoint.script, **changes or {}))
         finally:
             endpoint.count(open_calls=-1)
+        if endpoint.script.closes_after_s is not None:
+            time.sleep(endpoint.script.closes_after_s)
+            self.close_connection = True
 
     def _answer(self, body, script):
         cap = script.tokens or body.get("max_tokens", 0)
         counts = usage(prompt_tokens(body), cap)
         counts["total_tokens"] += script.extra_total
         refused = any(name in body for name in script.refuses)
-        if refused or script.status != 200:
+        if script.fault == "drop":
+            self.endpoint.count(errors=1)
+            self.close_connection = True
+        elif refused or script.status != 200:
             self.endpoint.count(errors=not refused)
             error = {
                 "message": f"<b>No</b> {self.headers['authorization']}",
@@ -151,7 +159,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.endpoint.closing.wait(script.gap_s if number else script.ttft_s)
             size = min(script.tokens_per_chunk, cap - first)
             self.endpoint.count(tokens=size)
-            send(chunk({"content": script.opening if script.opening and not number else script.word * size}))
+            text = script.opening if script.opening and not number else script.word * size
+            send(chunk(script.delta(text) if script.delta else {"content": text}))
         self.endpoint.count(errors=bool(script.fault))
         if script.fault == "hang":
             self.endpoint.closing.wait()

@@ -68,17 +68,17 @@ class Capabilities:
         defaults: Json = {}
         if greedy and self.greedy and prompt.temperature is None:
             defaults = self.greedy if prompt.n == 1 else self.greedy_choices
-            defaults = {name: value for name, value in defaults.items() if name not in self._extra_body}
+            defaults = {name: value for name, value in defaults.items() if name not in self.extra_body}
             defaults = {name: value for name, value in defaults.items() if getattr(prompt, name) is None}
         return self._spelt(replace(prompt, cap=prompt.cap and max(prompt.cap, floor), **defaults))
 
     def _spelt(self, prompt: Prompt) -> Request:
         prompt = replace(prompt, model=prompt.model or self.target.model)
-        request = Request.of(self.route, prompt, self.cap_field, defaults=self._extra_body)
+        request = Request.of(self.route, prompt, self.cap_field, defaults=self.extra_body)
         return replace(request, key_header=self.baseline.request.key_header)
 
     @cached_property
-    def _extra_body(self) -> Json:
+    def extra_body(self) -> Json:
         taken = self.baseline.request.json
         return {name: value for name, value in self.target.profile.extra_body.items() if name in taken}
 
@@ -135,15 +135,21 @@ class Capabilities:
         streams: tuple[Delivery, ...] = (
             ("stream+usage",) if self.route.always_streams_usage else ("stream", "stream+usage")
         )
-        return "whole", *(one for one in streams if self._try(stream=True, stream_usage=one != "stream").accepted)
+        return "whole", *(one for one in streams if (self._streams_plainly if one == "stream" else self.streams_usage))
 
     @property
     def streams(self) -> bool:
         return len(self.deliveries) > 1
 
-    @property
+    @cached_property
+    def _streams_plainly(self) -> bool:
+        return self._try(stream=True).accepted
+
+    @cached_property
     def streams_usage(self) -> bool:
-        return "stream+usage" in self.deliveries
+        exchange = self._try(stream=True, stream_usage=True)
+        error = exchange.reply.error  # some servers refuse inside the stream
+        return exchange.accepted and not (error and "stream_options" in error.words)
 
     @cached_property
     def choice_counts(self) -> tuple[int, ...]:

@@ -59,5 +59,6 @@ def _locust_arguments(args: argparse.Namespace) -> list[str]:
     """Prices and the metrics' address are in the profile by now, which goes by the environment."""
     names = [flag.name for flag in WORKLOAD_FLAGS if flag.name not in ("prices", "metrics_url")]
     values = {name.replace("_", "-"): getattr(args, name) for name in (*names, *_PASSED_TO_THE_UI, "users")}
+    values["route"] = next(iter(args.route), None)
     values["run-time"] = args.duration and max(1, round(args.duration))
     return [f"--{name}={value}" for name, value in values.items() if value is not None]

@@ -28,6 +28,7 @@ class WorkerReport(TypedDict):
     spent_requests: int
     spent_tokens: int
     unsent: int
+    resent: int
     closed_s: float | None  # when it stopped sending in this phase
     reason: Reason | None  # and why
     finished: int  # the number of the last phase whose calls have all been reported

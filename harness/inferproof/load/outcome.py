@@ -48,10 +48,17 @@ class Outcome(NamedTuple):
     cap: int = 0
     empty: bool = False  # it succeeded with no text, and no sign of reasoning
     buffered: bool = False  # the stream came all at once, so it shows no pace
+    cancelled: bool = False  # the scenario had the client hang up
+    scaled_line: int | None = None  # where it was scaled down to fit the window: its row's line, or 0
+    states_cache: bool = False
+    continues: bool = False  # its session's previous prompt is the start of its own
+    marks: list[int] = []  # this and the next two are from load.prefixes
+    prompt_size: int = 0
+    size: int = 0
 
     @property
     def ok(self) -> bool:
-        return self.cause is None and not self.unfinished
+        return self.cause is None and not (self.unfinished or self.cancelled)
 
     def latencies_ms(self) -> dict[str, float]:
         seconds = {
@@ -78,8 +85,9 @@ def outcome_of(
     paced = len(times) > 1 and streamed > 1 and not buffered
     prompt = max(usage.prompt or 0, 0) if usage else 0
     if not prompt and (output or cause is None):
-        prompt = len(_PIECE.findall(str(exchange.request.json.get("messages") or exchange.request.json)))
-    started_s = exchange.started_s - origin_s
+        prompt = len(_PIECE.findall(str(exchange.request.prompt.text or exchange.request.json)))
+    started_s, left = exchange.started_s - origin_s, exchange.ending is Ending.LEFT and cause is None
+    cancelled = left and exchange.accepted and exchange.request.leave_after_events is not None
     return Outcome(
         kind=kind,
         started_s=started_s,
@@ -88,7 +96,7 @@ def outcome_of(
         cause=cause and cause.value,
         stage=stage,
         example=_example(exchange, cause) if cause else "",
-        unfinished=exchange.ending is Ending.LEFT and cause is None,
+        unfinished=left and not cancelled,
         ttft_s=times[0] if times else None,
         decode_s=decode_s,
         itl_s=decode_s / (streamed - 1) if paced else None,
@@ -105,6 +113,8 @@ def outcome_of(
         cap=exchange.request.cap or 0,
         empty=cause is None and _is_empty(exchange),
         buffered=buffered,
+        cancelled=cancelled,
+        states_cache=usage is not None and usage.cached is not None,
     )
 
 

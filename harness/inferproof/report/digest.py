@@ -7,6 +7,7 @@ from functools import cached_property
 from inferproof.api.values import as_list
 from inferproof.report.areas import UNTESTED, Standing, standings
 from inferproof.report.findings import BrokenRule, broken_rules
+from inferproof.report.prompt_cache import cache_lines
 from inferproof.report.wording import clipped, counted, measure, ms, number
 from inferproof.results import gate
 from inferproof.results.completeness import gaps, shortfalls
@@ -114,7 +115,11 @@ class Digest:
         calls = counted(load.calls, "call") + (f" after {load.setup_requests} to set up" if load.setup_requests else "")
         lines = [load.workload, f"{calls}, {load.errors:,} failed; {rates}."]
         times = (("First token", load.ttft_ms), ("Between tokens", load.itl_ms), ("Whole call", load.e2e_ms))
-        return lines + [f"{name}: p50 {ms(one.p50)}, p99 {ms(one.p99)}." for name, one in times if one]
+        return (
+            lines
+            + [f"{name}: p50 {ms(one.p50)}, p99 {ms(one.p99)}." for name, one in times if one]
+            + cache_lines(load.cache)
+        )
 
     @property
     def load_remarks(self) -> list[str]:
@@ -125,6 +130,8 @@ class Digest:
             lines.append(f"The load generator was saturated. {load.generator.advice or ''}".strip())
         if load.capacity:
             lines.append(load.capacity.summary)
+        if load.cache and load.cache.problem:
+            lines.append(load.cache.problem)
         if grew := load.growth:
             lines.append(f"Under load, {grew.stage} grew most: from {ms(grew.before_ms)} to {ms(grew.after_ms)}.")
         return lines + load.notes

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from inferproof.report.table import Cell, Table
 from inferproof.report.wording import ABSENT, clipped, measure, ms, number, percent
-from inferproof.results.load import CapacityStep, Figures, LoadResult, Objective, Percentiles
+from inferproof.results.load import CapacityStep, Figures, LoadResult, Objective, Percentiles, Work
 from inferproof.results.report import Report, TextSize
 from inferproof.target.profile import Prices
 from inferproof.wire.timing import stage_order
@@ -31,6 +31,7 @@ def load_tables(load: LoadResult) -> list[Table]:
     goodput = f"{percent(load.goodput.share)} of calls met every latency objective." if load.goodput else ""
     tables = [
         Table("Latency", ["", *_SPREAD, "Calls"], [[name, *_spread(one)] for name, one in times.items() if one]),
+        Table("Tokens in a call", ["", "Mean", "min", *_SPREAD], _lengths(load.work)),
         Table(
             "Objectives",
             ["Objective", "Verdict"],
@@ -73,6 +74,15 @@ def curve_table(steps: Sequence[CapacityStep]) -> Table:
         for step in steps
     ]
     return Table(title, [title, "Calls/s", "Tokens/s", "TTFT p99", "ITL p99", "Call p99", "Objectives"], rows)
+
+
+def _lengths(work: Work | None) -> list[list[str | Cell]]:
+    sides = {"Sent": work.input_lengths, "Received": work.output_lengths} if work else {}
+    return [
+        [side, *(number(round(getattr(tokens, name))) for name in ("mean", "min", *_SPREAD))]
+        for side, tokens in sides.items()
+        if tokens
+    ]
 
 
 def _verdict(objective: Objective) -> Cell:

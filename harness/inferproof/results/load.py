@@ -37,7 +37,9 @@ class FailureClass(BaseModel):
 
 
 class Objective(BaseModel):
-    name: str = Field(description="ttft_ms, itl_ms, stall_ms, e2e_ms, error_rate or output_tokens_per_s.")
+    name: str = Field(
+        description="ttft_ms, itl_ms, stall_ms, e2e_ms, error_rate, output_tokens_per_s or cache_hit_share."
+    )
     percentile: float | None = None
     bound: Literal["at most", "at least"] = "at most"
     limit: float
@@ -133,10 +135,38 @@ class Work(BaseModel):
 
     input_tokens: float
     output_tokens: float
+    input_lengths: Percentiles | None = Field(default=None, description="In tokens, as are the next.")
+    output_lengths: Percentiles | None = None
+    scaled: int = Field(default=0, description="Calls that were scaled down to fit the context window.")
     asked_input_tokens: float
     asked_output_tokens: float | None = Field(
         default=None, description="The mean cap; absent where the user's own prompts set the length."
     )
+
+
+class PromptCache(BaseModel):
+    """The prompts of the calls that succeeded. Shares are of `prompt_tokens`, from 0 to 1."""
+
+    prompt_tokens: int
+    reusable_tokens: int = Field(description="What an earlier call began with too: a perfect cache would hold it.")
+    cached_tokens: int | None = Field(default=None, description="By the target's usage; absent if that never says.")
+    reusable_share: float
+    cached_share: float | None = None
+    engine_share: float | None = Field(default=None, description="By the engine's /metrics, of all that it was sent.")
+    saved_s: float | None = Field(default=None, description="Of prefill, in all, at the idle target's pace.")
+    lost_s: float | None = Field(default=None, description="The same for what was reusable and not cached.")
+    saved_cost: float | None = None
+    lost_cost: float | None = None
+    currency: str | None = None
+    later_turns: int = Field(default=0, description="Of sessions, with at least 1,024 reusable tokens.")
+    missed_turns: int = Field(default=0, description="Of those, the ones whose previous prompt was not all cached.")
+    problem: str | None = Field(default=None, description="The likely cause, where many were missed.")
+
+    @property
+    def hit_share(self) -> float | None:
+        """Of what was reusable."""
+        claimed = self.engine_share if self.cached_share is None else self.cached_share
+        return None if claimed is None or not self.reusable_share else round(min(claimed / self.reusable_share, 1), 4)
 
 
 class Figures(BaseModel):
@@ -188,7 +218,8 @@ class Capacity(BaseModel):
 
 class LoadResult(Figures):
     scenario: str
-    workload: str = Field(description="The load in one sentence.")
+    workload: str = Field(description="The load in one sentence, with the lengths that were sent and received.")
+    asked: str | None = Field(default=None, description="The same with the lengths that were asked for.")
     settings: dict[str, Any] = Field(default={}, description="The scenario as it ran.")
     users: int | None = Field(default=None, description="The most at a time, where their number was changed.")
     asked_rate: float | None = Field(default=None, description="Open loop: the mean arrivals a second asked for.")
@@ -198,6 +229,7 @@ class LoadResult(Figures):
     ended_by: Literal["duration", "requests", "search", "budget", "stop"]
     setup_requests: int = Field(default=0, description="Of `requests`, those that probed the target before the load.")
     unfinished: int = Field(default=0, description="Of `requests`, those abandoned on a stop. They are not errors.")
+    cancelled: int = Field(default=0, description="Of `requests`, those that the scenario had the client leave.")
     empty: int = Field(default=0, description="Of `requests`, those that succeeded with no text and no reasoning.")
     work: Work | None = None
     unmeasured: dict[str, str] = Field(
@@ -210,6 +242,7 @@ class LoadResult(Figures):
     objectives: list[Objective] = []
     checks: list[CheckResult] = Field(default=[], description="The rules that some reply put to the test.")
     cost: list[Cost] = []
+    cache: PromptCache | None = None
     generator: Generator
     kinds: list[CallKind] = Field(default=[], description="Present for a mix.")
     stages: list[StageLoad] = []

@@ -19,7 +19,7 @@ def curl(request: Request, target: Target, prefix: str = "") -> str:
     if target.profile.ca_bundle:
         words += ["--cacert", '"$CA_BUNDLE"']
     words.append(_address(request, target, prefix))
-    for name, sent in target.headers(request.key).items():
+    for name, sent in target.headers(request.key, request.key_header).items():
         words += ["-H", _secret_header(name, sent, request, target, prefix)]
     headers = {"content-type": "application/json"} if request.body else {}
     for name, value in (headers | {name.lower(): value for name, value in request.headers}).items():
@@ -42,7 +42,11 @@ def _address(request: Request, target: Target, prefix: str) -> str:
 
 def _secret_header(name: str, sent: str, request: Request, target: Target, prefix: str) -> str:
     profile = target.profile
-    if name != profile.api_key_header or target.api_key(request.key) is None or sent.startswith("Basic "):
+    if (
+        name != (request.key_header or profile.api_key_header)
+        or target.api_key(request.key) is None
+        or sent.startswith("Basic ")
+    ):
         return f'{shlex.quote(name + ": ")}"${profile.headers_env.get(name) or _variable(prefix + name)}"'
     limit_key = profile.rate_limit.api_key_env if profile.rate_limit and request.key == "rate-limit" else None
     value = WRONG_KEY if request.key == "wrong" else f"${limit_key or target.key_variable}"

@@ -163,7 +163,9 @@ def _read_choice(reply: Reply, entry: Json) -> bool:
 
 
 def _reasoning(message: Json) -> str:
-    return as_str(message.get("reasoning_content")) or as_str(message.get("reasoning"))
+    plain = as_str(message.get("reasoning_content")) or as_str(message.get("reasoning"))
+    details = () if plain else dicts(message.get("reasoning_details"))  # OpenRouter's and MiniMax's
+    return plain or "".join(as_str(one.get("text")) or as_str(one.get("summary")) for one in details)
 
 
 def _read_call(reply: Reply, choice: Choice, fragment: Json) -> None:

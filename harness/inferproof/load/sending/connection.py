@@ -18,6 +18,7 @@ _SO_TIMESTAMPNS = 35  # the socket module does not name it
 _TIMESPEC = struct.Struct("ll")
 _STAMP_SPACE = _socket.CMSG_SPACE(_TIMESPEC.size)
 _READ_BYTES = 65_536
+_LONGEST_RACE_S, _RESET_WAIT_S = 0.25, 0.02
 
 
 class Connection:
@@ -30,6 +31,7 @@ class Connection:
         self._watcher = gevent.get_hub().loop.io(socket.fileno(), 1)
         self.open = True
         self.idle_since_s = 0.0
+        self._reset = False
         if KERNEL_STAMPS:
             with contextlib.suppress(OSError):
                 socket.setsockopt(_socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
@@ -65,10 +67,22 @@ class Connection:
             self._write(message)
             response.moments["sent_s"] = response.now()
         except OSError as error:
+            self._reset = True
             self.still_open()  # a server may refuse a large body, and hang up, before it has all of it
             response.end(Ending.BROKEN, error.strerror or str(error))
         response.finished.wait()
         self._response, self.idle_since_s = None, monotonic()
+
+    def never_read(self, response: Response) -> bool:
+        """The server closed the connection as the request came: its kernel answers unread bytes with a reset."""
+        waited_s = response.moments.get("ended_s", 0.0) - response.moments.get("sent_s", response.now())
+        if response.ending is not Ending.BROKEN or response.at_s or waited_s > _LONGEST_RACE_S:
+            return False
+        if self.open and not self._reset:
+            gevent.sleep(_RESET_WAIT_S + waited_s)
+            self._reset = self._socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_ERROR) != 0
+        self.close()
+        return self._reset
 
     def _write(self, data: bytes) -> None:
         rest = memoryview(data)
@@ -89,6 +103,7 @@ class Connection:
         except BlockingIOError:
             return
         except OSError as error:
+            self._reset = isinstance(error, ConnectionError)
             if response:
                 response.end(Ending.BROKEN, error.strerror or str(error))
             self.close()
@@ -96,6 +111,10 @@ class Connection:
         if response is None or response.ending:
             if data or ended:  # nothing was asked for
                 self.close()
+            return
+        if not (data or response.at_s) and ended:  # a reset may follow
+            response.closed()
+            self._watcher.stop()
             return
         at_s = monotonic() - response.started_s
         if stamps:

@@ -19,7 +19,8 @@ from inferproof.load.sending.poll_batching import PollBatcher
 from inferproof.load.sending.reader import Reader, give_way
 from inferproof.load.sending.transport import OutOfSockets, Transport
 from inferproof.load.workload.arrivals import arrival_times
-from inferproof.load.workload.calls import Call, CallSource
+from inferproof.load.workload.calls import CallSource
+from inferproof.load.workload.composing import Call
 from inferproof.load.workload.plan import Plan
 from inferproof.target import Target
 from inferproof.wire.budget import Budget, BudgetSpent
@@ -43,7 +44,7 @@ class Generator:
         self._source = CallSource(plan, target.profile.extra_body, index, count)
         self._transport = Transport(target, plan.timeout_s)
         self._budget = Budget(self._share(plan.max_tokens), self._share(plan.max_requests), plan.excess)
-        self._calls_left = self._share(plan.scenario.requests)
+        self._calls_left = self._share(None if plan.file else plan.scenario.requests)  # a file's rows are counted
         self._reader = Reader(plan, target)
         self._rng = random.Random(f"{plan.seed} users {index}")
         self._origin_s = self._first_cpu_s = 0.0
@@ -79,13 +80,12 @@ class Generator:
             self._closed_s = self._reason = None
         self._deadline_s = began_s + (duration_s or math.inf)
         self._begun.set()
-        if self._plan.replays_trace:
-            self._arrive(began_s, itertools.takewhile(lambda at_s: at_s < (duration_s or math.inf), self._trace()))
-            if self._trace()[-1] < (duration_s or math.inf):
-                self._close("requests")
-        elif phase["rate"]:
-            rng = random.Random(f"{self._plan.seed} arrivals {phase['number']}")
-            self._arrive(began_s, arrival_times(self._plan.scenario, phase["rate"], duration_s, rng))
+        try:
+            self._send_arrivals(phase, began_s)
+        except InferproofError as error:  # a bad row, far down a long file
+            self._fail(error)
+        if self._source.finished:
+            self._close("requests")
         users, callers = phase["users"] or 0, Group()
         for place in range(self._index, users, self._count):
             callers.spawn(self._call_in_turn, place / users)
@@ -97,8 +97,15 @@ class Generator:
         self._finished = phase["number"]
         self.news.set()
 
-    def _trace(self) -> list[float]:
-        return [row.at_s or 0.0 for row in self._plan.rows]
+    def _send_arrivals(self, phase: LoadPhase, began_s: float) -> None:
+        duration_s, source = phase["duration_s"], self._source
+        if self._plan.replays_trace:
+            times = itertools.takewhile(lambda at_s: at_s < (duration_s or math.inf), source.trace_times())
+            self._arrive(began_s, times, source.due)
+        elif phase["rate"]:
+            rng = random.Random(f"{self._plan.seed} arrivals {phase['number']}")
+            arrivals = arrival_times(self._plan.scenario, phase["rate"], duration_s, rng)
+            self._arrive(began_s, itertools.islice(arrivals, self._index, None, self._count), source.next)
 
     def stop(self, grace_s: float) -> None:
         """Send no more, and abandon what is still in flight after the grace."""
@@ -116,8 +123,8 @@ class Generator:
         self._problem = self._problem or (str(error) if known else f"A bug in inferproof: {error!r}.")
         self._close("stop")
 
-    def _arrive(self, began_s: float, times: Iterable[float]) -> None:
-        for number, at_s in enumerate(itertools.islice(times, self._index, None, self._count)):
+    def _arrive(self, began_s: float, times: Iterable[float], take: Callable[[], Call | None]) -> None:
+        for number, at_s in enumerate(times):
             due_s = began_s + at_s
             # Timers fire up to a grain late. A call that leaves early is timed from when it left.
             self._batcher.due_s = due_s - _TIMER_GRAIN_S
@@ -131,8 +138,21 @@ class Generator:
             self._lags_ms += [late_s * 1000] if late_s > _LAG_TICK_S else []
             if late_s > _LATEST_S:
                 self._unsent += 1
+            elif call := take():
+                self._begin_call(call, due_s)
+            elif self._source.finished:
+                return
             else:
-                self._begin_call(due_s)
+                self._follow_trace()
+
+    def _follow_trace(self) -> None:
+        """A row that had to wait for its session goes as soon as it may."""
+        if self._plan.replays_trace and (call := self._source.waiting()):
+            self._calls.spawn(self._begin_when_ready, call)
+
+    def _begin_when_ready(self, call: Call) -> None:
+        if not self._closed.wait(max(call.ready_s - time.monotonic(), 0)):
+            self._begin_call(call, None)
 
     def be_a_user(self) -> None:
         """One closed-loop user, until the load ends. Killing it leaves its call to finish."""
@@ -142,21 +162,31 @@ class Generator:
             self._call_in_turn(place % users / users)
 
     def _call_in_turn(self, stagger_share: float) -> None:
-        think_s = self._plan.scenario.think_s
+        """A user stays with its session until that ends."""
+        think_s, source, call = self._plan.scenario.think_s, self._source, None
         self._closed.wait(stagger_share * self._plan.stagger_s)
-        while not self._closed.is_set() and time.monotonic() < self._deadline_s:
-            call = self._begin_call(None)
-            pause_s = call.get() if call else None
-            if not isinstance(pause_s, float):
-                pause_s = _PAUSE_AFTER_FAILURE_S
-            if pause_s or think_s:
-                self._closed.wait(pause_s or think_s * self._rng.uniform(0.5, 1.5))
+        try:
+            while not self._closed.is_set() and time.monotonic() < self._deadline_s:
+                call, taken = None, call or source.next()
+                sending = self._begin_call(taken, None) if taken else None
+                pause_s = sending.get() if sending else None
+                if not isinstance(pause_s, float):
+                    pause_s = _PAUSE_AFTER_FAILURE_S
+                pause_s = pause_s or (think_s and think_s * self._rng.uniform(0.5, 1.5))
+                if taken and taken.session and (call := source.waiting()):
+                    pause_s = max(pause_s, call.ready_s - time.monotonic())
+                if pause_s:
+                    self._closed.wait(pause_s)
+        except InferproofError as error:
+            self._fail(error)
+        finally:
+            if call:
+                source.put_back(call)
 
-    def _begin_call(self, due_s: float | None) -> gevent.Greenlet | None:
+    def _begin_call(self, call: Call, due_s: float | None) -> gevent.Greenlet | None:
         if self._calls_left <= 0:
             self._close("requests")
             return None
-        call = self._source.next()
         reserved = self._budget.worst_case(call.request)
         try:
             self._budget.reserve(reserved)
@@ -166,8 +196,9 @@ class Generator:
             return None
         self._note_spend()
         self._calls_left -= 1
+        self._source.begun()
         greenlet = self._calls.spawn(self._send, call, reserved, due_s)
-        if not self._calls_left:
+        if not self._calls_left or self._source.finished:
             self._close("requests")
         return greenlet
 
@@ -196,17 +227,19 @@ class Generator:
             self._budget.settle(None, reserved)
             self._budget.add(-1, -reserved)
             self._note_spend()
+            self._source.answered(call, None, failed=True)
+            self._follow_trace()
             return _PAUSE_AFTER_FAILURE_S
         except Exception as error:
             self._fail(error)
             return 0.0
         finally:
             del self._flying[id(call)]
-        read = Event() if call.turns_left else None
+        read = Event() if call.session else None
         self._unread.put((call, reserved, exchange, read))
         if read:
             read.wait()
-        if exchange.accepted and exchange.ending is Ending.COMPLETE:
+        if exchange.accepted and exchange.ending in (Ending.COMPLETE, Ending.LEFT):
             return 0.0
         return min(max(retry_after_s(exchange) or 0, _PAUSE_AFTER_FAILURE_S), _LONGEST_PAUSE_S)
 
@@ -222,13 +255,14 @@ class Generator:
                     read.set()
 
     def _read(self, call: Call, reserved: int, raw: Exchange) -> None:
-        exchange, outcome = self._reader.read(raw, call.kind, self._origin_s, self._unread.qsize())
+        exchange, outcome = self._reader.read(raw, call, self._origin_s, self._unread.qsize())
         self._budget.settle(exchange, reserved)
         self._note_spend()
         if not outcome.unfinished or exchange.sent_s is not None:
             self._outcomes.append(outcome)
-        if call.turns_left and outcome.ok:
-            self._source.answered(call, exchange.reply.text)
+        if call.session:
+            self._source.answered(call, exchange, failed=outcome.cause is not None or outcome.unfinished)
+            self._follow_trace()
 
     def _measure_lag(self) -> None:
         while True:
@@ -251,6 +285,7 @@ class Generator:
             spent_requests=self._budget.requests,
             spent_tokens=self._budget.tokens,
             unsent=self._unsent,
+            resent=self._transport.resent,
             closed_s=self._closed_s,
             reason=self._reason,
             finished=self._finished,

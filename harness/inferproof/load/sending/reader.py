@@ -10,6 +10,8 @@ import gevent
 
 from inferproof.api.exchange import Exchange
 from inferproof.load.outcome import Outcome, outcome_of
+from inferproof.load.prefixes import prefix_marks
+from inferproof.load.workload.composing import Call
 from inferproof.load.workload.plan import Plan
 from inferproof.results.tally import Case, Tally
 from inferproof.rules.catalogue import universal_rules
@@ -48,7 +50,7 @@ class Reader:
     allows, and always the first replies of each shape, so that a rare fault is not sampled away."""
 
     def __init__(self, plan: Plan, target: Target) -> None:
-        self._target = target
+        self._target, self._shares_prefixes = target, plan.shares_prefixes
         self._states_finish = [manner.states_finish for manner in plan.manners]
         self.tally = Tally(target)
         tokenizer = None if all(manner.states_usage for manner in plan.manners) else target.profile.tokenizer
@@ -58,14 +60,20 @@ class Reader:
         self._saved_s, self._saved_at_s = _MOST_SAVED_S, time.monotonic()
         self._resumed_s, self._slice_s = time.monotonic(), _SLICE_S
 
-    def read(self, exchange: Exchange, kind: int, origin_s: float, backlog: int) -> tuple[Exchange, Outcome]:
+    def read(self, exchange: Exchange, call: Call, origin_s: float, backlog: int) -> tuple[Exchange, Outcome]:
         """The exchange that comes back has its reply parsed. The slices grow with the replies that wait their turn."""
         self._slice_s = min(_SLICE_S * (1 + backlog / _BACKLOG_FOR_A_SLICE), _LONGEST_SLICE_S)
         self._breathe()
         if len(exchange.reads) > _READS_IN_A_SLICE:
             exchange = replace(exchange, reads=_PacedReads(exchange.reads))
+        kind = call.kind
         self._states_finish[kind] |= exchange.reply.finish_reason is not None  # the probe itself may have been cut
         outcome = outcome_of(exchange, kind, origin_s, states_finish=self._states_finish[kind], count=self._count)
+        if call.scaled:
+            outcome = outcome._replace(scaled_line=call.row.line)
+        if self._shares_prefixes and (outcome.ok or outcome.cancelled) and exchange.request.generates:
+            marks, prompt_size, size = prefix_marks(exchange)
+            outcome = outcome._replace(marks=marks, prompt_size=prompt_size, size=size, continues=call.continues)
         judged = self._worth_judging(exchange, outcome)
         broken = self._judge(exchange, len(self._rules) if judged else 1)
         example = self._target.redactor.text(outcome.example) if outcome.example else ""

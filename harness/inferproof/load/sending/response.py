@@ -43,6 +43,7 @@ class Response:
         self._bytes_left = _MOST_HEADER_BYTES
         self._events, self._paid_events, self._may_go_on = -_FRAMING_EVENTS, tokens, may_go_on
         self._most_events = tokens * 4 + 1024 if request.streams else self._most_bytes
+        self._leave_at = (request.leave_after_events or self._most_bytes) - _FRAMING_EVENTS
         self._parser = httptools.HttpResponseParser(self)
 
     def now(self) -> float:
@@ -56,6 +57,8 @@ class Response:
         self._bytes_left -= len(data)
         if self._bytes_left < 0 or self._events > self._most_events:
             self.end(Ending.OVERRUN)
+        elif self._events >= self._leave_at and self._status == 200:
+            self.end(Ending.LEFT)
         elif self._events > self._paid_events and self._may_go_on and self.request.streams and not self.ending:
             self._paid_events = self._may_go_on(self._events)
             if self._events > self._paid_events:

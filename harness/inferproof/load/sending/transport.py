@@ -27,12 +27,13 @@ class OutOfSockets(Exception):
 
 
 class Transport:
-    """It opens a connection whenever none is idle: there is no pool to queue behind. It never retries."""
+    """It opens a connection whenever none is idle, so no call queues. It retries nothing that the server read."""
 
     def __init__(self, target: Target, timeout_s: float | None = None) -> None:
         self._target, self._timeout_s, self._dialer = target, timeout_s, Dialer(target)
         self._idle: deque[Connection] = deque()
         self._calls, self._most_calls = 0, most_connections()
+        self.resent = 0  # calls that met a kept-alive connection as it closed
         self.opening = 0  # connections in their handshake
         self._heads: dict[Hashable, tuple[float, bytes]] = {}
 
@@ -52,6 +53,11 @@ class Transport:
                 connection = connection or self._open(response)
                 if connection:
                     connection.call(message, response)
+                if connection and "connected_s" not in response.moments and connection.never_read(response):
+                    self.resent += 1
+                    response = Response(request, response.started_s, may_go_on)
+                    if connection := self._open(response):
+                        connection.call(message, response)
         except gevent.Timeout:
             ending = Ending.TIMEOUT if connection else Ending.NO_CONNECTION
             response.end(ending, f"not finished after {timeout_s:g} s")

@@ -18,6 +18,8 @@ _NAMES = {
     "waiting": "num_requests_waiting|num_queue_reqs|requests_deferred|queue_size",
     "kv_cache_use": "kv_cache_usage_perc|gpu_cache_usage_perc|token_usage|kv_cache_usage_ratio",
     "preemptions": "num_preemptions_total|num_retracted_requests_total",
+    "cache_queries": "prefix_cache_queries_total|gpu_prefix_cache_queries_total",
+    "cache_hits": "prefix_cache_hits_total|gpu_prefix_cache_hits_total",
 }
 _PREFIX = r"(?:vllm|sglang|llamacpp|tgi)[:_]"
 _WANTED_LINE = re.compile(rf"^{_PREFIX}(?:{'|'.join(_NAMES.values())})[{{ ].*$", re.M)
@@ -45,6 +47,7 @@ class EngineMetrics:
         )
         self._most: dict[str, float] = {}
         self._preempted: float | None = None
+        self._cache_counts: list[tuple[float, float]] = []  # the first and the latest: hits and queries
         self.problem = "it holds no metric of vLLM, SGLang, llama.cpp or TGI"
 
     def scrape(self) -> dict[str, float]:
@@ -54,6 +57,9 @@ class EngineMetrics:
         except (httpx.HTTPError, ValueError) as error:
             self.problem = str(error) or type(error).__name__
             return {}
+        hits, queries = gauges.pop("cache_hits", None), gauges.pop("cache_queries", None)
+        if hits is not None and queries is not None:
+            self._cache_counts = [*self._cache_counts[:1], (hits, queries)]
         if (total := gauges.get("preemptions")) is not None:
             gauges["preemptions"] = 0 if self._preempted is None else max(total - self._preempted, 0)
             self._preempted = total
@@ -61,6 +67,14 @@ class EngineMetrics:
             known = self._most.get(name, 0)
             self._most[name] = known + value if name == "preemptions" else max(known, value)
         return {f"engine_{name}": value for name, value in gauges.items()}
+
+    @property
+    def cache_share(self) -> float | None:
+        """Of the prompt tokens between the first scrape and the latest."""
+        if len(self._cache_counts) < 2:
+            return None
+        hits, queries = (latest - first for first, latest in zip(*self._cache_counts, strict=True))
+        return round(hits / queries, 4) if 0 <= hits <= queries > 0 else None
 
     def _fetch(self) -> str:
         same_server = urlsplit(self._url)[:2] == urlsplit(self._target.base_url)[:2]  # the key goes nowhere else

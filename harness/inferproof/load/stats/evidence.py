@@ -2,6 +2,7 @@
 
 from inferproof.load.stats.totals import Totals
 from inferproof.load.workload.plan import Plan
+from inferproof.load.workload.scenario import EMBEDDINGS
 from inferproof.results.gaps import Gap
 from inferproof.results.load import Generator, Objective, Work
 
@@ -19,6 +20,9 @@ def work_done(plan: Plan, totals: Totals) -> Work | None:
     return Work(
         input_tokens=round(counts["done_input_tokens"] / counts["succeeded"], 1),
         output_tokens=round(counts["done_output_tokens"] / replies, 1),
+        input_lengths=totals.input_lengths.percentiles(),
+        output_lengths=totals.output_lengths.percentiles(),
+        scaled=counts["scaled"],
         asked_input_tokens=round(plan.call_tokens[0], 1),
         asked_output_tokens=round(counts["caps"] / replies, 1) if plan.replies_asked else None,
     )
@@ -50,7 +54,7 @@ def absent_figures(plan: Plan, totals: Totals) -> dict[str, Gap]:
     if not counts["succeeded"]:
         gap = Gap(cause="no call succeeded", cure="See the failed and unfinished calls.")
         return dict.fromkeys(("ttft_ms", "e2e_ms", *_PACE), gap)
-    if not any(calls.stream and calls.route != "embeddings" for calls in plan.scenario.calls):
+    if not any(calls.stream and calls.route != EMBEDDINGS for calls in plan.scenario.calls):
         gap = Gap(cause="the calls are not streamed", cure="Set an objective on e2e_ms instead.")
         return dict.fromkeys(("ttft_ms", *_PACE), gap)
     if "ttft_ms" not in latencies:

@@ -8,6 +8,7 @@ from inferproof.load.messages import WorkerReport
 from inferproof.load.outcome import Outcome
 from inferproof.load.stats.cost import costs
 from inferproof.load.stats.evidence import absent_figures, judged_objectives, lighter_work, work_done
+from inferproof.load.stats.prompt_cache import CacheUse, cache_objective
 from inferproof.load.stats.saturation import Saturation
 from inferproof.load.stats.shortfalls import shortfalls
 from inferproof.load.stats.timeline import Timeline
@@ -23,6 +24,8 @@ from inferproof.wire.failure import Cause
 from inferproof.wire.timing import stage_order
 
 _NEARLY_AS_ASKED = 0.9
+_MOST_LINES = 5
+_MID_STREAM = (Cause.UPSTREAM, Cause.CUT_SHORT, Cause.BROKEN_CONNECTION, Cause.SERVER_ERROR)
 _REASONS = ("stop", "budget", "requests", "duration")
 
 
@@ -40,6 +43,9 @@ class Record:
         self._failures: dict[tuple[str, str, int | None], FailureClass] = {}
         self._checks: dict[str, list[CheckResult]] = {}
         self._last_end_s = 0.0
+        self._cache = CacheUse(plan)
+        self._scaled_lines: set[int] = set()  # the first few
+        self.engine_cache_share: float | None = None
         for outcome in plan.setup:
             self.totals.count(outcome)
             self._class_failure(outcome)
@@ -48,6 +54,9 @@ class Record:
         for outcome in outcomes:
             self.totals.add(outcome)
             self.timeline.add(outcome)
+            self._cache.add(outcome)
+            if outcome.scaled_line and len(self._scaled_lines) <= _MOST_LINES:
+                self._scaled_lines.add(outcome.scaled_line)
             self._class_failure(outcome)
             self._last_end_s = max(self._last_end_s, outcome.ended_s)
             if self._kinds:
@@ -97,10 +106,15 @@ class Record:
         generator = self._saturation.verdict(self.totals.latencies, counts["sent"])
         objectives, gaps = ([], []) if scenario.capacity else judged_objectives(plan, self.totals, window_s, generator)
         unmeasured = absent_figures(plan, self.totals) | lighter_work(plan, self.totals)
+        work, cache = work_done(plan, self.totals), self._cache.result(self._prices, self.engine_cache_share)
+        if least := scenario.objectives.cache_hit_share:
+            objective, gap = cache_objective(least, cache)
+            objectives, gaps = [*objectives, objective], [*gaps, gap] if gap else gaps
         result = LoadResult(
             **self.totals.figures(window_s, with_histograms=final),
             scenario=scenario.name or "",
-            workload=describe(plan),
+            workload=describe(plan, work),
+            asked=describe(plan),
             settings=scenario.model_dump(mode="json", exclude_defaults=True, exclude={"prompts"}),
             users=scenario.users and max([scenario.users, *plan.earlier_users]),
             asked_rate=plan.asked_rate,
@@ -111,7 +125,9 @@ class Record:
             setup_requests=len(plan.setup),
             unfinished=counts["unfinished"],
             empty=counts["empty"],
-            work=work_done(plan, self.totals),
+            cancelled=counts["cancelled"],
+            work=work,
+            cache=cache,
             unmeasured={name: gap.cause for name, gap in unmeasured.items()},
             estimated=counts["estimated"],
             tokens_per_chunk=round(counts["chunked_tokens"] / counts["chunks"], 2) if counts["chunks"] else None,
@@ -144,6 +160,21 @@ class Record:
             yield f"The budget ended the load after {load.duration_s:,.1f} s."
         if load.unfinished:
             yield f"{load.unfinished:,} calls were still in flight when the load was stopped, and were abandoned."
+        if load.cancelled:
+            yield f"{load.cancelled:,} calls were cancelled in mid-stream, as the scenario asks."
+        if counts["scaled"]:
+            yield self._scaling_note()
+        if resent := sum(report["resent"] for report in self.reports.values()):
+            yield (
+                f"The target closed {resent:,} kept-alive connections, unannounced, without reading the request. "
+                "Those were sent again on a new connection, and are not failures."
+            )
+        broken = sum(one.count for one in load.failures if one.cause in _MID_STREAM and one.status == 200)
+        if any(manner.ignore_eos for manner in plan.manners) and broken > max(counts["sent"] / 2, 1):
+            yield (
+                "Most streams failed, and each had ignore_eos, which some servers fail on once the model has ended. "
+                "To leave it out, set exact_length = false under [[calls]] in a scenario."
+            )
         if load.generator.unsent:
             yield f"{load.generator.unsent:,} calls could not be sent."
         if (work := load.work) and work.output_tokens < _NEARLY_AS_ASKED * (work.asked_output_tokens or 0):
@@ -152,8 +183,17 @@ class Record:
             yield f"{counts['estimated']:,} replies had no usage, so their tokens were estimated from their text."
         if counts["buffered"] > counts["paced"]:
             yield "Most streams arrived all at once, as through a buffering proxy, so they show no time between tokens."
-        if plan.rows and plan.rows[0].messages and counts["sent"] > len(plan.rows) and not plan.scenario.canary:
-            yield f"The {len(plan.rows):,} prompts were sent more than once, so a prefix cache may have answered."
+        file = plan.file
+        if file and file.own_text and file.checked_whole and counts["sent"] > file.calls and not plan.scenario.canary:
+            yield f"The {file.calls:,} prompts were sent more than once, so a prefix cache may have answered."
+
+    def _scaling_note(self) -> str:
+        counts, lines = self.totals.counts, [str(line) for line in sorted(self._scaled_lines)]
+        window = min(filter(None, (manner.context_window for manner in self._plan.manners)))
+        shown = ", ".join(lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES))
+        where = f" ({'lines' if len(lines) > 1 else 'line'} {shown} of the file)" if lines else ""
+        calls = f"{counts['scaled']:,} of {counts['sent']:,} calls"
+        return f"{calls} did not fit the window of {window:,} tokens, and were scaled down{where}."
 
 
 def _calm_and_busy(timeline: list[Moment]) -> tuple[list[dict[str, float]], list[dict[str, float]]]:

@@ -47,10 +47,12 @@ def _cut_by_the_budget(plan: Plan, sent: int, sending_s: float) -> str | None:
         return "before the search was over"
     if not plan.length_asked:
         return "too few to measure it" if sent < max(_LEAST_CALLS, 2 * (scenario.users or 0)) else None
-    calls = scenario.requests or (plan.replays_trace and len(plan.rows))
+    calls = scenario.requests or (plan.file and plan.replays_trace and plan.file.checked_whole and plan.file.calls)
     shares = {f"{calls:,} calls": sent / calls} if calls else {}
     shares |= {f"{scenario.duration_s:g} s": sending_s / scenario.duration_s} if scenario.duration_s else {}
-    return None if max(shares.values(), default=1) >= _NEARLY_ALL else f"of the {' or '.join(shares)} asked for"
+    if not shares:
+        return "before the trace was over"
+    return None if max(shares.values()) >= _NEARLY_ALL else f"of the {' or '.join(shares)} asked for"
 
 
 def _unanswered(totals: Totals, load: LoadResult, sending_s: float) -> Iterator[Gap]:

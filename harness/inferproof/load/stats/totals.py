@@ -34,6 +34,7 @@ class Totals:
         self._work: defaultdict[str, float] = defaultdict(float)
         self._warm_work: defaultdict[str, float] = defaultdict(float)  # the part of it within the warm-up
         self.unfinished_ms = Distribution()  # how long each abandoned call had waited
+        self.input_lengths, self.output_lengths = Distribution(), Distribution()  # in tokens
         self._warm: defaultdict[str, Distribution] = defaultdict(Distribution)
         self._measured: defaultdict[str, Distribution] = defaultdict(Distribution)
         self.stages: defaultdict[str, Distribution] = defaultdict(Distribution)
@@ -54,6 +55,8 @@ class Totals:
         counts["sent"] += 1
         counts["failed"] += outcome.cause is not None
         counts["unfinished"] += outcome.unfinished
+        counts["cancelled"] += outcome.cancelled
+        counts["scaled"] += outcome.scaled_line is not None
         counts["estimated"] += outcome.estimated
         counts["judged"] += outcome.judged
         self._add_work("tokens", outcome.output_tokens, *token_span(outcome))
@@ -70,6 +73,9 @@ class Totals:
         counts["empty"] += outcome.empty
         counts["done_input_tokens"] += outcome.input_tokens
         counts["done_output_tokens"] += outcome.output_tokens
+        self.input_lengths.add(outcome.input_tokens)
+        if outcome.cap:
+            self.output_lengths.add(outcome.output_tokens)
         counts["capped"] += outcome.cap > 0
         counts["caps"] += outcome.cap
         counts["chunked_tokens"] += outcome.output_tokens if outcome.chunks else 0
@@ -108,7 +114,7 @@ class Totals:
         counts = self.counts
         per_s = {name: self._per_s(name, window_s) for name in ("requests", "tokens", "good_requests", "good_tokens")}
         counted = ("requests", "errors", "rate_limited", "input_tokens", "cached_tokens", "output_tokens")
-        ended = counts["sent"] - counts["unfinished"]
+        ended = counts["sent"] - counts["unfinished"] - counts["cancelled"]
         goodput = Goodput(
             share=round(counts["good"] / max(ended, 1), 5),
             requests_per_s=per_s["good_requests"],
@@ -131,7 +137,7 @@ class Totals:
                 measured = max(measured, latencies["steady_itl_ms"].at([stated.percentile])[0])
             met = measured is not None and measured <= limit
             results.append(Objective(name=name, percentile=stated.percentile, limit=limit, measured=measured, met=met))
-        ended = self.counts["sent"] - self.counts["unfinished"]
+        ended = self.counts["sent"] - self.counts["unfinished"] - self.counts["cancelled"]
         share = self.counts["failed"] / ended if ended else None
         met = share is not None and share <= stated.error_rate
         results.append(

@@ -96,7 +96,7 @@ class Director:
 
     def _tell_locust(self, outcome: Outcome) -> None:
         """One call is one request, timed to its last byte. The master logs it, so that none is lost with a worker."""
-        if not outcome.unfinished:
+        if not (outcome.unfinished or outcome.cancelled):
             self._runner.environment.events.request.fire(
                 request_type="POST",
                 name=self._kind_names[outcome.kind],
@@ -109,6 +109,8 @@ class Director:
     def run(self) -> None:
         """Until the load has ended and every call is accounted for."""
         self._runner.stats.reset_all()  # Locust's rates would count the time of the set-up calls
+        if self._metrics:  # its counters, before the first call
+            self._metrics.scrape()
         scraper = self._metrics and gevent.spawn(self._scrape, self._metrics)
         try:
             if self._search:
@@ -118,6 +120,8 @@ class Director:
         finally:
             if scraper and self._metrics:
                 scraper.kill()
+                self._metrics.scrape()
+                self.record.engine_cache_share = self._metrics.cache_share
                 self._metrics.close()
 
     def _find_capacity(self, search: Search) -> None:

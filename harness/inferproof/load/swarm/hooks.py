@@ -12,6 +12,7 @@ from locust import User, events, task
 from locust.env import Environment
 from locust.runners import LocalRunner, MasterRunner, WorkerRunner
 
+from inferproof.api.routes import ROUTES
 from inferproof.load.flags import WORKLOAD_FLAGS
 from inferproof.load.handover import FOLDER_VARIABLE, Handover
 from inferproof.load.open_files import raise_file_limit
@@ -50,6 +51,7 @@ def _add_options(parser: Any) -> None:
         )
     parser.add_argument("--model", metavar="NAME", default="", help="needed where several are served")
     hidden = {"include_in_web_ui": False}
+    parser.add_argument("--route", choices=list(ROUTES), help="default: the first that is offered", **hidden)
     parser.add_argument("--out", metavar="DIR", default="reports/latest", help="where the report goes", **hidden)
     parser.add_argument("--seed", type=int, metavar="N", help="repeat an earlier run's choices", **hidden)
     parser.add_argument("--budget-tokens", type=int, metavar="N", help="hard limit on tokens in each run", **hidden)

@@ -102,15 +102,18 @@ class InteractiveHost:
     def prepare(self, options: argparse.Namespace) -> tuple[Plan, Target]:
         self._job, self.report, self._out = None, None, Path(options.out)
         flags = {flag.name: getattr(options, flag.name) for flag in WORKLOAD_FLAGS} | {"duration": options.run_time}
-        scenario = choose_scenario(flags)
+        routes = [options.route] if options.route else []
+        scenario = choose_scenario(flags | {"route": routes})
         users = max(options.num_users, 1)
         scenario = scenario.model_copy(update={"users": users} if scenario.users else {})
         target = amend_profile(find_target(options.host or ""), flags | {"model": options.model})
         budget = Budget(options.budget_tokens, options.budget_requests)
         prepare_folder(self._out)
-        with Job(target, budget=budget, seed=options.seed, progress=_Logged()) as job:
+        with Job(target, budget=budget, seed=options.seed, progress=_Logged(), routes=routes) as job:
             require_an_end(job, end_stated := states_an_end(flags, scenario))
             plan = make_plan(job, scenario, end_stated=end_stated, endless=True, users=users)
+        if plan.file and options.master:  # a worker may be on another machine
+            plan.file.carry()
         job.report.fail_on = options.fail_on
         announce(plan, job)
         self._job = job

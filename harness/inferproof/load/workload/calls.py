@@ -1,152 +1,145 @@
-"""The requests of a load: made-up prompts of a given length, the user's own, and conversations that go on."""
+"""Which call a worker sends next. The calls of a session go in order, each after the reply to the one before."""
 
+import heapq
+import itertools
+import math
 import random
-from collections import deque
-from dataclasses import dataclass
-from typing import Any
+import time
+import zlib
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import replace
 
-from inferproof.api.exchange import CHAT, COMPLETIONS, EMBEDDINGS, Request
-from inferproof.load.workload.plan import Manner, Plan
-from inferproof.load.workload.prompt_file import Row
-from inferproof.load.workload.scenario import Calls
-from inferproof.rules.cross_talk import new_canary
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.prompt import Json
+from inferproof.load.workload.composing import Call, Composer, Session
+from inferproof.load.workload.plan import Plan
+from inferproof.load.workload.prompt_file import PromptFile
+from inferproof.load.workload.row import Row
+from inferproof_base.errors import ConfigError
 
-Messages = list[dict[str, Any]]
-# One token each in the common tokenizers, and nothing that a content filter or a model could take for a request.
-_VOCABULARY = (
-    "time year water day house river road city field light paper table music garden window market winter summer "
-    "morning island forest bridge stone glass letter number school train ship horse bird tree wind rain snow sun "
-    "moon sea hill farm door floor wall room book map song game green blue white old new small large early open "
-    "near north"
-)
-_WORDS = _VOCABULARY.split()
-_FILLER_WORDS = 8192
-_WINDOW_MARGIN = 0.97
-
-
-@dataclass(frozen=True)
-class Call:
-    kind: int
-    request: Request
-    messages: Messages
-    tokens: int  # roughly what the prompt and its reply will hold
-    turns_left: int = 0
-
-
-def filler(words: int, rng: random.Random) -> str:
-    return " ".join(rng.choices(_WORDS, k=words))
-
-
-def framed(text: str, canary: bool) -> str:
-    """A prompt that starts as no other does, so that no prefix cache has it, and asks for its canary back."""
-    mark = new_canary()
-    if not canary:
-        return f"{mark[::-1].lower()} {text}\nWrite a long story."
-    return f'{mark} {text}\nSay "{mark}", then write a long story.'
-
-
-def build_request(calls: Calls, manner: Manner, extra_body: dict[str, Any], messages: Messages, cap: int) -> Request:
-    body: dict[str, Any] = {"model": manner.model}
-    if calls.route == "embeddings":
-        texts = [_text(message) for message in messages]
-        return Request.post(EMBEDDINGS, body | {"input": texts if len(texts) > 1 else texts[0]} | calls.extra_body)
-    if calls.route == "chat":
-        body |= {"messages": messages, manner.cap_field: cap}
-    else:
-        body |= {"prompt": "\n".join(map(_text, messages)), "max_tokens": cap}
-    if calls.stream:
-        body["stream"] = True
-        if manner.include_usage:
-            body["stream_options"] = {"include_usage": True}
-    if manner.ignore_eos:
-        body["ignore_eos"] = True
-    return Request.post(CHAT if calls.route == "chat" else COMPLETIONS, extra_body | body | calls.extra_body)
-
-
-def _text(message: dict[str, Any]) -> str:
-    content = message.get("content") or ""
-    if isinstance(content, list):
-        return "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
-    return str(content)
+MOST_IDLE_SESSIONS = 2_000  # whose history is kept for a later row of the file
+_MOST_HELD_ROWS = 2_000  # read ahead of their turn, to find a row that can go now
+_SMALL_FILE_TOKENS, _SMALL_FILE_CALLS = 1_000_000, 1_000
+_MADE_UP = Row()
 
 
 class CallSource:
-    """One worker's calls. A conversation that awaits its next turn goes before a new one."""
+    """A worker takes every row of its sessions, and its share of the other rows."""
 
-    def __init__(self, plan: Plan, extra_body: dict[str, Any], worker: int = 0, workers: int = 1) -> None:
-        self._plan, self._extra_body = plan, extra_body
+    def __init__(self, plan: Plan, extra_body: Json, worker: int = 0, workers: int = 1) -> None:
+        self._plan, self._mix = plan, plan.scenario.calls
         self._rng = random.Random(f"{plan.seed} {worker}")
-        self._words = self._rng.choices(_WORDS, k=_FILLER_WORDS)
-        self._weights = [calls.weight for calls in plan.scenario.calls]
-        self._next_row, self._row_step = worker, workers
-        self._waiting: deque[Call] = deque()
+        self._composer = Composer(plan, extra_body, self._rng)
+        self._weights = [calls.weight if kind < plan.drawn_kinds else 0 for kind, calls in enumerate(self._mix)]
+        self._waiting: list[tuple[float, int, Call]] = []
+        self._order = itertools.count()
+        self._busy: dict[object, Session] = {}
+        self._idle: OrderedDict[object, Session] = OrderedDict()
+        self._unsent = 0  # calls and rows that have been taken up, and not begun
+        self._rows = self._share(plan.file, worker, workers) if plan.file else itertools.repeat(_MADE_UP)
+        self._upcoming: Row | None = next(self._rows, None)
 
-    def next(self) -> Call:
-        if self._waiting:
-            return self._waiting.popleft()
-        [kind] = self._rng.choices(range(len(self._weights)), self._weights)
-        calls, row = self._plan.scenario.calls[kind], self._row()
-        if row.messages:
-            cap = row.max_tokens or calls.output_tokens.draw(self._rng)
-            return self._call(kind, self._marked(row.messages), len(str(row.messages)) // 4, cap, calls.turns - 1)
-        length, cap = self._lengths(kind, row)
-        if calls.route == "embeddings":
-            texts = [f"{new_canary()} {self._filler(kind, length)}" for _ in range(calls.inputs)]
-            return self._call(kind, [{"content": text} for text in texts], length, 0, 0)
-        text = self._prefix(kind) + framed(self._filler(kind, length), self._plan.scenario.canary is not False)
-        used = calls.shared_prefix_tokens + length
-        return self._call(kind, [{"role": "user", "content": text}], used, cap, calls.turns - 1)
+    def _share(self, file: PromptFile, worker: int, workers: int) -> Iterator[Row]:
+        small = file.calls <= _SMALL_FILE_CALLS and file.input_tokens <= _SMALL_FILE_TOKENS
+        kept = list(file.rows()) if small else None
 
-    def answered(self, call: Call, text: str) -> None:
-        """Queue the conversation's next turn, if it has one that fits the window."""
-        length, cap = self._lengths(call.kind, Row())
-        if call.turns_left and text and call.tokens + length + cap <= self._room(call.kind):
-            question = framed(self._filler(call.kind, length), self._plan.scenario.canary is not False)
-            messages = [*call.messages, {"role": "assistant", "content": text}, {"role": "user", "content": question}]
-            self._waiting.append(self._call(call.kind, messages, call.tokens + length, cap, call.turns_left - 1))
+        def in_rounds() -> Iterator[Row]:
+            for number in [0] if self._plan.replays_trace else itertools.count():
+                row = None
+                for row in kept or file.rows():
+                    yield replace(row, round=number) if number else row
+                if row is None:
+                    raise ConfigError(f"{file.path} was emptied during the load.")
 
-    def _call(self, kind: int, messages: Messages, prompt_tokens: int, cap: int, turns_left: int) -> Call:
-        request = build_request(
-            self._plan.scenario.calls[kind], self._plan.manners[kind], self._extra_body, messages, cap
+        for number, row in enumerate(itertools.islice(in_rounds(), self._plan.scenario.requests)):
+            place = number if row.session is None else zlib.crc32(row.session.encode(errors="replace")) + row.round
+            if place % workers == worker:
+                yield row
+
+    @property
+    def finished(self) -> bool:
+        """Every row that was to be sent has been."""
+        return self._upcoming is None and not self._unsent
+
+    def trace_times(self) -> Iterator[float]:
+        """When each row is due. A row that `due` has not taken by the next is passed over."""
+        while (row := self._upcoming) is not None:
+            yield row.at_s or 0.0
+            if self._upcoming is row:
+                self._upcoming = next(self._rows, None)
+
+    def due(self) -> Call | None:
+        """The call for the next row; None where that must wait for its session, and comes from `waiting`."""
+        if (row := self._upcoming) is None:
+            return None
+        self._upcoming, self._unsent = next(self._rows, None), self._unsent + 1
+        if row.session is None:
+            kind = self._kind_for(row)
+            turns = 0 if row.body else self._mix[kind].turns - 1
+            return self._composer.compose(kind, row, Session(kind, turns_left=turns) if turns else None)
+        key = row.round, row.session
+        if key in self._busy:
+            self._busy[key].rows.append(row)
+            return None
+        self._busy[key] = self._idle.pop(key) if key in self._idle else Session(self._kind_for(row), key)
+        call = self._turn(self._busy[key], row)
+        if call.ready_s <= time.monotonic():
+            return call
+        self.put_back(call)
+        return None
+
+    def next(self) -> Call | None:
+        """A call that can go now, if there is one. A session that awaits its next turn goes before a new one."""
+        call = self.waiting(time.monotonic()) if self._waiting else None
+        while call is None and self._upcoming is not None and not (self._plan.file and self._holds_enough):
+            call = self.due()
+        return call
+
+    @property
+    def _holds_enough(self) -> bool:
+        return self._unsent >= _MOST_HELD_ROWS + (self._plan.scenario.users or 0)
+
+    def waiting(self, by_s: float = math.inf) -> Call | None:
+        return heapq.heappop(self._waiting)[2] if self._waiting and self._waiting[0][0] <= by_s else None
+
+    def put_back(self, call: Call) -> None:
+        heapq.heappush(self._waiting, (call.ready_s, next(self._order), call))
+
+    def begun(self) -> None:
+        self._unsent -= 1
+
+    def answered(self, call: Call, exchange: Exchange | None, *, failed: bool) -> None:
+        """A failure ends a made-up session. A file's goes on, so that each of its rows is sent."""
+        if (session := call.session) is None:
+            return
+        choice = exchange.reply.choices[0] if exchange and exchange.reply.choices else None
+        session.reply, session.tool_calls = (choice.text, choice.tool_calls) if choice else ("", [])
+        session.interrupted = exchange is None or exchange.ending is not Ending.COMPLETE
+        session.answered_s = exchange.started_s + exchange.ended_s if exchange else time.monotonic()
+        if session.rows:
+            self.put_back(self._turn(session, session.rows.popleft()))
+        elif session.turns_left and not failed and (row := self._composer.next_row(session)):
+            session.turns_left, self._unsent = session.turns_left - 1, self._unsent + 1
+            self.put_back(self._turn(session, row))
+        elif self._busy.pop(session.key, None) and not call.row.last:
+            if not call.row.continues:
+                session.history, session.written = [], []
+            self._idle[session.key] = session
+            if len(self._idle) > MOST_IDLE_SESSIONS:
+                self._idle.popitem(last=False)
+
+    def _turn(self, session: Session, row: Row) -> Call:
+        ready_s = 0.0 if session.answered_s is None else session.answered_s + row.pause_s
+        return self._composer.compose(self._kind_for(row) if row.route else session.kind, row, session, ready_s)
+
+    def _kind_for(self, row: Row) -> int:
+        if row.route is None:
+            return self._rng.choices(range(len(self._mix)), self._weights)[0] if len(self._mix) > 1 else 0
+        for kind, calls in enumerate(self._mix):
+            if calls.route == row.route:
+                return kind
+        raise ConfigError(
+            f"The row on line {row.line} is for the {row.route} route, and none of the rows that were checked is.",
+            fix="Move one such row to the top of the file.",
         )
-        return Call(kind, request, messages, prompt_tokens + cap, turns_left)
-
-    def _row(self) -> Row:
-        rows, position = self._plan.rows, self._next_row
-        self._next_row += self._row_step
-        return rows[position % len(rows)] if rows else Row()
-
-    def _marked(self, messages: Messages) -> Messages:
-        last = messages[-1]
-        if not (self._plan.scenario.canary and isinstance(last.get("content"), str)):
-            return messages
-        mark = new_canary()
-        return [*messages[:-1], last | {"content": f"{mark} {last['content']}\nStart with {mark}."}]
-
-    def _room(self, kind: int) -> float:
-        return (self._plan.manners[kind].context_window or float("inf")) * _WINDOW_MARGIN
-
-    def _lengths(self, kind: int, row: Row) -> tuple[int, int]:
-        """Of the prompt and the reply, scaled down together where they would overflow the window."""
-        calls = self._plan.scenario.calls[kind]
-        length = row.prompt_tokens or calls.prompt_tokens.draw(self._rng)
-        cap = 0 if calls.route == "embeddings" else row.max_tokens or calls.output_tokens.draw(self._rng)
-        length = max(length, round(self._plan.manners[kind].frame_tokens))
-        scale = min(1.0, (self._room(kind) - calls.shared_prefix_tokens) / (length + cap))
-        return int(length * scale), max(1, int(cap * scale))
-
-    def _filler(self, kind: int, tokens: int) -> str:
-        manner = self._plan.manners[kind]
-        words = max(0, round((tokens - manner.frame_tokens) / manner.tokens_per_word))
-        start = self._rng.randrange(_FILLER_WORDS)
-        if start + words > len(self._words):
-            self._words *= (start + words) // len(self._words) + 1
-        return " ".join(self._words[start : start + words])
-
-    def _prefix(self, kind: int) -> str:
-        calls = self._plan.scenario.calls[kind]
-        words = round(calls.shared_prefix_tokens / self._plan.manners[kind].tokens_per_word)
-        if not words:
-            return ""
-        shared = random.Random(f"{self._plan.seed} prefix {kind} {self._rng.randrange(calls.prefixes)}")
-        return filler(words, shared) + "\n"

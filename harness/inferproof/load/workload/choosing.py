@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from inferproof.bundled_files import bundled
-from inferproof.load.workload.scenario import Duration, Rate, Scenario, Seconds, Tokens, Users
+from inferproof.load.workload.scenario import EMBEDDINGS, Duration, Rate, Scenario, Seconds, Tokens, Users
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof_base.errors import ConfigError
@@ -18,7 +18,7 @@ DEFAULT_SCENARIO = "chat"
 _PREFIX = "load-"
 _ORIGIN = "The command line"
 _KEYS = {"duration": "duration_s", "warmup": "warmup_s", "think": "think_s"} | {
-    name: name for name in ("users", "rate", "arrivals", "requests", "prompts", "prompts_in_report")
+    name: name for name in ("users", "rate", "arrivals", "requests", "prompts", "prompts_format", "prompts_in_report")
 }
 _TYPES: dict[str, Any] = {
     "users": Users,
@@ -66,6 +66,17 @@ def choose_scenario(flags: Mapping[str, Any]) -> Scenario:
     for name, key in (("prompt_tokens", "prompt_tokens"), ("max_tokens", "output_tokens")):
         if name in given:
             table["calls"] = [calls | {key: given[name]} for calls in table.get("calls", [{}])]
+    if routes := given.get("route"):
+        if len(routes) > 1:
+            raise ConfigError(
+                "A load takes one --route.", fix="For several, give each its own [[calls]] in a scenario."
+            )
+        kinds = table.get("calls", [{}])
+        table["calls"] = [
+            calls if calls.get("route") == EMBEDDINGS else calls | {"route": routes[0]} for calls in kinds
+        ]
+    if "prompts_format" in given and not table.get("prompts"):
+        raise ConfigError("--prompts-format needs a file.", fix="Give --prompts too.")
     if _is_shipped(given) and "requests" in given and "duration" not in given and not _has_a_shape(table):
         table.pop("duration_s", None)
     if "arrivals" in given and not (table.get("rate") or "capacity" in table):

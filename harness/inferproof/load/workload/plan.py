@@ -1,34 +1,47 @@
 """A scenario with all that the workers need to know about the target. It crosses the network, and holds no secret."""
 
+import math
+
 from pydantic import BaseModel
 
 from inferproof.load.outcome import Outcome
 from inferproof.load.workload.arrivals import mean_rate
-from inferproof.load.workload.prompt_file import Row
-from inferproof.load.workload.scenario import Calls, Scenario
+from inferproof.load.workload.prompt_file import PromptFile
+from inferproof.load.workload.scenario import EMBEDDINGS, Scenario
 from inferproof.wire.budget import Excess
 
 
 class Manner(BaseModel):
-    """How the target takes one kind of call, as the set-up calls found."""
+    """How the target takes one kind of call: its capabilities on that route, and what the set-up calls found."""
 
+    route: str
     model: str
-    cap_field: str = "max_tokens"
-    include_usage: bool = True
+    cap_field: str | None = None
+    least_cap: int = 1
+    key_header: str | None = None
+    extra_fields: list[str] = []  # those of the profile's extra_body that the route takes
+    streams_usage: bool = True
     ignore_eos: bool = False
+    fails_on_ignore_eos: bool = False  # as opposed to refusing it
+    takes_tools: bool = False
     states_finish: bool = False
     states_usage: bool = False
     context_window: int | None = None
     frame_tokens: float = 45  # a prompt without filler: the template, the canary and the instruction
+    bare_tokens: float = 15  # the same without the canary
+    template_tokens: int = 0  # at the start of every prompt, and found in the cache
+    tool_tokens: int = 0
     tokens_per_word: float = 1.0
     ttft_s: float = 0.0
     itl_s: float = 0.0
+    prefill_s: float | None = None  # for each token of a prompt
 
 
 class Plan(BaseModel):
     scenario: Scenario
     manners: list[Manner]  # one for each of the scenario's calls
-    rows: list[Row] = []
+    file: PromptFile | None = None
+    added_kinds: int = 0  # at the end of the scenario's calls, for the routes that the file's rows name
     base_url: str
     seed: int
     max_requests: int | None = None  # what the budget leaves
@@ -44,8 +57,16 @@ class Plan(BaseModel):
     @property
     def replays_trace(self) -> bool:
         scenario = self.scenario
-        timed = bool(self.rows) and self.rows[0].at_s is not None
+        timed = self.file is not None and self.file.first_s is not None
         return timed and not (scenario.users or scenario.rate or scenario.capacity)
+
+    @property
+    def drawn_kinds(self) -> int:
+        return len(self.manners) - self.added_kinds
+
+    @property
+    def shares_prefixes(self) -> bool:
+        return self.file is not None or any(calls.shares_prefixes for calls in self.scenario.calls)
 
     @property
     def asked_rate(self) -> float | None:
@@ -55,7 +76,7 @@ class Plan(BaseModel):
     @property
     def kind_names(self) -> list[str]:
         names = [
-            calls.name or f"{calls.route} {manner.model}"
+            calls.name or f"{manner.route} {manner.model}"
             for calls, manner in zip(self.scenario.calls, self.manners, strict=True)
         ]
         return [name if names.count(name) == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
@@ -73,12 +94,15 @@ class Plan(BaseModel):
     def call_tokens(self) -> tuple[float, float]:
         """A typical call's input and output."""
         mix = self.scenario.calls
-        output = self._weighted([0 if calls.route == "embeddings" else calls.output_tokens.typical for calls in mix])
-        if not self.rows:
-            return self._weighted([_input_tokens(calls) for calls in mix]), output
-        rows = self.rows[:: len(self.rows) // 1000 + 1]
-        inputs = sum(row.prompt_tokens or len(str(row.messages)) / 4 for row in rows)
-        return inputs / len(rows), sum(row.max_tokens or output for row in rows) / len(rows)
+        output = self._weighted([0 if calls.route == EMBEDDINGS else calls.output_tokens.typical for calls in mix])
+        if file := self.file:
+            outputs = file.output_tokens + output * (file.calls - file.capped_calls)
+            return file.input_tokens / file.calls, outputs / file.calls
+        inputs = [
+            min(calls.typical_input + manner.tool_tokens, (calls.turns > 1 and manner.context_window) or math.inf)
+            for calls, manner in zip(mix, self.manners, strict=True)
+        ]
+        return self._weighted(inputs), output
 
     @property
     def most_in_flight(self) -> float:
@@ -102,8 +126,3 @@ class Plan(BaseModel):
     def _weighted(self, values: list[float]) -> float:
         weights = [calls.weight for calls in self.scenario.calls]
         return sum(weight * value for weight, value in zip(weights, values, strict=True)) / sum(weights)
-
-
-def _input_tokens(calls: Calls) -> float:
-    history = (calls.prompt_tokens.typical + calls.output_tokens.typical) * (calls.turns - 1) / 2
-    return (calls.shared_prefix_tokens + calls.prompt_tokens.typical + history) * calls.inputs

@@ -1,16 +1,20 @@
 """Making the plan: the scenario's defaults, the target's manner, the budget, and what the load will spend."""
 
+import itertools
+import random
 import time
 from pathlib import Path
 
-from inferproof.api.exchange import Exchange
+from inferproof.api.exchange import Ending, Exchange
 from inferproof.job import Job
 from inferproof.load.outcome import Outcome, outcome_of
 from inferproof.load.stats.cost import token_cost
+from inferproof.load.workload.composing import Composer
 from inferproof.load.workload.plan import Manner, Plan
 from inferproof.load.workload.probing import probe
-from inferproof.load.workload.prompt_file import Row, read_rows
-from inferproof.load.workload.scenario import Calls, Scenario
+from inferproof.load.workload.prompt_file import PromptFile, check_file
+from inferproof.load.workload.scenario import EMBEDDINGS, Calls, Scenario
+from inferproof.results.load import Work
 from inferproof.target import Target
 from inferproof.wire.budget import BudgetSpent
 from inferproof_base.errors import ConfigError
@@ -18,6 +22,7 @@ from inferproof_base.errors import ConfigError
 DEFAULT_USERS = 8
 DEFAULT_DURATION_S = 30.0
 _STEPS_IN_A_DURATION = 10
+_ROWS_SPELT_AHEAD = 200
 
 
 def require_an_end(job: Job, stated: bool) -> None:
@@ -42,27 +47,33 @@ def make_plan(
     `end_stated`: the user gave a duration or a count.
     `endless` and `users` apply where the scenario gives no end, and no shape.
     """
-    rows = read_rows(Path(scenario.prompts).expanduser()) if scenario.prompts else []
-    made_up = not rows or any(row.messages is None for row in rows)
+    file = None
+    if scenario.prompts:
+        job.progress.status(f"Reading {scenario.prompts}")
+        file = check_file(Path(scenario.prompts).expanduser(), scenario.prompts_format, scenario.block_tokens)
+    made_up = file is None or file.made_up
     setup: list[Exchange] = []
     job.client.listeners.append(setup.append)
     try:
-        _ = job.preflight
-        manners = [probe(job, calls, made_up_prompts=made_up) for calls in scenario.calls]
+        mix, added = _kinds(scenario.calls, job.capabilities().route.name, file)
+        scenario = scenario.model_copy(update={"calls": mix + added})
+        manners = [probe(job, calls, file) for calls in scenario.calls]
     finally:
         job.client.listeners.pop()
     budget = job.budget
     plan = Plan(
-        scenario=_with_defaults(scenario, rows, endless, users),
+        scenario=_with_defaults(scenario, file, endless, users),
         manners=manners,
-        rows=rows,
+        file=file,
+        added_kinds=len(added),
         base_url=job.target.base_url,
         seed=job.seed,
         timeout_s=job.target.profile.timeout_s,
-        setup=[_setup_outcome(job, exchange) for exchange in setup if exchange.request.method == "POST"],
+        setup=[_setup_outcome(job, exchange) for exchange in setup if _was_a_call(exchange)],
         # A server that ignored a cap may well write more the next time.
         excess=budget.excess._replace(uncapped_reply=2 * budget.excess.uncapped_reply),
-        replies_asked=made_up or all(manner.ignore_eos for manner in manners),
+        replies_asked=(made_up and any(calls.exact_length for calls in scenario.calls))
+        or all(manner.ignore_eos for manner in manners),
     )
     plan.length_asked = bool(scenario.duration_s or scenario.requests or plan.replays_trace)
     # Loopback may be a gateway to a paid service, so only an end that the user chose lifts the default budget.
@@ -73,7 +84,39 @@ def make_plan(
         raise BudgetSpent("The budget leaves no call for the load; raise --budget-requests.")
     for calls, manner in zip(scenario.calls, manners, strict=True) if made_up else ():
         plan.notes += [note for note in _length_notes(calls, manner) if note not in plan.notes]
+    if file:
+        plan.notes += file.notes({manner.model for manner in manners}, scenario.calls[0].output_tokens.typical)
+        _spell_first_rows(plan, file)
     return plan
+
+
+def _kinds(mix: list[Calls], default_route: str, file: PromptFile | None) -> tuple[list[Calls], list[Calls]]:
+    """The scenario's kinds of call, each with its route, and one more for each other route that the file names."""
+    mix = [calls.model_copy(update={"route": calls.route or default_route}) for calls in mix]
+    if file is None:
+        return mix, []
+    if None not in file.routes:
+        mix = [calls for calls in mix if calls.route in file.routes] or mix[:1]
+    named = [route for route in file.routes if route and route not in (calls.route for calls in mix)]
+    added = [
+        mix[0].model_copy(update={"route": route, "name": None, "model": None if route == EMBEDDINGS else mix[0].model})
+        for route in named
+    ]
+    return (mix, added) if None in file.routes or mix[0].route in file.routes else (added, [])
+
+
+def _spell_first_rows(plan: Plan, file: PromptFile) -> None:
+    """So that a file which the route cannot express is refused before the load begins."""
+    composer = Composer(plan, {}, random.Random(0))
+    for row in itertools.islice(file.rows(), _ROWS_SPELT_AHEAD):
+        for kind in range(plan.drawn_kinds) if row.messages else ():
+            composer.compose(kind, row, None)
+
+
+def _was_a_call(exchange: Exchange) -> bool:
+    """One that met a kept-alive connection as it closed was sent again."""
+    unread = exchange.ending is Ending.BROKEN and exchange.status is None and exchange.connected_s is None
+    return exchange.request.method == "POST" and not unread
 
 
 def _setup_outcome(job: Job, exchange: Exchange) -> Outcome:
@@ -84,46 +127,53 @@ def _setup_outcome(job: Job, exchange: Exchange) -> Outcome:
     return outcome._replace(example=job.target.redactor.text(outcome.example))
 
 
-def _with_defaults(scenario: Scenario, rows: list[Row], endless: bool, users: int) -> Scenario:
+def _with_defaults(scenario: Scenario, file: PromptFile | None, endless: bool, users: int) -> Scenario:
     changes: dict[str, object] = {}
     if search := scenario.capacity:
         if scenario.duration_s and "step_s" not in search.model_fields_set:
             steps = len(search.sweep) or _STEPS_IN_A_DURATION
             changes["capacity"] = search.model_copy(update={"step_s": scenario.duration_s / steps})
-    elif scenario.users or scenario.rate or not rows or rows[0].at_s is None:
+    elif scenario.users or scenario.rate or file is None or file.first_s is None:
         if not (scenario.users or scenario.rate):
             changes["users"] = users
         shaped = scenario.spike or scenario.ramp_from is not None
         if not scenario.duration_s and (shaped or not (scenario.requests or endless)):
             changes["duration_s"] = DEFAULT_DURATION_S
+            if file and file.has_sessions and file.checked_whole and not shaped:
+                changes["requests"] = file.calls
     return scenario.model_copy(update=changes)
 
 
 def _length_notes(calls: Calls, manner: Manner) -> list[str]:
     notes, window = [], manner.context_window
-    output = 0 if calls.route == "embeddings" else calls.output_tokens.largest
-    if window and calls.shared_prefix_tokens > 0.75 * window:
+    output = 0 if calls.route == EMBEDDINGS else calls.output_tokens.largest
+    if window and (shared := calls.shared_prefix_tokens + manner.tool_tokens) > 0.75 * window:
         raise ConfigError(
-            f"A shared prefix of {calls.shared_prefix_tokens:,} tokens leaves no room in a window of {window:,}.",
-            fix="Lower shared_prefix_tokens in the scenario.",
+            f"A shared prefix of {shared:,} tokens leaves no room in a window of {window:,}.",
+            fix="Lower shared_prefix_tokens or tools in the scenario.",
         )
-    if window and calls.shared_prefix_tokens + calls.prompt_tokens.largest + output > window:
-        notes.append(f"Calls too long for {manner.model}'s window of {window:,} tokens were scaled down to fit it.")
+    if calls.tools and not manner.takes_tools:
+        notes.append(f"The {manner.route} route takes no tools here, so they and their results were sent as text.")
+    if output and calls.output_tokens.typical < manner.least_cap:
+        notes.append(f"max_tokens was raised to {manner.least_cap}, the least that the target takes.")
     if calls.prompt_tokens.typical < manner.frame_tokens:
         notes.append(f"Prompts had at least {manner.frame_tokens:.0f} tokens: the template, canary and instruction.")
     if output and calls.exact_length and not manner.ignore_eos:
-        notes.append("The target refuses ignore_eos, so replies may be shorter than asked for.")
+        how = "fails calls that have" if manner.fails_on_ignore_eos else "refuses"
+        notes.append(f"The target {how} ignore_eos, so it was left out, and replies may be shorter than asked for.")
     return notes
 
 
-def describe(plan: Plan) -> str:
-    scenario, (inputs, outputs) = plan.scenario, plan.call_tokens
+def describe(plan: Plan, done: Work | None = None) -> str:
+    """With the lengths that were sent and received, once there are any."""
+    scenario, (inputs, outputs) = plan.scenario, (done.input_tokens, done.output_tokens) if done else plan.call_tokens
     if search := scenario.capacity:
         over = "users" if search.of == "users" else "arrivals a second"
         shape = f"A sweep over {', '.join(f'{step:g}' for step in search.sweep)} {over}" if search.sweep else ""
         shape = f"{shape or f'A capacity search over {over}'}, in steps of {search.step_s:.3g} s"
-    elif plan.replays_trace:
-        shape = f"A trace of {len(plan.rows):,} calls over {plan.rows[-1].at_s:,.1f} s"
+    elif plan.file and plan.replays_trace:
+        more = "" if plan.file.checked_whole else "more than "
+        shape = f"A trace of {more}{plan.file.calls:,} calls over {more}{plan.file.span_s:,.1f} s"
     elif scenario.rate:
         shape = f"{scenario.rate:g} {'Poisson ' if scenario.arrivals == 'poisson' else ''}arrivals a second"
         shape += f" with a spike to {scenario.rate * scenario.spike.times:g}" if scenario.spike else ""
@@ -151,7 +201,10 @@ def expected_spend(plan: Plan, target: Target) -> str:
     """At the target's pace when idle. Users send fewer calls as it slows down."""
     scenario, (inputs, outputs) = plan.scenario, plan.call_tokens
     rate = plan.asked_rate or (scenario.users or 0) / (plan.call_s + scenario.think_s)
-    wanted = len(plan.rows) if plan.replays_trace else rate * (scenario.duration_s or 0) or None
+    wanted = rate * (scenario.duration_s or 0) or None
+    if (file := plan.file) and plan.replays_trace and (file.checked_whole or scenario.duration_s):
+        wanted = file.calls * (scenario.duration_s or 0) / file.span_s if file.span_s else 0
+        wanted = min(wanted or file.calls, file.calls) if file.checked_whole else wanted
     if (search := scenario.capacity) and search.sweep:
         wanted = sum(search.sweep) * search.step_s / (plan.call_s + scenario.think_s if search.of == "users" else 1)
     allowed = [plan.max_requests, plan.max_tokens and plan.max_tokens / (inputs + outputs)]

@@ -1,74 +1,73 @@
-"""The set-up calls: what the target takes, how it counts tokens, and how fast it is when idle."""
+"""The set-up calls: how the target counts a load's prompts, how fast it is when idle, and which extras it takes."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature, Tool, Turn, user
+from inferproof.api.routes import ROUTES
 from inferproof.job import Job
-from inferproof.load.workload.calls import build_request, filler, framed
+from inferproof.load.workload import agent
+from inferproof.load.workload.filler import INSTRUCTION, Filler, framed
 from inferproof.load.workload.plan import Manner
-from inferproof.load.workload.scenario import Calls
+from inferproof.load.workload.prompt_file import PromptFile
+from inferproof.load.workload.scenario import EMBEDDINGS, Calls
+from inferproof.load.workload.spelling import Speller
 from inferproof.rules.cross_talk import new_canary
-from inferproof.wire.retries import send_with_retries
 from inferproof.wire.window import listed_window
 from inferproof_base.errors import ConfigError, UnreachableError
 
 _CAP, _CAP_WHEN_COUNTING = 16, 4
-_WORDS = 100
-_REFUSALS = (400, 422, 501)
+_WORDS, _MOST_WORDS = 100, 2000
+_TOKENS_LEFT_PER_WORD = 100  # so that timing a long prompt takes little of a small budget
+_CANARY_NOISE = 10  # tokens
+_LEAST_PREFILL_S, _LEAST_PREFILL_SHARE = 0.002, 0.2  # of the time to the first token; less could be noise
 
 
-def probe(job: Job, calls: Calls, *, made_up_prompts: bool) -> Manner:
+def probe(job: Job, calls: Calls, file: PromptFile | None) -> Manner:
     job.progress.status("Trying the load's calls on the idle target")
-    for manner in _manners(job, calls, made_up_prompts):
-        bare = _send(job, calls, manner, 0)
-        if bare.status not in _REFUSALS and not (bare.accepted and _complains_of_a_field(bare)):
-            break
-    if bare.refused or bare.status == 501:
-        raise UnreachableError(
-            f"The target refuses the load's {calls.route} calls for the model {manner.model!r}.",
-            got=bare.summary(),
-            fix="Check the model, or change route or stream under [[calls]] in the scenario.",
-        )
-    reply, times = bare.reply, bare.reply.token_times_s
-    manner.states_finish, manner.states_usage = reply.finish_reason is not None, reply.usage is not None
-    if bare.ok:
-        tokens = (reply.usage and reply.usage.completion) or len(times) or _CAP
-        if len(times) > 1:
-            manner.ttft_s, manner.itl_s = times[0], (times[-1] - times[0]) / max(tokens - 1, 1)
-        elif bare.request.generates:
-            manner.itl_s = bare.ended_s / tokens
-        else:
-            manner.ttft_s = bare.ended_s
-    if made_up_prompts and (frame := _prompt_tokens(bare)):
-        manner.frame_tokens = frame
-        if (filled := _prompt_tokens(_send(job, calls, manner, _WORDS))) > frame:
-            # The canary's own count varies by a few tokens, which must not scale up with a long prompt.
-            ratio = (filled - frame) / _WORDS
-            manner.tokens_per_word = 1.0 if abs(ratio - 1) < 0.1 else min(max(ratio, 0.25), 10)
-    return manner
-
-
-def _manners(job: Job, calls: Calls, made_up_prompts: bool) -> Iterator[Manner]:
-    """The most that a server may take first, then with less."""
-    preflight, profile = job.preflight, job.target.profile
-    model = calls.model or (_embedding_model(job) if calls.route == "embeddings" else job.target.model)
-    stated = profile.context_window if model == job.target.model else None
-    manner = Manner(
-        model=model, cap_field=preflight.cap_field, context_window=stated or listed_window(preflight, model)
-    )
-    if calls.route == "embeddings":
-        yield manner.model_copy(update={"frame_tokens": 10})
-        return
+    made_up = file is None or file.made_up
+    prober = _Prober(job, calls, _stated(job, calls, file))
     # The user's own prompts end where the model ends them, unless the scenario says otherwise.
-    exact = calls.exact_length and (made_up_prompts or "exact_length" in calls.model_fields_set)
-    for include_usage in (True, False) if calls.stream else (False,):
-        for ignore_eos in (True, False) if exact else (False,):
-            yield manner.model_copy(update={"include_usage": include_usage, "ignore_eos": ignore_eos})
+    bare = prober.first_call(calls.exact_length and (made_up or "exact_length" in calls.model_fields_set))
+    prober.time(bare)
+    typical = file.input_tokens / file.calls if file else calls.typical_input
+    words = min(typical, (prober.manner.context_window or typical) / 4, job.budget.tokens_left / _TOKENS_LEFT_PER_WORD)
+    prober.count(bare, round(min(max(words, _WORDS), _MOST_WORDS)) if file or calls.shares_prefixes else _WORDS)
+    if file and file.has_blocks:
+        prober.manner.bare_tokens = _prompt_tokens(prober.send([user(INSTRUCTION)])) or prober.manner.bare_tokens
+    if calls.tools and made_up:
+        prober.try_tools()
+    return prober.manner
 
 
-def _embedding_model(job: Job) -> str:
-    if model := job.target.profile.embedding_model or next(iter(job.preflight.embedding_models), None):
+def _stated(job: Job, calls: Calls, file: PromptFile | None) -> Manner:
+    """What is known before the load's own calls are tried."""
+    embeds = calls.route == EMBEDDINGS
+    model = calls.model or (_embedding_model(job, file) if embeds else job.target.model)
+    stated = job.target.profile.context_window if model == job.target.model else None
+    window = stated or listed_window(job.preflight, model)
+    if embeds:
+        return Manner(route=EMBEDDINGS, model=model, context_window=window, frame_tokens=10)
+    capabilities = job.capabilities(ROUTES[calls.route] if calls.route else None)
+    baseline = capabilities.baseline
+    if baseline.refused or baseline.status == 501:
+        raise _refused(capabilities.route.name, model, baseline)
+    return Manner(
+        route=capabilities.route.name,
+        model=model,
+        context_window=window,
+        cap_field=capabilities.cap_field,
+        least_cap=capabilities.least_cap,
+        key_header=baseline.request.key_header,
+        extra_fields=list(capabilities.extra_body),
+        streams_usage=(calls.stream or file is not None) and capabilities.streams_usage,
+    )
+
+
+def _embedding_model(job: Job, file: PromptFile | None) -> str:
+    known = [job.target.profile.embedding_model, *job.preflight.embedding_models, file and file.embedding_model]
+    if model := next(filter(None, known), None):
         return model
     raise ConfigError(
         "The scenario sends embeddings, and the target lists no embedding model.",
@@ -76,17 +75,80 @@ def _embedding_model(job: Job) -> str:
     )
 
 
-def _send(job: Job, calls: Calls, manner: Manner, words: int) -> Exchange:
-    text = filler(words, random.Random(job.seed))
-    prompt = f"{new_canary()} {text}" if calls.route == "embeddings" else framed(text, canary=True)
-    cap = min(_CAP_WHEN_COUNTING if words else _CAP, calls.output_tokens.largest)
-    request = build_request(calls, manner, job.target.profile.extra_body, [{"role": "user", "content": prompt}], cap)
-    return send_with_retries(lambda: job.client.send(request), job.progress)
+def _refused(route: str, model: str, exchange: Exchange) -> UnreachableError:
+    return UnreachableError(
+        f"The target refuses the load's {route} calls for the model {model!r}.",
+        got=exchange.summary(),
+        fix="Check the model and --route, or change route or stream under [[calls]] in the scenario.",
+    )
 
 
-def _complains_of_a_field(exchange: Exchange) -> bool:
-    words = exchange.reply.error.words if exchange.reply.error else ""
-    return "ignore_eos" in words or "stream_options" in words
+class _Prober:
+    def __init__(self, job: Job, calls: Calls, manner: Manner) -> None:
+        self._job, self._calls, self.manner = job, calls, manner
+        self._rng = random.Random(job.seed)
+
+    def send(self, turns: Sequence[Turn], cap: int = _CAP_WHEN_COUNTING, tools: Sequence[Tool] = ()) -> Exchange:
+        speller = Speller(self._calls, self.manner, self._job.target.profile.extra_body)
+        return self._job.send_with_retries(speller.request(turns, min(cap, self._calls.output_tokens.largest), tools))
+
+    def _prompt(self, words: int = 0) -> list[Turn]:
+        text = Filler(self._job.seed).words(words, self._rng)
+        return [user(f"{new_canary()} {text}" if self.manner.route == EMBEDDINGS else framed(text, canary=True))]
+
+    def first_call(self, exact_length: bool) -> Exchange:
+        manner = self.manner
+        manner.ignore_eos = exact_length and manner.route != EMBEDDINGS
+        bare = self.send(self._prompt(), _CAP)
+        if manner.ignore_eos and not (bare.ok or bare.refused):  # once could be chance
+            bare = self.send(self._prompt(), _CAP)
+        if manner.ignore_eos and not bare.ok:
+            manner.ignore_eos = False
+            failure, bare = bare, self.send(self._prompt(), _CAP)
+            manner.ignore_eos = not (bare.ok or failure.refused)
+            manner.fails_on_ignore_eos = bare.ok and not failure.refused
+        if bare.refused or bare.status == 501:
+            raise _refused(manner.route, manner.model, bare)
+        return bare
+
+    def time(self, bare: Exchange) -> None:
+        manner, reply, times = self.manner, bare.reply, bare.reply.token_times_s
+        manner.states_finish, manner.states_usage = reply.finish_reason is not None, reply.usage is not None
+        if not bare.ok:
+            return
+        tokens = (reply.usage and reply.usage.completion) or len(times) or _CAP
+        if len(times) > 1:
+            manner.ttft_s, manner.itl_s = times[0], (times[-1] - times[0]) / max(tokens - 1, 1)
+        elif bare.request.generates:
+            manner.itl_s = bare.ended_s / tokens
+        else:
+            manner.ttft_s = bare.ended_s
+
+    def count(self, bare: Exchange, words: int) -> None:
+        """A longer prompt shows how many tokens a word makes, and how long each takes to prefill."""
+        manner = self.manner
+        if not (frame := _prompt_tokens(bare)):
+            return
+        manner.frame_tokens, filled = frame, self.send(self._prompt(words))
+        if (more := _prompt_tokens(filled) - frame) <= 0 or not filled.reply.usage:
+            return
+        # The canary's own count varies by a few tokens, which must not scale up with a long prompt.
+        manner.tokens_per_word = 1.0 if abs(more - words) < _CANARY_NOISE else min(max(more / words, 0.25), 10)
+        manner.template_tokens = min(max(filled.reply.usage.cached or 0, 0), frame)
+        if bare.reply.token_times_s and filled.reply.token_times_s and words > _WORDS:
+            short_s, long_s = bare.reply.token_times_s[0], filled.reply.token_times_s[0]
+            if long_s - short_s > max(_LEAST_PREFILL_S, _LEAST_PREFILL_SHARE * short_s):
+                manner.prefill_s = (long_s - short_s) / more
+
+    def try_tools(self) -> None:
+        manner, tools = self.manner, agent.made_up_tools(self._calls.tools)
+        manner.tool_tokens = agent.TOKENS_PER_TOOL * len(tools)
+        if Feature.TOOLS in ROUTES[manner.route].features:
+            loop = agent.tool_turns("", [agent.made_up_call(tools, self._rng)], "Done.")
+            exchange = self.send([*self._prompt(), *loop], tools=tools)
+            manner.takes_tools = exchange.ok
+            if tokens := _prompt_tokens(exchange):
+                manner.tool_tokens = max(round(tokens - manner.frame_tokens), 0)
 
 
 def _prompt_tokens(exchange: Exchange) -> int:

@@ -1,211 +1,234 @@
-"""The user's own prompts or timed trace: JSON Lines, a JSON array, CSV, or one prompt a line."""
+"""The user's own prompts or trace. It is checked before the load, and read again as the load goes."""
 
-import csv
+import base64
+import codecs
+import heapq
+import io
 import itertools
-import json
 import math
-import re
-from collections.abc import Iterator
-from datetime import UTC, datetime
+import zlib
+from collections import Counter, OrderedDict
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
-from inferproof.load.workload.scenario import LONGEST_S, MOST_TOKENS
+from inferproof.api.exchange import CAP_FIELDS
+from inferproof.api.values import as_int, as_str
+from inferproof.load.workload.formats import PROMPT_COLUMNS, READERS, Ambiguous, format_of
+from inferproof.load.workload.records import Record, read_cells
+from inferproof.load.workload.row import Row
+from inferproof.load.workload.scenario import EMBEDDINGS
 from inferproof_base.errors import ConfigError
-from inferproof_base.files import read_text
+from inferproof_base.files import suggest
 
-MAX_FILE_BYTES = 64 << 20
-MAX_ROWS = 200_000
-_TITLE_LINES = 10
-_SPELLINGS = {  # the best spelling first, as `_plain` writes it
-    "messages": ("messages",),
-    "prompt": ("prompt", "prompts", "text", "input", "question", "textinput", "instruction"),
-    "prompt_tokens": ("prompttokens", "inputtokens", "inputlength", "contexttokens", "requesttokens"),
-    "max_tokens": (
-        *("maxtokens", "maxcompletiontokens", "outputtokens", "completiontokens"),
-        *("outputlength", "generatedtokens", "responsetokens"),
-    ),
-    "at_s": ("ats",),
-    "at_ms": ("atms",),
-    "timestamp": ("timestamp",),
-}
-_CONTENT = {spelling for name in ("messages", "prompt", "prompt_tokens") for spelling in _SPELLINGS[name]}
-_SUM_LABELS = ("total", "totals", "grandtotal", "subtotal")
-_NEEDS = "Give each row a prompt, messages or prompt_tokens; max_tokens and at_s are optional."
+CHECKED_ROWS = 200_000  # a longer file would hold up the start; a bad row after these ends the load
+MAX_CARRIED_BYTES = 64 << 20
+_TELLING_RECORDS = 100
+_MOST_UNUSED = 20
+_MOST_CHAINS = 20_000  # the latest rows, which a later one may name as its parent
 
 
-class Row(BaseModel):
-    messages: list[dict[str, Any]] | None = None
-    prompt_tokens: int | None = None  # without messages: a prompt of this length is made up
-    max_tokens: int | None = None
-    at_s: float | None = None
+class PromptFile(BaseModel):
+    """Where the file is, and what its first `CHECKED_ROWS` rows hold."""
 
+    path: Path
+    format: str
+    block_tokens: int | None = None
+    carried: str | None = None  # the file itself, for a worker that cannot open it
 
-def read_rows(path: Path) -> list[Row]:
-    """A trace comes back in order of time, starting at 0."""
-    rows: list[Row] = []
-    for line, record in _records(path, read_text(path, MAX_FILE_BYTES)):
-        if len(rows) == MAX_ROWS:
-            raise ConfigError(f"{path} has more than the limit of {MAX_ROWS:,} rows.", fix="Use a part of it.")
+    calls: int = 0
+    checked_whole: bool = True
+    first_s: float | None = None  # None without times
+    span_s: float = 0.0
+    disorder_s: float = 0.0  # the most that a row's time lies before that of a row above it
+    input_tokens: float = 0.0  # in all; estimated for text
+    capped_calls: int = 0
+    output_tokens: int = 0  # of the calls that have a cap
+    made_up: bool = False
+    own_text: bool = False
+    has_blocks: bool = False
+    has_sessions: bool = False
+    routes: list[str | None] = []  # that the rows name; None stands for those that name none
+    models: list[str] = []  # that whole requests name
+    embedding_model: str | None = None
+    uncapped_requests: int = 0
+    passed_over: int = 0
+    unused: list[str] = []
+
+    def carry(self) -> None:
+        """Put the file into the plan, if it is small enough."""
+        with self._open() as file:
+            data = file.read(MAX_CARRIED_BYTES + 1)
+        if len(data) <= MAX_CARRIED_BYTES:
+            self.carried = base64.b64encode(zlib.compress(data, 1)).decode()
+
+    def rows(self) -> Iterator[Row]:
+        """In order of time, from 0. Only as many rows are held as it takes to put them in that order."""
+        rows = (row for _, rows in self._read() for row in rows)
+        return _chained(self._in_order(rows))
+
+    def _in_order(self, rows: Iterator[Row]) -> Iterator[Row]:
+        if self.first_s is None:
+            yield from rows
+            return
+        held: list[tuple[float, int, Row]] = []
+        at_s = latest_s = given_s = 0.0
+        for number, row in enumerate(itertools.chain(rows, [None])):
+            if row is None:
+                latest_s = math.inf
+            else:
+                at_s = at_s if row.at_s is None else row.at_s - self.first_s  # a later turn may have no time
+                latest_s = max(latest_s, at_s)
+                heapq.heappush(held, (at_s, number, row))
+            while held and held[0][0] <= latest_s - self.disorder_s:
+                due_s, _, due = heapq.heappop(held)
+                due.at_s = given_s = max(given_s, due_s)
+                yield due
+
+    def _open(self) -> io.BufferedReader:
+        if self.carried is not None:
+            return io.BufferedReader(io.BytesIO(zlib.decompress(base64.b64decode(self.carried))))
         try:
-            rows.append(_row(record))
-            if (rows[-1].at_s is None) != (rows[0].at_s is None):
-                raise ValueError("some rows have a time and others do not. Give all a time, or none.")
-        except ValueError as error:
-            raise ConfigError(f"{path}, line {line}: {error}") from None
-    if not rows:
-        raise ConfigError(f"{path} holds no prompt.", fix=_NEEDS)
-    if rows[0].at_s is not None:
-        rows.sort(key=lambda row: row.at_s or 0)
-        first_s = rows[0].at_s or 0
-        for row in rows:
-            row.at_s = (row.at_s or 0) - first_s
-        if (rows[-1].at_s or 0) > LONGEST_S:
-            raise ConfigError(f"The trace in {path} spans more than a week.", fix="If it is in ms, call it at_ms.")
-    return rows
+            return self.path.open("rb")
+        except OSError as error:
+            raise ConfigError(f"Cannot read {self.path}: {error.strerror}.", fix="Check the path.") from None
 
+    def _records(self) -> Iterator[Record]:
+        with self._open() as file:
+            wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            line = 0
+            try:
+                text = io.TextIOWrapper(file, "utf-16" if wide else "utf-8-sig")
+                for line, cells in read_cells(self.path, text, PROMPT_COLUMNS):
+                    yield Record(cells, line)
+            except UnicodeError:
+                raise ConfigError(f"{self.path} is not UTF-8 text.", fix="Unpack it, or save it as UTF-8.") from None
+            except ValueError as error:
+                raise ConfigError(f"{self.path}, line {line}: {error}") from None
 
-def _records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    suffix = path.suffix.lower()
-    if suffix == ".txt":
-        return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
-    is_json = suffix in (".json", ".jsonl", ".ndjson") or re.match(r"\s*[\[{]", text)
-    return _json_records(path, text) if is_json else _csv_records(path, text)
+    def _read(self) -> Iterator[tuple[Record, list[Row]]]:
+        read = READERS[self.format]
+        for number, record in enumerate(self._records()):
+            try:
+                rows = read(record)
+                for row in rows:
+                    self._complete(row, record, number)
+            except ValueError as error:
+                raise ConfigError(f"{self.path}, line {record.line}: {error}") from None
+            yield record, rows
 
+    def _complete(self, row: Row, record: Record, number: int) -> None:
+        if not (row.messages or row.body) and row.prompt_tokens is None:
+            columns = ", ".join(name[:40] for name in itertools.islice(record.cells, 10)) or "none"
+            raise ValueError(
+                f"no prompt, in the {self.format} format. Its columns are: {columns}. Give each row a prompt, "
+                f"messages or prompt_tokens, or name the file's format with --prompts-format: {', '.join(READERS)}."
+            )
+        row.max_tokens = None if row.max_tokens is None else max(row.max_tokens, 1)  # traces give 0 to a failed call
+        row.line, row.block_tokens = record.line, self.block_tokens or row.block_tokens
+        row.session = f"\0{number}" if row.session == "" else row.session
+        if len(row.blocks) > (row.prompt_tokens or 0) // row.block_tokens + 1:
+            raise ValueError(
+                f"{len(row.blocks):,} hash_ids are too many for {row.prompt_tokens:,} tokens in blocks of "
+                f"{row.block_tokens}. Set block_tokens in the scenario, or for 16 add --prompts-format vllm."
+            )
 
-def _json_records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    decoder, start, line, counted = json.JSONDecoder(), re.compile(r"\S"), 1, 0
-    position = 0
-    while match := start.search(text, position):
-        line, counted = line + text.count("\n", counted, match.start()), match.start()
+    def _tell_format(self) -> str:
+        records = list(itertools.islice(self._records(), _TELLING_RECORDS))
         try:
-            value, position = decoder.raw_decode(text, match.start())
-        except (ValueError, RecursionError) as error:
-            problem = error.msg if isinstance(error, json.JSONDecodeError) else "too large or too deep"
-            where = f"{path}, line {getattr(error, 'lineno', line)}"
-            raise ConfigError(f"{where}: not JSON ({problem}).", fix='Write it like {"prompt": "..."}.') from None
-        is_one_chat = isinstance(value, list) and value and isinstance(value[0], dict) and "role" in value[0]
-        if is_one_chat:
-            value = {"messages": value}
-        yield from ((line, record) for record in (value if isinstance(value, list) else [value]))
+            return format_of(records) if records else self.format
+        except Ambiguous as error:
+            raise ConfigError(f"The format of {self.path} cannot be told: {error.args[0]}", fix=error.args[1]) from None
+
+    def _survey(self) -> None:
+        earliest_s, latest_s, timed = math.inf, -math.inf, set[bool]()
+        unused: dict[str, None] = {}
+        counts: Counter[str] = Counter()
+        for record, rows in self._read():
+            if counts["calls"] >= CHECKED_ROWS:
+                self.checked_whole = False
+                break
+            counts["passed_over"] += not rows
+            if len(unused) < _MOST_UNUSED:
+                unused |= dict.fromkeys(record.unused())
+            for row in rows:
+                if row.at_s is not None:
+                    earliest_s, latest_s = min(earliest_s, row.at_s), max(latest_s, row.at_s)
+                    if latest_s - row.at_s > self.disorder_s:
+                        self.disorder_s = latest_s - row.at_s
+                if not counts["calls"] or row.at_s is not None or row.session is None:  # a later turn needs none
+                    timed.add(row.at_s is not None)
+                if len(timed) > 1:
+                    problem = "some rows have a time and others do not. Give all a time, or none."
+                    raise ConfigError(f"{self.path}, line {row.line}: {problem}")
+                self._count(row, counts)
+        for name, count in counts.items():
+            setattr(self, name, type(getattr(self, name))(count))
+        self.unused = [name[:60] for name in list(unused)[:_MOST_UNUSED]]
+        if True in timed:
+            self.first_s, self.span_s = earliest_s, latest_s - earliest_s
+
+    def _count(self, row: Row, counts: Counter[str]) -> None:
+        """`counts` are this file's fields, by name."""
+        cap = row.max_tokens
+        if row.route not in self.routes:
+            self.routes.append(row.route)
+        if row.body:
+            model = as_str(row.body.get("model"))[:200]
+            if model and model not in self.models and len(self.models) < _MOST_UNUSED:
+                self.models.append(model)
+            if row.route == EMBEDDINGS:
+                self.embedding_model, cap = self.embedding_model or model, 0
+            else:
+                cap = next(filter(None, (as_int(row.body.get(name)) for name in CAP_FIELDS)), cap)
+                counts["uncapped_requests"] += cap is None
+        counts["calls"] += 1
+        counts["input_tokens"] += row.estimated_tokens
+        counts["capped_calls"] += cap is not None
+        counts["output_tokens"] += cap or 0
+        counts["own_text" if row.prompt_tokens is None else "made_up"] += 1
+        counts["has_blocks"] += bool(row.blocks)
+        counts["has_sessions"] += row.session is not None
+
+    def notes(self, models: Collection[str], cap: int) -> list[str]:
+        """`models` and `cap` are the load's own."""
+        name, others = self.path.name, [model for model in self.models if model not in models]
+        notes = {
+            f"{name} was read in the {self.format} format.": self.format != "inferproof",
+            f"These columns of {name} are not used: {', '.join(self.unused)}.": self.unused,
+            f"Rows of {name} that hold a failed call or none are left out: {self.passed_over:,}.": self.passed_over,
+            f"Requests for {', '.join(others)} were sent to {' or '.join(sorted(models))}.": others,
+            f"{self.uncapped_requests:,} requests state no max_tokens, and were given {cap:,}: "
+            "--max-tokens changes that.": self.uncapped_requests,
+        }
+        return [note for note, applies in notes.items() if applies]
 
 
-def _csv_records(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    lines = text.split("\n")
-    skipped, delimiter = _header(path, lines[:_TITLE_LINES])
-    rows = _csv_rows(path, lines, skipped, delimiter)
-    _, names = next(rows)
-    for line, cells in rows:
-        if len(names) == 1:
-            cells = [delimiter.join(cells)]
-        if any(cell.strip() for cell in cells[len(names) :]):
-            raise ConfigError(f"{path}, line {line}: more cells than columns.", fix='Put the prompt in "quotes".')
-        filled = [cell for cell in cells if cell.strip()]
-        is_sum = len(filled) > 1 and _plain(filled[0]) in _SUM_LABELS and not any(map(_plain, filled[1:]))
-        if filled and cells != names and not is_sum:
-            yield line, dict(zip(names, cells, strict=False))
+def _chained(rows: Iterator[Row]) -> Iterator[Row]:
+    """Rows that name their parent join its session."""
+    sessions: OrderedDict[str | None, str] = OrderedDict()
+    for row in rows:
+        if row.name is not None:
+            row.session = sessions[row.name] = sessions.get(row.parent, row.name)
+            if len(sessions) > _MOST_CHAINS:
+                sessions.popitem(last=False)
+        yield row
 
 
-def _csv_rows(path: Path, lines: list[str], skipped: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each with the line on which it starts."""
-    csv.field_size_limit(MAX_FILE_BYTES)
-    source, padded = (f"{line}\n" for line in lines[skipped:]), f"{delimiter} " in lines[skipped]
-    reader, line = csv.reader(source, delimiter=delimiter, skipinitialspace=padded, strict=True), skipped + 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = skipped + reader.line_num + 1
-    except csv.Error:
-        fix = 'Put the whole prompt in "quotes", and double each quote inside it.'
-        raise ConfigError(f"{path}, line {line}: a quote is not closed at the end of its cell.", fix=fix) from None
-
-
-def _header(path: Path, lines: list[str]) -> tuple[int, str]:
-    """The line that names the columns, which a title may precede, and its delimiter."""
-
-    def known_columns(choice: tuple[int, str]) -> int:
-        cells = [_plain(cell) for cell in lines[choice[0]][:4096].split(choice[1])]
-        known = sum(cell in spellings for cell in cells for spellings in _SPELLINGS.values())
-        return known * (known + len(cells)) if _CONTENT.intersection(cells) else 0
-
-    best = max(itertools.product(range(len(lines)), ",;\t|"), key=known_columns)
-    if not known_columns(best):
-        raise ConfigError(f"{path} has no line that names its columns.", fix=f"{_NEEDS} For bare lines, name it .txt.")
-    return best
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^a-z]", "", name.lower())
-
-
-def _row(record: Any) -> Row:
-    if isinstance(record, str):
-        record = {"prompt": record}
-    if not isinstance(record, dict):
-        raise ValueError(f"not an object. {_NEEDS}")
-    if isinstance(record.get("body"), dict):  # a line of a batch file, or of a request log
-        record = record | record["body"]
-    cells = {_plain(name): value for name, value in record.items() if value is not None and str(value).strip()}
-    fields = {name: next((cells[one] for one in ways if one in cells), None) for name, ways in _SPELLINGS.items()}
-    messages = _messages(fields["messages"], fields["prompt"])
-    prompt_tokens = None if messages else _tokens(fields["prompt_tokens"], "prompt_tokens")
-    if not (messages or prompt_tokens):
-        raise ValueError(f"no prompt. {_NEEDS}")
-    cap = _tokens(fields["max_tokens"], "max_tokens")
-    return Row(messages=messages, prompt_tokens=prompt_tokens, max_tokens=cap, at_s=_time(fields))
-
-
-def _messages(messages: Any, prompt: Any) -> list[dict[str, Any]] | None:
-    if messages is None:
-        if isinstance(prompt, dict | list):
-            raise ValueError("the prompt is not text. Put a conversation under messages.")
-        return None if prompt is None else [{"role": "user", "content": str(prompt)}]
-    try:
-        messages = json.loads(messages) if isinstance(messages, str) else messages
-    except (ValueError, RecursionError):
-        messages = None
-    if not (isinstance(messages, list) and messages and all(isinstance(m, dict) and "role" in m for m in messages)):
-        raise ValueError('messages must be a list such as [{"role": "user", "content": "Hello"}].')
-    return messages
-
-
-def _number(value: Any, name: str, thousands: str = ",") -> float:
-    text = str(value).strip()
-    if isinstance(value, str) and re.fullmatch(rf"[1-9]\d{{0,2}}[{thousands}]\d{{3}}", text):
-        raise ValueError(f"{name} is {text!r}, which can be read in two ways. Write it like 1024, or 1.5.")
-    try:
-        number = float(text.replace(",", ".") if re.fullmatch(r"\d+,\d+", text) else text)
-    except ValueError:
-        number = math.nan
-    if not 0 <= number < math.inf:
-        raise ValueError(f"{name} is {text[:40]!r}. Write a plain number, 0 or more.")
-    return number
-
-
-def _tokens(value: Any, name: str) -> int | None:
-    if value is None:
-        return None
-    number = _number(value, name, thousands=",.")
-    if number > MOST_TOKENS or not number.is_integer():
-        raise ValueError(f"{name} is {value!r}. Write a whole number up to {MOST_TOKENS:,}.")
-    return max(1, int(number))  # traces record failed calls with 0
-
-
-def _time(fields: dict[str, Any]) -> float | None:
-    for name, per_s in (("at_s", 1), ("at_ms", 1000)):
-        if fields[name] is not None:
-            return _number(fields[name], name) / per_s
-    if fields["timestamp"] is None:
-        return None
-    text = str(fields["timestamp"]).strip()
-    if re.fullmatch(r"(\d{10}|\d{13})(\.\d*)?", text):  # Unix time
-        return float(text) / (1 if float(text) < 1e11 else 1000)
-    if re.fullmatch(r"[\d.,]+", text):
-        raise ValueError(f"the timestamp {text[:40]} has no unit. Call the column at_s or at_ms.")
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise ValueError(f"the timestamp is {text[:40]!r}. Write it like 2026-03-01T09:30:00.250Z.") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+def check_file(path: Path, format: str | None = None, block_tokens: int | None = None) -> PromptFile:
+    format = format and format.strip().lower().replace("_", "-")
+    if format and format not in READERS:
+        raise ConfigError(
+            "There is no prompts format of this name.", got=repr(format), fix=suggest(format, list(READERS))
+        )
+    file = PromptFile(path=path.absolute(), format=format or "inferproof", block_tokens=block_tokens)
+    if not path.is_file():  # a pipe can be read only once
+        file.carry()
+        if file.carried is None:
+            raise ConfigError(f"{path} is a pipe with over {MAX_CARRIED_BYTES:,} bytes.", fix="Save it as a file.")
+    file.format = format or file._tell_format()
+    file._survey()
+    if not file.calls:
+        raise ConfigError(f"{path} holds no prompt.", fix="Give each row a prompt, messages or prompt_tokens.")
+    return file

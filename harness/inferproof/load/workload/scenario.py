@@ -4,11 +4,14 @@ import math
 import random
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from inferproof.api.routes import ROUTES
+from inferproof.load.workload.agent import MOST_TOOLS
 from inferproof.target.profile import Text
 from inferproof_base.files import FormatVersion, Settings
 
+EMBEDDINGS = "embeddings"  # the one route of a load that generates no text
 MOST_TOKENS = 2_000_000
 LONGEST_S = 7 * 86_400.0
 Tokens = Annotated[int, Field(ge=1, le=MOST_TOKENS)]
@@ -54,12 +57,18 @@ class Lengths(Settings):
 _Length = Annotated[Lengths, BeforeValidator(lambda value: {"mean": value} if isinstance(value, int | str) else value)]
 
 
+def _route_name(text: str) -> str:
+    if (name := text.strip().lower()) not in (*ROUTES, EMBEDDINGS):
+        raise ValueError(f"must be one of {', '.join(ROUTES)} or {EMBEDDINGS}.")
+    return name
+
+
 class Calls(Settings):
     """One kind of call in the mix."""
 
     name: Text | None = None
     weight: Limit = 1
-    route: Literal["chat", "completions", "embeddings"] = "chat"
+    route: Annotated[str, AfterValidator(_route_name)] | None = None  # by default, the first that is offered
     model: Text | None = None
     stream: bool = True
     prompt_tokens: _Length = Lengths(mean=128)
@@ -68,16 +77,31 @@ class Calls(Settings):
     shared_prefix_tokens: int = Field(default=0, ge=0, le=MOST_TOKENS)
     prefixes: int = Field(default=1, ge=1, le=10_000)
     turns: int = Field(default=1, ge=1, le=1000)
+    pause_s: Seconds = 0  # the mean, between a reply and its session's next turn
+    tools: int = Field(default=0, ge=0, le=MOST_TOOLS)
+    cancel_share: float = Field(default=0, ge=0, lt=1)
     inputs: int = Field(default=1, ge=1, le=2048)
     extra_body: dict[str, Any] = {}
 
     @model_validator(mode="after")
     def _fits_the_route(self) -> Self:
-        if self.turns > 1 and self.route != "chat":
-            raise ValueError('has turns, which need route = "chat".')
-        if self.inputs > 1 and self.route != "embeddings":
+        if (self.turns > 1 or self.tools) and self.route == EMBEDDINGS:
+            raise ValueError("has turns or tools, which need routes that generate text.")
+        if self.inputs > 1 and self.route != EMBEDDINGS:
             raise ValueError('has inputs, which need route = "embeddings".')
+        if self.cancel_share and not self.stream:
+            raise ValueError("has a cancel_share, which needs stream = true.")
         return self
+
+    @property
+    def shares_prefixes(self) -> bool:
+        return bool(self.shared_prefix_tokens or self.tools or self.turns > 1)
+
+    @property
+    def typical_input(self) -> float:
+        """Without the tools."""
+        history = (self.prompt_tokens.typical + self.output_tokens.typical) * (self.turns - 1) / 2
+        return (self.shared_prefix_tokens + self.prompt_tokens.typical + history) * self.inputs
 
 
 class Spike(Settings):
@@ -102,6 +126,7 @@ class Objectives(Settings):
     e2e_ms: Limit | None = None
     error_rate: float = Field(default=0.01, ge=0, le=1)
     output_tokens_per_s: Limit | None = None
+    cache_hit_share: float | None = Field(default=None, gt=0, le=1)
 
     @property
     def latencies(self) -> dict[str, float]:
@@ -145,6 +170,8 @@ class Scenario(Settings):
     warmup_s: Seconds = 0
 
     prompts: Text | None = None
+    prompts_format: Text | None = None
+    block_tokens: Tokens | None = None  # that one of a trace's hash ids stands for
     prompts_in_report: bool = False
     canary: bool | None = None  # by default, in every prompt but the user's own
     calls: Annotated[list[Calls], BeforeValidator(lambda one: [one] if isinstance(one, dict) else one)] = Field(
@@ -160,6 +187,8 @@ class Scenario(Settings):
             raise ValueError("gives a rate (open loop) for a search or sweep over users. Keep one.")
         if (self.spike or self.ramp_from is not None) and (self.capacity or not self.rate):
             raise ValueError("has a spike or ramp_from, which need a rate and no capacity search.")
+        if self.capacity and self.objectives.cache_hit_share:
+            raise ValueError("has a cache_hit_share, which the steps of a search or sweep cannot be judged by.")
         if self.spike and self.ramp_from is not None:
             raise ValueError("has both a spike and ramp_from. Keep one.")
         return self

@@ -20,7 +20,7 @@ def side_by_side(digests: Sequence[Digest], names: Sequence[str]) -> dict[str, T
         return _table(title, [corner, *names], [column(digest) for digest in digests], note)
 
     rules, faults = ([of(digest.report) for digest in digests] for of in (rule_verdicts, fault_verdicts))
-    workloads = {digest.report.load.workload for digest in digests if digest.report.load}
+    workloads = {load.asked or load.workload for digest in digests if (load := digest.report.load)}
     unlike = "The loads differ, so these figures are not like for like." if len(workloads) > 1 else ""
     joined = "Stages that cannot be told apart from outside are joined by +."
     tables = {

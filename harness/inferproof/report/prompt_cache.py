@@ -1,0 +1,22 @@
+"""What a load says of the target's prompt cache."""
+
+from inferproof.report.wording import measure, percent
+from inferproof.results.load import PromptCache
+
+
+def cache_lines(cache: PromptCache | None) -> list[str]:
+    if cache is None:
+        return []
+    claimed = "states no cached tokens" if cache.cached_share is None else f"claims {percent(cache.cached_share)}"
+    engine = "" if cache.engine_share is None else f", and its metrics count {percent(cache.engine_share)}"
+    lines = [
+        f"Prompt cache: {percent(cache.reusable_share)} of the input could be cached; the target {claimed}{engine}."
+    ]
+    saved, lost = (
+        " and ".join(
+            [f"{measure(time_s, 's')} of prefill"] * (time_s is not None)
+            + [measure(cost, cache.currency or "")] * (cost is not None)
+        )
+        for time_s, cost in ((cache.saved_s, cache.saved_cost), (cache.lost_s, cache.lost_cost))
+    )
+    return [*lines, f"Its hits saved {saved}; its misses lost {lost}."] if saved and cache.reusable_tokens else lines
