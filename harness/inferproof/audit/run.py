@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from inferproof.api.exchange import Exchange
+from inferproof.audit.excuses import is_excused
 from inferproof.audit.files import Source, read_calls
 from inferproof.audit.recorded import RecordedCall, Unusable
-from inferproof.audit.stripped import may_be_the_recorders
 from inferproof.audit.withholding import without_text
 from inferproof.results.audit import AuditedHost, AuditResult, RecordedAt
 from inferproof.results.checks import CheckResult, merged
@@ -131,7 +131,7 @@ def _judge(exchange: Exchange, host: _Host) -> None:
     for rule, facts in applicable(exchange):
         case = Case((exchange,), facts)
         judgement = tally.evaluate(rule, case)
-        if isinstance(judgement, Broken) and may_be_the_recorders(tally, rule, case, judgement):
+        if isinstance(judgement, Broken) and is_excused(tally, rule, case, judgement):
             continue
         kept = tally.record(rule, case, judgement)
         fails |= isinstance(kept, Broken) and rule.id not in tally.unreported and _is_failure(rule, kept)

@@ -9,7 +9,7 @@ from inferproof.results.checks import Finding
 WITHHELD = "(withheld)"
 # A short name in quotes, or else wherever a rule begins to quote.
 _QUOTATION = re.compile(
-    r"""(?<!\w)'(?P<name>[\w./;=+-]{0,40})'|(?:\bb['"]|(?<!\w)'|["{]|(?<![\w`])\[|(?<=: )).*""", re.S
+    r"""(?<!\w)'(?P<name>[\w./;=+-]{0,40})'|(?:\bb['"]|(?<!\w)'|["{]|(?<=\w)\(|(?<![\w`])\[|(?<=: )).*""", re.S
 )
 
 

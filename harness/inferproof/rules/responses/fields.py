@@ -13,7 +13,7 @@ from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, shown, univer
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
-_OVER = fields(status=optional(one_of("completed", "incomplete")))
+_OVER = fields(status=optional(one_of("completed", "incomplete", "failed")))  # a hosted tool's call can fail
 _BEGUN = fields(status=optional(one_of("in_progress", "queued")))
 _OPTIONAL = {
     **dict.fromkeys(("error", "incomplete_details", "metadata", "reasoning", "text", "usage"), Object),

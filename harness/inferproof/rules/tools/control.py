@@ -11,10 +11,13 @@ from inferproof.rules.sources import sdk, spec
 from inferproof.rules.tools.reading import (
     MISREAD,
     allowed_tools,
+    calls_other_tools,
     finished,
     forced_name,
     functions,
     must_call,
+    offers_tools,
+    only_functions,
     strict_schema,
     told,
     with_tools,
@@ -48,10 +51,10 @@ def choice(exchange: Exchange) -> Judgement:
     named = [forced] if forced else [as_str(one.get("name")) for one in allowed]
     expected = f"a call of {named[0]!r}, which tool_choice names" if named else "a call, as tool_choice is 'required'"
     # Only a strict definition keeps a model from making a name up.
-    closed = bool(named) or all(function.strict for function in offered.values())
+    closed = bool(named) or (only_functions(request) and all(function.strict for function in offered.values()))
     choices = finished(exchange)
     for one in choices:
-        if not one.tool_calls:
+        if not (one.tool_calls or (calls_other_tools(exchange) and not forced)):
             return Broken(expected, f"no call, and the text {shown(one.text)}")
         for call in one.tool_calls:
             if closed and call.name not in (named or offered):
@@ -72,7 +75,7 @@ def none_unasked(exchange: Exchange) -> Judgement:
     request = exchange.request
     for one in exchange.reply.choices if request.legal else ():
         called = one.tool_calls or one.finish_reason == "tool_calls"
-        if called and not (request.json.get("tools") or request.json.get("functions")):
+        if called and not offers_tools(request):
             return Broken("text, as no tool was offered", f"{told(one)}, then {one.finish_reason!r}")
     return None
 

@@ -11,7 +11,7 @@ from inferproof.rules.json_text import canonical, flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.scope import reasons
 from inferproof.rules.sources import ACCEPTED, spec
-from inferproof.rules.tools.reading import MISREAD, finished, functions, told, with_tools
+from inferproof.rules.tools.reading import MISREAD, calls_other_tools, finished, functions, told, with_tools
 from inferproof.vocabulary import Stage
 
 _MARKUP = re.compile(
@@ -106,6 +106,8 @@ def arguments_once(exchange: Exchange) -> Judgement:
 def output_kept(exchange: Exchange) -> Judgement:
     usage, choices = exchange.reply.usage, exchange.reply.choices
     if not (with_tools(exchange) and usage and len(finished(exchange)) == len(choices) == 1) or reasons(exchange):
+        return None
+    if exchange.request.prompt.tool_choice == "none" or calls_other_tools(exchange):  # a forbidden call is dropped
         return None
     # A larger total, or a signature, tells of thoughts that the server keeps to itself.
     visible = (usage.prompt or 0) + (usage.completion or 0)

@@ -1,22 +1,42 @@
 """What a request offers and demands, and the calls in a chat reply as they were sent."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
 from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Forced, Json, Tool, ToolCall
 from inferproof.api.reply import Choice
-from inferproof.api.values import as_dict, as_int, as_list
+from inferproof.api.values import as_dict, as_int, as_list, dicts
 from inferproof.rules.json_text import canonical
 from inferproof.rules.outcomes import NATURAL_ENDS
 from inferproof.rules.rule import shown
 
 MISREAD = ("responses.shape", "responses.deltas-add-up", "responses.stream-end")  # what then cannot be trusted
 _ENDS = (*NATURAL_ENDS, "tool_calls")
+_OTHER_CALL = re.compile(rb'"type": ?"(?!function_call")\w+_(call|tool_use|approval_request)"')
 
 
 def with_tools(exchange: Exchange) -> bool:
     return exchange.request.legal and bool(exchange.request.prompt.tools) and exchange.ok
+
+
+def offers_tools(request: Request) -> bool:
+    """Of any kind: also an MCP server, tools that an input item adds, and those of a stored prompt."""
+    body = request.json
+    added = any("tools" in item for item in dicts(body.get("input")) + dicts(body.get("messages")))
+    stored = isinstance(body.get("prompt"), dict) or any(map(body.get, ("previous_response_id", "conversation")))
+    return added or stored or any(map(body.get, ("tools", "functions", "mcp_servers", "web_search_options")))
+
+
+def only_functions(request: Request) -> bool:
+    """A hosted, custom or added tool is used in forms of its own, which a Reply does not show as calls."""
+    body, functions_read = request.json, len(request.prompt.tools)
+    return len(as_list(body.get("tools"))) == functions_read and not offers_tools(request.without("tools"))
+
+
+def calls_other_tools(exchange: Exchange) -> bool:
+    return not only_functions(exchange.request) and _OTHER_CALL.search(exchange.body) is not None
 
 
 def functions(request: Request) -> dict[str, Tool]:
