@@ -5,15 +5,19 @@ import os
 import signal
 import subprocess
 
+import httpx
 import psutil
 import pytest
 
 from inferproof.chaos.invariants import all_invariants
 from inferproof.chaos.run import run_chaos
 from inferproof.chaos.scenario import find_scenarios, shipped_files
+from inferproof.chaos.setups.gateway import gateway_rig
+from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.waiting import wait_for
 from inferproof_base.errors import ConfigError, SetupError
 from inferproof_base.processes import free_port
+from inferproof_base.progress import Progress
 from inferproof_planted import start_planted
 from tests.support import fault_defects
 from tests.support.commands import COMMAND, inferproof, read_report, write_profile
@@ -86,6 +90,20 @@ def test_a_users_gateway_before_their_engine_fails_the_run_unless_the_failure_is
             inferproof("chaos", write_profile(tmp_path, proxy.profile, known_failures=known), *arguments).returncode
             == 0
         )
+
+
+def test_a_gateway_that_listens_only_once_its_upstream_is_healthy_is_waited_for(engine):
+    port, upstream = free_port(), Address("127.0.0.1", free_port())
+    with contextlib.ExitStack() as stack, job_for(f"http://127.0.0.1:{port}/v1") as job:
+
+        class StartsLate(Progress):
+            def status(self, text):
+                if text.startswith("Waiting") and httpx.get(f"http://{upstream}/health").is_success:
+                    stack.enter_context(start_planted({"base_url": f"http://{upstream}/v1"}, port=port))
+
+        job.progress = StartsLate()
+        with gateway_rig(job, [upstream], engine.base_url) as rig:
+            assert rig.serving
 
 
 def test_a_gateway_that_points_elsewhere_is_told_so(engine, tmp_path):

@@ -42,7 +42,7 @@ class RecordedCall:
     def origin(self) -> str:
         """The rest of an address can hold a key or an account's name."""
         parts = urlsplit(self.url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}".lower()
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}".lower() if parts.netloc else "an unnamed host"
 
     def exchange(self) -> Exchange | None:
         """None for a call to some other API."""

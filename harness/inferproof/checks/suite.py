@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 
 from inferproof import ConformanceWarning
+from inferproof.checks.attribution import attribute
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
 from inferproof.results.checks import CheckResult
@@ -146,7 +147,7 @@ class _NoFiles:
         return True
 
 
-def run_checks(job: Job, rules: Selection, *, thorough: bool = False) -> None:
+def run_checks(job: Job, rules: Selection, *, thorough: bool = False, upstream: Job | None = None) -> None:
     """Run the suite in this process, apart from any pytest configuration of the user's. It fills the job's report."""
     suite, here = Suite(job, rules, thorough=thorough), os.path.dirname(__file__)
     off = ("terminal", "cacheprovider", "logging", "faulthandler")
@@ -160,3 +161,6 @@ def run_checks(job: Job, rules: Selection, *, thorough: bool = False) -> None:
         raise KeyboardInterrupt
     if job.report.checks is None:
         raise InferproofError(f"A bug in inferproof: pytest ended with status {status} before any check ran.")
+    if upstream:
+        job.progress.note(f"Checking the engine at {upstream.target.base_url}")
+        attribute(job, upstream, rules, thorough=thorough)

@@ -3,6 +3,7 @@
 import argparse
 
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
+from inferproof.cli.upstream import add_upstream_arguments, upstream_job
 from inferproof_base.printable import printable
 
 
@@ -21,6 +22,7 @@ def add_check_arguments(parser: argparse.ArgumentParser) -> None:
         "--skip", type=comma_list, action="extend", default=[], metavar="AREA_OR_ID,...", help="neither send nor judge"
     )
     parser.add_argument("--thorough", action="store_true", help="draw five times as many examples")
+    add_upstream_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -38,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
     with Measurement(args) as measurement:
         job = measurement.job_on(load_target(args))
         job.skipped = areas_and_ids(args.skip)
+        upstream = upstream_job(args, measurement, job)
         with job.part("check"):
-            run_checks(job, rules, thorough=args.thorough)
+            run_checks(job, rules, thorough=args.thorough, upstream=upstream)
     return measurement.exit_status

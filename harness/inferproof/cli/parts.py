@@ -17,13 +17,19 @@ _LOAD_SHARE = 0.4  # of what the checks leave of the budget: a fast target would
 
 
 def run_parts(
-    job: Job, parts: Collection[str], rules: Selection, *, thorough: bool, engine: "RunningEngine | None"
+    job: Job,
+    parts: Collection[str],
+    rules: Selection,
+    *,
+    thorough: bool,
+    engine: "RunningEngine | None",
+    upstream: Job | None = None,
 ) -> None:
-    """`engine` is what stands behind the target, when that is the reference pipeline."""
+    """`engine` is what stands behind the target, when that is the reference pipeline; `upstream`, when it is not."""
     metrics_url = engine.base_url.removesuffix("/v1") + "/metrics" if engine and engine.child else None
     share = _LOAD_SHARE if "chaos" in parts or "stages" in parts else 1.0
     steps: dict[str, Callable[[], object]] = {
-        "check": lambda: run_checks(job, rules, thorough=thorough),
+        "check": lambda: run_checks(job, rules, thorough=thorough, upstream=upstream),
         "load": lambda: run_load(job, share=share, metrics_url=metrics_url),
         "chaos": lambda: run_chaos(job, engine=engine),
         "stages": lambda: run_stages(job),

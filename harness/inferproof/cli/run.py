@@ -5,6 +5,7 @@ import argparse
 from inferproof.cli.check import add_check_arguments
 from inferproof.cli.engine_options import add_engine_arguments, has_engine_options
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
+from inferproof.cli.upstream import upstream_job
 from inferproof_base.errors import ConfigError
 
 PARTS = ("check", "load", "chaos", "stages")
@@ -36,11 +37,14 @@ def run(args: argparse.Namespace) -> int:
             "--engine and its options start the reference pipeline, and TARGET names another endpoint.",
             fix="Give one or the other. A target's tokenizer and context_window go in its profile.",
         )
+    if args.upstream and not (args.target and "check" in args.parts):
+        raise ConfigError("--upstream compares the checks of TARGET with its engine's.", fix="Name a gateway to check.")
     with Measurement(args) as measurement:
         if args.target:
             job, engine = measurement.job_on(load_target(args)), None
         else:
             job, engine = measurement.job_on_own_engine(gateway=True)
         job.skipped = areas_and_ids(args.skip)
-        run_parts(job, args.parts, rules, thorough=args.thorough, engine=engine)
+        upstream = upstream_job(args, measurement, job)
+        run_parts(job, args.parts, rules, thorough=args.thorough, engine=engine, upstream=upstream)
     return measurement.exit_status

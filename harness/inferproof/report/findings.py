@@ -11,7 +11,14 @@ from inferproof.results.breaches import ANY_ROUTE
 from inferproof.results.checks import CheckResult, Finding
 from inferproof.results.faults import FaultResult
 from inferproof.results.report import Report
+from inferproof.results.upstream import Origin
 from inferproof.vocabulary import Area, Verdict
+
+_ORIGINS: dict[Origin | None, str] = {
+    Origin.CAUSED: " The gateway caused it.",
+    Origin.PASSED_ON: " The gateway passed it on from the engine.",
+    Origin.UNKNOWN: " The engine gave no evidence on it.",
+}
 
 
 def anchor(kind: str, name: str) -> str:
@@ -57,6 +64,7 @@ class BrokenRule:
         text = f"In {self.finding.count:,} of {cases}{route} {self.place}".strip() + "."
         if at := self.finding.recorded:
             text += f" The smallest is call {at.call:,} of {at.file}, to {at.host}."
+        text += _ORIGINS.get(self.finding.origin, "")
         if again:
             text += f" Repeated, it broke {again.broken:,} of {counted(again.tries, 'time')}."
         if sound := [name for name, one in result.routes.items() if one.verdict is Verdict.PASS and name != ANY_ROUTE]:

@@ -10,6 +10,7 @@ from inferproof.report.audit_tables import host_table
 from inferproof.report.charts import load_charts
 from inferproof.report.digest import Digest
 from inferproof.report.findings import BrokenRule, anchor
+from inferproof.report.origins import origin_table
 from inferproof.report.transcript import transcripts
 
 _FORMATS: dict[str, dict[str, Any]] = {
@@ -24,7 +25,7 @@ _FORMATS: dict[str, dict[str, Any]] = {
 }
 _FUNCTIONS = (
     *(wording.ms, wording.percent, wording.counted, wording.clipped, anchor, transcripts, load_charts),
-    host_table,
+    *(host_table, origin_table),
     *(load_tables.load_tables, load_tables.cost_tables),
     *(fault_tables.fault_matrix, fault_tables.fault_table, fault_tables.fault_facts),
     *(stage_tables.bars, stage_tables.waterfall_table, stage_tables.latency_remarks, stage_tables.latency_tables),

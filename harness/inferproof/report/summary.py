@@ -10,6 +10,7 @@ from inferproof.report.audit_tables import host_table
 from inferproof.report.digest import Digest
 from inferproof.report.findings import BrokenRule
 from inferproof.report.load_tables import curve_table
+from inferproof.report.origins import origin_table
 from inferproof.report.screen import labelled, show, show_table, styled
 from inferproof.report.waterfall import waterfall
 from inferproof.report.wording import clipped, counted, some
@@ -46,6 +47,8 @@ def _print_results(console: Console, digest: Digest) -> None:
     routes = [f"{name}: {clipped(reason, 160)}" for name, reason in digest.untested_routes.items()]
     show(console, [line for text in routes for line in labelled("route untested", [text], "dim", 16)])
     show(console, _promises(digest))
+    if origins := origin_table(report):
+        show_table(console, origins)
     if report.audit:
         show_table(console, host_table(report.audit))
     show(console, _load(digest))

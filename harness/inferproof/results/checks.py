@@ -1,11 +1,12 @@
 """The verdict on each rule, with its evidence."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, Field, computed_field
 
 from inferproof.results.audit import RecordedAt
+from inferproof.results.upstream import Origin
 from inferproof.vocabulary import Area, Level, Stage, Verdict
 from inferproof.wire.recording import StoredExchange
 
@@ -35,6 +36,7 @@ class Finding(BaseModel):
     reproduced: Reproduction | None = Field(default=None, description="What sending the same requests again gave.")
     exchanges: list[StoredExchange] = []
     facts: dict[str, Any] = Field(default={}, description="What the rule was told beside the exchanges.")
+    origin: Origin | None = Field(default=None, description="The gateway's part in it, where its engine was tested.")
     recorded: RecordedAt | None = Field(default=None, description="Where an audit found it.")
 
     @property
@@ -63,7 +65,7 @@ class CheckResult(BaseModel):
     statement: str
     why: str
     source: str
-    stage: Stage
+    stage: Stage | Literal["engine"] = Field(description="`engine`: the front end of the engine behind a gateway.")
     optional: bool = Field(default=False, description="A required area can pass without a verdict on this rule.")
     held: int = Field(default=0, description="Cases that could have broken the rule and did not.")
     broken: int = 0

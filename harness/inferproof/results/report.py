@@ -16,6 +16,7 @@ from inferproof.results.faults import FaultResult
 from inferproof.results.gaps import Gap
 from inferproof.results.load import LoadResult
 from inferproof.results.stages import Latency, StageTime
+from inferproof.results.upstream import UpstreamResult
 from inferproof.target import PUBLIC_QUERY, Target
 from inferproof.target.credentials import secrets_in_body
 from inferproof.vocabulary import Area
@@ -124,6 +125,7 @@ class Report(BaseModel):
     traits: dict[str, bool | int | str] = Field(default={}, description="What the checks measured about the model.")
     checks: list[CheckResult] | None = None
     texts: list[TextSize] = Field(default=[], description="The same fixed texts in every report.")
+    upstream: UpstreamResult | None = Field(default=None, description="Present if the engine was checked too.")
     audit: AuditResult | None = Field(default=None, description="Present if `checks` judge recorded traffic.")
     load: LoadResult | None = None
     stages: list[StageTime] | None = None

@@ -145,7 +145,8 @@ def _read_choice(reply: Reply, entry: Json) -> bool:
     if not reply.streamed and (index is None or index in reply.by_index):
         index = max(reply.by_index, default=-1) + 1  # whole choices that share an index stay apart
     choice = reply.choice(index or 0)
-    part = as_dict(entry.get("delta") or entry.get("message"))
+    first, second = ("delta", "message") if reply.streamed else ("message", "delta")  # some servers send both
+    part = as_dict(entry.get(first) or entry.get(second))
     text, reasoning = as_str(part.get("content")) or as_str(entry.get("text")), _reasoning(part)
     refusal, calls = as_str(part.get("refusal")), as_list(part.get("tool_calls"))
     choice.add_text(text)

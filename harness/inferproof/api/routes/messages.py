@@ -215,7 +215,7 @@ def _read_delta(choice: Choice, position: int, delta: Json) -> bool:
     choice.add_text(text)
     choice.reasoning += thought
     choice.reasoning_signature += as_str(delta.get("signature"))
-    if fragment:
+    if position in choice.calls_by_position:  # a tool that the server runs streams its input too
         choice.call(position).arguments += fragment
     return bool(text or thought or fragment)
 

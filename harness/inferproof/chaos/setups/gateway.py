@@ -16,6 +16,7 @@ from inferproof.job import Job
 from inferproof_base.errors import ConfigError, SetupError, UnreachableError
 
 DEFAULT_LISTEN = Address("127.0.0.1", 9400)
+_NOT_READY = re.compile(r"HTTP (429|5\d\d)|Connection refused|broke the connection|lists no model\.\nGot: HTTP 200")
 
 
 @contextlib.contextmanager
@@ -45,7 +46,10 @@ def gateway_rig(job: Job, listen: Sequence[Address], engine_url: str | None) -> 
 
 
 def _await_gateway(job: Job, link: Link, most_s: float) -> None:
-    """It may have found the upstream dead before we served it, and be waiting out a cool-down."""
+    """It may have found the upstream dead before we served it, and be waiting out a cool-down.
+
+    Or it listens, or lists the model, only once a health check of its upstream has passed.
+    """
     until_s = time.monotonic() + most_s
     while True:
         try:
@@ -53,9 +57,9 @@ def _await_gateway(job: Job, link: Link, most_s: float) -> None:
             return
         except (UnreachableError, ConfigError) as error:
             assert link.upstream
-            waiting_may_help = re.search(r"HTTP (429|5\d\d)", str(error)) and not link.upstream.other_posts
-            if waiting_may_help and time.monotonic() < until_s:
-                job.progress.status(f"Waiting for the gateway to call {_addresses(link)}")
+            waiting_may_help = _NOT_READY.search(str(error)) and not link.upstream.other_posts
+            if waiting_may_help and (left_s := until_s - time.monotonic()) > 0:
+                job.progress.status(f"Waiting up to {left_s:.0f} s for the gateway to find {_addresses(link)}")
                 time.sleep(1)
             elif waiting_may_help or link.upstream.other_posts:
                 raise UnreachableError(str(error), fix=_advice(link)) from None
