@@ -103,7 +103,7 @@ def test_what_a_recorder_strips_or_cuts_is_no_finding_but_a_wrong_header_is(audi
     assert read_report(tmp_path / "out")["audit"]["skipped"] == {"were recorded without the reply": 1}
 
     assert audit(cassette(interaction(SOUND, headers={"Content-Type": "text/html"})), har({"text": start}, streamed))[0]
-    assert {verdicts(tmp_path / "out")[name] for name in ("sampling.json", "streaming.done")} == {"fail"}
+    assert {verdicts(tmp_path / "out")[name] for name in ("sampling.json", "streaming.finish")} == {"fail"}
 
 
 def test_rules_of_meaning_count_and_the_users_text_and_keys_stay_out(audit, tmp_path):
@@ -157,7 +157,7 @@ def test_a_tag_in_yaml_runs_nothing(audit, tmp_path):
     ("text", "said"),
     [
         ("interactions:\n- a: [b\n", "not valid YAML"),
-        ("interactions: " + "[" * 100_000, "nests deeper"),
+        ("interactions: " + "[" * 201 + "]" * 201, "nests deeper"),
         ("interactions:\n- &a0 x\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)), "aliases unfold"),
         (har({"text": "{}"})[:-9], "cut short"),
     ],
