@@ -36,6 +36,12 @@ class Mode:
 WHOLE, STREAM, STREAM_WITH_USAGE = (Mode(delivery=delivery) for delivery in DELIVERIES)
 
 
+def each_once(**dimensions: Sequence[Any]) -> list[dict[str, Any]]:
+    """The fewest rows that hold every value: from all the first ones to all the last ones."""
+    rows = range(max(map(len, dimensions.values())))
+    return [{name: values[min(row, len(values) - 1)] for name, values in dimensions.items()} for row in rows]
+
+
 def pairwise(rng: random.Random, **dimensions: Sequence[Any]) -> list[dict[str, Any]]:
     """Few rows in which every value of each dimension meets every value of each other one."""
     rows = list(product(*(range(len(values)) for values in dimensions.values())))

@@ -15,7 +15,7 @@ from inferproof.api.exchange import CHAT, Exchange, Request
 from inferproof.api.prompt import Feature, Prompt, Turn, user
 from inferproof.api.route import Route
 from inferproof.checks.check import Inconclusive, Unsupported
-from inferproof.checks.modes import WHOLE, Mode, pairwise
+from inferproof.checks.modes import WHOLE, Mode, each_once, pairwise
 from inferproof.checks.search import search
 from inferproof.checks.sender import Sender
 from inferproof.checks.traits import Traits
@@ -244,15 +244,19 @@ class Probe:
         for one in filter(self._applies, rules):
             self.tally.excuse(one, verdict, reason, self._route_name)
 
-    def crossed(self, **dimensions: Sequence[Any]) -> list[tuple[Mode, dict[str, Any]]]:
+    def crossed(self, *, deep: bool = True, **dimensions: Sequence[Any]) -> list[tuple[Mode, dict[str, Any]]]:
         """Modes that the route offers, crossed pairwise with each other and with the check's own dimensions.
 
-        Name `delivery`, `n` or `parts` to narrow that dimension.
+        Name `delivery`, `n` or `parts` to narrow that dimension. Unless `deep`, each value only has to appear.
         """
         offered = {"delivery": "deliveries", "n": "choice_counts", "parts": "content_forms"}
         modes = {name: dimensions.pop(name, None) or getattr(self.capabilities, all_) for name, all_ in offered.items()}
-        rows = pairwise(self.rng, **modes, **dimensions)
+        rows = pairwise(self.rng, **modes, **dimensions) if deep else each_once(**modes, **dimensions)
         return [(Mode(**{name: row.pop(name) for name in modes}), row) for row in rows]
+
+    def plain_modes(self) -> list[Mode]:
+        """Unstreamed, and streamed where that is offered."""
+        return [Mode(delivery=delivery) for delivery in self.capabilities.deliveries[:2]]
 
     def legacy_crossed(self, **dimensions: Sequence[Any]) -> list[tuple[Mode, dict[str, Any]]]:
         """Modes that the endpoint offers, crossed pairwise with each other and with the check's own dimensions.

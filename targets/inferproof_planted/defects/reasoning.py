@@ -30,6 +30,13 @@ def answer_filed_under_reasoning(choice: Json, call: Call) -> None:
         message_of(choice).update(reasoning_content=text_of(choice), content=None)
 
 
+@defect.choice("streaming.same-reasoning", on=having("messages"))
+def streams_omit_reasoning(choice: Json, call: Call) -> None:
+    """Only whole replies have the reasoning."""
+    if not call.streamed:
+        message_of(choice)["reasoning_content"] = _THOUGHT
+
+
 @defect.choice("streaming.same-reasoning", on=CHAT)
 def reasoning_field_differs_by_mode(choice: Json, call: Call) -> None:
     """Streams say `reasoning`, and whole replies `reasoning_content`."""

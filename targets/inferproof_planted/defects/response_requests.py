@@ -7,7 +7,7 @@ from inferproof_planted.response_store import with_store
 ROUTE = "responses"
 
 
-@defect.request("responses.cap", on=ROUTE)
+@defect.request("usage.within-cap", on=ROUTE)
 def max_output_tokens_ignored(call: Call) -> None:
     """max_output_tokens is replaced by the server's own."""
     call.body["max_output_tokens"] = 100
@@ -101,20 +101,20 @@ def response_metadata_dropped(call: Call) -> None:
     call.body.pop("metadata", None)
 
 
-@defect.request("responses.sampling", on=ROUTE)
+@defect.request("sampling.zero-temperature", on=ROUTE)
 def response_zero_temperature_dropped(call: Call) -> None:
     """A temperature of 0 is taken for none."""
     if not call.body.get("temperature"):
         call.body.pop("temperature", None)
 
 
-@defect.request("responses.sampling", on=ROUTE)
+@defect.request("sampling.top-p", on=ROUTE)
 def response_top_p_dropped(call: Call) -> None:
     """top_p is accepted and dropped."""
     call.body.pop("top_p", None)
 
 
-@defect.request("responses.logprobs", on=ROUTE)
+@defect.request("sampling.logprobs", on=ROUTE)
 def include_dropped(call: Call) -> None:
     """include is accepted and dropped."""
     call.body.pop("include", None)

@@ -34,7 +34,7 @@ def incomplete_without_reason(body: Json, call: Call) -> None:
     _response(body)["incomplete_details"] = None
 
 
-@defect.chunk("responses.cap", on=ROUTE)
+@defect.chunk("stop.finish-at-cap", on=ROUTE)
 def cut_response_stream_completed(event: Json, call: Call) -> None:
     """A stream that the cap cut is completed."""
     if event.get("type") == "response.incomplete":
@@ -42,21 +42,21 @@ def cut_response_stream_completed(event: Json, call: Call) -> None:
         event["response"] |= {"status": "completed", "incomplete_details": None}
 
 
-@defect.whole("responses.cap", on=ROUTE)
+@defect.whole("stop.length-is-true", on=ROUTE)
 def capped_response_always_incomplete(body: Json, call: Call) -> None:
     """A response with max_output_tokens is incomplete even when it ended by itself."""
     if call.cap:
         body |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
 
 
-@defect.json("responses.usage", on=ROUTE)
+@defect.json("usage.adds-up", on=ROUTE)
 def response_usage_with_chat_names(body: Json, call: Call) -> None:
     """Usage has prompt_tokens and completion_tokens."""
     if usage := _response(body).get("usage"):
         usage["prompt_tokens"], usage["completion_tokens"] = usage.pop("input_tokens"), usage.pop("output_tokens")
 
 
-@defect.json("responses.usage-like-chat", on=ROUTE)
+@defect.json("usage.routes-agree", on=ROUTE)
 def response_input_counted_twice(body: Json, call: Call) -> None:
     """Input tokens are counted twice."""
     if usage := _response(body).get("usage"):
@@ -64,7 +64,7 @@ def response_input_counted_twice(body: Json, call: Call) -> None:
         usage["input_tokens"] *= 2
 
 
-@defect.chunk("responses.stream-agrees", on=ROUTE)
+@defect.chunk("usage.streamed", on=ROUTE)
 def response_stream_lacks_usage(event: Json, call: Call) -> None:
     """A streamed response has no usage."""
     _response(event)["usage"] = None
@@ -177,7 +177,7 @@ def added_call_has_arguments(event: Json, call: Call) -> None:
         event["item"]["arguments"] = "{}"
 
 
-@defect.json("responses.cap", on=ROUTE)
+@defect.json("tools.cut-call", on=ROUTE)
 def cut_response_call_completed(body: Json, call: Call) -> None:
     """A response with a call is completed, even when the cap cut the call."""
     if any("call_id" in item for item in _response(body).get("output", [])):

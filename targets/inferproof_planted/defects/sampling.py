@@ -172,7 +172,7 @@ def zero_seed_taken_for_unset(call: Call) -> None:
         del call.body["seed"]
 
 
-@defect.request("sampling.fresh-draws", on=CHAT)
+@defect.request("sampling.fresh-draws", on=TEXT)
 def seed_has_a_default(call: Call) -> None:
     """A call without a seed gets the same one as every other."""
     if call.body:

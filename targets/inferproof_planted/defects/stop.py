@@ -245,6 +245,13 @@ def stop_match_called_length(choice: Json, call: Call) -> None:
         choice["finish_reason"] = "length"
 
 
+@defect.choice("stop.finish-on-match", on=having("stop"))
+def whole_stop_match_called_length(choice: Json, call: Call) -> None:
+    """An unstreamed reply ended by a stop sequence finishes with "length"."""
+    if not call.streamed and call.stops and choice.get("finish_reason") == "stop":
+        choice["finish_reason"] = "length"
+
+
 @defect.choice("stop.finish-at-cap", on=TEXT)
 def cap_called_stop(choice: Json, call: Call) -> None:
     """A stream cut off by the cap finishes with "stop"."""

@@ -2,7 +2,7 @@
 
 import json
 
-from inferproof_planted import CHAT, LEGACY, RESPONSES, TEXT, Call, Json, Reply, defect, having, message_of
+from inferproof_planted import CHAT, LEGACY, MESSAGES, RESPONSES, TEXT, Call, Json, Reply, defect, having, message_of
 
 
 def _set(usage: Json, **counts: int) -> None:
@@ -43,7 +43,7 @@ def streamed_usage_is_zero(usage: Json, call: Call) -> None:
         _set(usage, prompt=0, completion=0)
 
 
-@defect.usage("usage.details-within", on=TEXT)
+@defect.usage("usage.details-within", on=(CHAT, LEGACY, RESPONSES))
 def cached_left_out_of_prompt(usage: Json, call: Call) -> None:
     """prompt_tokens leaves out the cached tokens."""
     usage["prompt_tokens"] -= _cached(usage)
@@ -145,6 +145,20 @@ def prompt_counted_for_each_choice(usage: Json, call: Call) -> None:
     _set(usage, prompt=usage["prompt_tokens"] * (call.body.get("n") or 1))
 
 
+@defect.usage("usage.prompt-stable", on=TEXT)
+def cap_counted_as_prompt(usage: Json, call: Call) -> None:
+    """prompt_tokens is what was reserved for the call: the prompt and the cap."""
+    _set(usage, prompt=usage["prompt_tokens"] + (call.cap or 0))
+
+
+@defect.whole("usage.routes-agree", on=MESSAGES)
+def message_input_estimated(body: Json, call: Call) -> None:
+    """Messages estimates input_tokens from the number of characters."""
+    if "usage" in body:
+        estimate = len(json.dumps(call.body["messages"], ensure_ascii=False)) // 4
+        body["usage"] |= {"input_tokens": estimate, "cache_read_input_tokens": 0, "cache_creation_input_tokens": 0}
+
+
 @defect.usage("usage.grows", on=TEXT)
 def prompt_count_is_constant(usage: Json, call: Call) -> None:
     """prompt_tokens is a placeholder."""
@@ -215,7 +229,7 @@ def one_prompt_of_a_list_counted(usage: Json, call: Call) -> None:
         usage["prompt_tokens_details"] = None
 
 
-@defect.choice("usage.billed-text", on=CHAT)
+@defect.choice("usage.billed-text", on=having("messages"))
 def billed_text_is_lost(choice: Json, call: Call) -> None:
     """A reply is billed in full, and its text is empty."""
     if message_of(choice).get("content"):

@@ -44,7 +44,7 @@ def sizes_of_fixed_texts(probe: Probe) -> None:
     """Have five fixed texts counted, so that vendors' prices can be compared."""
 
     def count(prompt: str) -> int | None:
-        return prompt_tokens(probe.send(probe.request(prompt, cap=1, greedy=False)))
+        return prompt_tokens(probe.ask(prompt, cap=1, greedy=False))
 
     if (template := count(_OPENING)) is None:
         return

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from inferproof.api.exchange import RESPONSES, Ending, Exchange
-from inferproof.api.values import as_dict, as_int, as_list, as_str
-from inferproof.rules.fields import Index, Name, Object, Objects, Seconds, fields, misfit, one_of
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.routes import RESPONSES
+from inferproof.api.values import as_dict, as_list, as_str
+from inferproof.rules.fields import Name, Object, Objects, Seconds, fields, misfit, one_of
 from inferproof.rules.json_text import flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.sources import spec
@@ -29,12 +30,11 @@ _ITEMS = {
 }
 _ITEM = fields(type=Name)
 _TEXT_PART, _OTHER_PART = fields(text=str), fields(type=one_of("output_text", "refusal"))
-_USAGE = fields(input_tokens=Index, output_tokens=Index, total_tokens=Index)
 
 
 def is_response(exchange: Exchange) -> bool:
     request = exchange.request
-    return request.path == RESPONSES and request.legal and exchange.accepted and exchange.ending is Ending.COMPLETE
+    return request.route is RESPONSES and request.legal and exchange.accepted and exchange.ending is Ending.COMPLETE
 
 
 def response_of(exchange: Exchange) -> Json | None:
@@ -70,6 +70,7 @@ def _misfits(response: Json) -> Iterator[Broken | None]:
     why="The official client's `output_text` comes out empty, and typed clients refuse the reply.",
     source=spec("Response"),
     stage=Stage.POSTPROCESS,
+    on=(RESPONSES,),
 )
 def shape(exchange: Exchange) -> Judgement:
     response = response_of(exchange)
@@ -84,6 +85,7 @@ def shape(exchange: Exchange) -> Judgement:
     source=spec("Response"),
     stage=Stage.POSTPROCESS,
     explained_by=("responses.shape",),
+    on=(RESPONSES,),
 )
 def status_details(exchange: Exchange) -> Judgement:
     response = response_of(exchange) or {}
@@ -109,6 +111,7 @@ def status_details(exchange: Exchange) -> Judgement:
     stage=Stage.POSTPROCESS,
     explained_by=("responses.shape", "responses.status-details"),
     optional=True,
+    on=(RESPONSES,),
 )
 def cut_item(exchange: Exchange) -> Judgement:
     response = response_of(exchange)
@@ -121,29 +124,3 @@ def cut_item(exchange: Exchange) -> Judgement:
     if not (usage and usage.completion == exchange.request.cap and (cut_text or cut_call) and last.get("status")):
         return None
     return expect(last["status"] != "completed", "'incomplete', like the response that holds it", "'completed'")
-
-
-@universal_rule(
-    "responses.usage",
-    MUST,
-    "Usage is `input_tokens`, `output_tokens` and their sum `total_tokens`; the counts are real.",
-    why="Clients read these names, and get no count, or a wrong one, to budget and bill by.",
-    source=spec("ResponseUsage"),
-    stage=Stage.BILLING,
-    explained_by=("responses.shape",),
-)
-def usage(exchange: Exchange) -> Judgement:
-    counts = as_dict(as_dict(response_of(exchange)).get("usage"))
-    if not (counts and exchange.answered):
-        return None
-    if broken := misfit(counts, _USAGE, "usage"):
-        return broken
-    read, written = counts["input_tokens"], counts["output_tokens"]
-    cached = as_int(as_dict(counts.get("input_tokens_details")).get("cached_tokens")) or 0
-    thought = as_int(as_dict(counts.get("output_tokens_details")).get("reasoning_tokens")) or 0
-    if counts["total_tokens"] != read + written:
-        return Broken(f"total_tokens {read + written}", shown(counts))
-    if cached > read or thought > written:
-        return Broken("details that are parts of their totals", shown(counts))
-    real = not exchange.reply.choices[0].generated or (read > 0 and written > 0)
-    return expect(real, "counts above zero", shown(counts))

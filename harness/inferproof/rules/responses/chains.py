@@ -1,6 +1,7 @@
 """Conversations that the endpoint keeps, and that go on by `previous_response_id`."""
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.routes import RESPONSES
 from inferproof.rules.outcomes import prompt_tokens
 from inferproof.rules.rule import SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.rules.scope import reasons
@@ -17,9 +18,10 @@ _SLACK_TOKENS = 12  # a stored turn may be framed a little differently from one 
     why="The model forgets what it said or called, or obeys instructions that were replaced, and nothing says so.",
     source=spec("CreateResponse.previous_response_id and CreateResponse.instructions", derived=True),
     stage=Stage.TOKENIZER,
-    explained_by=("responses.shape", "responses.usage", "responses.stream-end", "responses.event-order"),
+    explained_by=("responses.shape", "usage.adds-up", "responses.stream-end", "responses.event-order"),
     repeat=Repeat.NOTHING,
     optional=True,
+    on=(RESPONSES,),
 )
 def chain(written_out: Exchange, sequel: Exchange, *earlier: Exchange, what: str) -> Judgement:
     """The same conversation, sent in full and continued from the last of the `earlier` responses."""

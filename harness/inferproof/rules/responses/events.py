@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.routes import RESPONSES
 from inferproof.api.values import as_dict, as_int, as_list, as_str
 from inferproof.rules.responses.body import ENDS, Json, is_response, output_of, response_of
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
@@ -31,6 +32,7 @@ def events_of(exchange: Exchange) -> list[Json]:
     why="Clients dispatch on the type, typed ones refuse an event without a number, and resuming skips by it.",
     source=spec("ResponseStreamEvent"),
     stage=Stage.POSTPROCESS,
+    on=(RESPONSES,),
 )
 def event_numbers(exchange: Exchange) -> Judgement:
     events, last = events_of(exchange), -1
@@ -57,6 +59,7 @@ def event_numbers(exchange: Exchange) -> Judgement:
     source=_HELPER,
     stage=Stage.POSTPROCESS,
     explained_by=_UNREADABLE[:-1],
+    on=(RESPONSES,),
 )
 def event_order(exchange: Exchange) -> Judgement:
     events = [event for event in events_of(exchange) if event.get("type")]
@@ -99,6 +102,7 @@ def _place(event: Json) -> tuple[int | None, int | None]:
     source=spec("ResponseStreamEvent", derived=True),
     stage=Stage.POSTPROCESS,
     explained_by=_UNREADABLE[:-1],
+    on=(RESPONSES,),
 )
 def stream_end(exchange: Exchange) -> Judgement:
     if not (is_response(exchange) and exchange.request.streams) or exchange.reply.error:
@@ -116,6 +120,7 @@ def stream_end(exchange: Exchange) -> Judgement:
     source=spec("ResponseCompletedEvent and ResponseIncompleteEvent", derived=True),
     stage=Stage.POSTPROCESS,
     explained_by=("responses.shape", "responses.status-details"),
+    on=(RESPONSES,),
 )
 def end_names_status(exchange: Exchange) -> Judgement:
     for event in events_of(exchange)[-1:]:
@@ -133,6 +138,7 @@ def end_names_status(exchange: Exchange) -> Judgement:
     source=spec("ResponseStreamEvent", derived=True),
     stage=Stage.POSTPROCESS,
     explained_by=(*_UNREADABLE, "responses.event-order", "responses.stream-end", "responses.shape"),
+    on=(RESPONSES,),
 )
 def deltas_add_up(exchange: Exchange) -> Judgement:
     events, response = events_of(exchange), response_of(exchange)
@@ -187,6 +193,7 @@ def _tell(told: dict[str, dict[str, str]], source: str, item: Json) -> None:
     source=_HELPER,
     stage=Stage.POSTPROCESS,
     explained_by=(*_UNREADABLE, "responses.event-order", "responses.stream-end", "responses.shape"),
+    on=(RESPONSES,),
 )
 def official_client(exchange: Exchange) -> Judgement:
     if not (events_of(exchange) and exchange.ok):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.routes import RESPONSES
 from inferproof.api.values import as_dict, as_int, as_list, as_str
 from inferproof.rules.fields import Index, Name, Object, Objects, fields, misfit, one_of, optional
 from inferproof.rules.responses.body import ENDS, Json, output_of, response_of
@@ -111,7 +112,8 @@ def _of_event(event: Json, *, completed: bool) -> Iterator[Broken | None]:
     why="Clients in typed languages, and those that validate, refuse the whole reply or drop the event.",
     source=spec("Response and ResponseStreamEvent"),
     stage=Stage.POSTPROCESS,
-    explained_by=(*_UNREADABLE, "responses.usage"),
+    explained_by=(*_UNREADABLE, "usage.adds-up"),
+    on=(RESPONSES,),
 )
 def typed_fields(exchange: Exchange) -> Judgement:
     if not (response := response_of(exchange)):
@@ -145,6 +147,7 @@ def _unclosed(events: list[Json]) -> Broken | None:
     source=spec("ResponseStreamEvent", derived=True),
     stage=Stage.POSTPROCESS,
     explained_by=(*_UNREADABLE, "responses.deltas-add-up"),
+    on=(RESPONSES,),
 )
 def item_course(exchange: Exchange) -> Judgement:
     events, response = events_of(exchange), response_of(exchange)

@@ -77,7 +77,7 @@ def prompt_stable(first: Exchange, again: Exchange) -> Judgement:
         *("usage.exact-prompt", "context-window.no-truncation", "context-window.stated-window"),
         *("sampling.whole-prompt", "sampling.same-prompt", "sampling.suffix"),
         *("tools.history-read", "tools.result-read", "tools.definitions-counted", "tools.usage"),
-        *("responses.input-read", "responses.usage-like-chat"),
+        "responses.input-read",
     ),
     repeat=Repeat.NOTHING,
 )

@@ -1,8 +1,8 @@
-"""Building requests for /responses, and finding out whether it is offered."""
+"""Building requests in the spelling of /responses."""
 
 from typing import Any
 
-from inferproof.api.exchange import RESPONSES, Exchange, Request
+from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Json
 from inferproof.checks.areas.tools import offer
 from inferproof.checks.packing import GREETING
@@ -13,8 +13,7 @@ LEAST_CAP = 16  # a server may refuse less
 
 
 def request(probe: Probe, value: Any, cap: int = LEAST_CAP, **fields: Any) -> Request:
-    body = {"model": probe.target.model, "input": value, "max_output_tokens": cap, "store": False}
-    return Request.post(RESPONSES, body | probe.traits.greedy | fields)
+    return probe.build("", cap=cap).with_fields(input=value, **fields)
 
 
 def tool(name: str, **fields: Any) -> Json:

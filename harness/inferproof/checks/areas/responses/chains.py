@@ -6,7 +6,7 @@ from typing import Any
 from inferproof.api.exchange import Exchange, Request
 from inferproof.api.values import as_dict, as_str
 from inferproof.checks.areas.batch.client import path_of
-from inferproof.checks.areas.responses.asking import opening, request, tool, user
+from inferproof.checks.areas.responses.asking import request, tool, user
 from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.areas.tools.offer import CALL_TOKENS
 from inferproof.checks.check import Inconclusive, Unsupported, check
@@ -25,7 +25,6 @@ _LAG_S = 1.0  # a response may be stored a moment after it has ended
 @check([chain])
 def response_chains(probe: Probe) -> None:
     """Continue a stored response, a streamed one and a call, and compare with the conversation sent in full."""
-    probe.shared(opening)
     talk = _Talk(probe)
     try:
         _texts(probe, talk)

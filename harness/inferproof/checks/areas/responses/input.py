@@ -8,9 +8,9 @@ from typing import Any
 from inferproof.api.exchange import Exchange, Request
 from inferproof.api.values import as_dict, as_str
 from inferproof.checks.areas.batch.client import path_of
-from inferproof.checks.areas.responses.asking import opening, parts, request, user
+from inferproof.checks.areas.responses.asking import parts, request, user
 from inferproof.checks.check import check
-from inferproof.checks.packing import BRIEF, GREETING, LENGTHY, WORDS, read_everywhere, yardstick
+from inferproof.checks.packing import BRIEF, GREETING, LENGTHY, WORDS, read_everywhere
 from inferproof.checks.probe import Probe
 from inferproof.rules.responses import options, requests
 from inferproof.rules.responses.body import Json, output_of, response_of
@@ -40,21 +40,18 @@ def _in_forms(probe: Probe, texts: dict[str, str]) -> Request:
     return request(probe, [*items, user(GREETING)], **fields)
 
 
-@check([requests.input_forms, requests.agent_habits, requests.input_read, requests.usage_like_chat, options.stored])
+@check([requests.input_forms, requests.agent_habits, requests.input_read, options.stored])
 def response_input(probe: Probe) -> None:
     """Give /responses its input in each form, and see from its usage that all of it is read."""
-    first = probe.shared(opening)
-    probe.inconclusive("It needs usage on both routes.", requests.usage_like_chat, requests.input_read)
+    probe.inconclusive("Replies carry no count of input tokens.", requests.input_read)
     short = probe.send(request(probe, f"{GREETING} {BRIEF}", instructions=BRIEF))
     probe.judge(requests.input_forms, short, form="an input with `instructions`")
     stored = probe.send(short.request.with_fields(input=f"{GREETING} {LENGTHY}").without("store"))
-    longer = stored if stored.ok else probe.send(stored.request.with_fields(store=False))
-    probe.judge(requests.usage_like_chat, *probe.shared(yardstick), short, longer)
     instructed = probe.send(short.request.with_fields(instructions=LENGTHY))
     probe.judge(requests.input_read, short, instructed, where="`instructions`", words=WORDS)
     _previous(probe, short, stored)
     _forms(probe)
-    _own_output(probe, first)
+    _own_output(probe, probe.capabilities.baseline)
 
 
 def _forms(probe: Probe) -> None:

@@ -3,36 +3,44 @@
 from itertools import count
 from typing import Any
 
+from inferproof.api.capabilities import LONG_ANSWER
 from inferproof.api.exchange import Exchange, Request
+from inferproof.api.prompt import Feature
+from inferproof.checks.areas.stop.strategies import common_stops
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.rule import Broken
+from inferproof.rules.sampling.effects import logit_bias
 from inferproof.rules.sampling.isolation import ROUNDS_IN_PROOF, own_settings
 from inferproof.rules.sampling.shape import unique_id
 from inferproof.rules.usage.comparisons import prompt_stable
 
-_SETTINGS: tuple[dict[str, Any], ...] = ({"stop": [" "]}, {"logit_bias": {"300": 100}})
+_BIAS = {"logit_bias": {"300": 100}}
 _CAP = 14
 
 
 # Early: a setting that sticks for good shows only against a call from before it was first sent.
-@check([own_settings, unique_id, prompt_stable], Phase.BASICS)
+@check([own_settings, unique_id, prompt_stable], Phase.BASICS, each_route=True)
 def settings_of_other_calls(probe: Probe) -> None:
     """Send a plain call after others with `stop` and `logit_bias`, and then at the same time as they."""
+    if not probe.has(Feature.STOPS):
+        return
     extra = count()
+    settings: list[dict[str, Any]] = [{"stops": common_stops(probe.route)[:1]}]
+    if probe.route in logit_bias.routes:
+        settings.append({"extra": _BIAS})
 
     def plain(mode: Mode) -> Request:
         """Each has a cap of its own, which no cache can serve and which the rules on usage watch."""
-        return probe.request(LONG_ANSWER, mode, cap=probe.room_for(_CAP + next(extra) % 8))
+        return probe.build(LONG_ANSWER, mode, cap=probe.room_for(_CAP + next(extra) % 8))
 
     def other(mode: Mode, fields: dict[str, Any]) -> Request:
-        return probe.request(f"Now: {LONG_ANSWER}", mode, cap=probe.room_for(5), **fields)
+        return probe.build(f"Now: {LONG_ANSWER}", mode, cap=probe.room_for(5), **fields)
 
-    whole, streamed = Mode(), Mode(delivery=probe.traits.deliveries[-1])
+    whole, streamed = Mode(), Mode(delivery=probe.capabilities.deliveries[-1])
     before = probe.send(plain(whole))
-    for fields in _SETTINGS:
+    for fields in settings:
         evidence: list[Exchange] = []
         for _ in range(ROUNDS_IN_PROOF):
             evidence += [probe.send(other(whole, fields)), probe.send(plain(whole))]
@@ -43,7 +51,7 @@ def settings_of_other_calls(probe: Probe) -> None:
                 break
     evidence = []
     for _ in range(ROUNDS_IN_PROOF):
-        calls = [plain(streamed), other(streamed, _SETTINGS[0]), plain(whole), other(whole, _SETTINGS[1])]
+        calls = [plain(streamed), other(streamed, settings[0]), plain(whole), other(whole, settings[-1])]
         first, stopped, second, biased = probe.send_together(calls)
         evidence += [stopped, first, stopped, second, biased, first, biased, second]
         probe.judge(unique_id, first, stopped)

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from inferproof.api.exchange import COMPLETIONS, Exchange
-from inferproof.checks.check import Unsupported, check
-from inferproof.checks.modes import Mode
+from inferproof.api.exchange import Exchange
+from inferproof.api.routes import COMPLETIONS
+from inferproof.checks.check import check
+from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.rule import HELD
 from inferproof.rules.sampling import prompts, shape
@@ -20,21 +21,21 @@ _LEGACY_PROMPTS = [
 ]
 
 
-@check([prompts.echo, prompts.prompt_order, prompts.legacy_default_cap, shape.choices, every_prompt, prompt_logprobs])
+@check(
+    [prompts.echo, prompts.prompt_order, prompts.legacy_default_cap, shape.choices, every_prompt, prompt_logprobs],
+    on=COMPLETIONS,
+)
 def legacy_prompts(probe: Probe) -> None:
     """On the legacy route: lists of prompts, `echo`, and the default cap."""
-    if COMPLETIONS not in probe.traits.routes:
-        raise Unsupported("The model is not served on /completions.")
 
     def ask(prompt: str | list[str], mode: Mode, **fields: Any) -> Exchange:
-        return probe.send(probe.request("", mode, cap=5, **fields).with_fields(prompt=prompt))
+        return probe.send(probe.build("", mode, cap=5).with_fields(prompt=prompt, **fields))
 
-    whole = Mode(COMPLETIONS)
-    alone = [ask(prompt, whole) for prompt in _LEGACY_PROMPTS]
+    alone = [ask(prompt, WHOLE) for prompt in _LEGACY_PROMPTS]
     for one in alone:
         probe.judge(prompts.echo, one)
-    for position, delivery in enumerate(dict.fromkeys((whole.delivery, probe.traits.deliveries[-1]))):
-        mode = Mode(COMPLETIONS, delivery, n=probe.traits.choice_counts[position - 1])
+    for position, delivery in enumerate(dict.fromkeys((WHOLE.delivery, probe.capabilities.deliveries[-1]))):
+        mode = Mode(delivery=delivery, n=probe.capabilities.choice_counts[position - 1])
         together = ask(_LEGACY_PROMPTS, mode)
         if together.refused:
             probe.unsupported(
@@ -47,17 +48,17 @@ def legacy_prompts(probe: Probe) -> None:
             probe.unsupported(f"`echo` is refused ({echoed.summary()}).", prompts.echo, prompt_logprobs)
         if probe.judge(prompts.echo, echoed) == HELD:
             for fields in _SCORINGS if mode.delivery == "whole" else _SCORINGS[:1]:
-                request = alone[0].request.with_fields(**replace(mode, n=1).fields(), echo=True, logprobs=1, **fields)
-                scored = probe.send(request)
+                request = alone[0].request.changed(**replace(mode, n=1).options, logprobs=1)
+                scored = probe.send(request.with_fields(echo=True, **fields))
                 if scored.refused:
                     probe.unsupported(f"Scoring a prompt is refused ({scored.summary()}).", prompt_logprobs)
                 probe.judge(prompts.echo, scored)
                 probe.judge(prompt_logprobs, scored)
     probe.inconclusive("The model did not give the same answer to a prompt alone and in a list.", prompts.prompt_order)
 
-    if len(probe.traits.deliveries) > 1:  # only a stream can be left, should there be no default
-        uncapped = probe.request(
-            f"A long story. {_LEGACY_PROMPTS[0]}", Mode(COMPLETIONS, probe.traits.deliveries[-1]), cap=None
+    if probe.capabilities.streams:  # only a stream can be left, should there be no default
+        uncapped = probe.build(
+            f"A long story. {_LEGACY_PROMPTS[0]}", Mode(delivery=probe.capabilities.deliveries[-1]), cap=None
         )
         probe.judge(prompts.legacy_default_cap, probe.send(replace(uncapped, leave_after_events=64)))
     probe.inconclusive("No streamed answer went on for as many as 16 tokens.", prompts.legacy_default_cap)

@@ -6,9 +6,20 @@ from itertools import pairwise
 
 from hypothesis import strategies as st
 
+from inferproof.api.route import Route
+
 Stops = st.SearchStrategy[list[str]]
 ABSENT = "\N{SECTION SIGN}"
 DECOYS = [f"{ABSENT}1", f"END{ABSENT}", f"<{ABSENT}>", f"{ABSENT}{ABSENT}"]
+
+
+def is_legal(stop: str, route: Route) -> bool:
+    return bool(stop if route.takes_blank_stops else stop.strip()) and "\ufffd" not in stop
+
+
+def common_stops(route: Route) -> list[str]:
+    """Any prose has one of these, and the first within a few words."""
+    return [stop for stop in (" ", "e", ".", "\n", "a", "o") if is_legal(stop, route)][:4]
 
 
 def _found(pattern: str, text: str) -> list[str]:
@@ -51,6 +62,7 @@ HITS: dict[str, Callable[[str], list[list[str]]]] = {
     "ends in a space": _one(r"\w{2,8} "),
     "long": _one(r"\b\w.{17,30}"),
     "line break": _one(r"\n\n|[^\n]\n[^\n]|\n"),
+    "line break and text": _one(r"\n+\w"),
     "punctuation": _one(r"[^\w\s]{1,2}\s?\w?"),
     "wide characters": _one(r"[^\x00-\x7f]{1,3}"),
     "at the start": lambda text: [[text[:size]] for size in (2, 3, 6) if len(text) > size],
@@ -79,9 +91,16 @@ MISSES: dict[str, Callable[[str], list[list[str]]]] = {
 }
 
 
-def hitting(kind: str, text: str) -> Stops | None:
+# Routes mostly share the engine's matcher. These kinds show where one has its own, or alters the stops on their way.
+TELLING = {
+    *("across tokens", "inside a token", "line break and text", "wide characters", "latest first", "false start"),
+    *("a held line break", "other letter case", "with spaces around"),
+}
+
+
+def hitting(kind: str, route: Route, text: str) -> Stops | None:
     """Stops of this kind among decoys, at any place in the list. None if the text offers none."""
-    candidates = [stops for stops in HITS[kind](text) if "\ufffd" not in "".join(stops)]
+    candidates = [stops for stops in HITS[kind](text) if all(is_legal(stop, route) for stop in stops)]
     if not candidates:
         return None
 
@@ -92,6 +111,6 @@ def hitting(kind: str, text: str) -> Stops | None:
     return st.builds(among_decoys, st.sampled_from(candidates), st.integers(0, 3), st.integers(0, 1))
 
 
-def missing(kind: str, text: str) -> Stops | None:
-    candidates = [stops for stops in MISSES[kind](text) if stops[0] not in text and "\ufffd" not in stops[0]]
+def missing(kind: str, route: Route, text: str) -> Stops | None:
+    candidates = [stops for stops in MISSES[kind](text) if stops[0] not in text and is_legal(stops[0], route)]
     return st.sampled_from(candidates) if candidates else None

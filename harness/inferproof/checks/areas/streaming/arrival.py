@@ -1,36 +1,44 @@
 """Short and long streams of one prompt, to see when their first tokens come."""
 
+from itertools import cycle
 from typing import Any
 
+from inferproof.api.capabilities import LONG_ANSWER
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature, Format, Tool
 from inferproof.checks.areas.streaming.content import streamed_deliveries
 from inferproof.checks.areas.structured_output.schemas import closed
 from inferproof.checks.check import Inconclusive, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.rule import Broken, Judgement
 from inferproof.rules.streaming.arrival import PAIRS_IN_PROOF, incremental
 
 _SHORT_CAP, _FIRST_CAP, _LARGEST_CAP = 2, 40, 360
-_IDLE_TOOL = {"type": "function", "function": {"name": "get_time", "parameters": {"type": "object", "properties": {}}}}
+_IDLE_TOOL = Tool("get_time", {"type": "object", "properties": {}})
 _NUMBERS = closed(numbers={"type": "array", "items": {"type": "integer"}, "minItems": 60})
-_LONG_JSON = {"type": "json_schema", "json_schema": {"name": "numbers", "strict": True, "schema": _NUMBERS}}
+# A stream is often held back to match stop sequences, to look for a tool call in the text, or to validate JSON.
+_REASONS_TO_HOLD: dict[Feature, dict[str, Any]] = {
+    Feature.STOPS: {"stops": ["@@never@@"]},
+    Feature.TOOLS: {"tools": [_IDLE_TOOL]},
+    Feature.JSON_SCHEMA: {"format": Format(_NUMBERS, "numbers")},
+}
 _TELLING_S = 0.15  # how much longer the long answer should take, for a delay to stand out
 
 
-@check([incremental])
+@check([incremental], each_route=True)  # alone
 def stream_arrival(probe: Probe) -> None:
     """Compare the wait for the first token of short and long answers."""
-    pairs = _Pairs(probe)
-    # Matching stop sequences is a common reason to hold a stream back.
-    options = [{}, {"stop": ["@@never@@"]}]
-    for mode, row in probe.legacy_crossed(delivery=streamed_deliveries(probe), n=[1], parts=[False], fields=options):
-        if isinstance(pairs.judge(mode, row["fields"]), Broken):
+    pairs, modes = _Pairs(probe), [Mode(delivery=delivery) for delivery in streamed_deliveries(probe)]
+    reasons = [options for feature, options in _REASONS_TO_HOLD.items() if probe.has(feature)]
+    verdicts = []
+    for options, mode in zip(reasons, cycle(modes[::-1])):
+        verdicts.append(pairs.judge(mode, options))
+        if isinstance(verdicts[-1], Broken):
             return
-    # So are parsers that look for a tool call in the text, and validators of JSON.
-    for fields in ({"tools": [_IDLE_TOOL]}, {"response_format": _LONG_JSON}):
-        if isinstance(pairs.judge(Mode(delivery="stream"), fields), Broken):
+    # A stream that flows in spite of those flows without them too, unless it takes another path.
+    for mode in modes if probe.deep or not any(verdicts) else ():
+        if isinstance(pairs.judge(mode, {}), Broken):
             return
     raise Inconclusive("The answers came too fast, or too unevenly, to tell whether they were held back.")
 
@@ -41,17 +49,17 @@ class _Pairs:
     def __init__(self, probe: Probe) -> None:
         self._probe, self._short_cap, self._extra_cap = probe, _SHORT_CAP, _FIRST_CAP
 
-    def judge(self, mode: Mode, fields: dict[str, Any]) -> Judgement:
+    def judge(self, mode: Mode, options: dict[str, Any]) -> Judgement:
         probe = self._probe
         exchanges: list[Exchange] = []
         for _ in range(PAIRS_IN_PROOF + 3):
-            short = probe.send(probe.request(LONG_ANSWER, mode, cap=self._short_cap, **fields))
+            short = probe.ask(LONG_ANSWER, mode, cap=self._short_cap, **options)
             if not short.answered or len(exchanges) > 2 * PAIRS_IN_PROOF:
                 return None
             if not short.reply.token_times_s:  # the model thinks unseen, or its first tokens show nothing
                 self._short_cap = probe.room_for(2 * _SHORT_CAP)
                 continue
-            long = probe.send(probe.request(LONG_ANSWER, mode, cap=self._short_cap + self._extra_cap, **fields))
+            long = probe.ask(LONG_ANSWER, mode, cap=(short.request.cap or 0) + self._extra_cap, **options)
             if any(choice.tool_calls for choice in long.reply.choices):
                 return None  # a call may rightly come in one piece
             exchanges += [short, long]

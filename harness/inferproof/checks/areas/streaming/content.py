@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from inferproof.api.exchange import CAP_FIELDS, Exchange, Request
+from inferproof.api.capabilities import LONG_ANSWER, Delivery
+from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.streaming.texts import FIXED_SAMPLES, SAMPLES, WIDE_SAMPLE, WIDE_TEXT, Sample
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.rule import Broken
 from inferproof.rules.sampling.prompts import characters
@@ -19,30 +19,31 @@ _LONGEST_REPLAY = 64  # tokens; the official stream helper is slow
 _MOST_STREAMS = 2 * agreement.DEVIANTS_IN_PROOF
 
 
-def streamed_deliveries(probe: Probe) -> list[str]:
-    deliveries: list[str] = [one for one in probe.traits.deliveries if one != "whole"]
+def streamed_deliveries(probe: Probe) -> list[Delivery]:
+    deliveries: list[Delivery] = [one for one in probe.capabilities.deliveries if one != "whole"]
     if not deliveries:
         raise Unsupported("The endpoint refuses `stream: true`.")
     return deliveries
 
 
-@check([*rules_in(framing, chunks, agreement, official_client), characters, same_reasoning], Phase.BASICS)
+@check(
+    [*rules_in(framing, chunks, agreement, official_client), characters, same_reasoning], Phase.BASICS, each_route=True
+)
 def streams_against_whole_replies(probe: Probe) -> None:
     """Ask for awkward text in every mode, streamed and not, and feed the replies to the official client."""
-    rows = probe.legacy_crossed(delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
+    deep = probe.deep
+    rows = probe.crossed(deep=deep, delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
     mode = replace(probe.rng.choice(rows)[0], n=1)
     cases = [(one, row["sample"]) for one, row in rows]
     wholes = [_compare(probe, *case) for case in cases]
     is_slow = min(one.ended_s for one in wholes) > _SLOW_ANSWER_S
-    cases.append((mode, Sample(LONG_ANSWER, 48 if is_slow else 200)))
+    cases.append((mode, Sample(LONG_ANSWER, 200 if deep and not is_slow else _LONGEST_REPLAY)))
     texts = [one.reply.text for one in (*wholes, _compare(probe, *cases[-1]))]
-    for route in probe.traits.routes:
-        bracketed = [
-            (*case, text) for case, text in zip(cases, texts, strict=True) if case[0].route == route and "<" in text
-        ]
-        if bracketed and not any(text.endswith("<") for *_, text in bracketed):
-            _end_on_a_bracket(probe, *bracketed[0])
-    probe.explore(SAMPLES, lambda sample: _compare(probe, mode, sample), examples=2)
+    bracketed = [(*case, text) for case, text in zip(cases, texts, strict=True) if "<" in text]
+    if bracketed and not any(text.endswith("<") for *_, text in bracketed):
+        _end_on_a_bracket(probe, *bracketed[0])
+    if deep:
+        probe.explore(SAMPLES, lambda sample: _compare(probe, mode, sample), examples=2)
     probe.unsupported("The model shows no reasoning.", same_reasoning)
     unsteady = "The endpoint did not give the same text twice. A model that is repeatable would settle this."
     probe.inconclusive(unsteady, agreement.same_text, agreement.same_finish)
@@ -53,9 +54,9 @@ def streams_against_whole_replies(probe: Probe) -> None:
 
 def _compare(probe: Probe, mode: Mode, sample: Sample) -> Exchange:
     cap = probe.room_for(sample.cap)
-    whole = probe.send(probe.request(sample.prompt, replace(mode, delivery="whole"), cap=cap))
-    streamed = probe.send(probe.request(sample.prompt, mode, cap=cap))
-    for exchange in (whole, streamed) if sample.cap <= _LONGEST_REPLAY else ():
+    whole = probe.ask(sample.prompt, replace(mode, delivery="whole"), cap=cap)
+    streamed = probe.ask(sample.prompt, mode, cap=cap)
+    for exchange in (whole, streamed) if sample.cap < _LONGEST_REPLAY else ():
         probe.judge(official_client.official_client, exchange)
     if sample == WIDE_SAMPLE:
         probe.judge(characters, whole, dictated=WIDE_TEXT)
@@ -71,7 +72,7 @@ def _end_on_a_bracket(probe: Probe, mode: Mode, sample: Sample, text: str) -> No
     wanted, low, high = text[: text.index("<") + 1], 1, sample.cap
     while low <= high:
         cap = (low + high) // 2
-        shorter = probe.send(probe.request(sample.prompt, Mode(mode.route), cap=probe.room_for(cap)))
+        shorter = probe.ask(sample.prompt, cap=probe.room_for(cap))
         found = shorter.reply.text.rstrip("\ufffd")
         if found == wanted:
             _compare(probe, replace(mode, n=1), Sample(sample.prompt, cap))
@@ -82,18 +83,19 @@ def _end_on_a_bracket(probe: Probe, mode: Mode, sample: Sample, text: str) -> No
 
 def _further_evidence(probe: Probe, whole: Exchange, streamed: Exchange) -> list[Exchange]:
     """Where the two differ: repeats of both, until the unstreamed text changes too or there is proof."""
-    first, known = agreement.compare_texts(whole, streamed), probe.tally.score(agreement.same_text).smallest
+    score = probe.tally.score(agreement.same_text, probe.route.name)
+    first, known = agreement.compare_texts(whole, streamed), score.smallest
     if not isinstance(first, Broken) or (known and (first.tolerance or not known.tolerated)):
         return []
     if cause := _known_cause(probe, whole, streamed):
-        probe.tally.score(agreement.same_text).masked_by = cause
+        score.masked_by = probe.tally.score(agreement.same_text).masked_by = cause
         return []
     repeats: list[Exchange] = []
     streams, deviants = [streamed], 1
 
     def stays_steady(count: int) -> bool:
         while len(repeats) < count:
-            repeats.append(probe.send(_with_more_room(whole.request, len(repeats) + 1)))
+            repeats.append(probe.send(whole.request.changed(cap=(whole.request.cap or 0) + len(repeats) + 1)))
             if not agreement.is_steady(whole, repeats[-1:]):
                 return False
         return True
@@ -114,9 +116,5 @@ def _further_evidence(probe: Probe, whole: Exchange, streamed: Exchange) -> list
 def _known_cause(probe: Probe, whole: Exchange, streamed: Exchange) -> str | None:
     """Repeated and broken text is recognised only in some streams, but spoils the others too."""
     found = probe.tally.breached(whole) | probe.tally.breached(streamed)
-    found |= {rule.id for rule in (chunks.new_text, agreement.whole_characters) if probe.tally.score(rule).smallest}
+    found |= {rule.id for rule in (chunks.new_text, agreement.whole_characters) if probe.broken(rule)}
     return next((cause for cause in agreement.same_text.explained_by if cause in found), None)
-
-
-def _with_more_room(request: Request, tokens: int) -> Request:
-    return request.with_fields(**{name: request.json[name] + tokens for name in CAP_FIELDS if name in request.json})
