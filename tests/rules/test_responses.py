@@ -1,9 +1,11 @@
-from inferproof.api.exchange import RESPONSES, Ending, Request
+from inferproof.api.exchange import Ending, Request
+from inferproof.api.routes import RESPONSES
 from inferproof.rules.responses import events as rules
-from inferproof.rules.responses.options import sampling
-from inferproof.rules.responses.requests import cap
 from inferproof.rules.rule import HELD, Broken
-from tests.support.exchanges import completion, events, exchange
+from inferproof.rules.sampling.logprobs import logprobs, logprobs_spelling
+from inferproof.rules.stop.finish import finish_at_cap
+from inferproof.rules.usage.counts import reaches_cap
+from tests.support.exchanges import events, exchange
 
 ITEM = {"type": "message", "id": "m1", "role": "assistant"}
 PLACE = {"item_id": "m1", "output_index": 0, "content_index": 0}
@@ -25,7 +27,7 @@ def response(status, written=16, text="Hi"):
 
 def stream(*more, ending=Ending.COMPLETE):
     numbered = [event | {"sequence_number": at} for at, event in enumerate([*OPENING, *more])]
-    return exchange(events(*numbered), Request.post(RESPONSES, {"stream": True}), ending=ending)
+    return exchange(events(*numbered), Request.post(RESPONSES.path, {"stream": True}), ending=ending)
 
 
 def test_a_cut_response_need_not_close_its_items_but_keeps_its_text():
@@ -44,20 +46,23 @@ def test_only_a_clean_close_without_an_end_is_a_finding():
 
 def test_ending_at_one_cap_may_be_chance():
     def completed(limit, written):
-        return exchange(response("completed", written), Request.post(RESPONSES, {"max_output_tokens": limit}))
+        return exchange(response("completed", written), Request.post(RESPONSES.path, {"max_output_tokens": limit}))
 
-    assert cap.judge(completed(16, 16)) is None
-    assert cap.judge(completed(16, 16), completed(23, 16)) is None
-    assert isinstance(cap.judge(completed(16, 16), completed(23, 23)), Broken)
+    assert finish_at_cap.judge(completed(16, 16), completed(23, 16)) is None
+    broken = finish_at_cap.judge(completed(16, 16), completed(23, 23))
+    assert broken.got == 'status "completed" in choice 0'
 
 
-def test_a_near_tie_is_not_taken_for_an_ignored_temperature():
-    def judged(own, chats):
-        responses = [exchange(response("incomplete", text=text), Request.post(RESPONSES, {})) for text in own]
-        controls = [exchange(completion(text)) for text in chats]
-        return sampling.judge(*responses, *controls, option="temperature 0", chats=len(controls))
+def test_hidden_reasoning_may_be_counted_short_of_the_cap():
+    asked, cut = Request.post(RESPONSES.path, {"max_output_tokens": 16}), response("incomplete", 0)
+    assert isinstance(reaches_cap.judge(exchange(cut, asked)), Broken)
+    assert reaches_cap.judge(exchange(cut | {"output": [{"type": "reasoning", "id": "rs_1"}]}, asked)) is None
 
-    assert judged("aaaa", ["a", "ab"]) == HELD
-    assert judged("abab", ["a", "ab"]) is None
-    assert judged("abcd", ["a", "b"]) is None
-    assert isinstance(judged("abcd", ["a", "ab"]), Broken)
+
+def test_the_log_probabilities_of_a_delta_need_no_bytes():
+    delta = OPENING[-1] | {"logprobs": [{"token": "Hi", "logprob": -0.5}]}
+    ended = events(*OPENING[:-1], delta, {"type": "response.completed", "response": response("completed")})
+    scored = exchange(
+        ended, Request.post(RESPONSES.path, {"stream": True, "include": ["message.output_text.logprobs"]})
+    )
+    assert [rule.judge(scored) for rule in (logprobs, logprobs_spelling)] == [HELD, HELD]

@@ -33,7 +33,6 @@ class Route:
     finish_words: Mapping[str, str] = field(default_factory=dict)  # its own for chat's, where they differ
     stop_field: str = "stop"
     takes_blank_stops: bool = True  # those that are only white space
-    max_temperature: float = 2.0
     headers: tuple[tuple[str, str], ...] = ()
     key_header: str | None = None  # where this API takes the key, besides the profile's header
     sdk: str = "openai"  # the official client's package

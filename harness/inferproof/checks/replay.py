@@ -27,7 +27,7 @@ class Replayed:
 def replay(job: Job, rule: AnyRule, breaches: Sequence[Finding], stored_model: str, *, own: bool) -> Replayed:
     """Where the same requests cannot be sent, or prove nothing either way, the rule's check is run again."""
     runner, fixed = CheckRunner(job, {rule: rule.routes}), 0
-    for breach in breaches:
+    for breach in (one for one in breaches if not one.retired_rule):  # that evidence was cut to fit another rule
         requests = [_for_model(one.request.restore(), stored_model, job.target.model) for one in breach.exchanges]
         if not _may_resend(requests, breach, job.target, own):
             job.progress.note("A stored request is not safe to send again, so the rule's check makes its own.")

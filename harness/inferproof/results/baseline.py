@@ -16,7 +16,11 @@ _LOAD, _FAULTS = "under load, ", "under faults, "
 
 def mark_known(result: CheckResult, entries: Sequence[KnownFailure]) -> CheckResult:
     listed = [entry for entry in entries if entry.id == result.id]
-    accepted = _accepted(listed, {one.id: (one.kind, one.verdict) for one in result.breaches})
+    accepted: set[str] = set()
+    for route in dict.fromkeys([*(entry.route for entry in listed if entry.route), None]):
+        open_to_it = [one for one in result.breaches if route in (None, one.route) and one.id not in accepted]
+        found = {one.id: (one.kind, one.verdict) for one in open_to_it}
+        accepted.update(_accepted([entry for entry in listed if entry.route == route], found))
     for breach in result.breaches:
         breach.known_failure = breach.id in accepted
     if result.breaches:
@@ -46,7 +50,8 @@ def _accepted(listed: Sequence[KnownFailure], found: dict[str, tuple[str, Verdic
     failing = {kind for kind, verdict in found.values() if verdict is Verdict.FAIL}
     kinds = failing or {kind for kind, _ in found.values()}
     named = {name.removeprefix(_LOAD).removeprefix(_FAULTS) for entry in listed for name in entry.breaches or []}
-    if len(kinds) == 1 and any(entry.breaches is None for entry in listed):
+    unnamed = [entry for entry in listed if entry.breaches is None]
+    if len(kinds) <= (sum(bool(entry.route) for entry in unnamed) or bool(unnamed)):  # retired ids may share a rule
         named |= {name for name, (kind, _) in found.items() if kind in kinds}
     return named
 

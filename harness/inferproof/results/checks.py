@@ -37,6 +37,7 @@ class Finding(BaseModel):
     exchanges: list[StoredExchange] = []
     facts: dict[str, Any] = Field(default={}, description="What the rule was told beside the exchanges.")
     origin: Origin | None = Field(default=None, description="The gateway's part in it, where its engine was tested.")
+    retired_rule: str | None = Field(default=None, description="The id that an earlier release found it under.")
     recorded: RecordedAt | None = Field(default=None, description="Where an audit found it.")
 
     @property

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from inferproof.api.values import as_dict, as_list, as_str
+from inferproof.api.values import as_dict, as_int, as_list, as_str, dicts, stated
 from inferproof.results.breaches import ANY_ROUTE
-from inferproof.target.retired import SUCCESSORS
+from inferproof.results.checks import worst
+from inferproof.target.retired import SUCCESSORS, only_route
+from inferproof.vocabulary import Verdict
 
 Data = dict[str, Any]
 
@@ -28,10 +30,45 @@ def migrated(report: Data) -> Data:
             for result in map(as_dict, as_list(fault.get("findings"))):
                 for one in (result, *result.get("breaches", [])):
                     one["known_failure"] = True
-    for result in results:
-        if successor := SUCCESSORS.get(as_str(result.get("id"))):
-            result["id"], result["area"] = successor, successor.partition(".")[0]
+    for listed in map(as_list, lists):
+        listed[:] = _under_successors(listed)
     return report
+
+
+def _under_successors(results: list[Any]) -> list[Any]:
+    """A retired rule's result joins its successor's, as the part on its route. No finding is dropped."""
+    kept = [one for one in results if as_str(as_dict(one).get("id")) not in SUCCESSORS]
+    for old in (one for one in results if as_str(as_dict(one).get("id")) in SUCCESSORS):
+        name, route = SUCCESSORS[old["id"]], only_route(old["id"])
+        for breach in dicts(old.get("breaches")):
+            breach |= {"retired_rule": old["id"]} | stated(route=route)
+        there = {key: old[key] for key in ("verdict", "held", "broken", "reason") if key in old}
+        old |= {"id": name, "area": name.partition(".")[0], "routes": {route: there} if route else {}}
+        if successor := next((one for one in dicts(kept) if one.get("id") == name), None):
+            _join(successor, old)
+        else:
+            kept.append(old)
+    return kept
+
+
+def _join(result: Data, other: Data) -> None:
+    broken = [one for one in (result, other) if one.get("breaches")]
+    result["known_failure"] = all(one.get("known_failure") for one in broken or [result])
+    breaches = [breach for one in broken for breach in dicts(one["breaches"])]
+    result["breaches"] = sorted(breaches, key=lambda breach: breach.get("verdict") != Verdict.FAIL)
+    result["routes"] = routes = as_dict(result.get("routes"))
+    for route, there in other["routes"].items():
+        routes[route] = _added(as_dict(routes[route]), there) if route in routes else there
+    result |= _added(result, other)
+
+
+def _added(first: Data, second: Data) -> Data:
+    verdicts = [one.get("verdict") for one in (first, second)]
+    if not all(verdict in list(Verdict) for verdict in verdicts):
+        return {"verdict": None}
+    worse = first if worst(Verdict(str(verdict)) for verdict in verdicts) == verdicts[0] else second
+    counts = {key: sum(as_int(one.get(key)) or 0 for one in (first, second)) for key in ("held", "broken")}
+    return counts | {"verdict": worse["verdict"], "reason": worse.get("reason")}
 
 
 def _list_the_finding(result: Data) -> None:

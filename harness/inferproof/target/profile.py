@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 import httpx
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
-from inferproof.target.retired import SUCCESSORS
+from inferproof.target.retired import SUCCESSORS, only_route
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Area
 from inferproof_base.files import FormatVersion, Settings, suggest
@@ -100,11 +100,19 @@ class KnownFailure(Settings):
     id: Text
     reason: Text
     breaches: list[Text] | None = None
+    _only_route: str | None = PrivateAttr(default=None)
 
-    @field_validator("id")
-    @classmethod
-    def _migrated(cls, name: str) -> str:
-        return SUCCESSORS.get(name, name)
+    @model_validator(mode="after")
+    def _migrated(self) -> Self:
+        if self.id in SUCCESSORS:
+            self._only_route = only_route(self.id)
+            vars(self)["id"] = SUCCESSORS[self.id]  # the model is frozen
+        return self
+
+    @property
+    def route(self) -> str | None:
+        """An entry for a retired rule accepts nothing on the other routes of its successor."""
+        return self._only_route
 
 
 class Profile(Settings):

@@ -10,3 +10,8 @@ SUCCESSORS: dict[str, str] = {
     "responses.tools": "tools.choice",
     "responses.text-format": "structured-output.schema",
 }  # a retired id -> the rule that took over
+
+
+def only_route(retired_id: str) -> str | None:
+    """The one route that the rule was about, where its successor holds on others too."""
+    return "responses" if retired_id.startswith("responses.") else None

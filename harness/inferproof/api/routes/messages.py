@@ -235,7 +235,6 @@ MESSAGES = Route(
     finish_words={"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"},
     stop_field="stop_sequences",
     takes_blank_stops=False,
-    max_temperature=1.0,
     headers=(("anthropic-version", "2023-06-01"),),
     key_header="x-api-key",
     sdk="anthropic",

@@ -25,7 +25,8 @@ _NOT_REPEATABLE = "No setting gave the same text every time while a high tempera
 
 
 def _heat(probe: Probe) -> float:
-    for heat in dict.fromkeys((min(1.5, probe.route.max_temperature), 1.0)):
+    hottest = next(high for name, _, high in probe.route.ranges if name == "temperature")
+    for heat in dict.fromkeys((min(1.5, hottest), 1.0)):
         exchange = probe.ask(LONG_ANSWER, cap=1, greedy=False, temperature=heat)
         if exchange.accepted:
             return heat

@@ -48,8 +48,8 @@ def _accepted_stop(probe: Probe) -> Exchange:
 def stop_forms(probe: Probe) -> None:
     """Each legal way to write the stops, and the odd values that may be refused but must not crash."""
     accepted, field = probe.shared(_accepted_stop), probe.route.stop_field
-    forms = (DECOYS[0], DECOYS[:1], DECOYS, None) if probe.route in matching.forms.routes else ()
-    for stop in (*forms, []):
+    forms: list[object] = [DECOYS[0], DECOYS[:1], DECOYS, None] if probe.route in matching.forms.routes else []
+    for stop in [*forms, list[str]()]:
         request = replace(accepted.request.with_fields(**{field: stop}), legal=stop != [])
         other = accepted if request == accepted.request else probe.send(request)
         if request.legal and other is not accepted:
