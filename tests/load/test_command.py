@@ -123,7 +123,7 @@ def test_a_low_open_file_limit_loses_nothing_even_if_locust_is_killed(tmp_path):
         with psutil.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=limit_files) as process:
             try:
                 wait_for(lambda: endpoint.open_calls == 64)
-                [locust] = [child for child in process.children() if "locust" in child.cmdline()]
+                [locust] = [child for child in process.children() if "inferproof.load.locust_main" in child.cmdline()]
                 wait_for(Path(locust.environ()[FOLDER_VARIABLE], "checkpoint.json").exists)
                 locust.kill()
                 assert process.wait(60) == 3

@@ -160,6 +160,13 @@ def test_a_rare_fault_is_not_sampled_away(monkeypatch):
     assert [result.id for result in load.findings if result.verdict == "fail"] == ["usage.adds-up"]
 
 
+def test_one_odd_chunk_in_one_reply_is_judged(monkeypatch):
+    monkeypatch.setattr(reader, "_MOST_SAVED_S", 0)
+    with scripted_endpoint(lambda number, _: number == 60 and {"odd_chunk": {"created": "now"}}) as endpoint:
+        load = run_generator(endpoint.url, users=4, requests=80)
+    assert "streaming.chunk-shape" in [result.id for result in load.findings]
+
+
 def test_prompts_have_their_length_in_the_targets_tokens_and_share_no_start():
     with scripted_endpoint() as endpoint:
         calls = {"prompt_tokens": {"min": 200, "max": 600}, "output_tokens": {"mean": 6, "stdev": 2}}

@@ -32,6 +32,7 @@ class Script:
     extra_total: int = 0
     framing: str = "chunked"  # or "close", or "gzip"
     fault: str | None = None  # after two chunks: "cut", "end", "done", "error" or "hang"; at once: "drop"
+    odd_chunk: dict = field(default_factory=dict)  # changes to the fifth
     refuses: tuple[str, ...] = ()
 
 
@@ -148,8 +149,8 @@ class _Handler(BaseHTTPRequestHandler):
         def frame(data):
             self.wfile.write(data if script.framing == "close" else b"%x\r\n%s\r\n" % (len(data), data))
 
-        def send(*items):
-            for data in events(*(item | {"created": now} if "id" in item else item for item in items)):
+        def send(*items, **changes):
+            for data in events(*(item | {"created": now} | changes if "id" in item else item for item in items)):
                 frame(packer.compress(data) + packer.flush(zlib.Z_SYNC_FLUSH) if script.framing == "gzip" else data)
 
         send(chunk({"role": "assistant", "content": ""}))
@@ -160,7 +161,8 @@ class _Handler(BaseHTTPRequestHandler):
             size = min(script.tokens_per_chunk, cap - first)
             self.endpoint.count(tokens=size)
             text = script.opening if script.opening and not number else script.word * size
-            send(chunk(script.delta(text) if script.delta else {"content": text}))
+            delta = script.delta(text) if script.delta else {"content": text}
+            send(chunk(delta), **script.odd_chunk if number == 4 else {})
         self.endpoint.count(errors=bool(script.fault))
         if script.fault == "hang":
             self.endpoint.closing.wait()

@@ -1,6 +1,7 @@
 """The `inferproof` command. A subcommand's module is imported only when chosen, which keeps `--help` quick."""
 
 import argparse
+import gc
 import importlib
 import os
 import re
@@ -26,6 +27,7 @@ _COMMANDS = {
     "audit": "judge recorded traffic, HAR files and cassettes, and send nothing",
     "replay": "send a finding again and say whether it is fixed, or judge and shrink a request of your own",
 }
+_YOUNG_OBJECTS = 50_000  # at Python's 700, collections would take a fifth of the start-up
 _EXIT_STATUSES = "exit status: 0 passed; 1 something failed; 2 bad usage; 3 incomplete; 130 interrupted"
 
 
@@ -66,6 +68,7 @@ def _misuse(command: argparse.ArgumentParser, unknown: list[str]) -> ConfigError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(_YOUNG_OBJECTS)
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
         with termination_as_interrupt():

@@ -17,14 +17,22 @@ from inferproof_base.files import write_text
 from inferproof_base.processes import Child, free_port
 
 INTERRUPT_GRACE_S = 2.0
-_POLL_S = 0.05
+_POLL_S = 0.1
 
 
 def start_locust(
     target: Target, arguments: Sequence[str], workers: int, log: Path, env: Mapping[str, str] | None = None
 ) -> Child:
     """With no workers, the one process does it all."""
-    command = [sys.executable, "-P", "-m", "locust", "-f", str(bundled("locustfile.py")), *arguments]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "inferproof.load.locust_main",
+        "-f",
+        str(bundled("locustfile.py")),
+        *arguments,
+    ]
     if workers:
         port = str(free_port())
         command += ["--processes", str(workers), "--master-bind-port", port, "--master-port", port]

@@ -33,4 +33,5 @@ class WorkerReport(TypedDict):
     reason: Reason | None  # and why
     finished: int  # the number of the last phase whose calls have all been reported
     problem: str | None
+    skimmed: NotRequired[int]  # streams
     checks: NotRequired[list[dict[str, Any]]]

@@ -6,12 +6,14 @@ import ssl
 import struct
 import sys
 from time import monotonic
+from typing import Any
 
 import gevent
 import gevent.socket
 
 from inferproof.api.exchange import Ending
 from inferproof.load.sending.response import Response
+from inferproof.load.sending.skimming import Skimming
 
 KERNEL_STAMPS = sys.platform == "linux"
 _SO_TIMESTAMPNS = 35  # the socket module does not name it
@@ -24,11 +26,13 @@ _LONGEST_RACE_S, _RESET_WAIT_S = 0.25, 0.02
 class Connection:
     """The event loop calls `_readable` itself, so a token costs no switch of greenlet."""
 
-    def __init__(self, socket: _socket.socket) -> None:
-        self._socket = socket
+    def __init__(self, socket: _socket.socket, skimming: Skimming | None) -> None:
+        self._socket, self._skimming = socket, skimming if KERNEL_STAMPS else None
         self._tls: ssl.SSLObject | None = None
         self._response: Response | None = None
-        self._watcher = gevent.get_hub().loop.io(socket.fileno(), 1)
+        self._loop = gevent.get_hub().loop
+        self._watcher = self._loop.io(socket.fileno(), 1)
+        self._pause: Any = None  # the timer, while a read is put off
         self.open = True
         self.idle_since_s = 0.0
         self._reset = False
@@ -93,7 +97,16 @@ class Connection:
                 with contextlib.suppress(TimeoutError):
                     gevent.socket.wait_write(self._socket.fileno(), timeout=0.1)
 
-    def _readable(self) -> None:
+    def end_pause(self) -> None:
+        """Read what has come since a read was put off."""
+        if self._pause:
+            self._pause.close()
+            self._pause = None
+            self._readable(put_off=True)
+            if self.open and not self._pause:
+                self._watcher.start(self._readable)
+
+    def _readable(self, put_off: bool = False) -> None:
         response = self._response
         try:
             data, stamps, _, _ = self._socket.recvmsg(_READ_BYTES, _STAMP_SPACE)
@@ -125,10 +138,18 @@ class Connection:
         if at_s > response.at_s:
             response.at_s = at_s
         if data:
-            response.feed(data)
+            response.feed(data, put_off)
         if ended:
             response.closed()
             self.close()
+        elif stamps and self._skimming and not response.ending and len(data) < _READ_BYTES // 2:
+            self._put_off(self._skimming.pause_s(response))
+
+    def _put_off(self, pause_s: float) -> None:
+        if pause_s:
+            self._watcher.stop()
+            self._pause = self._loop.timer(pause_s)
+            self._pause.start(self.end_pause)
 
     def _decrypt(self, tls: ssl.SSLObject, data: bytes) -> tuple[bytes, bool]:
         self._incoming.write(data)
@@ -147,6 +168,8 @@ class Connection:
     def close(self) -> None:
         if self.open:
             self.open = False
+            if self._pause:
+                self._pause.close()
             self._watcher.stop()
             self._watcher.close()
             self._socket.close()

@@ -17,6 +17,7 @@ from inferproof.load.messages import LoadPhase, Reason, WorkerReport
 from inferproof.load.outcome import Outcome
 from inferproof.load.sending.poll_batching import PollBatcher
 from inferproof.load.sending.reader import Reader, give_way
+from inferproof.load.sending.skimming import Skimming
 from inferproof.load.sending.transport import OutOfSockets, Transport
 from inferproof.load.workload.arrivals import arrival_times
 from inferproof.load.workload.calls import CallSource
@@ -31,7 +32,7 @@ _TIMER_GRAIN_S = 0.001
 _LAG_TICK_S = 0.02
 _LATEST_S = 5.0  # an arrival that is later than this is given up
 _LONGEST_BURST = 16  # overdue arrivals begun between two polls of the sockets
-_MOST_UNREAD = 1024
+_MOST_UNREAD, _STREAMS_TO_AN_UNREAD, _LONGEST_UNREAD_S = 1024, 8, 0.1
 _PAUSE_AFTER_FAILURE_S, _LONGEST_PAUSE_S = 0.05, 1.0
 
 
@@ -42,7 +43,8 @@ class Generator:
         self._on_spend = on_spend
         self._plan, self._index, self._count = plan, index, count
         self._source = CallSource(plan, target.profile.extra_body, index, count)
-        self._transport = Transport(target, plan.timeout_s)
+        self._skimming = Skimming(plan.scenario.objectives.stall_ms, lambda: len(self._flying))
+        self._transport = Transport(target, plan.timeout_s, self._skimming)
         self._budget = Budget(self._share(plan.max_tokens), self._share(plan.max_requests), plan.excess)
         self._calls_left = self._share(None if plan.file else plan.scenario.requests)  # a file's rows are counted
         self._reader = Reader(plan, target)
@@ -50,6 +52,7 @@ class Generator:
         self._origin_s = self._first_cpu_s = 0.0
         self._calls, self._chores = Group(), Group()
         self._unread = JoinableQueue(_MOST_UNREAD)
+        self._read_now, self._reading = Event(), False
         self._flying: dict[int, float] = {}  # when each call began
         self._outcomes: list[Outcome] = []
         self._lags_ms: list[float] = []
@@ -67,7 +70,7 @@ class Generator:
         return sys.maxsize if total is None else len(range(self._index, total, self._count))
 
     def _waiting_streams(self) -> int:
-        return 0 if self._transport.opening or self._unread.unfinished_tasks else len(self._flying)
+        return 0 if self._transport.opening or self._reading else len(self._flying)
 
     def run(self, phase: LoadPhase) -> None:
         began_s, duration_s = time.monotonic(), phase["duration_s"]
@@ -237,6 +240,8 @@ class Generator:
             del self._flying[id(call)]
         read = Event() if call.session else None
         self._unread.put((call, reserved, exchange, read))
+        if read or self._unread.qsize() * _STREAMS_TO_AN_UNREAD >= len(self._flying):
+            self._read_now.set()
         if read:
             read.wait()
         if exchange.accepted and exchange.ending in (Ending.COMPLETE, Ending.LEFT):
@@ -244,18 +249,26 @@ class Generator:
         return min(max(retry_after_s(exchange) or 0, _PAUSE_AFTER_FAILURE_S), _LONGEST_PAUSE_S)
 
     def _read_replies(self) -> None:
-        for call, reserved, exchange, read in self._unread:
-            try:
-                self._read(call, reserved, exchange)
-            except Exception as error:
-                self._fail(error)
-            finally:
-                self._unread.task_done()
-                if read:
-                    read.set()
+        """Several at a time: the first finds the processor's caches cold, and costs as much as the next few."""
+        while True:
+            self._read_now.wait(_LONGEST_UNREAD_S)
+            self._reading = True
+            while self._unread.qsize():
+                call, reserved, exchange, read = self._unread.get()
+                try:
+                    self._read(call, reserved, exchange)
+                except Exception as error:
+                    self._fail(error)
+                finally:
+                    self._unread.task_done()
+                    if read:
+                        read.set()
+            self._reading = False
+            self._read_now.clear()
 
     def _read(self, call: Call, reserved: int, raw: Exchange) -> None:
         exchange, outcome = self._reader.read(raw, call, self._origin_s, self._unread.qsize())
+        self._skimming.learn(outcome)
         self._budget.settle(exchange, reserved)
         self._note_spend()
         if not outcome.unfinished or exchange.sent_s is not None:
@@ -286,6 +299,7 @@ class Generator:
             spent_tokens=self._budget.tokens,
             unsent=self._unsent,
             resent=self._transport.resent,
+            skimmed=self._skimming.skimmed,
             closed_s=self._closed_s,
             reason=self._reason,
             finished=self._finished,

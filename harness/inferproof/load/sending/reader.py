@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,22 +11,23 @@ import gevent
 from inferproof.api.exchange import Exchange
 from inferproof.load.outcome import Outcome, outcome_of
 from inferproof.load.prefixes import prefix_marks
+from inferproof.load.sending.folding import fold_reply
 from inferproof.load.workload.composing import Call
 from inferproof.load.workload.plan import Plan
 from inferproof.results.tally import Case, Tally
 from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.cross_talk import no_cross_talk
-from inferproof.rules.rule import Broken
+from inferproof.rules.rule import AnyRule, Broken
 from inferproof.target import Target
 from inferproof.target.tokenizer import load_tokenizer
 
 _SLICE_S, _LONGEST_SLICE_S = 0.0005, 0.005
 _BACKLOG_FOR_A_SLICE = 32
-_READS_IN_A_SLICE = 64
-_JUDGING_SHARE = 0.03  # of one core
-_MOST_SAVED_S = 0.2
+_READS_IN_A_SLICE, _LONG_REPLY_READS = 64, 256
+_JUDGING_SHARE = 0.01  # of one core
+_MOST_SAVED_S = 0.1
 _ALWAYS_JUDGED = 25  # of each shape of reply
-_MOST_SHAPES = 500
+_MOST_SHAPES, _MOST_RUNS = 500, 24
 
 
 def give_way() -> None:
@@ -59,14 +60,15 @@ class Reader:
         self._shapes: Counter[Hashable] = Counter()
         self._saved_s, self._saved_at_s = _MOST_SAVED_S, time.monotonic()
         self._resumed_s, self._slice_s = time.monotonic(), _SLICE_S
+        self._others_s = 0.0  # processor time that went to the sockets, between slices
 
     def read(self, exchange: Exchange, call: Call, origin_s: float, backlog: int) -> tuple[Exchange, Outcome]:
         """The exchange that comes back has its reply parsed. The slices grow with the replies that wait their turn."""
         self._slice_s = min(_SLICE_S * (1 + backlog / _BACKLOG_FOR_A_SLICE), _LONGEST_SLICE_S)
         self._breathe()
-        if len(exchange.reads) > _READS_IN_A_SLICE:
+        if len(exchange.reads) > _LONG_REPLY_READS:
             exchange = replace(exchange, reads=_PacedReads(exchange.reads))
-        kind = call.kind
+        kind, folded = call.kind, fold_reply(exchange)
         self._states_finish[kind] |= exchange.reply.finish_reason is not None  # the probe itself may have been cut
         outcome = outcome_of(exchange, kind, origin_s, states_finish=self._states_finish[kind], count=self._count)
         if call.scaled:
@@ -74,33 +76,38 @@ class Reader:
         if self._shares_prefixes and (outcome.ok or outcome.cancelled) and exchange.request.generates:
             marks, prompt_size, size = prefix_marks(exchange)
             outcome = outcome._replace(marks=marks, prompt_size=prompt_size, size=size, continues=call.continues)
-        judged = self._worth_judging(exchange, outcome)
-        broken = self._judge(exchange, len(self._rules) if judged else 1)
+        judged = self._worth_judging(_shape(exchange, outcome, folded))
+        broken = self._judge_fully(exchange) if judged else self._judge(exchange, self._rules[:1])
         example = self._target.redactor.text(outcome.example) if outcome.example else ""
         return exchange, outcome._replace(judged=judged, broken=broken, example=example)
 
     def _breathe(self) -> None:
         if time.monotonic() - self._resumed_s > self._slice_s:
+            began_s = time.thread_time()
             give_way()
+            self._others_s += time.thread_time() - began_s
             self._resumed_s = time.monotonic()
 
-    def _worth_judging(self, exchange: Exchange, outcome: Outcome) -> bool:
+    def _worth_judging(self, shape: Hashable) -> bool:
         now = time.monotonic()
         self._saved_s = min(_MOST_SAVED_S, self._saved_s + (now - self._saved_at_s) * _JUDGING_SHARE)
         self._saved_at_s = now
-        shape = _shape(exchange, outcome)
         if shape in self._shapes or len(self._shapes) < _MOST_SHAPES:
             self._shapes[shape] += 1
         return self._saved_s > 0 or 0 < self._shapes[shape] <= _ALWAYS_JUDGED
 
-    def _judge(self, exchange: Exchange, how_many: int) -> list[str]:
+    def _judge_fully(self, exchange: Exchange) -> list[str]:
+        began_s = time.thread_time() - self._others_s
+        broken = self._judge(replace(exchange), self._rules)  # a copy is read again, event by event
+        self._saved_s -= time.thread_time() - self._others_s - began_s
+        return broken
+
+    def _judge(self, exchange: Exchange, rules: Sequence[AnyRule]) -> list[str]:
         case, broken = Case((exchange,)), []
-        for rule in self._rules[:how_many]:
+        for rule in rules:
             self._breathe()
-            began_s = time.monotonic()
             if isinstance(self.tally.apply(rule, case), Broken):
                 broken.append(rule.id)
-            self._saved_s -= time.monotonic() - began_s if how_many > 1 else 0
         return broken
 
     def checks(self) -> list[dict[str, Any]]:
@@ -109,7 +116,7 @@ class Reader:
         return [self._target.redactor.data(self.tally.result(rule).model_dump(mode="json")) for rule in tested]
 
 
-def _shape(exchange: Exchange, outcome: Outcome) -> Hashable:
+def _shape(exchange: Exchange, outcome: Outcome, folded: int) -> Hashable:
     """What is cheap to see, and differs when a reply is wrong."""
     reply, usage, cap = exchange.reply, exchange.reply.usage, exchange.request.cap or 0
     counts = usage and (
@@ -123,6 +130,12 @@ def _shape(exchange: Exchange, outcome: Outcome) -> Hashable:
     return (
         *(outcome.kind, exchange.status, exchange.ending, exchange.header("content-type"), outcome.cause),
         *(reply.finish_reason, len(reply.choices), counts, outcome.output_tokens > cap, outcome.output_tokens < cap),
-        *(len(reply.events) - len(chunks), min(len(chunks) - outcome.chunks, 8), bool(reply.stream.unfinished)),
+        *(
+            len(reply.events) - len(chunks),
+            min(len(chunks) + folded - outcome.chunks, 8),
+            bool(reply.stream.unfinished),
+        ),
         min(len({str(chunk.get("id")) for chunk in chunks}), 3),
+        min(len(chunks), _MOST_RUNS) if folded else 0,  # an event that differs from its neighbours breaks their run
+        frozenset(map(len, chunks)),
     )

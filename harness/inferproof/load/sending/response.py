@@ -15,6 +15,8 @@ _MOST_HEADER_BYTES = 1 << 18
 _FRAMING_EVENTS = 8  # of a stream, which hold no token
 _BYTES_PER_TOKEN = 1024  # an event's envelope and more
 
+Mark = tuple[float, int, int, bool]  # a read: its time, the pieces and the events so far, and whether it was put off
+
 
 class Response:
     """Its `on_` methods are the parser's callbacks. Times are seconds after `started_s`.
@@ -35,10 +37,16 @@ class Response:
         self._problem = ""
         self._status: int | None = None
         self._headers: list[tuple[str, str]] = []
-        self._reads: list[tuple[float, bytes]] = []
+        self.pieces: list[bytes] = []  # of the body, as the server wrote them if it is `chunked`
+        self.on_body = self.pieces.append
+        self.marks: list[Mark] = []
+        self.paced_since: Mark | None = None  # once it is skimmed: a read from its first tokens
+        self.chunked = self._complete = False
         self._inflater: zlib._Decompress | None = None
         self._runs_until_close = False
-        tokens = (request.cap or UNCAPPED_TOKENS) * request.choice_count
+        self.cap = request.cap or UNCAPPED_TOKENS
+        tokens = self.cap * request.choice_count
+        self.most_wanted = request.leave_after_events or tokens  # of the events
         self._most_bytes = max(MAX_REPLY_BYTES, tokens * _BYTES_PER_TOKEN, len(request.body) * _BYTES_PER_TOKEN)
         self._bytes_left = _MOST_HEADER_BYTES
         self._events, self._paid_events, self._may_go_on = -_FRAMING_EVENTS, tokens, may_go_on
@@ -49,13 +57,21 @@ class Response:
     def now(self) -> float:
         return time.monotonic() - self.started_s
 
-    def feed(self, data: bytes) -> None:
+    def feed(self, data: bytes, put_off: bool) -> None:
+        pieces, before = self.pieces, len(self.pieces)
         try:
             self._parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+            if self._inflater:
+                data = self._inflate(self._inflater, before)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade, zlib.error) as error:
             self.end(Ending.BROKEN, f"not valid HTTP: {error.__context__ or error}")
         self._bytes_left -= len(data)
-        if self._bytes_left < 0 or self._events > self._most_events:
+        if len(pieces) > before:
+            self._events += data.count(b"data:")
+            self.marks.append((self.at_s, len(pieces), self._events + _FRAMING_EVENTS, put_off))
+        if self._complete:
+            self.end(Ending.COMPLETE if self._bytes_left >= 0 else Ending.OVERRUN)
+        elif self._bytes_left < 0 or self._events > self._most_events:
             self.end(Ending.OVERRUN)
         elif self._events >= self._leave_at and self._status == 200:
             self.end(Ending.LEFT)
@@ -63,6 +79,11 @@ class Response:
             self._paid_events = self._may_go_on(self._events)
             if self._events > self._paid_events:
                 self.end(Ending.LEFT)
+
+    def _inflate(self, inflater: "zlib._Decompress", start: int) -> bytes:
+        packed = b"".join(self.pieces[start:])
+        self.pieces[start:] = [inflater.decompress(packed, max(self._bytes_left, 0) + 1)] if packed else []
+        return self.pieces[-1] if packed else b""
 
     def on_header(self, name: bytes, value: bytes) -> None:
         self._headers.append((name.decode("latin-1").lower(), value.decode("latin-1").strip()))
@@ -76,18 +97,12 @@ class Response:
         self._runs_until_close = "content-length" not in headers and "transfer-encoding" not in headers
         if headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate"):
             self._inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)
-
-    def on_body(self, data: bytes) -> None:
-        if self._inflater:
-            data = self._inflater.decompress(data, max(self._bytes_left, 0) + 1)
-            self._bytes_left -= len(data)
-        self._events += data.count(b"data:")
-        self._reads.append((self.at_s, data))
+        else:
+            self.chunked = "transfer-encoding" in headers
 
     def on_message_complete(self) -> None:
-        if self._status is not None and self.ending is None:
-            self.reusable = self._parser.should_keep_alive()
-            self.end(Ending.COMPLETE if self._bytes_left >= 0 else Ending.OVERRUN)
+        if self._status is not None and not self._complete:
+            self._complete, self.reusable = True, self._parser.should_keep_alive()
 
     def closed(self) -> None:
         if self._runs_until_close:
@@ -101,6 +116,20 @@ class Response:
             self.moments["ended_s"] = self.at_s if ending is Ending.COMPLETE else self.now()
             self.finished.set()
 
+    def _times_s(self) -> list[float]:
+        """Of the pieces. A read has the stamp of its last; if it was put off, the others kept the stream's pace."""
+        times_s: list[float] = []
+        pace_s = 0.0
+        if since := self.paced_since:
+            latest = max(self.marks[-2], self.marks[self.marks.index(since) + 1])  # the last read may hold no token
+            pace_s = (latest[0] - since[0]) / (latest[1] - since[1])
+        for at_s, end, _, put_off in self.marks:
+            if put_off and (count := end - len(times_s)) > 1:
+                start_s = times_s[-1]
+                times_s += [min(start_s + pace_s * step, at_s) for step in range(1, count)]
+            times_s += [at_s] * (end - len(times_s))
+        return times_s
+
     def exchange(self) -> Exchange:
         del self._parser  # it refers back to us, and the cycle would keep the reads until the next collection
         return Exchange(
@@ -109,7 +138,7 @@ class Response:
             ending=self.ending or Ending.LEFT,
             status=self._status,
             headers=tuple(self._headers),
-            reads=tuple(self._reads),
+            reads=tuple(zip(self._times_s(), self.pieces, strict=True)),
             problem=self._problem,
             unix_time=self.unix_time,
             **self.moments,

@@ -13,6 +13,7 @@ from inferproof.load.open_files import most_connections
 from inferproof.load.sending.connection import Connection
 from inferproof.load.sending.dialing import Dialer
 from inferproof.load.sending.response import Response
+from inferproof.load.sending.skimming import Skimming
 from inferproof.target import Target
 from inferproof.wire.client import CONNECT_TIMEOUT_S, DEFAULT_TIMEOUT_S, IDLE_S, OWN_HEADERS
 
@@ -29,7 +30,8 @@ class OutOfSockets(Exception):
 class Transport:
     """It opens a connection whenever none is idle, so no call queues. It retries nothing that the server read."""
 
-    def __init__(self, target: Target, timeout_s: float | None = None) -> None:
+    def __init__(self, target: Target, timeout_s: float | None = None, skimming: Skimming | None = None) -> None:
+        self._skimming = skimming
         self._target, self._timeout_s, self._dialer = target, timeout_s, Dialer(target)
         self._idle: deque[Connection] = deque()
         self._calls, self._most_calls = 0, most_connections()
@@ -62,6 +64,8 @@ class Transport:
             ending = Ending.TIMEOUT if connection else Ending.NO_CONNECTION
             response.end(ending, f"not finished after {timeout_s:g} s")
         except gevent.GreenletExit:
+            if connection:
+                connection.end_pause()
             response.end(Ending.LEFT)
         finally:
             self._calls -= 1
@@ -85,7 +89,7 @@ class Transport:
         self.opening += 1
         try:
             with gevent.Timeout(CONNECT_TIMEOUT_S, TimeoutError(f"no connection after {CONNECT_TIMEOUT_S:g} s")):
-                connection = Connection(self._dialer.connect())
+                connection = Connection(self._dialer.connect(), self._skimming)
                 response.moments["connected_s"] = response.now()
                 if self._dialer.tls:
                     connection.secure(self._dialer.tls, self._dialer.host)

@@ -6,6 +6,7 @@ from statistics import median
 
 from inferproof.load.messages import WorkerReport
 from inferproof.load.outcome import Outcome
+from inferproof.load.sending.skimming import stall_resolution_ms
 from inferproof.load.stats.cost import costs
 from inferproof.load.stats.evidence import absent_figures, judged_objectives, lighter_work, work_done
 from inferproof.load.stats.prompt_cache import CacheUse, cache_objective
@@ -181,6 +182,9 @@ class Record:
             yield f"Replies had {work.output_tokens:,.4g} tokens on average, of {work.asked_output_tokens:,.0f} asked."
         if counts["estimated"]:
             yield f"{counts['estimated']:,} replies had no usage, so their tokens were estimated from their text."
+        if skimmed := sum(report.get("skimmed", 0) for report in self.reports.values()):
+            least_ms = stall_resolution_ms(plan.scenario.objectives.stall_ms)
+            yield f"{skimmed:,} streams were read at intervals, so a stall of under {least_ms:g} ms is an estimate."
         if counts["buffered"] > counts["paced"]:
             yield "Most streams arrived all at once, as through a buffering proxy, so they show no time between tokens."
         file = plan.file

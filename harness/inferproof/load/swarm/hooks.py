@@ -1,6 +1,7 @@
 """What locustfile.py installs: the user, the command line's options, and the master's and worker's parts."""
 
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -61,6 +62,8 @@ def _add_options(parser: Any) -> None:
 
 def _on_init(environment: Environment, runner: Any, web_ui: Any = None, **_: Any) -> None:
     raise_file_limit()
+    gc.freeze()
+    gc.enable()
     # A KeyboardInterrupt would end whichever greenlet it hit, and its calls would go uncounted.
     gevent.signal_handler(signal.SIGINT, os.kill, os.getpid(), signal.SIGTERM)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup

@@ -50,7 +50,6 @@ class Worker:
             logging.error("%s", error)
             self._send("ready", problem=str(error))
             return
-        gc.collect()
         gc.freeze()  # a full collection of all that is loaded would stall every stream
         gc.set_threshold(_YOUNG_OBJECTS)
         self._send("ready", problem=None)
@@ -83,4 +82,5 @@ class Worker:
             self._greenlets.kill()
             self.generator.close()
             self.generator = None
-        gc.unfreeze()
+            gc.unfreeze()
+            gc.collect()

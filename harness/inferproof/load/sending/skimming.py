@@ -1,0 +1,65 @@
+"""Reading the middle of a stream seldom. A read costs far more than the tokens in it.
+
+A stream is read at once until its first token, again from just before the last that is expected, and whenever a look
+finds nothing. So those times, and the ends of a long stall, are the kernel's stamps. The times between are estimates.
+"""
+
+from collections import deque
+from collections.abc import Callable
+
+from inferproof.api.reply import Reply
+from inferproof.load.outcome import Outcome
+from inferproof.load.sending.response import Response
+from inferproof.wire.budget import UNCAPPED_TOKENS
+
+_RESOLUTION_MS = 100.0
+_LEAST_STREAMS = 32
+_LEAST_TOKENS = 2.5  # in a pause, for it to be worth taking
+_SHORTEST_PAUSE_S = 0.005
+_RECENT_REPLIES = 64
+_EARLY = 0.9  # the stream may speed up
+
+
+def stall_resolution_ms(limit_ms: float | None) -> float:
+    """A stall this long holds a whole pause, and so is seen at both ends. An objective is never judged on estimates."""
+    return min(_RESOLUTION_MS, limit_ms or _RESOLUTION_MS)
+
+
+class Skimming:
+    """`streams` gives the number of calls in flight."""
+
+    def __init__(self, stall_limit_ms: float | None, streams: Callable[[], int]) -> None:
+        self._longest_s, self._streams = stall_resolution_ms(stall_limit_ms) / 2000, streams
+        self._shares: deque[float] = deque(maxlen=_RECENT_REPLIES)
+        self._least_share = 0.0  # the fewest chunks that a recent reply had, for each token of its cap
+        self.skimmed = 0
+
+    def learn(self, outcome: Outcome) -> None:
+        if outcome.ok and outcome.chunks:
+            self._shares.append(outcome.chunks / (outcome.cap or UNCAPPED_TOKENS))
+            self._least_share = min(self._shares)
+
+    def pause_s(self, response: Response) -> float:
+        """How long a stream that has just been read may be left alone."""
+        marks, since = response.marks, response.paced_since
+        if since is None:
+            if len(marks) < 2 or not response.chunked or self._streams() < _LEAST_STREAMS:
+                return 0.0
+            since = marks[-2]
+        at_s, _, events, _ = marks[-1]
+        pace_s = (at_s - since[0]) / (events - since[2] or 1)
+        expected = min(self._least_share * response.cap, response.most_wanted)
+        pause_s = min(self._longest_s, (expected - events - 1) * pace_s * _EARLY)
+        if pause_s < _LEAST_TOKENS * pace_s or pause_s < _SHORTEST_PAUSE_S:
+            return 0.0
+        if response.paced_since is None:
+            if not _holds_a_token(response):
+                return 0.0
+            response.paced_since = since
+            self.skimmed += 1
+        return pause_s
+
+
+def _holds_a_token(response: Response) -> bool:
+    route, reads = response.request.route, [(0.0, b"".join(response.pieces[response.marks[-2][1] :]))]
+    return bool(route and Reply(reads, "text/event-stream", 200, route.read).token_times_s)

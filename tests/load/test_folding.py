@@ -1,0 +1,61 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from inferproof.api.exchange import Request
+from inferproof.api.prompt import Prompt, user
+from inferproof.api.routes import ROUTES
+from inferproof.load.outcome import outcome_of
+from inferproof.load.sending.folding import fold_reply
+from tests.support.exchanges import chunk, events, exchange, usage
+
+TOKENS = {
+    "chat": lambda text, _: chunk({"content": text}),
+    "chat, padded": lambda text, number: chunk({"content": text}, obfuscation="x" * (number % 5)),
+    "chat, reasoning": lambda text, _: chunk({"reasoning_content": text}),
+    "chat, a tool call": lambda text, _: chunk({"tool_calls": [{"index": 0, "function": {"arguments": text}}]}),
+    "completions": lambda text, _: chunk(choices=[{"index": 0, "text": text}]),
+    "responses": lambda text, number: {"type": "response.output_text.delta", "sequence_number": number, "delta": text},
+    "messages": lambda text, _: {"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}},
+}
+ODD = [
+    chunk({"content": "a", "refusal": "b"}),
+    chunk({"content": "a"}, usage=usage()),
+    chunk({"content": "a"}, "stop"),
+    {"error": {"message": "Dead."}},
+    {"type": "response.output_text.done", "text": "a"},
+    events(chunk({"content": "a"}))[0] * 2,
+    events(chunk({"content": "a"}))[0][:-20],
+    events(chunk({"content": "a"}))[0].replace(b'"a"', b'"a","b"'),
+    events(chunk({"content": "a"}))[0].replace(b'"a"', b'"\xff"'),
+    events(chunk({"content": "a"}))[0].replace(b'"a"', b'"a\\"'),
+    b": ping\n\n",
+]
+
+
+def stream(kind, items):
+    request = Request.of(ROUTES[kind.partition(",")[0]], Prompt([user("Hi")], cap=64, stream=True))
+    bodies = [TOKENS[kind](item, number) if isinstance(item, str) else item for number, item in enumerate(items)]
+    named = [f"event: {body['type']}\n".encode() if "type" in str(body)[:8] else b"" for body in bodies]
+    return exchange([name + data for name, data in zip(named, events(*bodies), strict=True)], request)
+
+
+def reading(one):
+    return one.reply.choices, one.reply.token_times_s, one.reply.error, outcome_of(one, 0, 0, states_finish=False)
+
+
+@pytest.mark.parametrize("kind", TOKENS)
+def test_every_route_folds(kind):
+    one = stream(kind, [f' "{number}" é\n' for number in range(40)])
+    assert (fold_reply(one), len(one.reply.events)) == (38, 2)
+    assert reading(one) == reading(replace(one))
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.sampled_from(list(TOKENS)), st.lists(st.text('a"\\,:\n😀', max_size=3) | st.sampled_from(ODD), max_size=12))
+def test_a_folded_reply_reads_as_the_full_one(kind, items):
+    one = stream(kind, [item for item in items for _ in range(3)])
+    fold_reply(one)
+    assert reading(one) == reading(replace(one))
