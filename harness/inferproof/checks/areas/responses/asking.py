@@ -13,7 +13,7 @@ LEAST_CAP = 16  # a server may refuse less
 
 
 def request(probe: Probe, value: Any, cap: int = LEAST_CAP, **fields: Any) -> Request:
-    return probe.build("", cap=cap).with_fields(input=value, **fields)
+    return probe.build("", cap=cap).with_fields(**{"input": value} | fields)
 
 
 def tool(name: str, **fields: Any) -> Json:
