@@ -15,9 +15,11 @@ class Area(StrEnum):
     SAMPLING = "sampling"
     TOOLS = "tools"
     STRUCTURED_OUTPUT = "structured-output"
+    IMAGES = "images"
     EMBEDDINGS = "embeddings"
     MODELS = "models"
     RESPONSES = "responses"
+    MESSAGES = "messages"
     BATCH = "batch"
 
 

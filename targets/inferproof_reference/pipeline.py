@@ -14,7 +14,7 @@ from inferproof_reference.config import Config
 from inferproof_reference.dispatch import Dispatch
 from inferproof_reference.generation import Generation, Measured, Outlet
 from inferproof_reference.postprocess.moderation import Classifier, allows_prompt_parts, strings_in, texts_in
-from inferproof_reference.refusals import invalid
+from inferproof_reference.refusals import ApiError, invalid
 from inferproof_reference.router import Router, check_pool
 from inferproof_reference.tokenizer import check_window, fit_prompt
 from inferproof_reference.upstream.client import EngineCall
@@ -61,6 +61,9 @@ class Pipeline:
         deployment = self.balancer.find(job.model)
         check_pool(deployment, embedding=False)
         _check_vision(deployment, job)
+        if not deployment.counter.has_tokenizer:  # an estimate can be off by half, and agents trust the figure
+            message = "Tokens cannot be counted, since the gateway has no tokenizer for this model. Configure one."
+            raise ApiError(404, message, code="no_tokenizer")
         tokens = await deployment.counter.measure(job.prompts[0], None)
         call.clock.lap("tokenizer")
         return tokens

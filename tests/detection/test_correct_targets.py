@@ -4,7 +4,7 @@ import pytest
 
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
-from inferproof.rules.catalogue import select_rules
+from inferproof.rules.catalogue import all_rules, select_rules
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.vocabulary import Area
@@ -14,7 +14,7 @@ from inferproof_reference.launch import start_pipeline
 from tests.detection.subjects import AWKWARD_MODEL, DIALECT_FAMILIES, share_with_a_verdict
 from tests.support.checking import accusations, run_checks
 
-OF_ONE_AREA = [(area, plant) for area in Area for plant in DIALECT_FAMILIES.get(area, [])]
+OF_ONE_AREA = [(area, plant) for area in Area if area != "messages" for plant in DIALECT_FAMILIES.get(area, [])]
 GENERAL = [name for name in DIALECT_FAMILIES if name not in [*Area, "routes"]]
 
 
@@ -50,6 +50,12 @@ def test_a_tiny_window_is_not_taken_for_a_cap(tmp_path, declared):
 def test_dialect_of_one_area(area, plant, pipeline):
     with start_planted(pipeline.profile, pipeline.env, dialects=[plant]) as proxy:
         assert accusations(run_checks(proxy.profile, pipeline.env, [area]), ("fail", "error")) == []
+
+
+def test_dialects_of_messages_combined(pipeline):
+    only = ["usage", *(name for name in all_rules() if name.startswith("messages."))]
+    with start_planted(pipeline.profile, pipeline.env, dialects=DIALECT_FAMILIES["messages"]) as proxy:
+        assert accusations(run_checks(proxy.profile, pipeline.env, only, routes=["messages"])) == []
 
 
 @pytest.mark.parametrize("family", GENERAL)

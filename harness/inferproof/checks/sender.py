@@ -85,10 +85,16 @@ class Sender:
         return self.pursue(exchange, is_server_error, reserve, flaw=flaw, rule=rule, repeat=repeat)
 
     def send_with_retries(
-        self, request: Request, reserve: int | None = None, *, flaw: str | None = None, repeat: bool = True
+        self,
+        request: Request,
+        reserve: int | None = None,
+        *,
+        flaw: str | None = None,
+        rule: AnyRule | None = None,
+        repeat: bool = True,
     ) -> Exchange:
         exchange = send_with_retries(
-            lambda: self.once(request, reserve, flaw=flaw, repeat=repeat), self._job.progress, faults=False
+            lambda: self.once(request, reserve, flaw=flaw, rule=rule, repeat=repeat), self._job.progress, faults=False
         )
         if self.why_void(exchange):
             return exchange

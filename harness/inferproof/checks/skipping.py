@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from inferproof.api.exchange import Request
+from inferproof.api.prompt import Image
 from inferproof.api.values import as_dict
 
 _ROUTES = {
@@ -22,4 +23,5 @@ def skipped_area(request: Request, skipped: Collection[str]) -> str | None:
     belongs = {area: request.path.startswith(routes) for area, routes in _ROUTES.items()}
     belongs["tools"] = bool(body.get("tools") or body.get("functions"))
     belongs["structured-output"] = asked.get("type", "text") != "text"
+    belongs["images"] = bool(request.prompt.all(Image))
     return next((area for area in skipped if belongs.get(area)), None)

@@ -12,7 +12,7 @@ Shape = TypeAdapter[Any]
 _YEAR_5000_S = 10**11  # today, counted in milliseconds, lies far beyond
 
 
-def _called(description: str) -> GetPydanticSchema:
+def called(description: str) -> GetPydanticSchema:
     """What a finding says, in place of the name of the Python type or of the constraint."""
     return GetPydanticSchema(
         lambda kind, schema_of: core_schema.custom_error_schema(
@@ -21,14 +21,14 @@ def _called(description: str) -> GetPydanticSchema:
     )
 
 
-Name = Annotated[str, Field(min_length=1), _called("a string that is not empty")]
-Index = Annotated[int, Field(ge=0), _called("an integer from 0")]
-Positive = Annotated[int, Field(gt=0), _called("an integer above 0")]
-UnixTime = Annotated[int, Field(ge=0, lt=_YEAR_5000_S), _called("whole Unix seconds")]
-Seconds = Annotated[float, Field(ge=0, lt=_YEAR_5000_S), _called("Unix seconds")]
-Object = Annotated[dict[Any, Any], _called("an object")]
-Filled = Annotated[dict[Any, Any], Field(min_length=1), _called("an object that is not empty")]
-Objects = Annotated[list[dict[Any, Any]], _called("a list of objects")]
+Name = Annotated[str, Field(min_length=1), called("a string that is not empty")]
+Index = Annotated[int, Field(ge=0), called("an integer from 0")]
+Positive = Annotated[int, Field(gt=0), called("an integer above 0")]
+UnixTime = Annotated[int, Field(ge=0, lt=_YEAR_5000_S), called("whole Unix seconds")]
+Seconds = Annotated[float, Field(ge=0, lt=_YEAR_5000_S), called("Unix seconds")]
+Object = Annotated[dict[Any, Any], called("an object")]
+Filled = Annotated[dict[Any, Any], Field(min_length=1), called("an object that is not empty")]
+Objects = Annotated[list[dict[Any, Any]], called("a list of objects")]
 
 
 def one_of(*values: Any) -> Any:

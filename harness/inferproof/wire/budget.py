@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from inferproof.api.exchange import EMBEDDINGS, Ending, Exchange, Request
+from inferproof.api.prompt import Image
 from inferproof.api.values import byte_length
 
 DEFAULT_TOKENS = 200_000
@@ -140,11 +141,11 @@ class Budget:
             return 0
         prompt, completion = (reply.usage.prompt, reply.usage.completion) if reply.usage else (None, None)
         size = max(len(request.body), 1)
-        if prompt is not None and prompt > 0:
+        if prompt is None or prompt <= 0:
+            prompt = min(reserved, self._prompts_by_route.get(request.path, self._prompts).estimate(size))
+        elif not request.prompt.all(Image):  # what a picture costs says nothing of other prompts
             self._prompts.learn(prompt, size)
             self._prompts_by_route.setdefault(request.path, _PromptCosts()).learn(prompt, size)
-        else:
-            prompt = min(reserved, self._prompts_by_route.get(request.path, self._prompts).estimate(size))
         if completion is None or completion <= 0:
             visible = sum(byte_length(choice.generated) + 1 for choice in reply.choices)
             completion = max(len(reply.token_times_s), min(visible, self.output_allowance(request)))
