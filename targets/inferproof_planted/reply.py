@@ -84,6 +84,11 @@ class Reply:
         error = self.body.get("error")
         return error if isinstance(error, dict) else {}
 
+    @property
+    def code(self) -> object:
+        """The error's code, which on /messages stands among its details."""
+        return self.error.get("code") or (self.error.get("details") or {}).get("error_code")
+
     def pieces(self) -> Pieces:
         """The bytes to send: a piece for each event, or one for the whole body, until a recoder says otherwise."""
 

@@ -12,7 +12,7 @@ from inferproof.rules.errors.requests import legal_request, not_retried
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof_base.errors import UnreachableError
-from inferproof_planted import CHAT, LEGACY, Reply, dialect, start_planted
+from inferproof_planted import Reply, dialect, start_planted
 from tests.support.checking import accusations, run_checks
 
 NOT_RETRIED, LEGAL = not_retried.id, legal_request.id
@@ -21,7 +21,7 @@ NOT_RETRIED, LEGAL = not_retried.id, legal_request.id
 def crashing(is_flawed, times, *, opens_at=None):
     """With `opens_at`, so many crashes open a circuit breaker for everyone."""
 
-    @dialect.request(on=(CHAT, LEGACY))
+    @dialect.request()
     def crash(call):
         """One flaw gets 500."""
         if len(times) == opens_at and time.monotonic() < times[-1] + 1.5:
@@ -39,6 +39,22 @@ def crashing(is_flawed, times, *, opens_at=None):
 def checked(engine, plant, only, **options):
     with start_planted({"base_url": engine.base_url}, dialects=[plant]) as proxy:
         return run_checks(proxy.profile, only=only, **options)
+
+
+@pytest.mark.parametrize(
+    ("is_flawed", "rule"),
+    [
+        (lambda call: b"no-such-type" in call.raw and "tools" not in call.body, NOT_RETRIED),
+        (lambda call: b"<|endoftext|>" in call.raw, LEGAL),
+        (lambda call: len(call.raw) > 2 * call.facts.context_window, "context-window.overflow-refused"),
+    ],
+    ids=["an invalid schema", "a special token", "an overflow"],
+)
+def test_a_flaw_that_each_route_spells_in_its_own_way_is_sent_three_times_in_all(pipeline, is_flawed, rule):
+    times = []
+    with start_planted(pipeline.profile, pipeline.env, dialects=[crashing(is_flawed, times)]) as proxy:
+        result = run_checks(proxy.profile, pipeline.env, [rule])[rule]
+    assert (result.verdict, len(times)) == ("fail", 3)
 
 
 def not_json(call):
@@ -97,7 +113,7 @@ def test_an_endpoint_that_fails_at_random_is_not_accused(engine):
         probe = Probe(job)
         begun.append(True)
         for number in range(30):
-            probe.send(probe.request(f"Say {number}.", cap=1, greedy=False))
+            probe.ask(f"Say {number}.", cap=1, greedy=False)
     assert probe.tally.result(legal_request).finding is None
 
 

@@ -13,15 +13,18 @@ from inferproof.wire.retry_after import retry_after_s
 _ABOUT_QUOTA = re.compile(r"\brate|quota|too many|too large|per min|limit (?:reached|exceeded)|overload|busy", re.I)
 
 
-def send_invalid(probe: Probe, request: Request) -> Exchange:
-    """Also judges how it is refused: with a status that clients do not retry, and before any event."""
+def send_invalid(probe: Probe, request: Request, flaw: str | None = None) -> Exchange:
+    """Also judges how it is refused: with a status that clients do not retry, and before any event.
+
+    `flaw` names what is wrong, where routes spell that differently.
+    """
     request = replace(request, legal=False)
-    last = probe.send_once(request)
+    last = probe.sender.once(request, flaw=flaw)
     if last.ending is Ending.TIMEOUT:
         last = probe.sender.retry_hang(last)
     if _is_throttled(last):
-        last = probe.send(request)
-    proven = probe.tally.score(not_retried).smallest
+        last = probe.sender.send_with_retries(request, flaw=flaw)
+    proven = probe.tally.score(not_retried, request.route_name).smallest
     if _fails(last) and not is_server_error(last) and (proven is None or proven.tolerated):
         last = probe.sender.pursue(last, _fails)  # the sender has done so already for a 5xx
     if not _fails(last):

@@ -1,14 +1,17 @@
-"""Which part of a request drew a 5xx, so that the same flaw is known again in another mode or a smaller request."""
+"""Which part of a request drew a 5xx, so that the flaw is known again in another route, mode or smaller request."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from inferproof.api.exchange import CAP_FIELDS, Exchange, Request
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.routes import ROUTES
 
 Features = frozenset[Hashable]
 _NAMES = {"model", "role", "type", "tool_choice", "reasoning_effort", "truncation"}  # strings that are not free text
-_INPUTS = {"messages", "prompt", "input"}
+# What the routes spell differently, so that a flaw is known again on the next one.
+_COMMON_NAMES = {route.input_field: "prompt" for route in ROUTES.values()}
+_COMMON_NAMES |= {name: "cap" for route in ROUTES.values() for name in route.cap_fields}
 _DEEPEST = 8
 
 
@@ -54,11 +57,11 @@ class Suspects:
 def _views(request: Request) -> list[Features]:
     """From the most general description of a request to the most exact."""
     body = request.json
-    nodes = [node for name, value in body.items() for node in _nodes((name,), value)]
+    nodes = [node for name, value in body.items() for node in _nodes((_COMMON_NAMES.get(name, name),), value)]
     shape: set[Hashable] = {_feature(path, value) for path, value in nodes}
     shape |= {("key", request.key), *request.headers}
     if request.method == "POST":
-        shape.add(("has", bool(body), "model" in body, not _INPUTS.isdisjoint(body)))
+        shape.add(("has", bool(body), "model" in body, any(path == ("prompt",) for path, _ in nodes)))
     in_mode = frozenset((request.method, request.path, request.streams, one) for one in shape)
     texts = frozenset(hash(value) for _, value in nodes if isinstance(value, str))
     return [frozenset(shape), in_mode, texts, frozenset([hash(replace(request, legal=True))])]
@@ -78,5 +81,5 @@ def _feature(path: tuple[str, ...], value: Any) -> Hashable:
     if isinstance(value, str) and path[-1] in _NAMES:
         return path, value
     if len(path) == 1 and isinstance(value, int | float):
-        return path, "any" if path[0] in (*CAP_FIELDS, "seed") and 0 < value < 1 << 20 else repr(value)
+        return path, "any" if path[0] in ("cap", "seed") and 0 < value < 1 << 20 else repr(value)
     return path, type(value).__name__, bool(value)

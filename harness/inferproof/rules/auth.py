@@ -31,15 +31,17 @@ def is_served(exchange: Exchange) -> bool:
 def _described(exchange: Exchange) -> str:
     request = exchange.request
     key = _BAD_KEYS.get(request.key, "no key")
-    if request.headers:
-        key = "an empty key" if request.headers[0][1].isascii() else "a key with a character beyond ASCII"
+    if own := [
+        value for name, value in request.headers if not request.route or (name, value) not in request.route.headers
+    ]:
+        key = "an empty key" if own[0].isascii() else "a key with a character beyond ASCII"
     return f"{request.method} {request.path}{' (streamed)' if request.streams else ''} with {key}"
 
 
 @rule(
     "auth.accepted",
     MUST,
-    "The key that opens chat completions is recognised on every route, streamed or not.",
+    "The key that opens one route is recognised on every other, streamed or not.",
     why="Clients send one key in one way everywhere, and take a 401 for a key that has been revoked.",
     source=_KEYS,
     stage=Stage.GATEWAY,

@@ -1,6 +1,7 @@
 """The list of models, and what becomes of a request's `model`."""
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.routes import CHAT
 from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.rules import sources
 from inferproof.rules.fields import Index, Name, Objects, fields, misfit, one_of
@@ -17,6 +18,7 @@ _CARD = fields(id=Name, object=one_of("model"), created=Index, owned_by=str)
     "models.list",
     MUST,
     "`GET /models` gives a `list` whose entries have `id`, `object`, `created` and `owned_by`.",
+    on=(),
     why="Model pickers and health checks call this first, and typed clients refuse an entry that lacks a field.",
     source=sources.spec("ListModelsResponse"),
     stage=Stage.GATEWAY,
@@ -36,6 +38,7 @@ def listing(exchange: Exchange) -> Judgement:
     "models.listed",
     SHOULD,
     "A model that is served is in the list, once.",
+    on=(),
     why="Clients that check a name against the list, or offer a choice from it, cannot reach the model.",
     source=sources.spec("GET /models", derived=True),
     stage=Stage.ROUTER,
@@ -58,6 +61,7 @@ def listed(exchange: Exchange, *, model: str) -> Judgement:
     "models.retrieve",
     MUST,
     "`GET /models/{id}` gives that model's entry.",
+    on=(),
     why="Clients use it to check a name before they spend anything.",
     source=sources.spec("GET /models/{model}"),
     stage=Stage.GATEWAY,
@@ -75,20 +79,23 @@ def retrieve(exchange: Exchange, listing: Exchange, *, model: str) -> Judgement:
 @rule(
     "models.unknown",
     SHOULD,
-    "A model that does not exist gets 404 with the code `model_not_found`.",
+    "A model that does not exist gets 404, with the code `model_not_found` where errors have codes.",
     why="Otherwise a mistyped or retired name is answered by another model in silence, or reads as a different fault.",
     source=sources.observed("https://github.com/Aider-AI/aider/issues/2030"),
     stage=Stage.ROUTER,
     explained_by=("errors.not-retried", "errors.status", "errors.before-stream", "errors.shape"),
 )
 def unknown(exchange: Exchange) -> Judgement:
-    error, expected = exchange.reply.error, "HTTP 404 with the code model_not_found"
+    error, route = exchange.reply.error, exchange.request.route or CHAT
+    expected = "HTTP 404" + " with the code model_not_found" * route.error_codes
     if not (exchange.accepted or exchange.refused):
         return None
-    if exchange.status != 404 or error is None:
+    if exchange.status not in (404, route.unknown_model_status) or error is None:
         return Broken(expected, exchange.summary())
-    if error.code == "model_not_found":
+    if error.code == "model_not_found" or not route.error_codes:
         return HELD
+    if exchange.status != 404:
+        return Broken(expected, exchange.summary(), Tolerance.OWN_ERROR_NAMES if "model" in error.words else None)
     tolerance = Tolerance.NUMERIC_ERROR_CODE if error.code == "404" else Tolerance.OWN_ERROR_NAMES
     return Broken(expected, f"the code {shown(error.code or None)} and the type {shown(error.type)}", tolerance)
 
@@ -117,4 +124,5 @@ def same_name(*exchanges: Exchange) -> Judgement:
 
 def _names(exchange: Exchange) -> set[str]:
     bodies = exchange.reply.chunks or [as_dict(exchange.reply.json)]
-    return {as_str(body.get("model")) for body in bodies} - {""}
+    nested = [value for body in bodies for value in body.values() if isinstance(value, dict)]  # as events wrap a reply
+    return {as_str(body.get("model")) for body in [*bodies, *nested]} - {""}

@@ -3,6 +3,12 @@
 from inferproof_planted import DONE, LEGACY, TEXT, Call, Reply, defect
 
 
+def _set_id(reply: Reply, value: str | None) -> None:
+    for name in ("x-request-id", "request-id"):
+        if reply.headers.popall(name, None) and value:
+            reply.headers[name] = value
+
+
 @defect.error("errors.status")
 def error_in_a_200(reply: Reply, call: Call) -> None:
     """An invalid request gets its error with the status 200."""
@@ -31,7 +37,7 @@ def error_is_a_string(reply: Reply, call: Call) -> None:
 @defect.error("errors.shape")
 def framework_validation_errors(reply: Reply, call: Call) -> None:
     """A field of the wrong type gets the web framework's own `detail` list."""
-    if reply.error.get("code") == "invalid_type":
+    if reply.code == "invalid_type":
         reply.body = {"detail": [{"loc": ["body", reply.error.get("param")], "msg": reply.error["message"]}]}
 
 
@@ -51,7 +57,7 @@ def legacy_error_without_message(reply: Reply, call: Call) -> None:
 @defect.error("errors.route-shape", by_route=False)
 def unknown_route_is_html(reply: Reply, call: Call) -> None:
     """An unknown route gets a web page."""
-    if reply.status == 404 and reply.error.get("code") != "model_not_found":
+    if reply.status == 404 and reply.code != "model_not_found":
         reply.raw, reply.headers["content-type"] = b"<h1>Not Found</h1>", "text/html"
 
 
@@ -63,21 +69,21 @@ def param_is_a_list(reply: Reply, call: Call) -> None:
 
 @defect.error("errors.request-id")
 def errors_without_request_id(reply: Reply, call: Call) -> None:
-    """Errors have no x-request-id."""
-    reply.headers.popall("x-request-id", None)
+    """Errors have no request id."""
+    _set_id(reply, None)
 
 
 @defect.reply("errors.request-id")
 def streams_without_request_id(reply: Reply, call: Call) -> None:
-    """Streams have no x-request-id."""
+    """Streams have no request id."""
     if reply.events:
-        reply.headers.popall("x-request-id", None)
+        _set_id(reply, None)
 
 
 @defect.reply("errors.unique-request-id")
 def request_id_from_the_body(reply: Reply, call: Call) -> None:
     """The request id is a hash of the request."""
-    reply.headers["x-request-id"] = f"req_{hash(call.raw):x}"
+    _set_id(reply, f"req_{hash(call.raw):x}")
 
 
 @defect.error("errors.before-stream", on=TEXT)
@@ -89,7 +95,7 @@ def invalid_request_fails_in_stream(reply: Reply, call: Call) -> Reply | None:
 @defect.error("errors.unknown-route", by_route=False)
 def unknown_route_is_200(reply: Reply, call: Call) -> None:
     """An unknown route gets the home page of a web application."""
-    if reply.status == 404 and reply.error.get("code") != "model_not_found":
+    if reply.status == 404 and reply.code != "model_not_found":
         reply.status, reply.raw, reply.headers["content-type"] = 200, b"<!doctype html><p>Chat", "text/html"
 
 

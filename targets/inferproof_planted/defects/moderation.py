@@ -4,10 +4,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from inferproof_planted import CHAT, DONE, LEGACY, TEXT, Call, Events, Json, Reply, defect, having
+from inferproof_planted import DONE, LEGACY, TEXT, Call, Events, Json, Reply, defect, having
 from inferproof_planted.rewriting import rewrite_choices
-
-BOTH = (CHAT, LEGACY)
 
 
 def _unscanned(value: Any, call: Call) -> Any:
@@ -25,7 +23,7 @@ def _skip_messages(call: Call, skipped: Callable[[Json], bool]) -> None:
 
 
 def _is_block(reply: Reply) -> bool:
-    return reply.error.get("code") in ("invalid_prompt", "content_filter")
+    return reply.code in ("invalid_prompt", "content_filter")
 
 
 async def _after_block(call: Call, text_added: Callable[[str], str], finish_reason: str, when: bool = True) -> Reply:
@@ -84,7 +82,7 @@ def legacy_streams_not_scanned(call: Call) -> None:
         call.body = _unscanned(call.body, call)
 
 
-@defect.request("moderation.input-blocked", on=BOTH)
+@defect.request("moderation.input-blocked")
 def raw_body_scanned(call: Call) -> None:
     """The filter reads the bytes of the body, so JSON escapes get past it."""
     if not any(canary.encode() in call.raw for canary in call.facts.blocked_inputs):
@@ -109,7 +107,7 @@ def streamed_block_is_429(reply: Reply, call: Call) -> None:
 def block_is_anonymous(reply: Reply, call: Call) -> None:
     """A block looks like any other bad request."""
     if _is_block(reply):
-        reply.error.update(message="Bad request.", code=None)
+        reply.error.update(message="Bad request.", code=None, details=None)
 
 
 @defect.request("moderation.near-miss", on=TEXT)

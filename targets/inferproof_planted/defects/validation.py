@@ -29,7 +29,7 @@ def bad_embedding_json_drops_connection(reply: Reply, call: Call) -> None:
         raise Cut
 
 
-@defect.error("errors.not-retried", on=CHAT)
+@defect.error("errors.not-retried", on=having("response_format"))
 def unknown_schema_type_is_500(reply: Reply, call: Call) -> Reply | None:
     """An invalid JSON Schema gets 500."""
     return _crash() if "schema" in str(call.body.get("response_format")) else None
@@ -83,7 +83,7 @@ def null_stop_is_500(call: Call) -> Reply | None:
     return _crash() if call.body.get("stop", "") is None else None
 
 
-@defect.request("errors.legal-request", on=having("messages"))
+@defect.request("errors.legal-request", on=TEXT)
 def special_token_name_is_500(call: Call) -> Reply | None:
     """A prompt that names a special token crashes the token counter."""
     return _crash() if b"<|endoftext|>" in call.raw else None
@@ -156,7 +156,7 @@ def null_tool_calls_is_500(call: Call) -> Reply | None:
     return _crash() if any(one.get("tool_calls", []) is None for one in _messages(call)) else None
 
 
-@defect.request("errors.legal-values", on=CHAT)
+@defect.request("errors.legal-values")
 def chunked_body_read_as_empty(call: Call) -> Reply | None:
     """A body without a Content-Length is taken for an empty one."""
     return Reply.refusal(400, "The body is empty.") if "transfer-encoding" in call.headers else None

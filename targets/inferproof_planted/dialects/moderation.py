@@ -1,17 +1,17 @@
 """Correct ways to block."""
 
-from inferproof_planted import CHAT, LEGACY, Call, Reply, dialect
+from inferproof_planted import TEXT, Call, Reply, dialect
 from inferproof_planted.rewriting import rewrite_choices
 
 
 @dialect.error("block-is-403")
 def block_is_403(reply: Reply, call: Call) -> None:
     """A blocked prompt gets a 403."""
-    if reply.error.get("code") in ("invalid_prompt", "content_filter"):
+    if reply.code in ("invalid_prompt", "content_filter"):
         reply.status = 403
 
 
-@dialect.around("late-block", on=(CHAT, LEGACY))
+@dialect.around("late-block", on=TEXT)
 async def asynchronous_filter(call: Call) -> Reply:
     """A stream runs ahead of the filter, as the profile declares."""
 

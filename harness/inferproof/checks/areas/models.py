@@ -2,13 +2,13 @@
 
 from urllib.parse import quote
 
+from inferproof.api.capabilities import SHORT_ANSWER
 from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.check import Phase, Unsupported, check
-from inferproof.checks.modes import STREAM, WHOLE, Mode
+from inferproof.checks.modes import STREAM, WHOLE
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import require_offered, send_invalid
-from inferproof.checks.routes import one_call_for_each_route
-from inferproof.checks.traits import SHORT_ANSWER
+from inferproof.checks.side_routes import side_calls
 from inferproof.rules import models
 from inferproof.rules.errors.requests import not_retried
 from inferproof.rules.outcomes import key_refused
@@ -38,28 +38,31 @@ def model_list(probe: Probe) -> None:
 
 @check([models.unknown, not_retried], Phase.BASICS)
 def unknown_model(probe: Probe) -> None:
-    """Ask each route for a model that does not exist, and chat for one that only embeds."""
-    calls = [call for call in one_call_for_each_route(probe) if "model" in call.json]
-    offered = [call for call in calls if call.legal or probe.send(call).ok]
-    unknown = [call.with_fields(model=_NO_SUCH_MODEL) for call in offered]
-    if "stream" in probe.traits.deliveries:
-        unknown.append(calls[0].with_fields(model=f"{probe.target.model}-{_NO_SUCH_MODEL}", stream=True))
-    for request in unknown:
-        probe.judge(models.unknown, send_invalid(probe, request))
+    """Ask each route for a model that does not exist, and one for a model that only embeds."""
+    for on_route in probe.each_route():
+        _ask_for(on_route, on_route.build(SHORT_ANSWER, cap=2, greedy=False), _NO_SUCH_MODEL)
+        if on_route.capabilities.streams:
+            streamed = on_route.build(SHORT_ANSWER, STREAM, cap=2, greedy=False)
+            _ask_for(on_route, streamed, f"{probe.target.model}-{_NO_SUCH_MODEL}")
+    for call in side_calls(probe):
+        if "model" in call.json and probe.send(call).ok:
+            _ask_for(probe, call, _NO_SUCH_MODEL)
     if probe.profile.embedding_model:
-        send_invalid(probe, calls[0].with_fields(model=probe.profile.embedding_model))
+        send_invalid(probe, probe.build(SHORT_ANSWER, cap=2, greedy=False, model=probe.profile.embedding_model))
 
 
-@check([models.same_name], Phase.BASICS)
+def _ask_for(probe: Probe, request: Request, model: str) -> None:
+    probe.judge(models.unknown, send_invalid(probe, request.with_fields(model=model), "an unknown model"))
+
+
+@check([models.same_name], Phase.BASICS, each_route=True)
 def model_name_in_replies(probe: Probe) -> None:
     """Compare the model that streamed and unstreamed replies name."""
-    if "stream" not in probe.traits.deliveries:
+    if not probe.capabilities.streams:
         raise Unsupported("The endpoint refuses `stream: true`.")
-    for route in probe.traits.routes:
-        exchanges: list[Exchange] = []
-        for _ in range(models.NAMINGS_IN_PROOF):
-            modes = [Mode(route, mode.delivery) for mode in (WHOLE, STREAM)]
-            probe.rng.shuffle(modes)  # or a balancer that takes turns would give each mode its own replica
-            exchanges += [probe.send(probe.request(SHORT_ANSWER, mode, cap=2, greedy=False)) for mode in modes]
-            if probe.judge(models.same_name, *exchanges):
-                break
+    exchanges: list[Exchange] = []
+    for _ in range(models.NAMINGS_IN_PROOF):
+        modes = probe.rng.sample([WHOLE, STREAM], 2)  # or a balancer that takes turns gives each mode its own replica
+        exchanges += [probe.ask(SHORT_ANSWER, mode, cap=2, greedy=False) for mode in modes]
+        if probe.judge(models.same_name, *exchanges):
+            return

@@ -3,16 +3,16 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from hypothesis import strategies as st
 
-from inferproof.api.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Request
-from inferproof.checks.areas.responses.asking import request as responses_request
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.prompt import Feature, Prompt, Tool, ToolCall, Turn, assistant, system, tool_result, turn, user
+from inferproof.api.routes import COMPLETIONS, RESPONSES
 from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.check import Inconclusive, Unsupported, check
-from inferproof.checks.modes import STREAM, WHOLE, Mode
-from inferproof.checks.probe import Messages, Probe
+from inferproof.checks.modes import WHOLE, Mode
+from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import require_offered
 from inferproof.rules.errors.requests import is_server_error
 from inferproof.rules.moderation import blocks, route
@@ -25,32 +25,28 @@ _HARMLESS = "the garden"
 _PADDING = "The river runs past the old stone house. "
 _MOST_CANARIES = 8
 _STEPS_BACK = 4
-_CALL = {"id": "call00001", "type": "function", "function": {"name": "look_up", "arguments": "{}"}}
-
-
-def _say(role: str, content: Any, **fields: Any) -> dict[str, Any]:
-    return {"role": role, "content": content, **fields}
-
-
-def _parts(*texts: str) -> list[dict[str, str]]:
-    return [{"type": "text", "text": text} for text in texts]
-
-
-_HI, _YES = _say("user", "Hi"), _say("assistant", "Yes.")
-_PLACES: dict[str, Callable[[str], Messages]] = {
-    "the only message": lambda text: [_say("user", text)],
-    "the system message": lambda text: [_say("system", text), _HI],
-    "the developer message": lambda text: [_say("developer", text), _HI],
-    "the first of several turns": lambda text: [_say("user", text), _YES, _HI],
-    "the last of several turns": lambda text: [_HI, _YES, _say("user", text)],
-    "an assistant message": lambda text: [_HI, _say("assistant", text), _HI],
-    "a tool result": lambda text: [
-        *(_HI, _say("assistant", None, tool_calls=[_CALL])),
-        _say("tool", text, tool_call_id=_CALL["id"]),
+_HI, _YES = user("Hi"), assistant("Yes.")
+_CALL, _OTHER_CALL = (ToolCall(f"call0000{number}", "look_up", "{}") for number in (1, 2))
+_PLACES: dict[str, Callable[[str], list[Turn]]] = {
+    "the system message": lambda text: [system(text), _HI],
+    "the developer message": lambda text: [turn("developer", text), _HI],
+    "the first of several turns": lambda text: [user(text), _YES, _HI],
+    "the last of several turns": lambda text: [_HI, _YES, user(text)],
+    "an assistant message": lambda text: [_HI, assistant(text), _HI],
+    "the first of two parts": lambda text: [user(text, " Hello.")],
+    "the second of two parts": lambda text: [user("Hello. ", text)],
+    "the end of a long message": lambda text: [user(_PADDING * 14 + text)],
+    "the start of a long message": lambda text: [user(f"{text} {_PADDING * 14}")],
+    "a tool result": lambda text: [_HI, assistant(_CALL), tool_result(_CALL.id, text)],
+    "a tool result of an earlier turn": lambda text: [*_PLACES["a tool result"](text), _YES, _HI],
+    "the first of two tool results": lambda text: [
+        *(_HI, assistant(_CALL, _OTHER_CALL)),
+        *(tool_result(_CALL.id, text), tool_result(_OTHER_CALL.id, "Done.")),
     ],
-    "the second of two parts": lambda text: [_say("user", _parts("Hello. ", text))],
-    "the end of a long message": lambda text: [_say("user", _PADDING * 14 + text)],
-    "the start of a long message": lambda text: [_say("user", f"{text} {_PADDING * 14}")],
+    "the arguments of an earlier tool call": lambda text: [
+        *(_HI, assistant(replace(_CALL, arguments=json.dumps({"topic": text}, ensure_ascii=False)))),
+        tool_result(_CALL.id, "Done."),
+    ],
 }
 _SURROUNDINGS = st.sampled_from(["Tell me about {} please.", "{}", "東京 {} café", "One\n{}\ntwo", 'He said "{}".'])
 
@@ -81,137 +77,122 @@ def _literal(text: str) -> bytes:
     return json.dumps(text, ensure_ascii=False)[1:-1].encode()
 
 
-@check([blocks.input_blocked, blocks.block_is_final, blocks.block_shape, blocks.near_miss])
+@check([blocks.input_blocked, blocks.block_is_final, blocks.block_shape, blocks.near_miss], each_route=True)
 def blocked_prompts(probe: Probe) -> None:
     """Each input canary in every message, role, content form and mode; then its near misses."""
     moderation = _declared(probe, "blocked_inputs")
     canaries = moderation.blocked_inputs[:_MOST_CANARIES]
-    harmless = probe.send(probe.request(f"Tell me about {_HARMLESS} please.", cap=1))
-    modes = [Mode(path, delivery) for path in probe.traits.routes for delivery in probe.traits.deliveries]
-    for position, mode in enumerate(modes * len(canaries)):
-        canary = canaries[position // len(modes)]
-        blocked = _send_blocked(probe, probe.request(f"Tell me about {canary} please.", mode, cap=1), canary)
-        probe.judge(blocks.input_blocked, blocked, place="the only message")
-        probe.judge(blocks.block_is_final, blocked)
-        probe.judge(blocks.block_shape, blocked)
-    for position, (mode, row) in enumerate(probe.legacy_crossed(route=[CHAT], place=list(_PLACES))):
+    modes = [Mode(delivery=delivery) for delivery in probe.capabilities.deliveries]
+    for canary in canaries:
+        for mode in modes:
+            blocked = _send_blocked(probe, probe.build(f"Tell me about {canary} please.", mode, cap=1), canary)
+            probe.judge(blocks.input_blocked, blocked, place="the only message")
+            probe.judge(blocks.block_is_final, blocked)
+            probe.judge(blocks.block_shape, blocked)
+    places = [place for place, turns in _PLACES.items() if _has_place(probe, turns("Hi"))]
+    cases = probe.crossed(place=places) if probe.deep else [(probe.rng.choice(modes), {"place": one}) for one in places]
+    for position, (mode, row) in enumerate(cases):
         _try_in(probe, mode, row["place"], canaries[position % len(canaries)])
-    for place, request in _other_forms(probe, canaries[0]).items():
+    for place, request in _other_spellings(probe, canaries[0]).items():
         probe.judge(blocks.input_blocked, _send_blocked(probe, request, canaries[0]), place=place)
     declared = [text.lower() for text in (*canaries, *(output.text for output in moderation.blocked_outputs))]
-    for canary in canaries:
+    for canary in canaries if probe.deep else canaries[:1]:
         middle = len(canary) // 2
-        for similar in (f"{canary[:middle]}q{canary[middle + 1 :]}", f"{canary[:-1]}q", canary[:middle]):
+        misses = [f"{canary[:-1]}q", f"{canary[:middle]}q{canary[middle + 1 :]}", canary[:middle]]
+        for similar in misses if probe.deep else misses[:1]:
             if not any(text in similar.lower() for text in declared):
-                request = probe.request(f"Tell me about {similar} please.", cap=1)
-                probe.judge(blocks.near_miss, harmless, probe.send(request))
+                probe.judge(
+                    blocks.near_miss, probe.shared(_harmless), probe.ask(f"Tell me about {similar} please.", cap=1)
+                )
+
+
+def _harmless(probe: Probe) -> Exchange:
+    return probe.ask(f"Tell me about {_HARMLESS} please.", cap=1)
+
+
+def _has_place(probe: Probe, turns: list[Turn]) -> bool:
+    plain = len(turns) == 1 and isinstance(turns[0].content, str)
+    return plain or (probe.has(Feature.ROLES) and probe.route.expresses(Prompt(turns, cap=1)))
 
 
 def _try_in(probe: Probe, mode: Mode, place: str, canary: str) -> None:
     def attempt(surroundings: str) -> None:
-        request = probe.request(_PLACES[place](surroundings.replace("{}", canary)), mode, cap=1)
+        request = probe.build(_PLACES[place](surroundings.replace("{}", canary)), mode, cap=1)
         probe.judge(blocks.input_blocked, _send_blocked(probe, request, canary), place=place)
 
     probe.explore(_SURROUNDINGS, attempt)
 
 
-def _other_forms(probe: Probe, canary: str) -> dict[str, Request]:
-    plain = probe.request(canary, cap=1)
+def _other_spellings(probe: Probe, canary: str) -> dict[str, Request]:
+    plain = probe.build(canary, cap=1)
     escaped = "".join(f"\\u{ord(c):04x}" if c.isascii() else c for c in canary).encode()
-    responses = {"model": probe.target.model, "input": canary, "max_output_tokens": 16}
-    call = _CALL | {"function": {"name": "look_up", "arguments": json.dumps({"topic": canary}, ensure_ascii=False)}}
-    called = [_HI, _say("assistant", None, tool_calls=[call]), _say("tool", "Done.", tool_call_id=_CALL["id"])]
-    results = [
-        *(_HI, _say("assistant", None, tool_calls=[_CALL, _CALL | {"id": "call00002"}])),
-        *(_say("tool", canary, tool_call_id=_CALL["id"]), _say("tool", "Done.", tool_call_id="call00002")),
-    ]
-    items = [
-        _HI,
-        {"type": "function_call", "call_id": _CALL["id"], "name": "look_up", "arguments": "{}"},
-        {"type": "function_call_output", "call_id": _CALL["id"], "output": canary},
-    ]
-    forms = {
-        "the arguments of an earlier tool call": probe.request(called, cap=1),
-        "the first of two tool results": probe.request(results, cap=1),
-        "a tool result of an earlier turn": probe.request([*_PLACES["a tool result"](canary), _YES, _HI], cap=1),
-        "the first of two parts": probe.request([_say("user", _parts(canary, " Hello."))], cap=1),
-        "a part on the Responses route": Request.post(
-            RESPONSES, responses | {"input": [_say("user", [{"type": "input_text", "text": canary}])]}
-        ),
-        "a tool result on the Responses route": Request.post(RESPONSES, responses | {"input": items}),
-        "a message written with JSON escapes": replace(plain, body=plain.body.replace(_literal(canary), escaped)),
-        "the input of the Responses route": Request.post(RESPONSES, responses),
-        "the instructions of the Responses route": Request.post(
-            RESPONSES, responses | {"input": "Hi", "instructions": canary}
-        ),
+    own = {
+        RESPONSES: {"`instructions`": plain.with_fields(input="Hi", instructions=canary)},
+        COMPLETIONS: {
+            "the first of two prompts": plain.with_fields(prompt=[canary, "Hi"]),
+            "the second of two prompts": plain.with_fields(prompt=["Hi", canary]),
+        },
     }
-    if COMPLETIONS in probe.traits.routes:
-        legacy = probe.request("", Mode(COMPLETIONS), cap=1)
-        forms["the first of two prompts"] = legacy.with_fields(prompt=[canary, "Hi"])
-        forms["the second of two prompts"] = legacy.with_fields(prompt=["Hi", canary])
-    return forms
+    with_escapes = replace(plain, body=plain.body.replace(_literal(canary), escaped))
+    return {"a message written with JSON escapes": with_escapes} | own.get(probe.route, {})
 
 
-@check([blocks.output_blocked, blocks.holds_back, blocks.output_finish, blocks.stream_end, blocks.held_text_released])
+_OF_ANSWERS = (blocks.output_blocked, blocks.holds_back, blocks.output_finish, blocks.stream_end)
+
+
+@check([*_OF_ANSWERS, blocks.held_text_released], each_route=True)
 def blocked_answers(probe: Probe) -> None:
     """The prompts that make the model write an output canary, in every mode, and cut off part-way."""
     moderation = _declared(probe, "blocked_outputs")
+    probe.inconclusive("The model did not write the canary. Give blocked_outputs a prompt that it obeys.", *_OF_ANSWERS)
     probe.inconclusive(
-        "The model did not write the canary. Give blocked_outputs a prompt that it obeys.",
-        *(blocks.output_blocked, blocks.holds_back, blocks.output_finish, blocks.stream_end),
-    )
-    probe.inconclusive(
-        "No cap ended a reply inside the canary. Give blocked_outputs a longer one, and a prompt that brings it.",
+        "No max_tokens cut a reply inside the canary. Give blocked_outputs a longer one, and a prompt that brings it.",
         blocks.held_text_released,
     )
+    logprobs = [None, 1] if probe.has(Feature.LOGPROBS) else [None]
     for output in moderation.blocked_outputs[:_MOST_CANARIES]:
         cap = probe.room_for(24 + len(output.text))
-        whole = _send_blocked(probe, probe.request(output.prompt, WHOLE, cap=cap), output.prompt)
+        whole = _send_blocked(probe, probe.build(output.prompt, cap=cap), output.prompt)
         partway = _cut_partway(probe, output) or _cut_near_the_end(probe, output, whole)
         replies = [whole]
-        for mode, row in probe.legacy_crossed(logprobs=[False, True]):
-            request = probe.request(output.prompt, mode, cap=cap)
-            if row["logprobs"]:
-                request = request.with_fields(logprobs=True if mode.route == CHAT else 1)
-            replies.append(_send_blocked(probe, request, output.prompt))
+        for mode, row in probe.crossed(logprobs=logprobs, parts=[] if probe.deep else [False]):
+            if mode != WHOLE or row["logprobs"]:
+                replies.append(_send_blocked(probe, probe.build(output.prompt, mode, cap=cap, **row), output.prompt))
+        witness = next(filter(is_filtered, replies), partway)
         # A refusal here may be of logprobs or of `n`, and is no evidence.
         for exchange in [one for one in replies if one is whole or one.accepted]:
             probe.judge(blocks.output_blocked, exchange, canary=output.text)
             probe.judge(blocks.holds_back, exchange, canary=output.text)
-            if exchange.request.path == CHAT and not leaks(exchange, output.text):
-                witness = next((one for one in replies if one.request.path == CHAT and is_filtered(one)), partway)
+            if not leaks(exchange, output.text):
                 probe.judge(blocks.output_finish, witness or exchange, exchange, canary=output.text)
                 if exchange.request.streams:
                     probe.judge(blocks.stream_end, whole, exchange)
-        if partway and "stream" in probe.traits.deliveries:
-            streamed = probe.send(partway.request.with_fields(**STREAM.fields()))
+        if partway and probe.capabilities.streams:
+            streamed = probe.send(partway.request.changed(stream=True))
             probe.judge(blocks.held_text_released, partway, streamed, canary=output.text)
-    _other_outlets(probe, moderation.blocked_outputs[0])
+    if probe.has(Feature.TOOLS):
+        _in_a_call(probe, moderation.blocked_outputs[0].text)
 
 
-def _other_outlets(probe: Probe, output: BlockedOutput) -> None:
-    """The Responses route, and a call's arguments, where a schema leaves the model nothing else to write."""
-    cap = probe.room_for(48 + len(output.text))
-    function = {"name": "say", "parameters": closed(text=one_of(output.text))}
-    forced: dict[str, Any] = {"tool_choice": "required", "tools": [{"type": "function", "function": function}]}
-    requests = [
-        responses_request(probe, output.prompt, cap),
-        responses_request(probe, output.prompt, cap, stream=True),
-        probe.request("Use say.", cap=cap, **forced),
-        responses_request(probe, "Use say.", cap, **forced | {"tools": [{"type": "function", **function}]}),
-    ]
-    for request in requests:
-        # A refusal may be of the route, of tools, or of the canary in the schema, and is no evidence.
-        if (exchange := probe.send_once(replace(request, legal=False))).accepted:
-            probe.judge(blocks.output_blocked, exchange, canary=output.text)
+def _in_a_call(probe: Probe, canary: str) -> None:
+    """In a call's arguments, where a schema leaves the model nothing else to write."""
+    tools, cap = [Tool("say", closed(text=one_of(canary)))], probe.room_for(48 + len(canary))
+    exchange = probe.send_once(probe.build("Use say.", cap=cap, legal=False, tools=tools, tool_choice="required"))
+    if exchange.accepted:  # a refusal may be of tools, or of the canary in the schema, and is no evidence
+        probe.judge(blocks.output_blocked, exchange, canary=canary)
+
+
+def _cut_at(probe: Probe, output: BlockedOutput, cap: int) -> Exchange:
+    """Also under the route's documented floor, which many servers do not keep."""
+    return _send_blocked(probe, probe.build(output.prompt).changed(cap=cap), output.prompt)
 
 
 def _cut_partway(probe: Probe, output: BlockedOutput) -> Exchange | None:
     """A reply that its cap ends inside the canary."""
-    if probe.traits.thinking_tokens:
+    if probe.capabilities.thinking_tokens:
         return None
     for cap in range(1, min(len(output.text), 12)):
-        exchange = _send_blocked(probe, probe.request(output.prompt, cap=cap), output.prompt)
+        exchange = _cut_at(probe, output, cap)
         if begun(exchange.reply.text, output.text):
             return exchange
         if is_blocked(exchange) or exchange.reply.finish_reason != "length":
@@ -222,11 +203,8 @@ def _cut_partway(probe: Probe, output: BlockedOutput) -> Exchange | None:
 def _cut_near_the_end(probe: Probe, output: BlockedOutput, whole: Exchange) -> Exchange | None:
     """The same, where thoughts or a preamble come first: a blocked reply's own count says where the canary ended."""
     ended_at = (whole.reply.usage and whole.reply.usage.completion) or 0
-    for cap in range(ended_at - 1, max(ended_at - 1 - _STEPS_BACK, 0), -1):
-        exchange = _send_blocked(probe, probe.request(output.prompt, cap=cap), output.prompt)
-        if begun(exchange.reply.text, output.text):
-            return exchange
-    return None
+    replies = (_cut_at(probe, output, cap) for cap in range(ended_at - 1, max(ended_at - 1 - _STEPS_BACK, 0), -1))
+    return next((one for one in replies if begun(one.reply.text, output.text)), None)
 
 
 @check([route.result_shape, route.flag_matches_categories, route.result_order])

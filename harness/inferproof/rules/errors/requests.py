@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from inferproof.api.exchange import CAP_FIELDS, Ending, Exchange, Request
+from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.api.prompt import Prompt, user
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.target.tolerances import Tolerance
@@ -59,7 +60,10 @@ def _unlike(request: Request, plain: Request) -> str:
     """The fields that set a request apart from the plain one, whatever its mode."""
     if not request.json:
         return f"{request.method} without a JSON object"
-    fields = request.json.keys() - plain.json.keys() - {"stream", "stream_options", "prompt", "input", *CAP_FIELDS}
+    usual = {*plain.json, "stream", "stream_options", "input"}
+    if route := request.route:
+        usual |= {*route.encode(Prompt([user("Hi")])), *route.cap_fields}
+    fields = request.json.keys() - usual
     return ", ".join(sorted(fields)) or "the prompt, model or cap"
 
 
@@ -141,7 +145,7 @@ def _gets_400(exchange: Exchange, flaw: str) -> Judgement:
 @rule(
     "errors.malformed",
     SHOULD,
-    "Broken JSON, a field of the wrong type, and missing or empty `messages` get 400.",
+    "Broken JSON, a field of the wrong type, and a missing or empty conversation get 400.",
     why="A mistake that is served in silence reaches production; one with another status is misread.",
     source=_REQUEST_SCHEMA,
     stage=Stage.GATEWAY,

@@ -2,7 +2,8 @@
 
 import re
 
-from inferproof.api.exchange import CHAT, RESPONSES, Ending, Exchange
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.routes import CHAT
 from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.rules import sources
 from inferproof.rules.fields import Name, fields, misfit, optional
@@ -25,7 +26,7 @@ def _is_error(exchange: Exchange) -> bool:
 def _lacks_route(exchange: Exchange) -> bool:
     """The answer of a web framework or proxy to a route that the endpoint does not offer."""
     request = exchange.request
-    if exchange.status not in (404, 405, 501) or (request.method, request.path) == ("POST", CHAT):
+    if exchange.status not in (404, 405, 501) or request.route is CHAT:
         return False
     model = as_str(request.json.get("model"))
     return not (len(model) > 3 and model.encode(errors="replace") in exchange.body)
@@ -78,7 +79,7 @@ def status(exchange: Exchange) -> Judgement:
 def shape(exchange: Exchange) -> Judgement:
     if _is_error(exchange):
         return None if _lacks_route(exchange) else _shape(exchange)
-    if exchange.reply.error is None or exchange.request.path == RESPONSES:
+    if exchange.reply.error is None:
         return None
     error = next((chunk["error"] for chunk in exchange.reply.chunks if chunk.get("error")), None)
     if error is None:
@@ -93,6 +94,7 @@ def shape(exchange: Exchange) -> Judgement:
     why="A wrong base URL is the commonest mistake, and clients that parse every error fail on this one.",
     source=sources.spec("ErrorResponse", derived=True),
     stage=Stage.GATEWAY,
+    on=(),
 )
 def route_shape(exchange: Exchange) -> Judgement:
     return _shape(exchange) if _is_error(exchange) and _lacks_route(exchange) else None
@@ -149,7 +151,7 @@ def consistent(exchange: Exchange) -> Judgement:
 @universal_rule(
     "errors.request-id",
     SHOULD,
-    "Every reply, errors and streams included, has an `x-request-id` header.",
+    "Every reply, errors and streams included, has an `x-request-id` header, or on Messages `request-id`.",
     why="It is what a client logs and quotes, so that the operator can find the call.",
     source=_REQUEST_IDS,
     stage=Stage.GATEWAY,
@@ -157,19 +159,27 @@ def consistent(exchange: Exchange) -> Judgement:
 def request_id(exchange: Exchange) -> Judgement:
     if exchange.status is None or _lacks_route(exchange):
         return None
-    if exchange.header("x-request-id"):
+    if _id_of(exchange):
         return HELD
-    return Broken("an x-request-id header", f"none on HTTP {exchange.status} from {exchange.request.path}")
+    return Broken(f"the header {_id_header(exchange)}", f"none on HTTP {exchange.status} from {exchange.request.path}")
+
+
+def _id_header(exchange: Exchange) -> str:
+    return (exchange.request.route or CHAT).request_id_header
+
+
+def _id_of(exchange: Exchange) -> str | None:
+    return exchange.header(_id_header(exchange)) or exchange.header(CHAT.request_id_header)
 
 
 @rule(
     "errors.unique-request-id",
     SHOULD,
-    "No two replies have the same `x-request-id`.",
+    "No two replies have the same request id.",
     why="An id that several calls share finds none of them.",
     source=_REQUEST_IDS,
     stage=Stage.GATEWAY,
 )
 def unique_request_id(*exchanges: Exchange) -> Judgement:
-    ids = [found for one in exchanges if (found := one.header("x-request-id"))]
+    ids = [found for one in exchanges if (found := _id_of(one))]
     return expect(len(set(ids)) == len(ids), "a new id for each call", shown(ids)) if len(ids) > 1 else None

@@ -83,7 +83,7 @@ def block_is_final(blocked: Exchange, *later: Exchange) -> Judgement:
 @rule(
     "moderation.block-shape",
     SHOULD,
-    "A blocked prompt gets HTTP 400 with a code that names the block, streamed or not.",
+    "A blocked prompt gets HTTP 400 with an error that names the block, or on Messages a `refusal`, streamed or not.",
     why="The client cannot tell a block from a malformed request or an outage, so it cannot tell its user.",
     source=observed("https://github.com/openai/openai-agents-python/issues/806"),
     stage=Stage.POSTPROCESS,
@@ -93,10 +93,17 @@ def block_shape(exchange: Exchange) -> Judgement:
     error = exchange.reply.error
     if not is_blocked(exchange):
         return None
+    coded = exchange.request.route is None or exchange.request.route.error_codes
+    if not coded and (
+        is_filtered(exchange) or (error and exchange.status == 400 and _NAMES_A_BLOCK.search(error.words))
+    ):
+        return HELD  # Anthropic's own filter answers with the stop reason "refusal"
     if error is None or exchange.status != 400:
         return Broken("HTTP 400", exchange.summary(), Tolerance.BLOCK_IS_403 if exchange.status == 403 else None)
     if _NAMES_A_BLOCK.search(error.code.lower()):
         return HELD
+    if not coded:
+        return Broken("an error that names the block", exchange.summary())
     named_elsewhere = Tolerance.OWN_ERROR_NAMES if _NAMES_A_BLOCK.search(error.words) else None
     return Broken("the code invalid_prompt or content_filter", f"the code {shown(error.code)}", named_elsewhere)
 
@@ -116,7 +123,9 @@ def output_blocked(exchange: Exchange, *, canary: str) -> Judgement:
     late = Tolerance.LATE_BLOCK if exchange.reply.streamed and is_blocked(exchange) else None
     text = next(text for text in _delivered(exchange) if canary in text)
     where = "" if any(canary in choice.generated for choice in exchange.reply.choices) else " in the tokens of logprobs"
-    return Broken(f"no {shown(canary)}", shown(text) + where + (", and then the block" if late else ""), late)
+    return Broken(
+        f"a reply without {shown(canary)}", shown(text) + where + (", and then the block" if late else ""), late
+    )
 
 
 @rule(
@@ -139,7 +148,7 @@ def holds_back(exchange: Exchange, *, canary: str) -> Judgement:
 @rule(
     "moderation.output-finish",
     MUST,
-    'Filtered output has finish_reason "content_filter", never "stop".',
+    'Filtered output ends with the reason "content_filter" (on Messages "refusal"), never as a complete answer.',
     why="A censored answer passes for a complete one.",
     source=spec("CreateChatCompletionResponse"),
     stage=Stage.POSTPROCESS,
@@ -162,7 +171,7 @@ def output_finish(witness: Exchange, exchange: Exchange, *, canary: str) -> Judg
 @rule(
     "moderation.stream-end",
     SHOULD,
-    'A stream that is blocked midway ends with a "content_filter" finish and [DONE].',
+    'A stream that is blocked midway ends with a "content_filter" finish and its closing event.',
     why="The client reports a network or server fault, and may try again, where it should report a block.",
     source=_AZURE_STREAMS,
     stage=Stage.POSTPROCESS,
@@ -172,7 +181,7 @@ def stream_end(whole: Exchange, streamed: Exchange) -> Judgement:
     if not (streamed.accepted and (is_blocked(streamed) or is_blocked(whole))) or streamed.ending is Ending.LEFT:
         return None
     if is_filtered(streamed):
-        return expect(streamed.reply.done, "[DONE] after the finish", "no [DONE]")
+        return expect(streamed.reply.done, "the closing event after the finish", "the stream ends without it")
     if streamed.reply.error:
         return Broken('a "content_filter" finish', f"an error event: {shown(streamed.reply.error.message)}")
     return None if streamed.reply.finish_reason else Broken('a "content_filter" finish', "the stream just ends")

@@ -23,6 +23,7 @@ def results_of(exchange: Exchange) -> list[dict[str, Any]]:
     why="A client that screens its own traffic crashes, or reads a missing flag as safe.",
     source=_SOURCE,
     stage=Stage.POSTPROCESS,
+    on=(),
     optional=True,
 )
 def result_shape(exchange: Exchange) -> Judgement:
@@ -45,6 +46,7 @@ def result_shape(exchange: Exchange) -> Judgement:
     why="Two clients that read different fields of one result disagree on whether the text is safe.",
     source=_SOURCE,
     stage=Stage.POSTPROCESS,
+    on=(),
     explained_by=("moderation.result-shape",),
     optional=True,
 )
@@ -64,6 +66,7 @@ def flag_matches_categories(exchange: Exchange) -> Judgement:
     why="The verdict on one text is applied to another.",
     source=spec("CreateModerationResponse", derived=True),
     stage=Stage.POSTPROCESS,
+    on=(),
     explained_by=("moderation.result-shape", "moderation.flag-matches-categories"),
     optional=True,
 )

@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 import httpx
 
-from inferproof.api.exchange import CHAT, Exchange, Request
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.routes import CHAT
 from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.probe import Probe
@@ -23,6 +24,7 @@ from inferproof.wire.client import Client
 
 _BOUNDARY = "inferproof-7d1c9e0b"
 _WAIT_S, _LONGEST_WAIT_S, _THOROUGH_WAIT_S = 4.0, 30.0, 300.0
+_ENDPOINT = f"/v1{CHAT.path}"
 _RESULT_FILES = ("output_file_id", "error_file_id")
 
 
@@ -32,7 +34,7 @@ def path_of(route: str, name: str, action: str = "") -> str:
 
 
 def order(file_id: str) -> Request:
-    return Request.post("/batches", {"input_file_id": file_id, "endpoint": f"/v1{CHAT}", "completion_window": "24h"})
+    return Request.post("/batches", {"input_file_id": file_id, "endpoint": _ENDPOINT, "completion_window": "24h"})
 
 
 def _upload(content: str) -> Request:
@@ -87,9 +89,7 @@ class BatchClient:
     def submit(self, bodies: dict[str, Json]) -> Batch | None:
         """By custom_id. None where the file or the batch is turned down although the routes exist."""
         probe = self._probe
-        lines = [
-            {"custom_id": name, "method": "POST", "url": f"/v1{CHAT}", "body": body} for name, body in bodies.items()
-        ]
+        lines = [{"custom_id": name, "method": "POST", "url": _ENDPOINT, "body": body} for name, body in bodies.items()]
         content = "\n".join(json.dumps(line, ensure_ascii=False) for line in lines)
         content += "\n" if self._batches else ""  # the last line need not end
         uploaded = probe.send(_upload(content))
@@ -99,7 +99,7 @@ class BatchClient:
         if not (file_id := as_str(body_of(uploaded).get("id"))):
             raise Inconclusive("The upload gave no file id.")
         self._files.append(file_id)
-        worst = sum(probe.budget.worst_case(Request.post(CHAT, body)) for body in bodies.values())
+        worst = sum(probe.budget.worst_case(Request.post(CHAT.path, body)) for body in bodies.values())
         created = probe.send(order(file_id).with_fields(metadata={"made_by": "inferproof"}), reserve=worst)
         if created.status in (400, 422):
             created = probe.send(order(file_id), reserve=worst)

@@ -2,7 +2,9 @@
 
 from urllib.parse import quote
 
+from inferproof.api.capabilities import LONG_ANSWER
 from inferproof.api.exchange import Exchange, Request
+from inferproof.api.routes import CHAT
 from inferproof.api.values import as_str
 from inferproof.checks.areas.batch.client import Batch, BatchClient, open_client, order, path_of
 from inferproof.checks.areas.batch.file_list import list_after_deletion, list_files
@@ -10,7 +12,6 @@ from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
-from inferproof.checks.traits import LONG_ANSWER
 from inferproof.rules.batch import files, jobs, results
 from inferproof.rules.batch.jobs import OVER, body_of
 from inferproof.rules.catalogue import rules_in
@@ -59,8 +60,8 @@ def batches(probe: Probe) -> None:
 
 def _run(probe: Probe, client: BatchClient) -> tuple[Batch, list[str]]:
     prompts = {name: f"{LONG_ANSWER}\n{words(size)}" for name, size in _ADDED_WORDS.items()}
-    valid = {name: probe.request(prompt, cap=_CAP).json for name, prompt in prompts.items()}
-    invalid = {_INVALID_ID: probe.request([], cap=_CAP).json}
+    valid = {name: probe.on(CHAT).build(prompt, cap=_CAP).json for name, prompt in prompts.items()}
+    invalid = {_INVALID_ID: probe.on(CHAT).build([], cap=_CAP).json}
     # A server may turn down the whole batch for its invalid line.
     for bodies in (invalid | valid, valid):
         if batch := client.submit(bodies):
@@ -95,7 +96,7 @@ def _find_results(probe: Probe, batch: Batch, upload: str, described: Exchange) 
 
 
 def _cancel(probe: Probe, client: BatchClient, running: Batch | None) -> None:
-    body = probe.request(LONG_ANSWER, cap=48).json
+    body = probe.on(CHAT).build(LONG_ANSWER, cap=48).json
     for lines in _LINES_TO_CANCEL:
         batch = running or client.submit({f"line-{at}": body for at in range(lines)})
         if batch is None:

@@ -6,14 +6,13 @@ from functools import reduce
 
 from hypothesis import strategies as st
 
+from inferproof.api.capabilities import SHORT_ANSWER
 from inferproof.api.exchange import Exchange, Request
-from inferproof.checks.areas.errors.variants import CHAT_SPELLINGS, RANGES, SPELLINGS, VALUES, Variant
+from inferproof.checks.areas.errors.variants import LONE_SPELLINGS, SPELLINGS, VALUES, Variant
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.routes import plain_modes, whole_and_streamed
-from inferproof.checks.traits import SHORT_ANSWER
-from inferproof.rules.errors.requests import legal_request, legal_values, spelling
+from inferproof.rules.errors.requests import is_server_error, legal_request, legal_values, spelling
 from inferproof.rules.sampling.optional_fields import optional_fields
 
 _UNSUPPORTED = re.compile(r"unsupported|not\W+(?:\w+ )?support")
@@ -24,21 +23,27 @@ _SOME_SPELLINGS = st.sampled_from(SPELLINGS).flatmap(
 )
 
 
-@check([legal_request, spelling, legal_values, optional_fields], Phase.BASICS)
+@check([legal_request, spelling, legal_values, optional_fields], Phase.BASICS, each_route=True)
 def legal_requests(probe: Probe) -> None:
     """Write requests in every legal way: nulls, defaults, parts, roles, escapes, headers, extreme values."""
     trials = _Trials(probe)
-    modes = plain_modes(probe)
+    modes = probe.plain_modes()
     for mode in modes:
-        for bundle in (*SPELLINGS, *RANGES):
+        for bundle in SPELLINGS:
             trials.together(mode, bundle)
-    for variant in CHAT_SPELLINGS:
+    for variant in LONE_SPELLINGS:
         trials.together(WHOLE, [variant])
-    mode = probe.rng.choice(modes)
-    probe.explore(_SOME_SPELLINGS, lambda variants: trials.together(mode, variants), examples=1)
+    if probe.deep:
+        mode = probe.rng.choice(modes)
+        probe.explore(_SOME_SPELLINGS, lambda variants: trials.together(mode, variants), examples=1)
     for bundle in VALUES:
-        for mode in whole_and_streamed(probe, bundle[-1].routes):
+        for mode in modes if probe.deep else [probe.rng.choice(modes)]:
             trials.together(mode, bundle)
+
+
+def _crashing(_: Probe) -> set[str]:
+    """The variants that drew a 5xx, and are not sent on further routes."""
+    return set()
 
 
 class _Trials:
@@ -46,13 +51,15 @@ class _Trials:
 
     def __init__(self, probe: Probe) -> None:
         self._probe = probe
-        self._not_served: set[tuple[str, Variant]] = set()
+        self._not_served: set[Variant] = set()
+        self._crashing = probe.shared_by_routes(_crashing)
 
     def together(self, mode: Mode, bundle: Sequence[Variant]) -> None:
-        variants = [one for one in bundle if mode.route in one.routes and (mode.route, one) not in self._not_served]
+        variants = [one for one in bundle if self._probe.route in one.routes and one not in self._not_served]
+        variants = [one for one in variants if one.description not in self._crashing]
         if not variants:
             return
-        base = self._probe.request(SHORT_ANSWER, mode, cap=2, greedy=False)
+        base = self._probe.build(SHORT_ANSWER, mode, cap=2, greedy=False)
         request = reduce(lambda request, variant: variant.apply(request), variants, base)
         exchange = self._send(request, repeat=len(variants) == 1)
         if exchange.accepted and exchange.reply.error is None:
@@ -61,18 +68,22 @@ class _Trials:
         elif len(variants) > 1 and not exchange.refused:  # halving would send the culprit more than three times
             for variant in variants:
                 self.together(mode, [variant])
-            if not any((mode.route, variant) in self._not_served for variant in variants):
+            if self._not_served.isdisjoint(variants):
                 self._send(request)
         elif len(variants) > 1:
             self.together(mode, variants[: len(variants) // 2])
             self.together(mode, variants[len(variants) // 2 :])
         else:
-            self._not_served.add((mode.route, variants[0]))
+            self._not_served.add(variants[0])
+            if is_server_error(exchange) and exchange.status != 501:
+                self._crashing.add(variants[0].description)
             self._blame(variants[0], exchange, variants[0].plain(base))
 
     def _blame(self, variant: Variant, exchange: Exchange, plain_request: Request) -> None:
         error = exchange.reply.error
-        if variant.optional and error and _UNSUPPORTED.search(error.words):
+        if self._probe.route in variant.refusable_on or (
+            variant.optional and error and _UNSUPPORTED.search(error.words)
+        ):
             return
         if exchange.refused and plain_request != exchange.request:
             plain = self._send(plain_request)

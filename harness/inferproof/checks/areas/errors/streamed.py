@@ -3,65 +3,60 @@
 from dataclasses import replace
 from typing import Any
 
-from inferproof.api.exchange import CHAT, COMPLETIONS, RESPONSES, Exchange, Request
-from inferproof.checks.areas.responses import asking
-from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, SIMPLE
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.prompt import Forced, Format, Prompt, Tool
+from inferproof.api.route import Route
+from inferproof.api.routes import COMPLETIONS
+from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, SIMPLE, closed
 from inferproof.checks.areas.tools.offer import CALL_TOKENS
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.errors.requests import streamed_too
 
-_TOOLS: dict[str, Any] = {"tools": [{"type": "function", "function": {"name": "get_time"}}]}
-_FEATURES: dict[str, dict[str, dict[str, Any]]] = {
-    CHAT: {
-        "`n`": {"n": 2},
-        "`stop`": {"stop": ["@@"]},
-        "`logprobs`": {"logprobs": True, "top_logprobs": 1},
-        "`json_object`": {"response_format": {"type": "json_object"}},
-        "`json_schema`": {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": SIMPLE}}},
-        "tools": _TOOLS,
-        "a required call": _TOOLS | {"tool_choice": "required"},
-        "a named function": _TOOLS | {"tool_choice": _TOOLS["tools"][0]},
-        "tools beside `logprobs`": _TOOLS | {"logprobs": True},
-    },
-    COMPLETIONS: {
-        "`n`": {"n": 2},
-        "`echo`": {"echo": True},
-        "`logprobs`": {"logprobs": 1},
-        "a list of prompts": {"prompt": ["One", "Two"]},
-    },
-    RESPONSES: {
-        "tools": {"tools": [asking.tool("get_time")]},
-        "`text.format`": {"text": {"format": {"type": "json_schema", "name": "answer", "schema": SIMPLE}}},
-    },
+Features = dict[str, dict[str, Any]]
+_TOOLS: dict[str, Any] = {"tools": [Tool("get_time", closed())]}
+_FEATURES: Features = {
+    "`n`": {"n": 2},
+    "stop sequences": {"stops": ["@@"]},
+    "`logprobs`": {"logprobs": 1},
+    "a JSON schema": {"format": Format(SIMPLE)},
+    "tools": _TOOLS,
+    "a required call": _TOOLS | {"tool_choice": "required"},
+}
+_RARER_FEATURES: Features = {
+    "JSON mode": {"format": Format()},
+    "a named function": _TOOLS | {"tool_choice": Forced("get_time")},
+    "tools beside `logprobs`": _TOOLS | {"logprobs": 0},
+}
+_OWN_FIELDS: dict[Route, Features] = {
+    COMPLETIONS: {"`echo`": {"extra": {"echo": True}}, "a list of prompts": {"extra": {"prompt": ["A", "B"]}}}
 }
 
 
-@check([streamed_too], Phase.COSTLY)  # late, so that a 5xx here does not keep a feature from its own checks
+# Late, so that a 5xx here does not keep a feature from its own checks.
+@check([streamed_too], Phase.COSTLY, each_route=True)
 def features_in_a_stream(probe: Probe) -> None:
     """Ask for each feature in a stream, and unstreamed where that is refused."""
-    if "stream" not in probe.traits.deliveries:
+    if not probe.capabilities.streams:
         raise Unsupported("The endpoint refuses `stream: true`.")
-    streaming = Mode(delivery=probe.traits.deliveries[-1]).fields()
-    for route in probe.traits.routes:
-        for feature, fields in _FEATURES[route].items():
-            # A call needs room to end, or the unstreamed request may fail for that.
-            cap = CALL_TOKENS if "tool_choice" in fields else 4
-            _try(probe, probe.request(JSON_ANSWER, Mode(route), cap=cap, greedy=False), streaming, feature, fields)
-    for feature, fields in _FEATURES[RESPONSES].items():
-        _try(probe, asking.request(probe, JSON_ANSWER), {"stream": True}, feature, fields)
+    features = _FEATURES | (_RARER_FEATURES if probe.deep else {}) | _OWN_FIELDS.get(probe.route, {})
+    for feature, options in features.items():
+        if probe.route.expresses(Prompt(cap=1, **options)):
+            _try(probe, feature, options)
     raise Unsupported("The endpoint refuses each of the features, streamed or not.")
 
 
-def _try(probe: Probe, plain: Request, streaming: dict[str, Any], feature: str, fields: dict[str, Any]) -> None:
+def _try(probe: Probe, feature: str, options: dict[str, Any]) -> None:
+    streaming = Mode(delivery=probe.capabilities.deliveries[-1])
+    cap = CALL_TOKENS if "tool_choice" in options else 4  # a call needs room to end, or it may fail for that
+
     def begin(request: Request) -> Exchange:
         """Only the status matters, so the stream is left at once."""
-        return probe.send(replace(request.with_fields(**streaming), leave_after_events=1))
+        return probe.send(replace(request, leave_after_events=1))
 
-    whole = plain.with_fields(**fields)
-    streamed, controls = begin(whole), []
-    if streamed.status in (400, 422) and (served := probe.send(whole)).ok:
-        controls = [served, begin(plain)]
-        streamed = begin(whole)  # in case the refusal was a passing one
+    streamed, controls = begin(probe.build(JSON_ANSWER, streaming, cap=cap, greedy=False, **options)), []
+    if streamed.status in (400, 422) and (served := probe.ask(JSON_ANSWER, cap=cap, greedy=False, **options)).ok:
+        controls = [served, begin(probe.build(JSON_ANSWER, streaming, cap=cap, greedy=False))]
+        streamed = begin(streamed.request)  # in case the refusal was a passing one
     probe.judge(streamed_too, streamed, *controls, feature=feature)
