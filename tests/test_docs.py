@@ -67,6 +67,7 @@ def test_commands_on_reports_run(pipeline, tmp_path):
         checked = inferproof("check", profile, "--only", "stop.excluded,usage.adds-up", env=pipeline.env, cwd=tmp_path)
         assert checked.returncode == 1
         shutil.copy(profile, tmp_path / "mine.toml")
+        (tmp_path / "request.json").write_text('{"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 8}')
         for words in (words for words in commands("inferproof") if words[0] in ON_REPORTS):
             for name in (word for word in words if word.endswith(".json") and not (tmp_path / word).exists()):
                 (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

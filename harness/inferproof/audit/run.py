@@ -11,7 +11,7 @@ from inferproof.audit.files import Source, read_calls
 from inferproof.audit.recorded import RecordedCall, Unusable
 from inferproof.audit.withholding import without_text
 from inferproof.results.audit import AuditedHost, AuditResult, RecordedAt
-from inferproof.results.checks import CheckResult, merged
+from inferproof.results.checks import CheckResult, Finding, merged
 from inferproof.results.gaps import Gap
 from inferproof.results.report import Report, TargetInfo
 from inferproof.results.tally import Case, Tally
@@ -87,12 +87,11 @@ class Audit:
         _judge(exchange, self._hosts[call.origin])
 
     def report(self, *, with_text: bool = False) -> Report:
-        """With every key masked that the recordings of its findings hold."""
-        redactor, results = Redactor(), list[CheckResult]()
+        results = list[CheckResult]()
         hosts = dict(sorted(self._hosts.items(), key=lambda item: -item[1].calls))
         audit = self._result.model_copy(update={"hosts": []})
         for origin, host in hosts.items():
-            own = [self._result_of(rule, host.tally, redactor, with_text) for rule in self._rules]
+            own = [self._result_of(rule, host.tally, with_text) for rule in self._rules]
             fail, warn = ([one.id for one in own if one.verdict is verdict] for verdict in (Verdict.FAIL, Verdict.WARN))
             counts = {"calls": host.calls, "failing_calls": host.failing}
             passed = sum(one.verdict is Verdict.PASS for one in own)
@@ -109,18 +108,16 @@ class Audit:
         if self._unreadable:
             cause = f"{len(self._unreadable):,} of the recordings cannot be read: {_named(self._unreadable)}."
             report.gaps.append(Gap(cause=cause, cure="Export them again, or move them away."))
-        return Report.model_validate(redactor.data(report.model_dump(mode="python")))
+        return report
 
-    def _result_of(self, rule: AnyRule, tally: Tally, redactor: Redactor, with_text: bool) -> CheckResult:
+    def _result_of(self, rule: AnyRule, tally: Tally, with_text: bool) -> CheckResult:
         tally.score(rule).excuse = tally.score(rule).excuse or (Verdict.INCONCLUSIVE, _NO_EVIDENCE)
         result = tally.result(rule)
         for position, finding in enumerate(result.breaches):
             [exchange] = tally.score(rule).breaches[finding.route, finding.kind].case.exchanges
-            finding.recorded, secrets = self._found_at[exchange]
-            finding.curl = []
-            for secret in secrets:
-                redactor.add(secret)
-            result.breaches[position] = finding if with_text else without_text(finding, exchange)
+            at, secrets = self._found_at[exchange]
+            shown = _masked(finding if with_text else without_text(finding, exchange), secrets)
+            result.breaches[position] = shown.model_copy(update={"recorded": at, "curl": []})
         if result.verdict is Verdict.ERROR and not with_text:
             result.reason = "A bug in inferproof: the rule raised an error. --prompts-in-report yes shows it."
         return result
@@ -137,6 +134,13 @@ def _judge(exchange: Exchange, host: _Host) -> None:
         fails |= isinstance(kept, Broken) and rule.id not in tally.unreported and _is_failure(rule, kept)
     host.calls += 1
     host.failing += fails
+
+
+def _masked(finding: Finding, secrets: list[str]) -> Finding:
+    redactor = Redactor()
+    for secret in secrets:
+        redactor.add(secret)
+    return Finding.model_validate(redactor.data(finding.model_dump(mode="python")))
 
 
 def _is_failure(rule: AnyRule, broken: Broken) -> bool:

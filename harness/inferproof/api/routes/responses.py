@@ -179,6 +179,7 @@ def _read_response(reply: Reply, response: Json) -> None:
     for item in items:
         if item.get("type") == "reasoning":
             thought = _decode_reasoning(item)
+            choice.summarised |= bool(item.get("summary"))
             choice.reasoning += "" if reply.streamed else thought.text
             choice.reasoning_signature, choice.reasoning_id = thought.signature, thought.id
         elif item.get("type") == "message" and not reply.streamed:

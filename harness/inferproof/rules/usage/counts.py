@@ -1,7 +1,7 @@
 """What must hold for the counts of any one reply, whatever the tokenizer."""
 
 from inferproof.api.exchange import Ending, Exchange
-from inferproof.api.reply import Usage
+from inferproof.api.reply import Choice, Usage
 from inferproof.api.values import as_dict, as_int
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.rules.scope import WITH_CHOICES, is_finished_completion, may_echo, only_the_cap_binds, reasons, route_of
@@ -16,6 +16,10 @@ def fewest_tokens(text: str) -> int:
     """A floor that holds for any tokenizer, even one whose tokens span words."""
     words = sum(any(map(str.isalnum, word)) for word in text.split())
     return -(-words // MOST_WORDS_IN_A_TOKEN)
+
+
+def _billed(choice: Choice) -> str:
+    return choice.generated.removeprefix(choice.reasoning) if choice.summarised else choice.generated
 
 
 def usage_of(exchange: Exchange) -> Usage | None:
@@ -83,7 +87,7 @@ def real_counts(exchange: Exchange) -> Judgement:
         return None  # a blocked call need not be billed
     if usage.prompt == 0 and (request.prompt.text or request.json.get("prompt")):
         return Broken(f"{input_field(exchange)} above 0", shown(usage.raw))
-    text = "" if may_echo(exchange) else " ".join(choice.generated for choice in exchange.reply.choices)
+    text = "" if may_echo(exchange) else " ".join(map(_billed, exchange.reply.choices))
     floor = max(fewest_tokens(text[:2000]), bool(text.strip()))
     expected = f"at least {floor} {output_field(exchange)} for {shown(text)}"
     return expect(usage.completion >= floor, expected, shown(usage.raw))
@@ -205,6 +209,7 @@ def reaches_cap(exchange: Exchange) -> Judgement:
 )
 def reasoning_counted(exchange: Exchange) -> Judgement:
     usage = usage_of(exchange)
-    if usage is None or usage.reasoning is None or not any(c.reasoning.strip() for c in exchange.reply.choices):
+    shows = any(choice.reasoning.strip() and not choice.summarised for choice in exchange.reply.choices)
+    if usage is None or usage.reasoning is None or not shows:
         return None
     return expect(usage.reasoning > 0, "reasoning_tokens above 0", shown(usage.raw))
