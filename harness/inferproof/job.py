@@ -21,6 +21,8 @@ from inferproof.wire.retries import send_with_retries
 from inferproof_base.errors import ConfigError, InferproofError
 from inferproof_base.progress import Progress
 
+DEFAULT_CONCURRENCY = 8
+
 
 class Job:
     """One target, one budget, one seed, and the report that each part adds its section to.
@@ -48,6 +50,9 @@ class Job:
         self._capabilities: dict[Route, Capabilities] = {}
         self._send: Send = self.send_with_retries
         self.skipped: frozenset[str] = frozenset()  # the areas and rule ids that the user said not to test
+        self.concurrency = DEFAULT_CONCURRENCY  # the most checks that run at once
+        self.thorough = False
+        self.draw_for_s: float | None = None  # how long to go on drawing examples
         self._started_s = time.monotonic()
 
     @cached_property
@@ -65,9 +70,7 @@ class Job:
     def capabilities(self, route: Route | None = None) -> Capabilities:
         """By default of the first chosen route that the target offers, which load, chaos and stages call."""
         first = self.preflight.capabilities
-        if route and route not in self._capabilities:
-            self._capabilities[route] = Capabilities(self.target, route, self._measure)
-        return self._capabilities[route] if route else first
+        return self._capabilities.setdefault(route, Capabilities(self.target, route, self._measure)) if route else first
 
     @property
     def routes(self) -> list[Route]:

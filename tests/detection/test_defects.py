@@ -2,7 +2,7 @@
 
 import pytest
 
-from inferproof.checks.runner import all_checks
+from inferproof.checks.schedule import all_checks
 from inferproof.rules.catalogue import all_rules
 from inferproof.vocabulary import Area
 from inferproof_planted import defect, start_planted

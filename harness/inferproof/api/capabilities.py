@@ -1,16 +1,17 @@
 """What a model takes and does on one route: measured on first use, never assumed, and shared by every part of a run."""
 
 import re
+import threading
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.api.prompt import Feature, Json, Prompt, user
 from inferproof.api.route import Route
 from inferproof.target import Target
 
+Value = TypeVar("Value")
 Send = Callable[[Request], Exchange]
 Delivery = Literal["whole", "stream", "stream+usage"]
 LONG_ANSWER = "Write a long story about a lighthouse keeper."
@@ -24,12 +25,28 @@ _CAP_TOO_SMALL = re.compile(
 )
 
 
+class _measured(Generic[Value]):
+    """A cached property that one thread measures while the others wait for it."""
+
+    def __init__(self, measure: Callable[[Any], Value]) -> None:
+        self._measure, self.__doc__ = measure, measure.__doc__
+
+    def __get__(self, owner: "Capabilities", _: object = None) -> Value:
+        name = self._measure.__name__
+        with owner.locks.setdefault(name, threading.Lock()):
+            if name not in vars(owner):
+                vars(owner)[name] = self._measure(owner)
+        found: Value = vars(owner)[name]
+        return found
+
+
 class Capabilities:
     def __init__(self, target: Target, route: Route, send: Send) -> None:
         """`send` retries what may pass."""
         self.target, self.route, self.send = target, route, send
+        self.locks: dict[str, threading.Lock] = {}
 
-    @cached_property
+    @_measured
     def baseline(self) -> Exchange:
         """The plainest call, spelt as the server takes it; or else the refusal that came closest."""
         prompt = Prompt(
@@ -58,7 +75,7 @@ class Capabilities:
     def offered(self) -> bool:
         return bool(self.baseline.reply.choices) and self.baseline.accepted and self.baseline.ending is Ending.COMPLETE
 
-    @cached_property
+    @_measured
     def cap_field(self) -> str:
         return self.baseline.request.cap_field or self.route.cap_fields[0]
 
@@ -77,7 +94,7 @@ class Capabilities:
         request = Request.of(self.route, prompt, self.cap_field, defaults=self.extra_body)
         return replace(request, key_header=self.baseline.request.key_header)
 
-    @cached_property
+    @_measured
     def extra_body(self) -> Json:
         taken = self.baseline.request.json
         return {name: value for name, value in self.target.profile.extra_body.items() if name in taken}
@@ -85,25 +102,25 @@ class Capabilities:
     def _try(self, cap: int = 4, *, greedy: bool = False, **options: Any) -> Exchange:
         return self.send(self.request(Prompt([user(LONG_ANSWER)], cap=cap, **options), greedy=greedy))
 
-    @cached_property
+    @_measured
     def least_cap(self) -> int:
         served = self.baseline.request.cap or _BASELINE_CAPS[0]
         caps = [cap for cap in _SMALL_CAPS if cap >= self.route.least_cap and served == _BASELINE_CAPS[0]]
         tries = ((cap, self.send(self._spelt(Prompt([user(LONG_ANSWER)], cap=cap)))) for cap in caps)
         return next((cap for cap, exchange in tries if exchange.status not in _REFUSALS), served)
 
-    @cached_property
+    @_measured
     def greedy(self) -> Json:
         """The options that ask for the likeliest text; none where the endpoint refuses them."""
         return {"temperature": 0} if self._try(temperature=0).ok else {}
 
-    @cached_property
+    @_measured
     def greedy_choices(self) -> Json:
         """The same for several choices. Some servers refuse those at temperature 0, and others refuse `top_p`."""
         ways: list[Json] = [{"temperature": 0.1, "top_p": 0.001}, {"temperature": 0}]
         return next((way for way in ways if not self._try(n=2, **way).refused), {"temperature": 0.01})
 
-    @cached_property
+    @_measured
     def thinking_tokens(self) -> int:
         """What to add to a cap so that some of the answer fits behind the reasoning; 0 for most models."""
         first = self._try(16, greedy=True)
@@ -121,7 +138,7 @@ class Capabilities:
                 return min(cap, measured * 3 // 2 + 16)
         return 0
 
-    @cached_property
+    @_measured
     def repeatable(self) -> bool:
         """Four greedy requests began with the same text. Their caps differ, so a reply cache cannot fake it."""
         room = max(self.thinking_tokens + 20, self.baseline.request.cap or 0)
@@ -129,7 +146,7 @@ class Capabilities:
         first = next(texts).rstrip("\ufffd")
         return bool(first) and all(text.startswith(first) for text in texts)
 
-    @cached_property
+    @_measured
     def deliveries(self) -> tuple[Delivery, ...]:
         """The plainest first, the fullest last."""
         streams: tuple[Delivery, ...] = (
@@ -141,28 +158,28 @@ class Capabilities:
     def streams(self) -> bool:
         return len(self.deliveries) > 1
 
-    @cached_property
+    @_measured
     def _streams_plainly(self) -> bool:
         return self._try(stream=True).accepted
 
-    @cached_property
+    @_measured
     def streams_usage(self) -> bool:
         exchange = self._try(stream=True, stream_usage=True)
         error = exchange.reply.error  # some servers refuse inside the stream
         return exchange.accepted and not (error and "stream_options" in error.words)
 
-    @cached_property
+    @_measured
     def choice_counts(self) -> tuple[int, ...]:
         """1, and 2 where `n` has its effect."""
         return (1, 2) if Feature.CHOICES in self.route.features and len(self._try(n=2).reply.choices) == 2 else (1,)
 
-    @cached_property
+    @_measured
     def content_forms(self) -> tuple[bool, ...]:
         """False for a string, and True where a list of parts is accepted too."""
         in_parts = self.request(Prompt([user(LONG_ANSWER).in_parts()], cap=4))
         return (False, True) if Feature.ROLES in self.route.features and self.send(in_parts).ok else (False,)
 
-    @cached_property
+    @_measured
     def takes_user(self) -> bool:
         return self._try(user="inferproof").ok
 

@@ -21,7 +21,7 @@ _GATEWAYS_OWN = (Area.AUTH, Area.RATE_LIMIT, Area.MODERATION)
 _TRIES = 3
 
 
-def attribute(job: Job, engine: Job, rules: Selection, *, thorough: bool = False) -> None:
+def attribute(job: Job, engine: Job, rules: Selection) -> None:
     """Give each finding in `job`'s report its origin, and list what the gateway cures."""
     results, budget = job.report.checks or [], engine.budget
     upstream = job.report.upstream = UpstreamResult(base_url=engine.target.base_url, model=engine.target.model)
@@ -33,7 +33,8 @@ def attribute(job: Job, engine: Job, rules: Selection, *, thorough: bool = False
     engine.skipped = job.skipped
     try:
         theirs = {rule: routes for rule, routes in rules.items() if not _is_gateways_own(rule)}
-        runner = CheckRunner(engine, theirs, thorough=thorough)
+        engine.thorough, engine.concurrency = job.thorough, job.concurrency
+        runner = CheckRunner(engine, theirs)
         behind = {result.id: result for result in runner.settle_all()}
         for result in results:
             for breach in result.breaches:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Phase(IntEnum):
     """Cheap checks go first, so that a budget that runs out costs the fewest verdicts."""
 
-    FREE = 0  # costs nothing on a correct endpoint, but needs the whole budget in hand
+    FREE = 0  # costs nothing on a correct endpoint; with `alone`, it has the whole budget in hand
     BASICS = 1
     FEATURES = 2
     COSTLY = 3
@@ -30,6 +30,7 @@ class Check:
     settles: tuple[AnyRule, ...]
     phase: Phase
     each_route: bool
+    alone: bool  # no other check runs beside it
     on: Route | None  # it is about this route's own spelling
 
 
@@ -42,7 +43,12 @@ class Inconclusive(Exception):
 
 
 def check(
-    settles: Iterable[AnyRule], phase: Phase = Phase.FEATURES, *, each_route: bool = False, on: Route | None = None
+    settles: Iterable[AnyRule],
+    phase: Phase = Phase.FEATURES,
+    *,
+    each_route: bool = False,
+    on: Route | None = None,
+    alone: bool = False,
 ) -> Callable[[Callable[["Probe"], None]], Check]:
     """It runs on the first offered route that any of its rules holds on, or with `each_route` on all of them.
 
@@ -51,6 +57,15 @@ def check(
 
     def declare(body: Callable[["Probe"], None]) -> Check:
         name, description = body.__name__.replace("_", " "), (body.__doc__ or "").split("\n")[0]
-        return Check(name, description, body, tuple(settles), phase, each_route or bool(on), on)
+        return Check(
+            name,
+            description,
+            body,
+            tuple(settles),
+            phase,
+            each_route or bool(on),
+            alone or phase is Phase.EXHAUSTING,
+            on,
+        )
 
     return declare

@@ -1,5 +1,7 @@
 """Which routes the target offers. One that it lacks costs one call, which no rule sees."""
 
+from collections.abc import Iterable
+
 from inferproof.api.exchange import Exchange, Request
 from inferproof.api.route import Route
 from inferproof.checks.probe import Probe
@@ -14,10 +16,15 @@ class OfferedRoutes:
         self._probe = probe
         self.obstacles: dict[Route, tuple[Verdict, str] | None] = {}  # of the routes that were tried
 
+    def find(self, routes: Iterable[Route]) -> None:
+        """Before any check runs, since it changes the way in which the job measures."""
+        for route in routes:
+            if route not in self.obstacles:
+                self.obstacles[route] = self._try(route)
+
     def __contains__(self, route: object) -> bool:
         assert isinstance(route, Route)
-        if route not in self.obstacles:
-            self.obstacles[route] = self._try(route)
+        self.find([route])
         return self.obstacles[route] is None
 
     def _try(self, route: Route) -> tuple[Verdict, str] | None:

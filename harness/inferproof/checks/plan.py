@@ -1,7 +1,7 @@
 """What a check would do, for --dry-run. Nothing is sent."""
 
 from inferproof.checks.check import Phase
-from inferproof.checks.runner import checks_for
+from inferproof.checks.schedule import checks_for
 from inferproof.job import Job
 from inferproof.report.wording import counted
 from inferproof.rules.catalogue import Selection

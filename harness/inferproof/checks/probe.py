@@ -3,6 +3,7 @@
 import copy
 import random
 import secrets
+import threading
 from collections.abc import Callable, Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -36,8 +37,8 @@ _THOROUGH_FACTOR = 5
 class Probe:
     """Bound to one route. `on` gives a view of another, with the same score, sender and shared evidence."""
 
-    def __init__(self, job: Job, *, thorough: bool = False) -> None:
-        self.job, self.thorough = job, thorough
+    def __init__(self, job: Job) -> None:
+        self.job, self.thorough = job, job.thorough
         self.preflight = job.preflight
         self.target, self.profile, self.budget = job.target, job.target.profile, job.budget
         self.tally = Tally(job.target)
@@ -52,6 +53,7 @@ class Probe:
         self.rng = random.Random(job.seed)  # seeded anew for each check
         self._shrunk: set[str] = set()
         self._shared: dict[object, Any] = {}
+        self._making: dict[object, threading.Lock] = {}
 
     def on(self, route: Route) -> Self:
         other = copy.copy(self)
@@ -134,11 +136,12 @@ class Probe:
 
     def shared(self, make: Callable[["Probe"], Value]) -> Value:
         """What several checks build on: made once for each route. What stopped the first stops the others too."""
-        if (make, self.route) not in self._shared:
-            try:
-                self._shared[make, self.route] = make(self)
-            except (Inconclusive, Unsupported) as obstacle:
-                self._shared[make, self.route] = obstacle
+        with self._making.setdefault((make, self.route), threading.Lock()):
+            if (make, self.route) not in self._shared:
+                try:
+                    self._shared[make, self.route] = make(self)
+                except (Inconclusive, Unsupported) as obstacle:
+                    self._shared[make, self.route] = obstacle
         found: Value = self._shared[make, self.route]
         if isinstance(found, Exception):
             raise found
@@ -183,7 +186,7 @@ class Probe:
         confirming = isinstance(judgement, Broken) and rule.repeat is Repeat.CONFIRMS
         if confirming and not self._worth_confirming(rule, case, judgement):
             return None
-        if confirming and any(self._past_any_cache(rule, case) != judgement for _ in range(_CONFIRMATIONS)):
+        if confirming and not self._recurs(rule, case, judgement):
             self.inconclusive("What looked wrong did not recur, so the model's own randomness may explain it.", rule)
             return None
         judgement = self.tally.record(rule, case, judgement)
@@ -214,14 +217,18 @@ class Probe:
         known = self.tally.known_breach(rule, case, judgement) if isinstance(judgement, Broken) else None
         return known is None or known.tolerated or case.size < known.case.size
 
-    def _past_any_cache(self, rule: AnyRule, case: Case) -> Judgement:
+    def _recurs(self, rule: AnyRule, case: Case, judgement: Judgement) -> bool:
         """A reply cache would repeat a model's chance words, so each confirmation comes from another `user`."""
         requests = [exchange.request for exchange in case.exchanges]
         routes = [self.job.capabilities(one.route) if one.legal and one.route else None for one in requests]
-        if all(route and not route.repeatable and route.takes_user for route in routes):
-            name = f"inferproof-{secrets.token_hex(4)}"
-            requests = [one.changed(user=name) for one in requests]
-        return self.tally.evaluate(rule, Case(tuple(map(self.send, requests)), case.facts))
+        renamed = all(route and not route.repeatable and route.takes_user for route in routes)
+        with self.sender.slots.alone():  # a batch with other calls can change a model's words
+            for _ in range(_CONFIRMATIONS):
+                name = f"inferproof-{secrets.token_hex(4)}"
+                again = tuple(self.send(one.changed(user=name) if renamed else one) for one in requests)
+                if self.tally.evaluate(rule, replace(case, exchanges=again)) != judgement:
+                    return False
+        return True
 
     def rejudge(self, rule: AnyRule, case: Case) -> tuple[Case, Judgement]:
         """Send the case's requests again, in order, and judge the new replies without keeping score."""

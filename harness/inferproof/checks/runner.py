@@ -2,18 +2,18 @@
 
 import contextlib
 import random
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from inferproof.api.route import Route
 from inferproof.api.routes import ROUTES
-from inferproof.checks.check import Check, Inconclusive, Unsupported
+from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.minimise import minimise
 from inferproof.checks.offered import OfferedRoutes
 from inferproof.checks.probe import Probe
+from inferproof.checks.schedule import Step, run_steps, steps_for
 from inferproof.job import Job
 from inferproof.results.checks import CheckResult, RouteResult
 from inferproof.results.gaps import Gap
@@ -22,63 +22,46 @@ from inferproof.rules.rule import AnyRule
 from inferproof.target.tokenizer import load_tokenizer
 from inferproof.vocabulary import Area, Verdict
 from inferproof.wire.budget import BudgetSpent
-from inferproof_base.discovery import defined_below
 from inferproof_base.errors import InferproofError
 from inferproof_base.files import cache_dir
 
 
-@dataclass(frozen=True, eq=False)
-class Step:
-    """One run of a check, on the first of these routes that is offered. With none, it is about no such route."""
-
-    check: Check
-    routes: tuple[Route, ...]
-
-    @property
-    def name(self) -> str:
-        return f"{self.check.name} on {self.routes[0].name}" if self.check.each_route else self.check.name
-
-
-@cache
-def all_checks() -> tuple[Check, ...]:
-    return tuple(sorted(defined_below(Check, "inferproof.checks"), key=lambda check: check.phase))
-
-
-def checks_for(rules: Selection) -> list[Check]:
-    return [check for check in all_checks() if any(rule in check.settles for rule in rules)]
-
-
-def _steps(rules: Selection) -> Iterator[Step]:
-    for check in checks_for(rules):
-        allowed = [check.on] if check.on else ROUTES.values()
-        routes = [route for route in allowed if any(route in rules.get(rule, ()) for rule in check.settles)]
-        yield from [Step(check, (route,)) for route in routes] if check.each_route else [Step(check, tuple(routes))]
-
-
 class CheckRunner:
-    def __init__(self, job: Job, rules: Selection, *, thorough: bool = False) -> None:
+    def __init__(self, job: Job, rules: Selection) -> None:
         self.job = job
         self.rules = {rule: tuple(one for one in routes if one in job.chosen_routes) for rule, routes in rules.items()}
         set_hypothesis_home_dir(cache_dir() / "hypothesis")  # or it leaves a folder wherever the command is run
         if job.target.profile.tokenizer and any(rule.area is Area.USAGE for rule in rules):
             load_tokenizer(job.target.profile.tokenizer)  # a bad name should cost no calls
-        self.probe = Probe(job, thorough=thorough)
+        self.probe = Probe(job)
         self.probe.tally.unreported = set(all_rules()) - {rule.id for rule in rules}
         self._offered = OfferedRoutes(self.probe)
-        self._plan = list(_steps(self.rules))
-        self._waiting = list(self._plan)
+        self._waiting = list(steps_for(self.rules))
         self._starved: dict[AnyRule, str] = {}  # the rules of checks that the budget ended, with its message
 
     def settle(self, rule: AnyRule) -> CheckResult:
-        """The rule's final result. Any check's exchange can break a universal rule, so those wait for them all."""
+        """The rule's final result. Any check's exchange can break or explain a rule, so the first runs them all."""
         with self.job.measuring_through(self.probe.send):
-            while any(rule.universal or rule in step.check.settles for step in self._waiting):
-                self._run(self._waiting[0])
-                del self._waiting[0]
+            self._run_all()
             self.probe.sender.activity = f"Reducing the finding for {rule.id}"
             with contextlib.suppress(BudgetSpent, Inconclusive):
                 minimise(self.probe, rule)
         return self._result(rule)
+
+    def _run_all(self) -> None:
+        sender, steps, started_s = self.probe.sender, list(self._waiting), time.monotonic()
+        sender.activity = "Finding the routes"
+        with contextlib.suppress(BudgetSpent):  # each step meets that again
+            self._offered.find(route for route in ROUTES.values() if any(route in step.routes for step in steps))
+        sender.activity = f"0 of {len(steps)} checks done"
+        for done, step in enumerate(run_steps(steps, self._run, sender.slots), 1):
+            self._waiting.remove(step)
+            sender.activity = f"{done} of {len(steps)} checks done"
+            if done >= len(steps) / 10:
+                left_s = (time.monotonic() - started_s) * (len(steps) - done) / done
+                sender.activity += (
+                    f", about {left_s / 60:.0f} min left" if left_s > 90 else f", about {left_s:.0f} s left"
+                )
 
     def _result(self, rule: AnyRule) -> CheckResult:
         """Part of a check proves neither that a rule holds nor that its feature is missing."""
@@ -137,7 +120,6 @@ class CheckRunner:
 
     def _run(self, step: Step) -> None:
         check, probe = step.check, self.probe
-        probe.sender.activity = f"Check {self._plan.index(step) + 1} of {len(self._plan)}: {step.name}"
         try:
             route = next((route for route in step.routes if route in self._offered), None)
             if route or not step.routes:

@@ -10,6 +10,7 @@ from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.recovery import is_served, wait_for_recovery
 from inferproof.checks.skipping import skipped_area
+from inferproof.checks.slots import Slots
 from inferproof.checks.suspects import Suspects
 from inferproof.job import Job
 from inferproof.results.tally import Case, Tally
@@ -56,7 +57,14 @@ class Sender:
         self._void: WeakKeyDictionary[Exchange, str] = WeakKeyDictionary()
         self._lock = threading.RLock()
         self.activity = ""
-        self.broken_ids: set[str] = set()  # universal rules broken since this was last cleared
+        self.slots = Slots(job.concurrency)
+        self._of_thread = threading.local()
+
+    @property
+    def broken_ids(self) -> set[str]:
+        """The rules that this thread's calls broke since it last cleared them."""
+        found: set[str] = vars(self._of_thread).setdefault("broken_ids", set())
+        return found
 
     def why_void(self, *exchanges: Exchange) -> str | None:
         """Why no rule may rest on these: one was not sent, or failed for what may be no fault of its own."""
@@ -93,9 +101,15 @@ class Sender:
         rule: AnyRule | None = None,
         repeat: bool = True,
     ) -> Exchange:
-        exchange = send_with_retries(
-            lambda: self.once(request, reserve, flaw=flaw, rule=rule, repeat=repeat), self._job.progress, faults=False
-        )
+        def attempt() -> Exchange:
+            return self.once(request, reserve, flaw=flaw, rule=rule, repeat=repeat)
+
+        exchange = attempt()
+        if exchange.status == 429 and request.key == "main":
+            self.slots.back_off()
+        if exchange.status in (408, 409, 429):
+            with self.slots.alone():  # the other checks wait too
+                exchange = send_with_retries(attempt, self._job.progress, faults=False, first=exchange)
         if self.why_void(exchange):
             return exchange
         if request.legal and request.key == "main" and repeat and exchange.accepted and is_fault(exchange):
@@ -119,7 +133,8 @@ class Sender:
     def _call(self, request: Request, reserve: int | None = None) -> Exchange:
         job = self._job
         job.progress.status(f"{self.activity} ({job.budget.requests:,} calls, {job.budget.tokens:,} tokens)")
-        exchange = job.client.send(request, timeout_s=self._deadline_s(request), reserve=reserve)
+        with self.slots.call():
+            exchange = job.client.send(request, timeout_s=self._deadline_s(request), reserve=reserve)
         if exchange.ending is Ending.COMPLETE:
             self._slowest_s = max(self._slowest_s, exchange.ended_s)
         if exchange.ok and request.legal and request.key == "main" and (request.generates or "input" in request.json):
@@ -128,7 +143,7 @@ class Sender:
         return exchange
 
     def _observed(self, exchange: Exchange) -> Exchange:
-        self.broken_ids |= {rule.id for rule in self._tally.observe(exchange)}
+        self.broken_ids.update(rule.id for rule in self._tally.observe(exchange))
         return exchange
 
     def _attempt(self, request: Request, reserve: int | None, flaw: str | None) -> Exchange:
@@ -196,7 +211,7 @@ class Sender:
         """
         request, last = first.request, first
         rule = rule or (legal_request if request.legal else not_retried)
-        with self._lock:
+        with self.slots.alone(), self._lock:
             repeat &= self._job.skipped.isdisjoint((rule.id, rule.area)) or request.legal
             if first.status == 501:
                 self._judge(rule, [self._observed(first)])
@@ -238,6 +253,7 @@ class Sender:
                         self._tally.doubt(rule, f"{_named(first)}, and another status when it was sent again.")
                         return first  # a 5xx that names the overflow is no passing fault
                     self._flaky = True
+                    self.slots.back_off()  # our own calls together may have been too many
                     return last
             if steady:
                 self._judge(rule, [*attempts, *controls, *earlier])
@@ -267,7 +283,8 @@ class Sender:
 
     def _await_service(self, after: Exchange) -> list[Exchange]:
         self._trouble = 0
-        return wait_for_recovery(self._send_plain, self._job.progress, _named(after))
+        with self.slots.alone():
+            return wait_for_recovery(self._send_plain, self._job.progress, _named(after))
 
     def _deadline_s(self, request: Request) -> float:
         """Scaled to the endpoint's own pace, so that a hang on a fast one is noticed soon."""
@@ -287,7 +304,8 @@ class Sender:
         self._await_service(exchange)
         request, control = exchange.request, self._quickest.get(_place(exchange.request))
         if control and hung_in_silence(exchange) and not self._tally.score(no_hang).broken:
-            between, again = self.once(control.request), self.once(request, reserve)
+            with self.slots.alone():
+                between, again = self.once(control.request), self.once(request, reserve)
             self._tally.apply(no_hang, Case((exchange, between, again)))
             if again.ending not in (Ending.TIMEOUT, Ending.OVERRUN):
                 return again

@@ -34,8 +34,8 @@ def explain(result: CheckResult) -> str:
 class Suite:
     """A pytest plugin that adds the tests. The checks run once, when the first test needs their evidence."""
 
-    def __init__(self, job: Job, rules: Selection, *, thorough: bool = False, fail_on: str = "fail") -> None:
-        self._job, self._rules, self._thorough, self._fail_on = job, rules, thorough, fail_on
+    def __init__(self, job: Job, rules: Selection, *, fail_on: str = "fail") -> None:
+        self._job, self._rules, self._fail_on = job, rules, fail_on
         self._runner: CheckRunner | None = None
         self._cleanup = contextlib.ExitStack()
         self._unsettled: set[AnyRule] = set()
@@ -73,7 +73,7 @@ class Suite:
     def _settle(self, test: "RuleTest") -> CheckResult:
         if self._runner is None:
             chosen = {item.rule: self._rules[item.rule] for item in test.session.items if isinstance(item, RuleTest)}
-            self._runner = CheckRunner(self._job, chosen, thorough=self._thorough)
+            self._runner = CheckRunner(self._job, chosen)
             self._cleanup.enter_context(self._runner.reporting())
             self._unsettled = set(chosen)
         return self._runner.settle(test.rule)
@@ -147,9 +147,9 @@ class _NoFiles:
         return True
 
 
-def run_checks(job: Job, rules: Selection, *, thorough: bool = False, upstream: Job | None = None) -> None:
+def run_checks(job: Job, rules: Selection, *, upstream: Job | None = None) -> None:
     """Run the suite in this process, apart from any pytest configuration of the user's. It fills the job's report."""
-    suite, here = Suite(job, rules, thorough=thorough), os.path.dirname(__file__)
+    suite, here = Suite(job, rules), os.path.dirname(__file__)
     off = ("terminal", "cacheprovider", "logging", "faulthandler")
     arguments = ["-c", os.devnull, "--rootdir", here, "--noconftest", "--capture=no", "--assert=plain", here]
     environment = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
@@ -163,4 +163,4 @@ def run_checks(job: Job, rules: Selection, *, thorough: bool = False, upstream: 
         raise InferproofError(f"A bug in inferproof: pytest ended with status {status} before any check ran.")
     if upstream:
         job.progress.note(f"Checking the engine at {upstream.target.base_url}")
-        attribute(job, upstream, rules, thorough=thorough)
+        attribute(job, upstream, rules)

@@ -1,10 +1,20 @@
 """inferproof check"""
 
 import argparse
+from typing import TYPE_CHECKING
 
-from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
+from inferproof.cli.options import (
+    add_measuring_arguments,
+    add_target_arguments,
+    comma_list,
+    positive_float,
+    positive_int,
+)
 from inferproof.cli.upstream import add_upstream_arguments, upstream_job
 from inferproof_base.printable import printable
+
+if TYPE_CHECKING:
+    from inferproof.job import Job
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,13 +33,24 @@ def add_check_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--thorough", action="store_true", help="draw five times as many examples")
     add_upstream_arguments(parser)
+    parser.add_argument(
+        "--duration", type=positive_float, metavar="S", help="--thorough, and go on drawing examples for this long"
+    )
+    parser.add_argument("--concurrency", type=positive_int, metavar="N", help="the most checks at once (8)")
+
+
+def apply_check_arguments(args: argparse.Namespace, job: "Job") -> None:
+    from inferproof.rules.catalogue import areas_and_ids
+
+    job.skipped, job.concurrency = areas_and_ids(args.skip), args.concurrency or job.concurrency
+    job.thorough, job.draw_for_s = args.thorough or bool(args.duration), args.duration
 
 
 def run(args: argparse.Namespace) -> int:
     from inferproof.checks.plan import describe_plan
     from inferproof.checks.suite import run_checks
     from inferproof.cli.measuring import Measurement, load_target, new_job
-    from inferproof.rules.catalogue import areas_and_ids, select_rules
+    from inferproof.rules.catalogue import select_rules
 
     rules = select_rules(args.only, args.skip, args.route)
     if args.dry_run:
@@ -39,8 +60,8 @@ def run(args: argparse.Namespace) -> int:
 
     with Measurement(args) as measurement:
         job = measurement.job_on(load_target(args))
-        job.skipped = areas_and_ids(args.skip)
+        apply_check_arguments(args, job)
         upstream = upstream_job(args, measurement, job)
         with job.part("check"):
-            run_checks(job, rules, thorough=args.thorough, upstream=upstream)
+            run_checks(job, rules, upstream=upstream)
     return measurement.exit_status

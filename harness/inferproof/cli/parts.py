@@ -21,7 +21,6 @@ def run_parts(
     parts: Collection[str],
     rules: Selection,
     *,
-    thorough: bool,
     engine: "RunningEngine | None",
     upstream: Job | None = None,
 ) -> None:
@@ -29,7 +28,7 @@ def run_parts(
     metrics_url = engine.base_url.removesuffix("/v1") + "/metrics" if engine and engine.child else None
     share = _LOAD_SHARE if "chaos" in parts or "stages" in parts else 1.0
     steps: dict[str, Callable[[], object]] = {
-        "check": lambda: run_checks(job, rules, thorough=thorough, upstream=upstream),
+        "check": lambda: run_checks(job, rules, upstream=upstream),
         "load": lambda: run_load(job, share=share, metrics_url=metrics_url),
         "chaos": lambda: run_chaos(job, engine=engine),
         "stages": lambda: run_stages(job),

@@ -2,7 +2,7 @@
 
 import argparse
 
-from inferproof.cli.check import add_check_arguments
+from inferproof.cli.check import add_check_arguments, apply_check_arguments
 from inferproof.cli.engine_options import add_engine_arguments, has_engine_options
 from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
 from inferproof.cli.upstream import upstream_job
@@ -29,7 +29,7 @@ def _parts(text: str) -> list[str]:
 def run(args: argparse.Namespace) -> int:
     from inferproof.cli.measuring import Measurement, load_target
     from inferproof.cli.parts import run_parts
-    from inferproof.rules.catalogue import areas_and_ids, select_rules
+    from inferproof.rules.catalogue import select_rules
 
     rules = select_rules(args.only, args.skip, args.route)
     if args.target and has_engine_options(args):
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
             job, engine = measurement.job_on(load_target(args)), None
         else:
             job, engine = measurement.job_on_own_engine(gateway=True)
-        job.skipped = areas_and_ids(args.skip)
+        apply_check_arguments(args, job)
         upstream = upstream_job(args, measurement, job)
-        run_parts(job, args.parts, rules, thorough=args.thorough, engine=engine, upstream=upstream)
+        run_parts(job, args.parts, rules, engine=engine, upstream=upstream)
     return measurement.exit_status

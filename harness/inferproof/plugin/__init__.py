@@ -26,6 +26,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     option("--inferproof-budget-tokens", type=int, metavar="N", help="hard limit on tokens (200,000)")
     option("--inferproof-budget-requests", type=int, metavar="N", help="hard limit on requests (3,000)")
     option("--inferproof-thorough", action="store_true", help="draw five times as many examples")
+    option("--inferproof-duration", type=float, metavar="S", help="thorough, and go on drawing examples for this long")
+    option("--inferproof-concurrency", type=int, metavar="N", help="the most checks at once (8)")
     option("--inferproof-fail-on", choices=("fail", "warn", "inconclusive"), default="fail", help="the mildest failure")
     option("--inferproof-out", metavar="DIR", help="also write the report there")
 

@@ -40,7 +40,10 @@ class PytestRun:
         except InferproofError as error:
             raise pytest.UsageError(printable(f"inferproof: {error}")) from None
         self._job.report.fail_on = options.inferproof_fail_on
-        self._suite = Suite(self._job, rules, thorough=options.inferproof_thorough, fail_on=options.inferproof_fail_on)
+        self._job.draw_for_s = options.inferproof_duration
+        self._job.thorough = options.inferproof_thorough or bool(options.inferproof_duration)
+        self._job.concurrency = max(options.inferproof_concurrency or self._job.concurrency, 1)
+        self._suite = Suite(self._job, rules, fail_on=options.inferproof_fail_on)
         config.pluginmanager.register(self._suite)
         config.add_cleanup(self._job.client.close)
         signals = ExitStack()

@@ -164,6 +164,9 @@ class Tally:
         breached = set().union(*map(self.breached, case.exchanges)) - self.unreported
         if cause := next((cause for cause in rule.explained_by if cause in breached), None):
             return cause
+        return self._spoiler(rule, case)
+
+    def _spoiler(self, rule: AnyRule, case: Case) -> str | None:
         if spoiler := self._spoilt_by.get(rule.id):
             there = [self.score(spoiler).routes.get(route_of([one]), Score()) for one in case.exchanges]
             if not there or any(score.broken or score.masked_by or not score.held for score in there):
@@ -203,6 +206,7 @@ class Tally:
     def result(self, rule: AnyRule) -> CheckResult:
         with self._lock:
             score = self.score(rule)
+            self._drop_spoilt(rule, score)
             breaches = sorted(score.breaches.values(), key=lambda breach: breach.rank)
             routes = {name: _summed(rule, one) for name, one in sorted(score.routes.items()) if one != Score()}
         result = CheckResult(
@@ -213,6 +217,14 @@ class Tally:
             breaches=[self._finding(rule, breach, first=breach is breaches[0]) for breach in breaches],
         )
         return mark_known(result, self.target.profile.known_failures)
+
+    def _drop_spoilt(self, rule: AnyRule, overall: Score) -> None:
+        """Checks run side by side, so a root cause may be found after what it explains."""
+        for key, breach in list(overall.breaches.items()):
+            if cause := self._spoiler(rule, breach.case):
+                for score in overall, overall.routes[breach.route]:
+                    del score.breaches[key]
+                    score.broken, score.masked_by = score.broken - breach.count, score.masked_by or cause
 
     def _finding(self, rule: AnyRule, breach: Breach, *, first: bool) -> Finding:
         exchanges = breach.case.exchanges

@@ -13,12 +13,18 @@ _BACKOFF_S = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)  # outlasts a one-minute wind
 _FAULT_RETRIES = 2
 
 
-def send_with_retries(attempt: Callable[[], Exchange], progress: Progress, *, faults: bool = True) -> Exchange:
-    """The first outcome that waiting would not change, or the last one tried. `faults` includes 5xx and no reply."""
+def send_with_retries(
+    attempt: Callable[[], Exchange], progress: Progress, *, faults: bool = True, first: Exchange | None = None
+) -> Exchange:
+    """The first outcome that waiting would not change, or the last one tried.
+
+    `faults` includes 5xx and no reply. `first` is an attempt that was made already.
+    """
     refusals = failures = 0
     waited_s = 0.0
     while True:
-        exchange = attempt()
+        exchange = first or attempt()
+        passed_s, first = time.monotonic() - first.started_s - first.ended_s if first else 0, None
         stated = retry_after_s(exchange)
         if exchange.status == 429 and refusals < len(_BACKOFF_S):
             # That a call is too large is partly a guess, so a stated wait still gets one try.
@@ -37,7 +43,7 @@ def send_with_retries(attempt: Callable[[], Exchange], progress: Progress, *, fa
             return exchange
         if wait_s >= 1:
             progress.status(f"HTTP {exchange.status}: waiting {wait_s:.0f} s")
-        time.sleep(max(wait_s, 0) + 0.01)
+        time.sleep(max(wait_s - passed_s, 0) + 0.01)
 
 
 def _may_pass(exchange: Exchange) -> bool:

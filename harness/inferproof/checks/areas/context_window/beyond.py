@@ -20,7 +20,7 @@ _RULES = (rules.no_truncation, rules.overflow_refused, rules.refused_before_stre
 _LARGE_WINDOW = 32_768
 
 
-@check(_RULES, Phase.FREE)
+@check(_RULES, Phase.FREE, alone=True)
 def overflow_of_a_large_window(probe: Probe) -> None:
     """Where a large window is stated, overflow it first, while the budget could still pay for a prompt that is cut."""
     stated = stated_window(probe.target, probe.preflight)

@@ -26,7 +26,7 @@ _REASONS_TO_HOLD: dict[Feature, dict[str, Any]] = {
 _TELLING_S = 0.15  # how much longer the long answer should take, for a delay to stand out
 
 
-@check([incremental], each_route=True)  # alone
+@check([incremental], each_route=True, alone=True)
 def stream_arrival(probe: Probe) -> None:
     """Compare the wait for the first token of short and long answers."""
     pairs, modes = _Pairs(probe), [Mode(delivery=delivery) for delivery in streamed_deliveries(probe)]

@@ -1,7 +1,5 @@
 """Making the model call tools, in every mode."""
 
-from itertools import product
-
 from inferproof.api.capabilities import LONG_ANSWER, SHORT_ANSWER
 from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature, Forced, Format, Json, Tool
@@ -58,15 +56,18 @@ def tool_calls(probe: Probe) -> None:
 
 def _cross(offer: Offer) -> list[Exchange]:
     names, made = list(PARAMETERS), []
-    if offer.deep:
-        rows = offer.probe.crossed(parts=[False], choice=_CHOICES, name=names, position=range(len(names)))
+    if offer.probe.deep:
+        rows = offer.probe.crossed(
+            parts=[False], choice=_CHOICES, name=names, position=range(3 if offer.probe.thorough else 2)
+        )
     else:
-        pairs = enumerate(product(dict.fromkeys((WHOLE, offer.stream())), _CHOICES), 1)
         rows = [
-            (mode, {"choice": choice, "name": names[at // 2 % 3], "position": at % 3}) for at, (mode, choice) in pairs
+            (offer.stream(), {"choice": "named", "name": "send_note", "position": 1}),
+            (WHOLE, {"choice": "required", "name": "get_weather", "position": 0}),
+            (WHOLE, {"choice": "auto", "name": "get_time", "position": 1}),
         ]
     for mode, row in rows:
-        others = [name for name in names if name != row["name"]]
+        others = [name for name in names if name != row["name"]][: 2 if offer.probe.thorough else 1]
         listed = [*others[: row["position"]], row["name"], *others[row["position"] :]]
         # A forced call proves most when the prompt pulls the other way.
         prompt = {"named": PROMPTS[others[0]], "required": SHORT_ANSWER, "auto": PROMPTS[row["name"]]}[row["choice"]]
@@ -88,7 +89,7 @@ def _vary_parameters(offer: Offer) -> tuple[Json, list[Exchange]]:
         return ESCAPED, []
     forced = offer.insisting(_SAVE)
     schema = next((one for one in (ESCAPED, TYPED) if not refused(one, WHOLE, **forced)), TYPED)
-    if refused(schema, offer.stream()) and forced:
+    if offer.probe.deep and refused(schema, offer.stream()) and forced:
         refused(schema, offer.stream(), **forced)
     return schema, made
 
@@ -123,7 +124,7 @@ def _compare_streams(offer: Offer, schema: Json) -> None:
         (f"Use {_SAVE}.", [tool(_SAVE, schema)], {"tokens": LONG_CALL_TOKENS}),
         (PROMPTS["get_time"], [time], offer.insisting("get_time")),
     ]
-    for at, (prompt, tools, own) in enumerate(cases if offer.deep else cases[:4]):
+    for at, (prompt, tools, own) in enumerate(cases if offer.probe.deep else cases[:4]):
         options: Json = {"tokens": CALL_TOKENS * 3 // 2, **own}
         modes = (WHOLE, STREAM if at % 2 else offer.stream())
         compare_stream(probe, *(offer.send(offer.request(prompt, tools, mode, **options)) for mode in modes))
@@ -148,7 +149,9 @@ def _cut_short(offer: Offer, made: list[Exchange]) -> None:
             # Past any marker that closes the call, and well short of the start of its arguments.
             if length > len("{}") and (cap := usage.completion - 3 - length // 8) >= offer.probe.capabilities.least_cap:
                 caps[exchange] = cap
-    for exchange in sorted(caps, key=lambda one: abs(len(one.reply.choices[0].tool_calls[-1].arguments) - 60))[:1]:
+    for exchange in sorted(caps, key=lambda one: (len(one.reply.choices[0].tool_calls[-1].arguments) < 30, caps[one]))[
+        :1
+    ]:
         request = exchange.request.changed(cap=caps[exchange], **WHOLE.options)
         offer.send(request)
         if offer.stream() == STREAM_WITH_USAGE:

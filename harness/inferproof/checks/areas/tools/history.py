@@ -61,7 +61,8 @@ def opened_talk(probe: Probe) -> tuple[Talk, Exchange]:
     offer = offer_of(probe)
     talk = Talk(offer, (), _call("a1B2c3D4e"), {})
     for choice in finished(offer.first):
-        if choice.tool_calls and not flaw(choice.tool_calls[0].arguments) and not probe.tally.breached(offer.first):
+        misshapen = any(not one.startswith("usage.") for one in probe.tally.breached(offer.first))
+        if choice.tool_calls and not flaw(choice.tool_calls[0].arguments) and not misshapen:
             talk = replace(talk, thoughts=tuple(choice.as_turn().all(Reasoning)), call=choice.tool_calls[0])
     first = probe.send(talk.request())
     # Some servers accept tools only when tool_choice decides for the model.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from inferproof.api.exchange import Exchange, Request
-from inferproof.api.prompt import Feature, Forced, Json, Tool, Turn
+from inferproof.api.prompt import Forced, Json, Tool, Turn
 from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
@@ -42,11 +42,6 @@ class Offer:
     first: Exchange  # the request that showed that tools are accepted
     strict: bool
     forces: bool  # tool_choice can name a function
-
-    @property
-    def deep(self) -> bool:
-        """Every case is tried on the first route with tools. The others get the fewest that take each path."""
-        return self.probe.thorough or self.probe.yardstick(Feature.TOOLS) is None
 
     def request(
         self,

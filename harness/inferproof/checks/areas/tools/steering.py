@@ -50,7 +50,7 @@ def single_tool_call(probe: Probe) -> None:
     forced = request.changed(parallel_calls=False)
     # Forced calls and free ones go through different parsers.
     unforced, streamed = forced.changed(tool_choice=None), offer.stream().options
-    variants = [forced, unforced.changed(**streamed), *[unforced, forced.changed(**streamed)] * offer.deep]
+    variants = [forced, unforced.changed(**streamed), *[unforced, forced.changed(**streamed)] * offer.probe.deep]
     for limited in map(offer.send, dict.fromkeys(variants)):
         if limited.refused:
             probe.unsupported(f"The endpoint refuses the parameter ({limited.summary()}).", control.single_call)

@@ -1,0 +1,59 @@
+"""Checks run a few at a time, and give way to a target that cannot take that."""
+
+import asyncio
+import threading
+
+from inferproof.checks.slots import Slots
+from inferproof_planted import Reply, dialect, start_planted
+from tests.support.checking import accusations, run_checks
+
+RULES = ["stop.finish-at-cap", "usage.present", "tools.none-unasked", "structured-output.json-object"]
+
+
+def _checked(pipeline, *, most):
+    seen = {"now": 0, "peak": 0, "refused": 0}
+
+    @dialect.around()
+    async def slow(call):
+        """Takes a while, and only so many calls at once."""
+        if seen["now"] >= most:
+            seen["refused"] += 1
+            refusal = Reply.refusal(429, "Too many concurrent requests.")
+            refusal.headers["retry-after-ms"] = "10"
+            return refusal
+        seen["now"] += 1
+        seen["peak"] = max(seen["peak"], seen["now"])
+        await asyncio.sleep(0.03)
+        seen["now"] -= 1
+        return await call.forward()
+
+    with start_planted(pipeline.profile, pipeline.env, dialects=[slow]) as proxy:
+        results = run_checks(proxy.profile, pipeline.env, RULES)
+    assert accusations(results) == []
+    assert {one.verdict for one in results.values()} == {"pass"}
+    return seen
+
+
+def test_a_few_calls_are_in_flight(pipeline):
+    assert 2 <= _checked(pipeline, most=100)["peak"] <= 8
+
+
+def test_a_429_brings_the_run_down_to_what_the_target_takes(pipeline):
+    assert 1 <= _checked(pipeline, most=1)["refused"] <= 16
+
+
+def test_no_other_call_begins_while_one_thread_is_alone():
+    slots, order = Slots(4), []
+
+    def other():
+        with slots.call():
+            order.append("other")
+
+    with slots.alone():
+        thread = threading.Thread(target=other)
+        thread.start()
+        thread.join(0.05)
+        with slots.call():
+            order.append("alone")
+    thread.join()
+    assert order == ["alone", "other"]
