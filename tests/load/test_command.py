@@ -19,7 +19,7 @@ from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof_base.processes import Child, free_port
 from tests.support.commands import COMMAND, inferproof, read_report, write_profile
-from tests.support.loading import wait_for
+from tests.support.loading import SETUP, wait_for
 from tests.support.scripted_endpoint import scripted_endpoint
 
 KEY = "sk-load-0123456789abcdef"
@@ -37,7 +37,7 @@ def served(endpoint):
 
 def test_processes_count_exactly_and_errors_fail_the_run(tmp_path):
     faults = {0: {"status": 429}, 1: {"fault": "cut"}, 2: {"ttft_s": 0.6}}
-    with scripted_endpoint(lambda number, _: number > 3 and faults.get(number % 7), gap_s=0.002) as endpoint:
+    with scripted_endpoint(lambda number, _: number > SETUP and faults.get(number % 7), gap_s=0.002) as endpoint:
         arguments = "--users", 9, "--duration", 1.5, "--max-tokens", 10, "--processes", 2, "--prices", "output=2"
         done = inferproof("load", endpoint.url, *arguments, "--out", tmp_path, env=ENV)
     report = read_report(tmp_path)
@@ -64,7 +64,7 @@ def test_a_capacity_search(tmp_path):
     scenario = tmp_path / "search.toml"
     scenario.write_text("rate = 10\n[capacity]\nstep_s = 0.5\nprecision = 0.5\n[[calls]]\noutput_tokens = 2\n")
     # The steps of 10 and 20 a second take 15 calls.
-    with scripted_endpoint(lambda number, _: number > 3 + 15 and {"status": 503}) as endpoint:
+    with scripted_endpoint(lambda number, _: number > SETUP + 15 and {"status": 503}) as endpoint:
         done = inferproof("load", endpoint.url, "--scenario", scenario, "--out", tmp_path)
     load = read_report(tmp_path)["load"]
     assert [(step["rate"], step["met"]) for step in load["capacity"]["steps"]] == [
@@ -93,7 +93,7 @@ def test_a_remote_target_needs_an_end_and_shows_the_spend(tmp_path):
         refused = inferproof("load", profile, "--out", tmp_path)
         assert (refused.returncode, proxy.connections, "explicit end" in refused.stderr) == (2, 0, True)
         done = inferproof("load", profile, "--budget-requests", 30, "--out", tmp_path)
-    assert "Expected spend: about 26 calls" in done.stderr
+    assert "Expected spend: about 24 calls" in done.stderr
     assert (done.returncode, len(proxy.bodies), read_report(tmp_path)["load"]["ended_by"]) == (0, 29, "budget")
 
 
@@ -110,7 +110,7 @@ def test_an_interrupt_keeps_the_results_and_leaves_no_process(tmp_path, monkeypa
                 process.send_signal(signal.SIGTERM)
             assert process.wait(60) == 130
     load = read_report(tmp_path)["load"]
-    assert (load["requests"], load["unfinished"], load["errors"], load["ttft_ms"]["count"]) == (24, 4, 0, 17)
+    assert (load["requests"], load["unfinished"], load["errors"], load["ttft_ms"]["count"]) == (24, 4, 0, 20 - SETUP)
     wait_for(lambda: not any(map(_alive, children)))
 
 
@@ -118,7 +118,7 @@ def test_a_low_open_file_limit_loses_nothing_even_if_locust_is_killed(tmp_path):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
 
-    with scripted_endpoint(lambda number, _: number > 3 and {"fault": "hang"}) as endpoint:
+    with scripted_endpoint(lambda number, _: number > SETUP and {"fault": "hang"}) as endpoint:
         command = [*COMMAND, "load", endpoint.url, "--rate=200", "--duration=300", "--processes=1", f"--out={tmp_path}"]
         with psutil.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=limit_files) as process:
             try:
@@ -153,7 +153,7 @@ def test_plain_locust_with_a_master_and_separate_workers(tmp_path):
         assert master.process.wait(120) == 0, master.log_tail(40)
     load = read_report(tmp_path)["load"]
     assert (counts(load), load["ended_by"]) == (served(endpoint), "duration")
-    assert {headers["authorization"] for _, headers in endpoint.heads[3:]} == {"Bearer key-one", "Bearer key-two"}
+    assert {headers["authorization"] for _, headers in endpoint.heads[SETUP:]} == {"Bearer key-one", "Bearer key-two"}
     assert "Traceback" not in master.log_tail(500) and "query-secret" not in master.log_tail(500)
 
 
@@ -171,6 +171,6 @@ def test_background_traffic_gives_each_calls_outcome():
             wait_for(lambda: any(outcome.cause for outcome in traffic.outcomes()))
         outcomes = traffic.outcomes()
         assert (job.budget.requests_left, job.report.load) == (3000 - len(endpoint.bodies) - 1, None)
-    assert len(outcomes) + 3 == traffic.result.requests == len(endpoint.bodies)
+    assert len(outcomes) + SETUP == traffic.result.requests == len(endpoint.bodies)
     assert outcomes[0].ok
     assert all(broken_s < one.ended_s < time.monotonic() for one in outcomes if one.cause == "overloaded")

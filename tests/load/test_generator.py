@@ -6,10 +6,8 @@ import pytest
 from inferproof.load.sending import reader
 from inferproof.rules.cross_talk import canaries_in
 from inferproof.wire.budget import Budget
-from tests.support.loading import run_generator, wait_for
+from tests.support.loading import SETUP, run_generator, wait_for
 from tests.support.scripted_endpoint import WINDOW, prompt_tokens, scripted_endpoint
-
-SETUP = 5  # three for the capabilities, and two probes
 
 
 def after_setup(**script):

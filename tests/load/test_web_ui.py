@@ -120,7 +120,7 @@ def test_page_downloads_and_report_agree_on_a_run_whose_users_change(ui, page):
     ]
     with page.expect_popup() as popup:
         page.get_by_role("link", name="Open the report").click()
-    expect(popup.value.locator("body")).to_contain_text(f"{calls} calls after 3 to set up")
+    expect(popup.value.locator("body")).to_contain_text(f"{calls} calls after {load['setup_requests']} to set up")
     assert "1, then 6, then 2 users" in httpx.get(f"{ui.url}/stats/report").text
     assert KEY not in page.content() + httpx.get(f"{ui.url}/logs").text
 

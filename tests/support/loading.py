@@ -14,6 +14,8 @@ from inferproof.load.workload.scenario import Scenario
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 
+SETUP = 5  # calls before a streamed load: three for the capabilities, and two probes
+
 
 def run_generator(url, *, profile=None, env=None, budget=None, meanwhile=None, end_stated=False, routes=(), **scenario):
     target = Target(Profile(**{"base_url": url} | (profile or {})), env or {})

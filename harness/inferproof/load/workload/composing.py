@@ -53,7 +53,7 @@ class Composer:
         self._plan, self._mix, self._rng = plan, plan.scenario.calls, rng
         self._spellers = [Speller(*kind, extra_body) for kind in zip(self._mix, plan.manners, strict=True)]
         self._tools = [agent.made_up_tools(calls.tools) for calls in self._mix]
-        self._filler = Filler(plan.seed)
+        self._filler = Filler(plan.text_seed)
 
     def compose(self, kind: int, row: Row, session: Session | None, ready_s: float = 0.0) -> Call:
         calls, speller = self._mix[kind], self._spellers[kind]

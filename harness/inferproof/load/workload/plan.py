@@ -1,8 +1,9 @@
 """A scenario with all that the workers need to know about the target. It crosses the network, and holds no secret."""
 
 import math
+import secrets
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from inferproof.load.outcome import Outcome
 from inferproof.load.workload.arrivals import mean_rate
@@ -44,6 +45,8 @@ class Plan(BaseModel):
     added_kinds: int = 0  # at the end of the scenario's calls, for the routes that the file's rows name
     base_url: str
     seed: int
+    # Of the shared prefixes. It is never the user's: a repeated run must not find them in the cache.
+    text_seed: int = Field(default_factory=lambda: secrets.randbits(48))
     max_requests: int | None = None  # what the budget leaves
     max_tokens: int | None = None
     excess: Excess = Excess()  # what each call reserves beyond its prompt and its cap
