@@ -77,7 +77,7 @@ def _reaches(without: Exchange, pictured: Exchange, where: str, colours: list[st
     """A reply that names every colour clears the model's side, and leaves the count to `images.billed`."""
     added = adds_a_picture(without, pictured, max(cost, LEAST_COST))
     if added is False and cost and not all(names(pictured, colour) for colour in colours):
-        got = f"HTTP {pictured.status}, but it adds {growth(without, pictured)} prompt tokens; a lone one adds {cost}"
+        got = f"HTTP {pictured.status}, but it adds {growth(without, pictured)} prompt tokens"
         return Broken(f"a picture {where} that reaches the model, or a 4xx", got)
     return HELD if added else None
 

@@ -32,6 +32,12 @@ def failed_tool_result_emptied(call: Call) -> None:
             block["content"] = ""
 
 
+@defect.request("messages.agent-habits", on=MESSAGES)
+def beta_query_not_routed(call: Call) -> Reply | None:
+    """/messages?beta=true is an unknown path."""
+    return Reply.refusal(404, "Not found.") if call.query else None
+
+
 @defect.request("messages.count-tokens", on=MESSAGES)
 def count_leaves_out_tools(call: Call) -> None:
     """count_tokens does not count the tools."""

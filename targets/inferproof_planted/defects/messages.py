@@ -36,6 +36,12 @@ def tool_use_id_with_a_colon(body: Json, call: Call) -> None:
         block["id"] = f"functions.{block['name']}:{block['id']}"
 
 
+@defect.chunks("messages.typed-fields", on=MESSAGES)
+def streamed_thinking_unsigned(events: list[Json], call: Call) -> None:
+    """A streamed thinking block never gets a signature."""
+    open_with(events, _THINKING, _THOUGHT)
+
+
 @defect.stream("messages.event-names", on=MESSAGES)
 async def message_events_unnamed(events: Events, call: Call) -> Events:
     """Events have no `event:` line."""

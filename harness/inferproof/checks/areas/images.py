@@ -52,7 +52,7 @@ class Viewing:
         self.probe, self.rng = probe, probe.rng
         self.colours = self.rng.sample(list(pictures.COLOURS), len(pictures.COLOURS))
         self.cost = 0  # of a lone picture; 0 where the count does not show it
-        self._spent = 0
+        self._sent = 0
 
     def draw(self, colour: str = "", kind: str = "png", **options: int) -> Image:
         return pictures.picture(colour or self.colours[0], self.rng, kind, **options)
@@ -65,8 +65,8 @@ class Viewing:
         probe, count = self.probe, len(request.prompt.all(Image))
         if not count:
             return probe.send(request)
-        self._spent += count * self.cost
-        if self._spent > _SHARE_OF_BUDGET * probe.budget.max_tokens:
+        self._sent += count
+        if self._sent * self.cost > _SHARE_OF_BUDGET * probe.budget.max_tokens:
             raise Inconclusive(f"One picture costs {self.cost:,} tokens here. To send more, raise --budget-tokens.")
         reserve = probe.budget.worst_case(request) + count * (self.cost or _USUAL_COST)
         exchange = probe.sender.send_with_retries(request, reserve, rule=images.no_server_error)

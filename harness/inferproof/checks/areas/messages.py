@@ -142,6 +142,9 @@ def agents_request(probe: Probe) -> None:
     if not probe.broken(requests.agent_habits):
         probe.judge(requests.agent_habits, plain, together, what="all that agents add")
 
+    beta = probe.send(replace(request, path=f"{request.path}?beta=true"))
+    probe.judge(requests.agent_habits, plain, beta, what="`?beta=true`, which the client's beta methods add")
+
     asked = request.without(*request.json.keys() - _COUNTED_FIELDS)
     counted = probe.send(replace(asked, path=f"{asked.path}/count_tokens"))
     probe.judge(requests.count_tokens, counted, plain)

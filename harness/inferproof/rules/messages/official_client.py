@@ -27,7 +27,7 @@ def official_client(exchange: Exchange) -> Judgement:
     if not (events_of(exchange) and exchange.answered):
         return None
     choice, usage = exchange.reply.choices[0], exchange.reply.usage
-    calls = [(call.id, call.name, parse_json(call.arguments or "{}")) for call in choice.tool_calls if call.name]
+    calls = [(call.id, call.name, parse_json(call.arguments or "{}")) for call in choice.tool_calls]
     sent = {"text": choice.text, "thinking": choice.reasoning, "signature": choice.reasoning_signature}
     owed: Json = sent | {"output_tokens": usage and usage.completion}
     if all(arguments is not None for *_, arguments in calls):  # of a cut call, the client keeps what it can

@@ -51,7 +51,7 @@ def key_checked(*wrong: Exchange) -> Judgement:
 @rule(
     "messages.agent-habits",
     SHOULD,
-    "`cache_control`, `metadata`, a beta header, `is_error` and thinking sent back are accepted, and no input is lost.",
+    "`cache_control`, `metadata`, beta flags, `is_error` and thinking sent back are accepted, and no input is lost.",
     why="Agents send these on every turn and cannot be told not to, so the endpoint is useless to them.",
     source=in_sdk("types/message_create_params.py"),
     stage=Stage.GATEWAY,
@@ -61,7 +61,7 @@ def agent_habits(plain: Exchange, varied: Exchange, *, what: str) -> Judgement:
     if plain.accepted and declined(varied):
         return Broken(f"a request with {what} is served, like the one without", varied.summary())
     before, after = prompt_tokens(plain), prompt_tokens(varied)
-    if before and after and after < before - max(_COUNT_SHARE * before, _COUNT_SLACK):
+    if varied.request.generates and before and after and after < before - max(_COUNT_SHARE * before, _COUNT_SLACK):
         return Broken(f"about {before} input tokens with {what}, as without", f"{after}, so some input was dropped")
     return HELD if varied.accepted else None
 

@@ -83,6 +83,16 @@ def _judge(exchange: Exchange, shapes: Mapping[str, Shape]) -> Judgement:
     return HELD if parts else None
 
 
+def _unsigned(exchange: Exchange) -> Broken | None:
+    events = events_of(exchange) if exchange.ok and exchange.reply.finish_reason != "length" else []
+    signed = [one.get("index") for one in events if type_of(one.get("delta")) == "signature_delta"]
+    for event in events:
+        block = as_dict(event.get("content_block"))
+        if type_of(block) == "thinking" and "signature" not in block and event.get("index") not in signed:
+            return Broken("a `signature` for a streamed thinking block", f"no signature_delta after {shown(event)}")
+    return None
+
+
 @universal_rule(
     "messages.shape",
     MUST,
@@ -107,4 +117,4 @@ def shape(exchange: Exchange) -> Judgement:
     on=(MESSAGES,),
 )
 def typed_fields(exchange: Exchange) -> Judgement:
-    return _judge(exchange, _TYPED)
+    return _unsigned(exchange) or _judge(exchange, _TYPED)
