@@ -1,4 +1,4 @@
-"""The load generator beside aiperf and guidellm, against an endpoint whose timing is known.
+"""The load generator beside vLLM's Rust benchmark, against an endpoint whose timing is known.
 
 Each tool runs on one core, and the endpoint on another. Run: python -m benchmarks.load
 """
@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import json
 import os
+import resource
 import signal
 import sys
 import tempfile
@@ -20,9 +21,9 @@ import httpx
 import psutil
 
 from benchmarks import servers
-from benchmarks.load_tools import PEERS, STREAMS, TOKENS, Figures, Tool, inferproof, install
+from benchmarks.load_tools import CALLS, NO_TELEMETRY, STREAMS, TOKENS, Figures, Tool, inferproof, slow_peers, vllm_rs
 
-RATE, STALL_S, ITL_MS = 100, 3, 10
+RATE, STALL_S, ITL_MS, MANY_STREAMS = 100, 3, 10, 512
 TOOL_CORE, SERVER_CORE = sorted(os.sched_getaffinity(0))[0], sorted(os.sched_getaffinity(0))[-1]
 
 
@@ -31,11 +32,15 @@ class Run:
     figures: Figures
     truth: dict
     cpu_s: float  # of every process, from start to exit
-    loaded_cpu_s: float  # while the streams were open
+    loaded_cpu_s: list[float]  # of each process, while the streams were open
     peak_mb: float
 
     def error_ms(self, name: str, percentile: str) -> float:
         return self.figures[name][percentile] - self.truth[name][percentile]
+
+    @property
+    def pace(self) -> float:
+        return self.truth["tokens"] / self.cpu_s
 
 
 @contextlib.contextmanager
@@ -46,31 +51,42 @@ def metronome(ttft_ms: int = 100) -> Iterator[tuple[psutil.Process, str]]:
         yield process, f"http://127.0.0.1:{server.port}"
 
 
-def measure(tool: Tool, server: psutil.Process, url: str, seconds: int, *extra: str) -> Run:
+def measure(tool: Tool, server: psutil.Process, url: str, *, pinned: bool = True) -> Run:
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
-        command = ["taskset", "-c", str(TOOL_CORE), *tool.command(url, seconds, Path(folder)), *extra]
-        process = psutil.Popen(command, cwd=folder, stdout=log, stderr=log, env=os.environ | tool.env)
-        cpu_s, loaded, peak = {}, [], 0
+        command = [*["taskset", "-c", str(TOOL_CORE)] * pinned, *tool.command(url, Path(folder))]
+        before_s = _children_cpu_s()
+        process = psutil.Popen(command, cwd=folder, stdout=log, stderr=log, env=os.environ | NO_TELEMETRY)
+        cpu_s, first, last, peak = {}, {}, {}, 0
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 cpu_s |= {member.pid: sum(member.cpu_times()[:2]) for member in family}
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             if server.num_fds() > STREAMS / 8:
-                loaded.append(sum(cpu_s.values()))
+                first, last = first or dict(cpu_s), dict(cpu_s)
             time.sleep(0.1)
+        # The kernel's sum is exact, but leaves out a process that its parent did not wait for.
+        total_s = max(_children_cpu_s() - before_s, sum(cpu_s.values()))
         try:
             figures = tool.figures(Path(folder))
         except (OSError, KeyError, json.JSONDecodeError):
             log.seek(0)
             sys.exit(f"{tool.name} gave no result:\n{log.read()[-3000:]}")
     truth = httpx.get(f"{url}/truth").json()
-    return Run(figures, truth, sum(cpu_s.values()), loaded[-1] - loaded[0] if loaded else 0, peak / 1e6)
+    return Run(figures, truth, total_s, [used_s - first.get(pid, 0) for pid, used_s in last.items()], peak / 1e6)
 
 
-def closed_loop(tool: Tool, seconds: int) -> Run:
+def _children_cpu_s() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def closed_loop(tool: Tool, *, pinned: bool = True) -> Run:
     with metronome() as (server, url):
-        return measure(tool, server, url, seconds)
+        return measure(tool, server, url, pinned=pinned)
+
+
+def users(streams: int, calls: int = CALLS, processes: int = 1) -> Tool:
+    return inferproof(f"--users={streams}", f"--requests={calls}", f"--processes={processes}")
 
 
 def arrival_error(*, frozen: bool) -> float:
@@ -88,11 +104,13 @@ def arrival_error(*, frozen: bool) -> float:
 
     with metronome(100 if frozen else STALL_S * 1000) as (server, url):
         threading.Thread(target=interfere, args=[server, url], daemon=True).start()
-        truth = measure(inferproof(f"--rate={RATE}"), server, url, 8).truth
+        truth = measure(inferproof(f"--rate={RATE}", "--duration=8"), server, url).truth
     return (truth["requests"] - 1) / truth["arrival_span_s"] / RATE - 1
 
 
-def show_tools(runs: dict[str, Run]) -> None:
+def compare(streams: int, *others: Tool) -> list[Run]:
+    runs = {tool.name: closed_loop(tool) for tool in (users(streams), vllm_rs(streams), *others)}
+    print(f"\n{streams} streams of {1000 // ITL_MS} tokens/s, each tool on one core.\n")
     print(
         "| Tool | Tokens/s | Tokens per CPU-second | Without start-up | First-token error p50, p99 (ms) "
         "| Inter-token error | Calls counted, served | Peak memory (MB) |\n|---|--:|--:|--:|--:|--:|--:|--:|"
@@ -100,33 +118,25 @@ def show_tools(runs: dict[str, Run]) -> None:
     for name, run in runs.items():
         tokens = run.truth["tokens"]
         print(
-            f"| {name} | {run.figures['tokens_per_s']:,.0f} | {tokens / run.cpu_s:,.0f} "
-            f"| {tokens / run.loaded_cpu_s:,.0f} "
+            f"| {name} | {run.figures['tokens_per_s']:,.0f} | {run.pace:,.0f} "
+            f"| {tokens / sum(run.loaded_cpu_s):,.0f} "
             f"| {run.error_ms('ttft_ms', 'p50'):+.1f}, {run.error_ms('ttft_ms', 'p99'):+.1f} "
             f"| {run.error_ms('itl_ms', 'p50') / run.truth['itl_ms']['p50']:+.2%} "
             f"| {run.figures['requests']:,}, {run.truth['requests']:,} | {run.peak_mb:,.0f} |"
         )
+    return list(runs.values())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=15, help="of load for each tool (%(default)s)")
-    parser.add_argument("--no-peers", action="store_true", help="leave out aiperf and guidellm")
+    parser.add_argument("--slow-peers", action="store_true", help="also install and run aiperf and guidellm")
     args = parser.parse_args()
-    peers = () if args.no_peers else PEERS
-    for peer in peers:
-        install(peer)
-    closed = inferproof(f"--users={STREAMS}")
-    runs = {tool.name: closed_loop(tool, args.seconds) for tool in (closed, *peers)}
-    print(f"{STREAMS} streams of {1000 // ITL_MS} tokens/s for {args.seconds} s, each tool on one core.\n")
-    show_tools(runs)
-
-    ours, *others = runs.values()
+    sizes = {STREAMS: compare(STREAMS, *slow_peers() if args.slow_peers else ()), MANY_STREAMS: compare(MANY_STREAMS)}
     lead = [
-        (f"Tokens per CPU-second over the better peer's, {label}", min(ratios), "{:.1f}x", 3, None)
-        for label, cost in (("whole command", "cpu_s"), ("without start-up", "loaded_cpu_s"))
-        if (ratios := [_pace(ours, cost) / _pace(other, cost) for other in others])
+        (f"Tokens per CPU-second over vllm-rs's, {streams} streams", one.pace / peer.pace, "{:.2f}x", 1, None)
+        for streams, (one, peer, *_) in sizes.items()
     ]
+    ours = sizes[STREAMS][0]
     uncounted = (
         ours.truth["requests"] - ours.figures["requests"],
         ours.truth["tokens"] - ours.figures["output_tokens"],
@@ -146,8 +156,8 @@ def main() -> int:
         (f"Arrival-rate error, first token after {STALL_S} s", arrival_error(frozen=False), "{:.2%}", None, 0.02),
         (f"Arrival-rate error, server frozen for {STALL_S} s", arrival_error(frozen=True), "{:.2%}", None, 0.02),
         (
-            "Memory growth from 5 s to 50 s",
-            closed_loop(closed, 50).peak_mb / closed_loop(closed, 5).peak_mb - 1,
+            "Memory growth over a run 8 times as long",
+            ours.peak_mb / closed_loop(users(STREAMS, CALLS // 8)).peak_mb - 1,
             "{:.1%}",
             None,
             0.05,
@@ -161,10 +171,6 @@ def main() -> int:
         print(f"| {name} | {form.format(value)} | {limit} | {'yes' if met else 'NO'} |")
         missed |= not met
     return int(missed)
-
-
-def _pace(run: Run, cost: str) -> float:
-    return run.truth["tokens"] / getattr(run, cost)
 
 
 if __name__ == "__main__":

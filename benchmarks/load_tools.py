@@ -1,36 +1,34 @@
 """How each load tool is installed, run and read. All get the same work, with their own defaults otherwise."""
 
+import importlib.util
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from scripts.real_servers.install import TOOLS, from_pypi
+from scripts.real_servers import install
+from scripts.real_servers.install import TOOLS
 
-STREAMS, PROMPT_TOKENS, TOKENS = 128, 128, 64
-TOKENIZER = "openai-community/gpt2"  # both peers need one, from Hugging Face
+STREAMS, CALLS, PROMPT_TOKENS, TOKENS = 128, 5120, 128, 64
+SLOW_S = 10  # the slow peers would take minutes over all the calls
+TOKENIZER = "openai-community/gpt2"  # the peers need one, from Hugging Face
+NO_TELEMETRY = dict.fromkeys(("HF_HUB_DISABLE_TELEMETRY", "DO_NOT_TRACK", "VLLM_NO_USAGE_STATS"), "1")
 Figures = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Tool:
     name: str
-    command: Callable[[str, int, Path], list[str]]
+    command: Callable[[str, Path], list[str]]
     figures: Callable[[Path], Figures]
-    env: dict[str, str] = field(default_factory=lambda: {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"})
 
 
-def install(peer: Tool) -> None:
-    package, version = peer.name.split()
-    from_pypi(package, [f"{package}=={version}"], package)
-
-
-def inferproof(shape: str) -> Tool:
-    def command(url: str, seconds: int, out: Path) -> list[str]:
+def inferproof(*shape: str) -> Tool:
+    def command(url: str, out: Path) -> list[str]:
         return [
-            *(sys.executable, "-m", "inferproof", "load", f"{url}/v1", shape, f"--duration={seconds}"),
+            *(sys.executable, "-m", "inferproof", "load", f"{url}/v1", *shape),
             *(f"--prompt-tokens={PROMPT_TOKENS}", f"--max-tokens={TOKENS}", f"--out={out}"),
         ]
 
@@ -41,11 +39,44 @@ def inferproof(shape: str) -> Tool:
     return Tool("inferproof", command, figures)
 
 
-def _aiperf_command(url: str, seconds: int, out: Path) -> list[str]:
+def vllm_rs(streams: int) -> Tool:
+    """The Rust benchmark in vLLM's wheel."""
+    install.vllm()
+    program = Path(importlib.util.find_spec("vllm").origin).with_name("vllm-rs")
+
+    def command(url: str, out: Path) -> list[str]:
+        return [
+            *(str(program), "bench", "serve", "--backend=openai-chat", f"--base-url={url}", "--model=metronome"),
+            *(f"--tokenizer={TOKENIZER}", f"--random-input-len={PROMPT_TOKENS}", f"--random-output-len={TOKENS}"),
+            *(f"--num-prompts={CALLS}", f"--max-concurrency={streams}", "--disable-tqdm", "--save-result"),
+            *(f"--result-filename={out / 'vllm.json'}", "--percentile-metrics=ttft,tpot", "--metric-percentiles=50,99"),
+        ]
+
+    def figures(out: Path) -> Figures:
+        report = json.loads((out / "vllm.json").read_text())
+        times = {
+            ours: {rank: report[f"{rank}_{theirs}"] for rank in ("p50", "p99")}
+            for ours, theirs in (("ttft_ms", "ttft_ms"), ("itl_ms", "tpot_ms"))
+        }
+        return times | {"requests": report["completed"], "tokens_per_s": report["output_throughput"]}
+
+    return Tool("vllm-rs bench serve", command, figures)
+
+
+def _aiperf_command(url: str, out: Path) -> list[str]:
     return [
-        *(str(TOOLS / "aiperf/bin/aiperf"), "profile", "--url", url, "--model", "metronome", "--tokenizer", TOKENIZER),
+        *(
+            str(TOOLS / "aiperf/bin/aiperf"),
+            "profile",
+            "--url",
+            url,
+            "--model",
+            "metronome",
+            "--tokenizer",
+            TOKENIZER,
+        ),
         *("--endpoint-type", "chat", "--streaming", "--use-server-token-count", "--concurrency", str(STREAMS)),
-        *("--benchmark-duration", str(seconds), "--isl", str(PROMPT_TOKENS), "--osl", str(TOKENS), "--ui", "none"),
+        *("--benchmark-duration", str(SLOW_S), "--isl", str(PROMPT_TOKENS), "--osl", str(TOKENS), "--ui", "none"),
         *("--no-gpu-telemetry", "--no-server-metrics", "--artifact-dir", str(out)),
     ]
 
@@ -60,11 +91,16 @@ def _aiperf_figures(out: Path) -> Figures:
     }
 
 
-def _guidellm_command(url: str, seconds: int, out: Path) -> list[str]:
+def _guidellm_command(url: str, out: Path) -> list[str]:
     return [
         *(str(TOOLS / "guidellm/bin/guidellm"), "run", "--disable-console"),
         *("--backend", f"kind=openai_http,target={url},model=metronome"),
-        *("--profile", f"kind=concurrent,streams={STREAMS}", "--constraint", f"kind=max_duration,seconds={seconds}"),
+        *(
+            "--profile",
+            f"kind=concurrent,streams={STREAMS}",
+            "--constraint",
+            f"kind=max_duration,seconds={SLOW_S}",
+        ),
         *("--tokenizer", f"kind=huggingface_auto,model={TOKENIZER}"),
         *("--data", f"kind=synthetic_text,prompt_tokens={PROMPT_TOKENS},output_tokens={TOKENS}"),
         *("--output", f"kind=json,path={out / 'guidellm.json'}"),
@@ -81,7 +117,12 @@ def _guidellm_figures(out: Path) -> Figures:
     }
 
 
-PEERS = (
-    Tool("aiperf 0.13.0", _aiperf_command, _aiperf_figures),
-    Tool("guidellm 0.8.1", _guidellm_command, _guidellm_figures),
-)
+def slow_peers() -> list[Tool]:
+    peers = [
+        Tool("aiperf 0.13.0", _aiperf_command, _aiperf_figures),
+        Tool("guidellm 0.8.1", _guidellm_command, _guidellm_figures),
+    ]
+    for peer in peers:
+        package, version = peer.name.split()
+        install.from_pypi(package, [f"{package}=={version}"], package)
+    return peers

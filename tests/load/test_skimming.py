@@ -20,7 +20,7 @@ def framed(*items):
 def skim(gaps_ms, *, silent=0, limit_ms=None, streams=100):
     """On a clock of its own, as Connection would. The first gap is the TTFT, and the stream ends 30 ms late."""
     policy = skimming.Skimming(limit_ms, lambda: streams)
-    policy.learn(Outcome(0, 0, 1, chunks=100, cap=100))
+    policy.learn([Outcome(0, 0, 1, chunks=100, cap=100)])
     response = Response(chat_request(stream=True, max_tokens=100), None)
     tokens = [framed(chunk({"content": "" if number < silent else " a"})) for number in range(len(gaps_ms))]
     writes = [HEAD + framed(chunk({"role": "assistant"})), *tokens, framed(chunk({}, "stop"), "[DONE]") + b"0\r\n\r\n"]

@@ -1,5 +1,6 @@
 """The private folder through which inferproof and the Locust that it started talk to each other."""
 
+import mmap
 import os
 import struct
 from collections.abc import Callable
@@ -33,8 +34,11 @@ class Handover:
 
     def spend_writer(self) -> Callable[[int, int], object]:
         """A worker writes its spend before each call leaves, so that none is lost if it is killed."""
-        file = os.open(self.folder / f"spend-{os.getpid()}", os.O_WRONLY | os.O_CREAT)
-        return lambda requests, tokens: os.pwrite(file, _SPEND.pack(requests, min(tokens, 1 << 62)), 0)
+        path = self.folder / f"spend-{os.getpid()}"
+        path.write_bytes(bytes(_SPEND.size))
+        with path.open("r+b") as file:
+            shared = mmap.mmap(file.fileno(), 0)
+        return lambda requests, tokens: _SPEND.pack_into(shared, 0, requests, min(tokens, 1 << 62))
 
     def spent(self) -> tuple[int, int]:
         """Requests and tokens. A call that never ended counts for all that it reserved."""

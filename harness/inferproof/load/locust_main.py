@@ -12,6 +12,8 @@ if __name__ == "__main__":
     # gevent would read the metadata of every installed package, for each module that it patches.
     gevent.events.notify_and_call_entry_points = gevent.events.notify
 
+    gevent.config.track_greenlet_tree = False  # it would walk the stack for each call
+
     from locust.main import main
 
     main()

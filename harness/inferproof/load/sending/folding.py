@@ -10,7 +10,7 @@ from inferproof.api.reply import Reply
 
 Read = tuple[float, bytes]
 _FIELDS = b"content|text|delta|thinking|reasoning|reasoning_content|refusal|arguments|partial_json"
-_TEXT = re.compile(rb'"(?:%s)": ?"((?:[^"\\\n]|\\.)+)"' % _FIELDS)
+TEXT = re.compile(rb'"(?:%s)": ?"((?:[^"\\\n]|\\.)+)"' % _FIELDS)
 _COUNTER = re.compile(rb'"(?:sequence_number": ?\d+|obfuscation": ?"[^"\\\n]*")')  # these differ too, and say nothing
 _NO_FRAME = b"\n\n\n\n\0", b"\0"  # matches no event
 
@@ -63,8 +63,8 @@ def _fold(reads: tuple[Read, ...]) -> tuple[list[Read], list[tuple[float, str]],
 
 def _frame(data: bytes) -> tuple[bytes, bytes]:
     """What stands before and after the text, if this is one whole event with one text."""
-    found = _TEXT.search(data) if data.endswith((b"\n\n", b"\r\n\r\n")) and data.count(b"data:") == 1 else None
-    if not found or _TEXT.search(data, found.end()):
+    found = TEXT.search(data) if data.endswith((b"\n\n", b"\r\n\r\n")) and data.count(b"data:") == 1 else None
+    if not found or TEXT.search(data, found.end()):
         return _NO_FRAME
     return data[: found.start(1)], data[found.end(1) :]
 

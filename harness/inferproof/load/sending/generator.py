@@ -6,6 +6,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import gevent
 from gevent.event import Event
@@ -32,8 +33,16 @@ _TIMER_GRAIN_S = 0.001
 _LAG_TICK_S = 0.02
 _LATEST_S = 5.0  # an arrival that is later than this is given up
 _LONGEST_BURST = 16  # overdue arrivals begun between two polls of the sockets
-_MOST_UNREAD, _STREAMS_TO_AN_UNREAD, _LONGEST_UNREAD_S = 1024, 8, 0.1
+_MOST_UNREAD, _LONGEST_UNREAD_S = 1024, 0.25
+_FEW_CALLS = 32  # in flight: their replies are read as they end
 _PAUSE_AFTER_FAILURE_S, _LONGEST_PAUSE_S = 0.05, 1.0
+
+
+class _Ended(NamedTuple):
+    call: Call
+    reserved: int
+    exchange: Exchange
+    read: Event | None  # for a session, which goes on from the reply
 
 
 class Generator:
@@ -239,8 +248,10 @@ class Generator:
         finally:
             del self._flying[id(call)]
         read = Event() if call.session else None
-        self._unread.put((call, reserved, exchange, read))
-        if read or self._unread.qsize() * _STREAMS_TO_AN_UNREAD >= len(self._flying):
+        self._unread.put(_Ended(call, reserved, exchange, read))
+        flying = len(self._flying)
+        # A reply that waits to be read keeps its reservation, which must not end the load.
+        if read or 2 * self._unread.qsize() > flying - _FEW_CALLS or self._budget.tokens_left < reserved * flying:
             self._read_now.set()
         if read:
             read.wait()
@@ -249,33 +260,35 @@ class Generator:
         return min(max(retry_after_s(exchange) or 0, _PAUSE_AFTER_FAILURE_S), _LONGEST_PAUSE_S)
 
     def _read_replies(self) -> None:
-        """Several at a time: the first finds the processor's caches cold, and costs as much as the next few."""
         while True:
             self._read_now.wait(_LONGEST_UNREAD_S)
-            self._reading = True
-            while self._unread.qsize():
-                call, reserved, exchange, read = self._unread.get()
-                try:
-                    self._read(call, reserved, exchange)
-                except Exception as error:
-                    self._fail(error)
-                finally:
-                    self._unread.task_done()
-                    if read:
-                        read.set()
-            self._reading = False
             self._read_now.clear()
+            batch: list[_Ended] = [self._unread.get() for _ in range(self._unread.qsize())]
+            self._reading = True
+            try:
+                self._read(batch)
+            except Exception as error:
+                self._fail(error)
+            self._reading = False
+            for ended in batch:
+                self._unread.task_done()
+                if ended.read:
+                    ended.read.set()
 
-    def _read(self, call: Call, reserved: int, raw: Exchange) -> None:
-        exchange, outcome = self._reader.read(raw, call, self._origin_s, self._unread.qsize())
-        self._skimming.learn(outcome)
-        self._budget.settle(exchange, reserved)
+    def _read(self, batch: list[_Ended]) -> None:
+        results = self._reader.read([(ended.call, ended.exchange) for ended in batch], self._origin_s)
+        for ended, (exchange, outcome) in zip(batch, results, strict=True):
+            self._budget.settle(exchange, ended.reserved)
+            if not outcome.unfinished or exchange.sent_s is not None:
+                self._outcomes.append(outcome)
         self._note_spend()
-        if not outcome.unfinished or exchange.sent_s is not None:
-            self._outcomes.append(outcome)
-        if call.session:
-            self._source.answered(call, exchange, failed=outcome.cause is not None or outcome.unfinished)
-            self._follow_trace()
+        self._skimming.learn(outcome for _, outcome in results)
+        for ended, (exchange, outcome) in zip(batch, results, strict=True):
+            if ended.call.session:
+                self._source.answered(ended.call, exchange, failed=outcome.cause is not None or outcome.unfinished)
+                self._follow_trace()
+        if batch and len(self._flying) > _FEW_CALLS:
+            self._reader.in_slices(lambda _: self._source.prepare(), range(self._source.prepared, len(batch) * 3 // 2))
 
     def _measure_lag(self) -> None:
         while True:

@@ -2,9 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import gevent
 
@@ -21,6 +22,7 @@ from inferproof.rules.rule import AnyRule, Broken
 from inferproof.target import Target
 from inferproof.target.tokenizer import load_tokenizer
 
+Result = TypeVar("Result")
 _SLICE_S, _LONGEST_SLICE_S = 0.0005, 0.005
 _BACKLOG_FOR_A_SLICE = 32
 _READS_IN_A_SLICE, _LONG_REPLY_READS = 64, 256
@@ -62,13 +64,27 @@ class Reader:
         self._resumed_s, self._slice_s = time.monotonic(), _SLICE_S
         self._others_s = 0.0  # processor time that went to the sockets, between slices
 
-    def read(self, exchange: Exchange, call: Call, origin_s: float, backlog: int) -> tuple[Exchange, Outcome]:
-        """The exchange that comes back has its reply parsed. The slices grow with the replies that wait their turn."""
-        self._slice_s = min(_SLICE_S * (1 + backlog / _BACKLOG_FOR_A_SLICE), _LONGEST_SLICE_S)
-        self._breathe()
-        if len(exchange.reads) > _LONG_REPLY_READS:
-            exchange = replace(exchange, reads=_PacedReads(exchange.reads))
-        kind, folded = call.kind, fold_reply(exchange)
+    def read(self, ended: Sequence[tuple[Call, Exchange]], origin_s: float) -> list[tuple[Exchange, Outcome]]:
+        """The exchanges that come back have their replies parsed. The slices grow with the number that wait.
+
+        Each step is taken for all of them in turn: code that has just run is several times as fast.
+        """
+        self._slice_s = min(_SLICE_S * (1 + len(ended) / _BACKLOG_FOR_A_SLICE), _LONGEST_SLICE_S)
+        calls, exchanges = [call for call, _ in ended], [_paced(exchange) for _, exchange in ended]
+        folded = self.in_slices(fold_reply, exchanges)
+        outcomes = self.in_slices(partial(self._outcome, origin_s), calls, exchanges)
+        shapes = self.in_slices(_shape, exchanges, outcomes, folded)
+        return list(zip(exchanges, self.in_slices(self._judged, exchanges, outcomes, shapes), strict=True))
+
+    def in_slices(self, step: Callable[..., Result], *columns: Iterable[Any]) -> list[Result]:
+        results = []
+        for row in zip(*columns, strict=True):
+            self._breathe()
+            results.append(step(*row))
+        return results
+
+    def _outcome(self, origin_s: float, call: Call, exchange: Exchange) -> Outcome:
+        kind = call.kind
         self._states_finish[kind] |= exchange.reply.finish_reason is not None  # the probe itself may have been cut
         outcome = outcome_of(exchange, kind, origin_s, states_finish=self._states_finish[kind], count=self._count)
         if call.scaled:
@@ -76,10 +92,13 @@ class Reader:
         if self._shares_prefixes and (outcome.ok or outcome.cancelled) and exchange.request.generates:
             marks, prompt_size, size = prefix_marks(exchange)
             outcome = outcome._replace(marks=marks, prompt_size=prompt_size, size=size, continues=call.continues)
-        judged = self._worth_judging(_shape(exchange, outcome, folded))
-        broken = self._judge_fully(exchange) if judged else self._judge(exchange, self._rules[:1])
-        example = self._target.redactor.text(outcome.example) if outcome.example else ""
-        return exchange, outcome._replace(judged=judged, broken=broken, example=example)
+        return outcome._replace(example=self._target.redactor.text(outcome.example)) if outcome.example else outcome
+
+    def _judged(self, exchange: Exchange, outcome: Outcome, shape: Hashable) -> Outcome:
+        if self._worth_judging(shape):
+            return outcome._replace(judged=True, broken=self._judge_fully(exchange))
+        broken = self._judge(exchange, self._rules[:1])
+        return outcome._replace(broken=broken) if broken else outcome
 
     def _breathe(self) -> None:
         if time.monotonic() - self._resumed_s > self._slice_s:
@@ -114,6 +133,10 @@ class Reader:
         """The results so far, as JSON data without secrets."""
         tested = [rule for rule, score in list(self.tally.scores.items()) if score.held or score.broken or score.excuse]
         return [self._target.redactor.data(self.tally.result(rule).model_dump(mode="json")) for rule in tested]
+
+
+def _paced(exchange: Exchange) -> Exchange:
+    return replace(exchange, reads=_PacedReads(exchange.reads)) if len(exchange.reads) > _LONG_REPLY_READS else exchange
 
 
 def _shape(exchange: Exchange, outcome: Outcome, folded: int) -> Hashable:

@@ -5,10 +5,10 @@ finds nothing. So those times, and the ends of a long stall, are the kernel's st
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from inferproof.api.reply import Reply
 from inferproof.load.outcome import Outcome
+from inferproof.load.sending.folding import TEXT
 from inferproof.load.sending.response import Response
 from inferproof.wire.budget import UNCAPPED_TOKENS
 
@@ -34,10 +34,9 @@ class Skimming:
         self._least_share = 0.0  # the fewest chunks that a recent reply had, for each token of its cap
         self.skimmed = 0
 
-    def learn(self, outcome: Outcome) -> None:
-        if outcome.ok and outcome.chunks:
-            self._shares.append(outcome.chunks / (outcome.cap or UNCAPPED_TOKENS))
-            self._least_share = min(self._shares)
+    def learn(self, outcomes: Iterable[Outcome]) -> None:
+        self._shares += (one.chunks / (one.cap or UNCAPPED_TOKENS) for one in outcomes if one.ok and one.chunks)
+        self._least_share = min(self._shares, default=0.0)
 
     def pause_s(self, response: Response) -> float:
         """How long a stream that has just been read may be left alone."""
@@ -53,13 +52,8 @@ class Skimming:
         if pause_s < _LEAST_TOKENS * pace_s or pause_s < _SHORTEST_PAUSE_S:
             return 0.0
         if response.paced_since is None:
-            if not _holds_a_token(response):
+            if not TEXT.search(b"".join(response.pieces[since[1] :])):  # the first token is still to come
                 return 0.0
             response.paced_since = since
             self.skimmed += 1
         return pause_s
-
-
-def _holds_a_token(response: Response) -> bool:
-    route, reads = response.request.route, [(0.0, b"".join(response.pieces[response.marks[-2][1] :]))]
-    return bool(route and Reply(reads, "text/event-stream", 200, route.read).token_times_s)

@@ -33,6 +33,7 @@ class Director:
         self.id = uuid.uuid4().hex
         self.record = Record(plan, target.profile.prices)
         self.listeners: list[Callable[[list[Outcome], WorkerReport], None]] = []
+        self.tells_locust = True  # of each call, for its own table and files
         self.problems: list[str] = []
         self._workers = self._connected()
         self._ready: dict[str, str | None] = {}
@@ -82,10 +83,10 @@ class Director:
         self.record.add(worker, report, outcomes)
         if self._step:
             self._step.saturation.add(worker, report)
-        for outcome in outcomes:
-            self._tell_locust(outcome)
-            if self._step:
+            for outcome in outcomes:
                 self._step.add(outcome)
+        for outcome in outcomes if self.tells_locust else ():
+            self._tell_locust(outcome)
         del self._runner.stats.history[:-_LOCUST_HISTORY]
         for listener in self.listeners:
             listener(outcomes, report)

@@ -63,6 +63,7 @@ class HeadlessHost:
 
     def follow(self, director: Director) -> None:
         handover, stop, checkpoint_s = self._handover, "", _FIRST_CHECKPOINT_S
+        director.tells_locust = False
         if handover.outcomes.exists():
             director.listeners.append(self._pass_on)
         while True:

@@ -6,7 +6,7 @@ import math
 import random
 import time
 import zlib
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -33,6 +33,7 @@ class CallSource:
         self._composer = Composer(plan, extra_body, self._rng)
         self._weights = [calls.weight if kind < plan.drawn_kinds else 0 for kind, calls in enumerate(self._mix)]
         self._waiting: list[tuple[float, int, Call]] = []
+        self._prepared: deque[Call] = deque()
         self._order = itertools.count()
         self._busy: dict[object, Session] = {}
         self._idle: OrderedDict[object, Session] = OrderedDict()
@@ -92,9 +93,21 @@ class CallSource:
     def next(self) -> Call | None:
         """A call that can go now, if there is one. A session that awaits its next turn goes before a new one."""
         call = self.waiting(time.monotonic()) if self._waiting else None
+        if call is None and self._prepared:
+            return self._prepared.popleft()
         while call is None and self._upcoming is not None and not (self._plan.file and self._holds_enough):
             call = self.due()
         return call
+
+    @property
+    def prepared(self) -> int:
+        return len(self._prepared)
+
+    def prepare(self) -> None:
+        """Make up a call ahead of its turn. Several at once cost less each."""
+        if not self._plan.file and (call := self.due()):
+            _ = call.request.prompt
+            self._prepared.append(call)
 
     @property
     def _holds_enough(self) -> bool:
