@@ -24,8 +24,8 @@ _WIDE_FILLER = " ".join(_WIDE * 2)
 _FILLERS = {
     "prose": st.lists(st.sampled_from(_PROSE), min_size=24, max_size=48).map(" ".join),
     "wide": st.lists(st.sampled_from(_WIDE), min_size=16, max_size=24).map(" ".join),
-    # Nearly one token a byte in every tokenizer, so counting it twice cannot hide.
-    "dense": st.lists(st.sampled_from(["1,", "7;", "4!", "9?"]), min_size=24, max_size=40).map("".join),
+    # Nearly one token a byte in every tokenizer, so counting it twice cannot hide; and words, so nor can dropping it.
+    "dense": st.lists(st.sampled_from(["1,", "7;", "4!", "9?"]), min_size=24, max_size=32).map(" ".join),
 }
 _CACHEABLE_WORDS = (150, 1100)  # some caches start at 1,024 tokens
 _PLACES: dict[str, Callable[[str], list[Turn]]] = {

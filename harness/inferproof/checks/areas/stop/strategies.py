@@ -52,7 +52,9 @@ def _in_one_word(text: str) -> list[list[str]]:
 def _false_start(text: str) -> list[list[str]]:
     """The stop's beginning also stands just before it, so a matcher that starts afresh after a miss skips it."""
     matches = re.finditer(r"(?=(.{1,6}?)(\1(?!\1).{2}))", text, re.S)
-    return [[match[2]] for match in matches if text.find(match[2]) == match.start(2)]
+    first = [match for match in matches if text.find(match[2]) == match.start(2)]
+    deep = [match for match in first if match[2].startswith(match[1] + match[1][0])]  # the miss is inside the match
+    return [[match[2]] for match in deep or first]
 
 
 HITS: dict[str, Callable[[str], list[list[str]]]] = {
