@@ -11,6 +11,7 @@ MISREAD = (
     *("streaming.content-type", "streaming.encoding", "streaming.event-end", "streaming.event-data"),
     *("sampling.shape", "streaming.chunk-shape", "streaming.finish"),
     *("responses.shape", "responses.status-details", "responses.stream-end", "responses.deltas-add-up"),
+    *("messages.shape", "messages.stop-reason", "messages.event-order", "messages.block-events"),
 )
 _MARKER_TOKENS = 8  # of a window, that a server may keep for itself
 

@@ -50,7 +50,7 @@ def finish_on_match(plain: Exchange, stopped: Exchange) -> Judgement:
     source=sdk("lib/_parsing/_completions.py"),
     stage=Stage.POSTPROCESS,
     repeat=Repeat.CONFIRMS,
-    explained_by=("responses.status-details",),
+    explained_by=("responses.status-details", "messages.stop-reason"),
 )
 def finish_at_cap(shorter: Exchange, longer: Exchange) -> Judgement:
     """One prompt under two caps. A reply can end of itself exactly at one cap, but not at both."""

@@ -17,6 +17,7 @@ from inferproof.rules.sampling import chance, effects
 from inferproof.rules.sampling.effects import PROMPTS_IN_PROOF, STEADY_IN_PROOF, VARIED_IN_PROOF, alike, differ, output
 
 OPEN_PROMPTS = (LONG_ANSWER, "Invent a long list of odd names for boats.", "Write a long poem on any subject.")
+_SPARE_PROMPTS = ("Describe a dream at length.", "Make up a long legend.")  # an answer can be too short to compare
 _SeedTrial = tuple[list[Exchange], list[Exchange]]  # calls with one seed, and greedy ones
 _CAP, _LONG_CAP = 10, 64
 _DRAWS_FOR_TEXT = 4
@@ -135,7 +136,7 @@ class _Settings:
             return None
         # A temperature of 1 is sure to show only in a long answer.
         prompts, cap = (OPEN_PROMPTS[1:], 0) if self._free["temperature"] > 1 else (OPEN_PROMPTS, _LONG_CAP)
-        for prompt in prompts:
+        for prompt in (*prompts, *_SPARE_PROMPTS):
             if self._probe.judge(effects.temperature, *pairs):
                 return pairs[1]
             pairs += [self._contrast(mode, fields, prompt, cap) for fields in ({"temperature": 0}, free)]
