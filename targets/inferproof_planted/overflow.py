@@ -10,7 +10,7 @@ _MOST_CUTS = 400
 
 
 def overflowed(reply: Reply) -> bool:
-    return reply.error.get("code") == "context_length_exceeded"
+    return reply.code == "context_length_exceeded"
 
 
 def window_of(call: Call) -> int:

@@ -5,12 +5,15 @@
 
 from typing import Any
 
-from inferproof.api.exchange import CHAT, Ending, Exchange
+from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.routes import CHAT, COMPLETIONS, MESSAGES, RESPONSES
 from inferproof.api.values import as_dict
 from inferproof.rules import sources
-from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown
+from inferproof.rules.errors.requests import is_fault
+from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
+from inferproof.wire.quota import speaks_of_rate
 from inferproof.wire.window import numbers_in, quoted_window, speaks_of_overflow
 
 END_MARKER = 1  # a server may keep one token of the window for itself
@@ -46,7 +49,7 @@ def _beside_the_point(exchange: Exchange) -> bool:
         return False
     filtered = error is not None and any(sign in error.words for sign in ("content_filter", "policy", "repetitive"))
     hung_up = exchange.status is None and len(exchange.request.body) > _LARGE_BODY_BYTES
-    return exchange.status in (401, 402, 403, 429) or filtered or hung_up
+    return exchange.status in (401, 402, 403, 429) or speaks_of_rate(exchange) or filtered or hung_up
 
 
 @rule(
@@ -70,7 +73,7 @@ def no_truncation(exchange: Exchange, *twins: Exchange, tokens: int, slack: int)
     if undercounted(exchange, tokens, slack) and exchange.reply.usage:
         return Broken(
             f"a refusal, or all of about {tokens:,} prompt tokens read",
-            f"HTTP {exchange.status} with prompt_tokens {exchange.reply.usage.prompt:,}",
+            f"HTTP {exchange.status} with {exchange.reply.usage.prompt:,} prompt tokens counted",
         )
     return HELD if exchange.refused and not _beside_the_point(exchange) else None
 
@@ -104,6 +107,7 @@ def overflow_refused(exchange: Exchange, *, tokens: int, slack: int, window: int
     why="After a 200 the client's handling of a full window never runs, and proxies log a success.",
     source=sources.sdk("_streaming.py"),
     stage=Stage.TOKENIZER,
+    on=(CHAT, MESSAGES, COMPLETIONS),  # on Responses, OpenAI itself reports it inside the stream
 )
 def refused_before_stream(exchange: Exchange) -> Judgement:
     if not exchange.request.streams or _beside_the_point(exchange):
@@ -116,25 +120,30 @@ def refused_before_stream(exchange: Exchange) -> Judgement:
 @rule(
     "context-window.error-code",
     SHOULD,
-    "An overflow is a 400 of type invalid_request_error, with code context_length_exceeded and param messages.",
+    "An overflow is a 400 of type invalid_request_error with the code context_length_exceeded, "
+    'or on Messages with the words "prompt is too long".',
     why="Agents match on this code to know that they should shorten the conversation and try again.",
     source=_OVERFLOW_ERROR,
     stage=Stage.TOKENIZER,
+    on=(CHAT, RESPONSES, MESSAGES),
 )
 def error_code(exchange: Exchange) -> Judgement:
-    error = exchange.reply.error
-    if not exchange.refused or error is None or exchange.request.path != CHAT or _beside_the_point(exchange):
+    error, route = exchange.reply.error, exchange.request.route
+    if not exchange.refused or error is None or route is None or _beside_the_point(exchange):
         return None
     if exchange.status != 400:
         tolerance = Tolerance.VALIDATION_STATUS if exchange.status in (413, 422) else None
         return Broken("HTTP 400", exchange.summary(), tolerance)
+    if not route.error_codes:
+        expected = f"a message with the words {route.overflow_words!r}"
+        return expect(route.overflow_words in error.words, expected, exchange.summary(), Tolerance.OWN_ERROR_NAMES)
     if error.code != "context_length_exceeded":
         tolerance = Tolerance.NUMERIC_ERROR_CODE if error.code.isdigit() else Tolerance.OWN_ERROR_NAMES
         return Broken("code 'context_length_exceeded'", f"code {shown(error.code or None)}", tolerance)
     param = as_dict(error.raw).get("param")
     return expect(
-        error.type in ("invalid_request_error", "") and param in ("messages", None),
-        "type 'invalid_request_error' and param 'messages'",
+        error.type in ("invalid_request_error", "") and param in (route.input_field, None),
+        f"type 'invalid_request_error' and param {route.input_field!r}",
         f"type {shown(error.type)} and param {shown(param)}",
         Tolerance.OWN_ERROR_NAMES,
     )
@@ -203,6 +212,69 @@ def fits_served(exchange: Exchange, *, tokens: int, slack: int, window: int) -> 
 
 
 @rule(
+    "context-window.whole-cap",
+    SHOULD,
+    "A request whose prompt and max_tokens just fill the window gets all of those tokens, but for one end marker.",
+    why="A client that leaves exactly enough room gets a cut answer, and raising max_tokens cannot help.",
+    source=sources.ACCEPTED,
+    stage=Stage.DECODE,
+    explained_by=("context-window.no-truncation",),
+    optional=True,
+)
+def whole_cap(exchange: Exchange, short: Exchange | None = None, *, window: int) -> Judgement:
+    """`short` had the same cap behind a short prompt, and shows that the count can reach it."""
+    prompt, cap, written = counted(exchange), exchange.request.cap or 0, _written(exchange)
+    if not (prompt and written and exchange.reply.finish_reason == "length") or prompt + cap > window:
+        return None
+    if written >= cap or prompt + written >= window - END_MARKER:
+        return HELD if prompt + cap >= window - _NEAR_THE_EDGE else None
+    if short is None or _written(short) < cap:
+        return None
+    return Broken(
+        f"{cap} output tokens: behind {prompt:,} prompt tokens they fit in the window of {window:,}",
+        f"{written}, and then the answer is cut for its length",
+    )
+
+
+def _written(exchange: Exchange) -> int:
+    usage = exchange.reply.usage
+    return (usage.completion or 0) if usage and exchange.answered else 0
+
+
+def crowded_out(exchange: Exchange) -> bool:
+    """It failed or was cut, and was not merely asked to come back later."""
+    if exchange.answered:
+        return exchange.reply.finish_reason == "length" and 0 < _written(exchange) < (exchange.request.cap or 0)
+    busy = exchange.status in (503, 529) or _beside_the_point(exchange)
+    return speaks_of_overflow(exchange.reply.error) or (is_fault(exchange) and not busy)
+
+
+@rule(
+    "context-window.own-window",
+    MUST,
+    "Requests that each fit the window are served, queued or told to retry when they come together.",
+    why="Under load, prompts of a legal size fail or are cut, and agents shorten a conversation that was not too long.",
+    source=sources.DECLARED,
+    stage=Stage.ROUTER,
+    repeat=Repeat.NOTHING,
+    optional=True,
+)
+def own_window(*calls: Exchange) -> Judgement:
+    """Pairs that were sent at once; then, if any was crowded out, that request alone."""
+    crowded, alone = list(filter(crowded_out, calls)), calls[-1]
+    if not crowded:
+        overlapped = max(one.started_s for one in calls) < min(one.started_s + one.ended_s for one in calls)
+        return HELD if overlapped and any(one.answered for one in calls) else None
+    first = crowded[0]
+    if len(calls) % 2 == 0 or alone in crowded or not alone.answered or _written(alone) <= _written(first):
+        return None
+    if len(crowded) < 2 and not speaks_of_overflow(first.reply.error):
+        return None  # it may have been a passing fault
+    got = f"an answer cut after {_written(first)} of {first.request.cap} tokens" if first.answered else first.summary()
+    return Broken("the answer that the same request gets alone", f"beside another request of its size, {got}")
+
+
+@rule(
     "context-window.cap-overshoot",
     MUST,
     "When the prompt fits but prompt and cap together do not, the call is refused or its output ends at the window.",
@@ -236,12 +308,13 @@ def cap_overshoot(exchange: Exchange, *others: Exchange, window: int | None, spe
 @rule(
     "context-window.default-cap",
     SHOULD,
-    "A chat prompt that fits is served without a cap too: the default cap is the room that is left.",
+    "A conversation that fits is served without a token limit too: the default is the room that is left.",
     why="Most clients send no cap. They are told of an overflow long before their prompt fills the window.",
     source=sources.spec("CreateChatCompletionRequest.max_completion_tokens", derived=True),
     stage=Stage.TOKENIZER,
     explained_by=("context-window.cap-overshoot",),
     optional=True,
+    on=(CHAT, RESPONSES),  # the legacy default is 16, and Messages has none
 )
 def default_cap_fits(capped: Exchange, uncapped: Exchange) -> Judgement:
     if capped.answered and speaks_of_overflow(uncapped.reply.error):
@@ -267,6 +340,7 @@ def stops_at_the_edge(exchange: Exchange, window: int) -> bool:
     stage=Stage.TOKENIZER,
     explained_by=("context-window.no-truncation", "context-window.cap-overshoot"),
     optional=True,
+    on=(COMPLETIONS,),
 )
 def legacy_cap_refused(exchange: Exchange) -> Judgement:
     if exchange.accepted and exchange.reply.choices:

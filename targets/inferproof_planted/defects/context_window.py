@@ -1,8 +1,10 @@
 """Defects at the edge of the context window."""
 
+import asyncio
 import re
+from collections.abc import Awaitable, Callable
 
-from inferproof_planted import CHAT, DONE, LEGACY, RESPONSES, TEXT, Call, Cut, Json, Reply, defect, having
+from inferproof_planted import CHAT, DONE, LEGACY, MESSAGES, RESPONSES, TEXT, Call, Cut, Json, Reply, defect, having
 from inferproof_planted.overflow import (
     clamped,
     cut_longest_text,
@@ -17,6 +19,7 @@ from inferproof_planted.overflow import (
 
 _TRUNCATION, _REFUSED = "context-window.no-truncation", "context-window.overflow-refused"
 _FITS, _OVERSHOOT = "context-window.fits-served", "context-window.cap-overshoot"
+_OWN = "context-window.own-window"
 
 
 @defect.around(_TRUNCATION, on=TEXT)
@@ -100,7 +103,7 @@ def overflow_is_429(reply: Reply, call: Call) -> None:
         reply.status = 429
 
 
-@defect.error(_REFUSED, on=having("messages"))
+@defect.error(_REFUSED, on=TEXT)
 def wide_overflow_is_500(reply: Reply, call: Call) -> Reply | None:
     """The window check counts characters, so text with several tokens a character crashes the engine."""
     return Reply.refusal(500, "The engine failed.") if overflowed(reply) and not call.raw.isascii() else None
@@ -136,6 +139,13 @@ def overflow_without_code(reply: Reply, call: Call) -> None:
     """The refusal of an overflow has no code."""
     if overflowed(reply):
         reply.error["code"] = None
+
+
+@defect.error("context-window.error-code", on=MESSAGES)
+def overflow_in_other_words(reply: Reply, call: Call) -> None:
+    """On /messages, the refusal of an overflow lacks the words that clients know it by."""
+    if overflowed(reply):
+        reply.error["message"] = reply.error["message"].removeprefix("prompt is too long: ")
 
 
 @defect.error("context-window.error-sizes", on=TEXT)
@@ -189,7 +199,7 @@ async def window_shared_by_choices(call: Call) -> Reply:
     return await _narrowed(call, (call.cap or 0) if call.body.get("n") == 2 else 0)
 
 
-@defect.request(_FITS, on=having("messages"))
+@defect.request(_FITS, on=TEXT)
 def window_counted_in_characters(call: Call) -> Reply | None:
     """The window check takes four characters for a token, and so refuses long words that fit."""
     guess = prompt_length(call) // 4
@@ -251,3 +261,53 @@ async def default_cap_overflows(call: Call) -> Reply:
     window = window_of(call)
     tokens = await prompt_tokens(call) if call.cap is None and prompt_length(call) > window // 2 else None
     return overflow_error(window, tokens + window // 4) if tokens and tokens > window * 3 // 4 else await call.forward()
+
+
+async def _lowered(call: Call, cap: int) -> Reply:
+    return await call.forward(max_completion_tokens=None, max_tokens=cap)
+
+
+@defect.around("context-window.whole-cap", on=TEXT)
+async def full_window_loses_two_tokens(call: Call) -> Reply:
+    """A request that exactly fills the window gets two tokens fewer than its cap."""
+    cap = call.cap or 0
+    tokens = await prompt_tokens(call) if cap > 2 and prompt_length(call) > window_of(call) // 4 else None
+    return await (_lowered(call, cap - 2) if tokens and tokens + cap == window_of(call) else call.forward())
+
+
+async def _in_one_cache(call: Call, when_full: Callable[[], Awaitable[Reply]]) -> Reply:
+    """All running calls share one window. A long prompt takes a moment to read."""
+    tokens = await prompt_tokens(call) if prompt_length(call) > window_of(call) // 4 else None
+    if not tokens:
+        return await call.forward()
+    call.state["used"] = call.state.get("used", 0) + tokens
+    try:
+        if call.state["used"] > window_of(call):
+            return await when_full()
+        await asyncio.sleep(0.3)
+        return await call.forward()
+    finally:
+        call.state["used"] -= tokens
+
+
+async def _crash(message: str) -> Reply:
+    return Reply.refusal(500, message)
+
+
+# The cache lies behind the routes, so it is tried on the first alone.
+@defect.around(_OWN, on=CHAT)
+async def shared_window_overflows(call: Call) -> Reply:
+    """Calls that each fit the window, and together do not, get a 500 that blames the context size."""
+    return await _in_one_cache(call, lambda: _crash("Context size has been exceeded."))
+
+
+@defect.around(_OWN, on=CHAT)
+async def shared_window_crashes(call: Call) -> Reply:
+    """Calls that each fit the window, and together do not, get a 500 that names no cause."""
+    return await _in_one_cache(call, lambda: _crash("Internal server error."))
+
+
+@defect.around(_OWN, on=CHAT)
+async def shared_window_cuts_answers(call: Call) -> Reply:
+    """Calls that each fit the window, and together do not, have their answers cut."""
+    return await _in_one_cache(call, lambda: _lowered(call, 3))

@@ -1,6 +1,6 @@
 """Correct ways to keep a context window."""
 
-from inferproof_planted import CHAT, LEGACY, Call, Reply, dialect
+from inferproof_planted import RESPONSES, TEXT, Call, Reply, dialect, having
 from inferproof_planted.overflow import (
     clamped,
     overflow_error,
@@ -12,20 +12,20 @@ from inferproof_planted.overflow import (
 )
 
 
-@dialect.around(on=CHAT)
+@dialect.around(on=having("messages"))
 async def cap_clamped(call: Call) -> Reply:
     """A cap that overshoots the window is lowered to what is left of it."""
     return await clamped(call)
 
 
-@dialect.around(on=CHAT)
+@dialect.around(on=having("messages"))
 async def cap_refused(call: Call) -> Reply:
     """A cap that overshoots the window is refused."""
     room = await room_left(call)
     return overflow_error(window_of(call), window_of(call) - room + (call.cap or 0)) if room else await call.forward()
 
 
-@dialect.around(on=(CHAT, LEGACY))
+@dialect.around(on=TEXT)
 async def end_marker_in_window(call: Call) -> Reply:
     """The window's last token is kept for an end marker."""
     tokens = await prompt_tokens(call) if prompt_length(call) > window_of(call) // 4 else None
@@ -34,7 +34,7 @@ async def end_marker_in_window(call: Call) -> Reply:
     return await call.forward()
 
 
-@dialect.error("own-error-names", on=(CHAT, LEGACY))
+@dialect.error("own-error-names", on=TEXT)
 def own_overflow_error(reply: Reply, call: Call) -> None:
     """An overflow has a type of the server's own, and its sizes stand in fields beside the message."""
     if overflowed(reply):
@@ -42,7 +42,7 @@ def own_overflow_error(reply: Reply, call: Call) -> None:
         reply.error.update(sizes, type="exceed_context_size_error", code=None, message="The request is too long.")
 
 
-@dialect.error("validation-status", on=(CHAT, LEGACY))
+@dialect.error("validation-status", on=TEXT)
 def overflow_is_413(reply: Reply, call: Call) -> None:
     """An overflow gets 413."""
     if overflowed(reply):
@@ -55,3 +55,10 @@ def window_not_listed(reply: Reply, call: Call) -> None:
     for card in reply.body.get("data") or []:
         for name in ("max_model_len", "context_window", "context_length"):
             card.pop(name, None)
+
+
+@dialect.error(on=RESPONSES)
+def overflow_inside_a_streamed_response(reply: Reply, call: Call) -> Reply | None:
+    """As at OpenAI, a streamed response that overflows is an error event after a 200."""
+    event = reply.error | {"type": "error", "sequence_number": 0}
+    return Reply.stream([event]) if overflowed(reply) and call.streamed else None

@@ -3,33 +3,36 @@
 import contextlib
 from dataclasses import replace
 
-from inferproof.api.exchange import CAP_FIELDS, Exchange
+from inferproof.api.capabilities import SHORT_ANSWER
+from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Feature
+from inferproof.api.routes import COMPLETIONS
 from inferproof.checks.areas.context_window import layouts
-from inferproof.checks.areas.context_window.gauge import OverBudget, Trial
-from inferproof.checks.areas.context_window.survey import Survey, just_over, survey
+from inferproof.checks.areas.context_window.gauge import Gauge, OverBudget, Trial
+from inferproof.checks.areas.context_window.ruler import Ruler
+from inferproof.checks.areas.context_window.survey import Survey, earlier, just_over, survey
 from inferproof.checks.check import Phase, check
-from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, Mode, pairwise
+from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, WHOLE, Mode, pairwise
 from inferproof.checks.probe import Probe
-from inferproof.checks.traits import SHORT_ANSWER
 from inferproof.rules import context_window as rules
 from inferproof.rules.rule import Broken
 from inferproof.wire.window import speaks_of_overflow, stated_window
 
-_LAYOUTS = (layouts.PLAIN, layouts.HISTORY, layouts.LEGACY, layouts.SYSTEM, layouts.WIDE, layouts.PARTS, layouts.TOOL)
+_LAYOUTS = (layouts.HISTORY, layouts.SYSTEM, layouts.WIDE, layouts.PARTS, layouts.TOOL)
 _RULES = (rules.no_truncation, rules.overflow_refused, rules.refused_before_stream, rules.error_code, rules.error_sizes)
 _LARGE_WINDOW = 32_768
 
 
-@check(_RULES, Phase.FREE, alone=True)
+@check(_RULES, Phase.FREE, each_route=True, alone=True)
 def overflow_of_a_large_window(probe: Probe) -> None:
     """Where a large window is stated, overflow it first, while the budget could still pay for a prompt that is cut."""
     stated = stated_window(probe.target, probe.preflight)
-    if stated and stated.tokens >= _LARGE_WINDOW:
+    if stated and stated.tokens >= _LARGE_WINDOW and not earlier(probe).overflow_served:
         with probe.budget.overflow_allowance(stated.tokens * 11 // 10):
             probe.shared(_overflow)
 
 
-@check(_RULES, Phase.COSTLY)
+@check(_RULES, Phase.COSTLY, each_route=True, alone=True)
 def overflowing_prompts(probe: Probe) -> None:
     """Send prompts just over and far over the window, in every layout and mode."""
     probe.shared(_overflow)
@@ -42,16 +45,12 @@ def _overflow(probe: Probe) -> None:
         reason = "Overflowing prompts are served, so there is no refusal to judge."
         probe.inconclusive(reason, rules.refused_before_stream, rules.error_code, rules.error_sizes)
         return
-    rulers = [ruler for layout in _LAYOUTS if (ruler := gauge.ruler(layout))] or [gauge.plain]
     least = just_over(gauge, window)
     sizes = [least, least + 24 + window // 16, min(2 * least, max(least, gauge.spare * 9 // 10))]
     spent = probe.budget.tokens
-    # An overflow with several choices is known to bring a real server down, so that is tried only when asked for.
-    choice_counts = probe.traits.choice_counts if probe.thorough else (1,)
-    rows = pairwise(probe.rng, ruler=rulers, tokens=sizes, delivery=probe.traits.deliveries, n=choice_counts)
-    for row in rows:
+    for ruler, tokens, mode in _cases(gauge, sizes):
         try:
-            trial = gauge.overflow(row["ruler"], row["tokens"], Mode(delivery=row["delivery"], n=row["n"]))
+            trial = gauge.overflow(ruler, tokens, mode)
         except OverBudget:
             continue
         if _judge(probe, found, trial) or probe.budget.tokens - spent > _LARGE_WINDOW:
@@ -59,29 +58,42 @@ def _overflow(probe: Probe) -> None:
     with contextlib.suppress(OverBudget):
         if (uncapped := _without_a_cap(probe, found)) and _judge(probe, found, uncapped):
             return
-    if (legacy := gauge.ruler(layouts.LEGACY)) and sizes[1] * 1.02 < gauge.spare:
-        size = legacy.size_for(sizes[1])
-        request = gauge.request(legacy.layout, size, fresh=True)
-        second_of_two = replace(request.with_fields(prompt=["Hi", request.json["prompt"]]), legal=False)
-        if (trial := gauge.send(legacy, size, second_of_two)).exchange.accepted:
+    if probe.route is COMPLETIONS and gauge.plain.counts and sizes[1] * 1.02 < gauge.spare:
+        size = gauge.plain.size_for(sizes[1])
+        request = gauge.request(layouts.PLAIN, size, fresh=True)
+        second_of_two = replace(request.with_fields(prompt=["Hi", request.prompt.text]), legal=False)
+        if (trial := gauge.send(gauge.plain, size, second_of_two)).exchange.accepted:
             _judge(probe, found, trial)
+
+
+def _cases(gauge: Gauge, sizes: list[int]) -> list[tuple[Ruler, int, Mode]]:
+    probe, deliveries = gauge.probe, gauge.probe.capabilities.deliveries
+    others = [ruler for layout in _LAYOUTS if (ruler := gauge.ruler(layout))]
+    if not probe.deep:
+        streamed = (gauge.plain, sizes[0], Mode(delivery=deliveries[-1]))
+        return [streamed, *((ruler, sizes[1], WHOLE) for ruler in others)]
+    # An overflow with several choices is known to bring a real server down, so that is tried only when asked for.
+    counts = probe.capabilities.choice_counts if probe.thorough else (1,)
+    rows = pairwise(probe.rng, ruler=[gauge.plain, *others], tokens=sizes, delivery=deliveries, n=counts)
+    return [(row["ruler"], row["tokens"], Mode(delivery=row["delivery"], n=row["n"])) for row in rows]
 
 
 def _without_a_cap(probe: Probe, found: Survey) -> Trial | None:
     """A server may then work a cap out from the room that is left, and complain of that. None if it requires one."""
     capped = found.overflow
-    if not capped.exchange.refused or "stream" not in probe.traits.deliveries:
+    if not (capped.exchange.refused and probe.capabilities.streams and probe.has(Feature.NO_CAP)):
         return None
-    trial = found.gauge.send(capped.ruler, capped.size, capped.exchange.request.without(*CAP_FIELDS))
+    trial = found.gauge.send(capped.ruler, capped.size, capped.exchange.request.changed(cap=None))
     if speaks_of_overflow(trial.exchange.reply.error) or trial.exchange.answered:
         return trial
-    short = replace(probe.request(SHORT_ANSWER, STREAM, cap=None, legal=False), leave_after_events=2)
+    short = replace(probe.build(SHORT_ANSWER, STREAM, cap=None, legal=False), leave_after_events=2)
     return trial if probe.send(short).accepted else None
 
 
 def _judge(probe: Probe, found: Survey, trial: Trial) -> bool:
     """True once an overflow is known to be served: each further one would be paid for."""
     exchange, window = trial.exchange, found.window.tokens
+    earlier(probe).overflow_served |= exchange.answered
     if exchange.answered and exchange.request.streams and not exchange.request.includes_usage:
         exchange = _with_usage(probe, found, trial)
     miscounted = _miscounted_stream(found, trial, exchange)
@@ -105,7 +117,7 @@ def _miscounted_stream(found: Survey, trial: Trial, exchange: Exchange) -> bool:
 
 def _with_usage(probe: Probe, found: Survey, trial: Trial) -> Exchange:
     """Only a count can tell a prompt that was cut from a window that is not enforced."""
-    if "stream+usage" not in probe.traits.deliveries or 2 * trial.tokens > found.gauge.spare:
+    if not probe.capabilities.streams_usage or 2 * trial.tokens > found.gauge.spare:
         return trial.exchange
     again = found.gauge.overflow(trial.ruler, trial.tokens, STREAM_WITH_USAGE)
     return again.exchange if again.cut else trial.exchange

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from inferproof.api.exchange import Ending, Exchange, Request
-from inferproof.checks.areas.context_window.layouts import ALPHABET, PLAIN, TOOL, Layout
+from inferproof.api.prompt import Prompt
+from inferproof.checks.areas.context_window.layouts import ALPHABET, LONG_WORDS, PLAIN, TOOL, Layout
 from inferproof.checks.areas.context_window.ruler import Ruler, Size
 from inferproof.checks.areas.rate_limit.plan import shares_main_key, tokens_needed
 from inferproof.checks.check import Inconclusive
@@ -13,13 +14,14 @@ from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.context_window import counted, undercounted
 from inferproof.rules.errors.requests import legal_request, not_retried
-from inferproof.wire.quota import waiting_cannot_help
+from inferproof.wire.quota import speaks_of_rate, waiting_cannot_help
 from inferproof.wire.window import speaks_of_overflow, stated_window
 
+TOO_LARGE_A_CAP = "too large a cap"
 _FIRST_WORD = "a"  # it can merge with the text before it, so one that varied would change the count
 _SHARED_OPENING = " a a a a a a"  # prompts that start alike are read once by a server with a prefix cache
 _SAMPLE_BYTES = 640
-_ROOMY_CAP = 16
+_ROUGH_SAMPLE_BYTES = 160  # enough to size a prompt that is well over the window
 
 
 class OverBudget(Inconclusive):
@@ -41,6 +43,13 @@ class Trial:
         return {"tokens": self.tokens, "slack": self.ruler.slack(self.tokens)}
 
     @property
+    def output(self) -> int:
+        """The room that was found behind the prompt: its cap, unless the server lowered that."""
+        reply, cap = self.exchange.reply, self.exchange.request.cap or 0
+        written = (reply.usage and reply.usage.completion) or cap
+        return min(written, cap) if reply.finish_reason == "length" else cap
+
+    @property
     def cut(self) -> bool:
         return self.ruler.counts and undercounted(self.exchange, **self.facts)
 
@@ -50,6 +59,7 @@ class Gauge:
         self.probe = probe
         self.stated = stated_window(probe.target, probe.preflight)
         self._kept = min(tokens_needed(probe.profile.rate_limit), probe.budget.tokens_left // 2)
+        self.least_cap = probe.capabilities.least_cap
         self._rulers: dict[Layout, Ruler | None] = {}
 
     @property
@@ -57,10 +67,16 @@ class Gauge:
         """The tokens that may be spent and still leave enough for the rate-limit checks."""
         return self.probe.budget.tokens_left - self._kept
 
-    @cached_property
-    def least_cap(self) -> int:
-        """Some reasoning models refuse a cap of 1."""
-        return 1 if self.probe.send(self.probe.request("Hi", cap=1)).answered else _ROOMY_CAP
+    def leaves(self, share: float, tokens: int) -> bool:
+        """Whether spending this much leaves that share of the budget to the other checks. --thorough keeps none."""
+        return self.probe.thorough or self.spare - tokens >= share * self.probe.budget.max_tokens
+
+    def too_dear(self, tokens: int) -> "OverBudget":
+        enough = self.probe.budget.max_tokens + 2 * tokens
+        return OverBudget(
+            f"Prompts of {tokens:,} tokens could cost more than the budget can spare. "
+            f"--budget-tokens {-(-enough // 10_000) * 10_000} would settle it."
+        )
 
     def counts_alike(self, layout: Layout, mode: Mode) -> bool:
         """A mode that counts prompts in its own way has a usage bug, which must not read as one of the window."""
@@ -69,7 +85,8 @@ class Gauge:
         return whole is None or other is None or abs(other - whole) <= 1
 
     def _sample_units(self, layout: Layout) -> int:
-        return max(2, self._sample_bytes // layout.unit_bytes)
+        exact = self.probe.deep or layout in (PLAIN, LONG_WORDS)
+        return max(2, min(self._sample_bytes, _SAMPLE_BYTES if exact else _ROUGH_SAMPLE_BYTES) // layout.unit_bytes)
 
     @property
     def _sample_bytes(self) -> int:
@@ -93,7 +110,7 @@ class Gauge:
     def _calibrated(self, layout: Layout) -> Ruler | None:
         plain = None if layout is PLAIN else self.ruler(PLAIN)
         skipped = layout is TOOL and "tools" in self.probe.job.skipped
-        if skipped or layout.route not in self.probe.traits.routes or not (plain or layout is PLAIN):
+        if skipped or not self.probe.has(*layout.needs) or not (plain or layout is PLAIN):
             return None
         points = []
         for units in (1, self._sample_units(layout)):
@@ -110,10 +127,8 @@ class Gauge:
     def request(self, layout: Layout, size: Size, mode: Mode = WHOLE, cap: int = 0, *, fresh: bool = False) -> Request:
         """A `fresh` prompt starts as no other does, whatever the seed, so that no cache can lower its count."""
         opening = "".join(f" {secrets.choice(ALPHABET)}" for _ in range(6)) if fresh else _SHARED_OPENING
-        fields = layout.fields(_FIRST_WORD + opening, *size)
-        return self.probe.request("", replace(mode, route=layout.route), cap=cap or self.least_cap).with_fields(
-            **fields
-        )
+        prompt = Prompt(cap=cap or self.least_cap, **layout.options(_FIRST_WORD + opening, *size))
+        return self.probe.build(prompt, mode)
 
     def overflow(self, ruler: Ruler, tokens: int, mode: Mode = WHOLE) -> Trial:
         """A prompt of at least this size, which is expected to be refused and so to cost nothing."""
@@ -142,25 +157,21 @@ class Gauge:
                 f"A prompt of {ruler.tokens(size):,} tokens is over this key's token limit. Use another key."
             )
         if cost > self.spare:
-            enough = self.probe.budget.max_tokens + 2 * cost - self.spare
-            raise OverBudget(
-                f"A prompt of {ruler.tokens(size):,} tokens could cost more than the budget can spare. "
-                f"--budget-tokens {-(-enough // 10_000) * 10_000} would settle it."
-            )
+            raise self.too_dear(cost)
 
     def send(self, ruler: Ruler, size: Size, request: Request) -> Trial:
         tokens = ruler.tokens(size)
         reserve = _cost(ruler, size, request.choice_count * min(request.cap or 0, tokens))
         sender, window = self.probe.sender, self.probe.tally.window
         fits = window is not None and tokens + (request.cap or 0) < window
-        flaw = "a full window" if fits else "too large a cap" if window and tokens < window else "too long a prompt"
+        flaw = "a full window" if fits else TOO_LARGE_A_CAP if window and tokens < window else "too long a prompt"
         exchange = sender.once(request, reserve, flaw=flaw, rule=legal_request if fits else not_retried)
         limited = exchange.status == 429 and not speaks_of_overflow(exchange.reply.error)
         if (limited and not waiting_cannot_help(exchange)) or exchange.ending is Ending.TIMEOUT:
             exchange = sender.send_with_retries(request, reserve, flaw=flaw)
         if reason := sender.why_void(exchange):
             raise Inconclusive(reason)
-        if limited and exchange.status == 429:
+        if (limited and exchange.status == 429) or (exchange.refused and speaks_of_rate(exchange)):
             raise OverBudget(
                 f"A token limit refuses a prompt of {tokens:,} tokens first. Use a key with a higher limit."
             )

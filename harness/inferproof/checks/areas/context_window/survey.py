@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass, replace
 
+from inferproof.api.prompt import Feature
 from inferproof.checks.areas.context_window.gauge import Gauge, OverBudget, Trial
 from inferproof.checks.areas.context_window.layouts import PLAIN
 from inferproof.checks.check import Inconclusive
@@ -25,12 +26,42 @@ class Survey:
     gauge: Gauge
     window: Window
     overflow: Trial  # the shortest plain prompt that should have been refused
+    bounds_output: bool = False  # a prompt that leaves no room for output was seen to be refused
+
+    @property
+    def declared(self) -> bool:
+        return self.window.source in ("profile", "model list")
+
+
+@dataclass
+class Earlier:
+    """What the routes before this one showed, so that nothing dear is paid for twice."""
+
+    window: Window | None = None
+    failed_search: str = ""
+    overflow_served: bool = False
+    edge_tried: bool = False
+
+
+def earlier(probe: Probe) -> Earlier:
+    return probe.shared_by_routes(_nothing_yet)
+
+
+def _nothing_yet(_: Probe) -> Earlier:
+    return Earlier()
 
 
 def survey(probe: Probe) -> Survey:
     found = probe.shared(_make)
-    probe.job.report.traits["context_window"] = probe.tally.window = found.window.tokens
+    if earlier(probe).window is None:
+        publish(probe, found.window)
+    earlier(probe).overflow_served |= found.overflow.exchange.answered
     return found
+
+
+def publish(probe: Probe, window: Window) -> None:
+    earlier(probe).window = window
+    probe.job.report.traits["context_window"] = probe.tally.window = window.tokens
 
 
 def just_over(gauge: Gauge, window: int) -> int:
@@ -38,9 +69,16 @@ def just_over(gauge: Gauge, window: int) -> int:
 
 
 def _make(probe: Probe) -> Survey:
-    gauge = Gauge(probe)
-    window, ceiling = gauge.stated, None
+    gauge, before = Gauge(probe), earlier(probe)
+    window, ceiling = before.window or gauge.stated, None
+    if window and before.overflow_served and not gauge.leaves(0.5, window.tokens):
+        raise Inconclusive(
+            "Another route serves prompts that overflow, and each costs a window. Fix that to settle it."
+        )
     if window is None:
+        if before.failed_search:
+            raise Inconclusive(before.failed_search)
+        before.failed_search = f"The window was not found on {probe.route.path}. {_STATE_IT}"
         ceiling = _climb(gauge)
         quoted = quoted_window(ceiling.exchange.reply.error)
         if not quoted or quoted > ceiling.tokens:
@@ -78,8 +116,10 @@ def _climb(gauge: Gauge) -> Trial:
 
 def _reads_only_a_part(gauge: Gauge, long: Trial) -> bool:
     """However a repeating prompt is cut to a fixed size, a longer one is cut to the same text."""
-    probe, asked = gauge.probe, {"logprobs": True, "top_logprobs": 5}
-    requests = [gauge.request(PLAIN, (units, 0), cap=4).with_fields(**asked) for units in _TWIN_UNITS]
+    probe = gauge.probe
+    if not probe.has(Feature.LOGPROBS):
+        return False
+    requests = [gauge.request(PLAIN, (units, 0), cap=4).changed(logprobs=5) for units in _TWIN_UNITS]
     short = [probe.send(request) for request in requests]
     if not all(map(rules.logprobs_of, short)) or rules.logprobs_of(short[0]) == rules.logprobs_of(short[1]):
         return False
@@ -87,7 +127,7 @@ def _reads_only_a_part(gauge: Gauge, long: Trial) -> bool:
         return False
     sizes = [(long.size[0] * tenths // 10, 0) for tenths in (8, 9)]
     first, second = (
-        gauge.send(long.ruler, size, replace(gauge.request(PLAIN, size, cap=4).with_fields(**asked), legal=False))
+        gauge.send(long.ruler, size, replace(gauge.request(PLAIN, size, cap=4).changed(logprobs=5), legal=False))
         for size in sizes
     )
     return probe.judge(rules.no_truncation, first.exchange, second.exchange, *short, **first.facts) is not None
@@ -99,7 +139,7 @@ def _searched(gauge: Gauge, refused: Trial, served: Trial | None = None) -> Surv
     served, refused = find_edge(gauge, refused, served)
     if served is None or refused.tokens - served.tokens > gauge.plain.per_letter + 1:
         raise Inconclusive(f"The window is under {refused.tokens:,} tokens, and too dear to search for. {_STATE_IT}")
-    window = Window(served.tokens + gauge.least_cap, "search")
+    window = Window(served.tokens + served.output, "search")
     return Survey(gauge, window, gauge.overflow(gauge.plain, window.tokens + 1))
 
 
