@@ -24,7 +24,7 @@ def input_estimate(call: Call) -> int:
 
 
 def estimate(call: Call) -> int:
-    return input_estimate(call) + (call.cap or 16)
+    return input_estimate(call) + (call.cap or 16 * (call.route in TEXT))
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,19 @@ class Policy:
     queues: bool = False  # a call waits for a slot
     frees_early: bool = False
     leaks: Ending | None = None
+    per_route: bool = False
 
     async def enforce(self, call: Call) -> Reply:
-        if not (call.limited and call.route in TEXT):
+        if not (call.limited and call.route in (*TEXT, "embeddings")):
             return await call.forward()
-        if "limiter" not in call.state:
-            call.state["limiter"] = _Limiter(self, call)
-        limiter: _Limiter = call.state["limiter"]
+        name = call.route if self.per_route else "limiter"
+        if name not in call.state:
+            call.state[name] = _Limiter(self, call)
+        limiter: _Limiter = call.state[name]
         call.use_main_key()
         reply = await limiter.serve(call)
-        for name in [name for name in reply.headers if name.lower().startswith("x-ratelimit-")]:
-            del reply.headers[name]
+        for header in [header for header in reply.headers if "-ratelimit-" in header.lower()]:
+            del reply.headers[header]
         reply.headers.update(limiter.quota_headers() if self.headers else {})
         return reply
 

@@ -1,11 +1,13 @@
 """The rate-limit checks, on profiles and limiters that the reference pipeline does not have."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inferproof.wire.budget import Budget
-from inferproof_planted import meters
+from inferproof_planted import meters, start_planted
 from inferproof_planted.meters import FirstCallWindow, FixedWindow, SlidingLog, TokenBucket
 from tests.support.checking import accusations, run_checks
 from tests.support.virtual_limiter import VirtualEndpoint, check_virtually
@@ -112,3 +114,10 @@ def test_the_limited_key_may_be_the_main_one(pipeline):
     assert accusations(results) == []
     assert results["rate-limit.status"].verdict == "pass"
     assert "token limit" in results["context-window.overflow-refused"].reason
+
+
+def test_where_only_chat_is_counted_each_free_route_has_a_finding_that_calls_it(pipeline):
+    with start_planted(pipeline.profile, pipeline.env, defects=["only-chat-tokens-counted"]) as proxy:
+        result = run_checks(proxy.profile, pipeline.env, ["rate-limit.tokens"])["rate-limit.tokens"]
+    called = {one.route: {re.search(r"/v1/([a-z/]+)", line)[1] for line in one.curl} for one in result.breaches}
+    assert called == {route: {route} for route in ("responses", "messages", "completions", "embeddings")}

@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass, field, replace
 from unittest import mock
 
-from inferproof.api.exchange import CHAT
+from inferproof.api.routes import CHAT
 from inferproof.checks.areas.rate_limit import draining, traffic
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
@@ -52,7 +52,7 @@ class VirtualEndpoint:
             return replace(answer, started_s=self.now, ended_s=took_s, reads=reads)
 
     def _answer(self, request, took_s):
-        if request.path != CHAT:
+        if request.route is not CHAT:
             return exchange({"error": {"message": "No such route.", "type": "x"}}, request, status=404)
         prompt, output, headers = characters(request) // 4 + 8, request.cap, {}
         if request.key == "rate-limit":

@@ -35,6 +35,11 @@ def header_name(field: str, kind: Kind) -> str:
     return f"x-ratelimit-{field}-{kind}"
 
 
+def quota_header(exchange: Exchange, field: str, kind: Kind) -> str | None:
+    """Under OpenAI's name, or else under Anthropic's."""
+    return exchange.header(header_name(field, kind)) or exchange.header(f"anthropic-ratelimit-{kind}-{field}")
+
+
 @dataclass(frozen=True)
 class Quota:
     """A field is None where its header is absent or malformed."""
@@ -45,7 +50,9 @@ class Quota:
 
     @classmethod
     def of(cls, exchange: Exchange, kind: Kind) -> "Quota":
-        limit, remaining, reset = (exchange.header(header_name(field, kind)) or "" for field in FIELDS)
+        limit, remaining, reset = (quota_header(exchange, field, kind) or "" for field in FIELDS)
+        if kind == "tokens" and not exchange.header(header_name("remaining", kind)):
+            remaining = ""  # Anthropic rounds it to thousands
         return cls(whole_number(limit), whole_number(remaining), duration_s(reset))
 
 

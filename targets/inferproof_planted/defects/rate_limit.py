@@ -73,6 +73,32 @@ async def response_tokens_not_charged(call: Call) -> Reply:
     return await Policy(tokens=lambda one: 1 if one.route == "responses" else estimate(one)).enforce(call)
 
 
+@defect.around(_TOKENS, by_route=False)
+async def only_chat_tokens_counted(call: Call) -> Reply:
+    """Only chat counts against the token limit. The other routes are free."""
+    return await Policy(tokens=lambda one: estimate(one) * (one.route == CHAT)).enforce(call)
+
+
+@defect.around(_TOKENS, by_route=False)
+async def embedding_tokens_not_charged(call: Call) -> Reply:
+    """Embeddings are refused with the other routes, but their tokens are never booked. There are no quota headers."""
+    return await Policy(tokens=lambda one: 1 if one.route == "embeddings" else estimate(one), headers=False).enforce(
+        call
+    )
+
+
+@defect.around(_REQUESTS, on="embeddings")
+async def embeddings_skip_the_request_limit(call: Call) -> Reply:
+    """Calls to /embeddings are not counted."""
+    return await Policy(requests=lambda _: 0).enforce(call)
+
+
+@defect.around(_REQUESTS, by_route=False)
+async def each_route_has_its_own_quota(call: Call) -> Reply:
+    """The counter is kept by key and path, so a key gets its whole limit on each route."""
+    return await Policy(per_route=True).enforce(call)
+
+
 @defect.around(_STRICTER)
 async def request_limit_far_stricter(call: Call) -> Reply:
     """Only a third of the declared requests is allowed."""

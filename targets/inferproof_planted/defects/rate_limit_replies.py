@@ -18,7 +18,7 @@ def _set_wait(reply: Reply, seconds: str | None, milliseconds: str | None = None
 
 
 def _set_quota(reply: Reply, part: str, value: str | None) -> None:
-    for name in [name for name in reply.headers if name.lower().startswith("x-ratelimit-") and part in name.lower()]:
+    for name in [name for name in reply.headers if "-ratelimit-" in name.lower() and part in name.lower()]:
         del reply.headers[name]
         reply.headers.update({} if value is None else {name: value})
 
@@ -60,9 +60,9 @@ async def refused_after_generating(call: Call) -> Reply:
 
 @defect.error("rate-limit.error-code")
 def limit_without_code(reply: Reply, call: Call) -> None:
-    """A 429 has no code."""
+    """A 429 has neither a code nor a type that names the limit."""
     if reply.status == 429:
-        reply.error["code"] = None
+        reply.error.update(code=None, type="api_error", details=None)
 
 
 @defect.error("rate-limit.error-code")
@@ -81,7 +81,7 @@ def no_retry_after(reply: Reply, call: Call) -> None:
 @defect.error("rate-limit.retry-after")
 def no_retry_after_for_tokens(reply: Reply, call: Call) -> None:
     """Only a refusal for tokens names no wait."""
-    if reply.error.get("type") == "tokens":
+    if "tokens" in str(reply.error.get("message")):
         _set_wait(reply, None)
 
 

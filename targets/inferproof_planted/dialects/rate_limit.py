@@ -4,7 +4,7 @@ import math
 import time
 from email.utils import formatdate
 
-from inferproof_planted import Call, Reply, dialect, meters
+from inferproof_planted import MESSAGES, Call, Reply, dialect, meters
 from inferproof_planted.limiter import Policy, input_estimate
 
 
@@ -90,3 +90,16 @@ def upstream_quota_headers(reply: Reply, call: Call) -> None:
         reply.headers[f"x-ratelimit-limit-{kind}"] = "30000000"
         reply.headers[f"x-ratelimit-remaining-{kind}"] = "29999999"
         reply.headers[f"x-ratelimit-reset-{kind}"] = "2ms"
+
+
+@dialect.around(on="embeddings")
+async def embeddings_have_their_own_quota(call: Call) -> Reply:
+    """The limits hold for each model, so embeddings are served when chat is refused."""
+    return await Policy().enforce(call)
+
+
+@dialect.reply(on=MESSAGES)
+def only_anthropic_quota_headers(reply: Reply, call: Call) -> None:
+    """On /messages, the quota headers have Anthropic's names alone."""
+    for name in [name for name in reply.headers if name.lower().startswith("x-ratelimit-")]:
+        del reply.headers[name]

@@ -46,7 +46,7 @@ def _reached(before: Sequence[Exchange], kind: Kind, terms: Terms) -> bool:
 @rule(
     "rate-limit.requests",
     MUST,
-    "No more requests are admitted than the declared limit allows, in any mode, one by one or all at once.",
+    "No more requests are admitted than the declared limit allows, on any route, in any mode, singly or at once.",
     why="One client can take the capacity that the limit was meant to keep for the others.",
     source=sources.DECLARED,
     stage=Stage.GATEWAY,
@@ -60,7 +60,7 @@ def requests(*history: Exchange, **terms: Any) -> Judgement:
 @rule(
     "rate-limit.tokens",
     MUST,
-    "No more tokens are admitted than the declared limit allows, in any mode, whether they are input or output.",
+    "No more tokens are admitted than the declared limit allows, on any route and in any mode, input or output.",
     why="Tokens are what costs money and GPU time, so a limit that misses some of them bounds neither.",
     source=sources.DECLARED,
     stage=Stage.GATEWAY,

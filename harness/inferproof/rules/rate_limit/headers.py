@@ -11,7 +11,7 @@ from inferproof.rules.rate_limit.history import Terms, alone, finished_s, mode_o
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, rule, shown, universal_rule
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.quota import FIELDS, KINDS, Kind, Quota, header_name
+from inferproof.wire.quota import FIELDS, KINDS, Kind, Quota, header_name, quota_header
 
 _FOREIGN = Tolerance.FOREIGN_RATE_HEADERS
 _FORMAT = "rate-limit.header-format"
@@ -56,13 +56,13 @@ def header_format(call: Exchange) -> Judgement:
 )
 def headers_present(*calls: Exchange, kind: Kind) -> Judgement:
     answers = [call for call in calls if served(call)]
-    names = [header_name(field, kind) for field in FIELDS]
-    for name in names:
-        lacking = [call for call in answers if call.header(name) is None]
+    for field in FIELDS:
+        lacking = [call for call in answers if quota_header(call, field, kind) is None]
         if lacking and len(lacking) < len(answers):
+            name = header_name(field, kind)
             return Broken(f"{name} in every mode", f"none on {mode_of(lacking[0])}, though other replies have it")
     for call in [*answers, *(call for call in calls if call.status == 429)]:
-        if missing := [name for name in names if call.header(name) is None]:
+        if missing := [header_name(field, kind) for field in FIELDS if quota_header(call, field, kind) is None]:
             return Broken(f"{', '.join(missing)} on every reply", f"missing from an HTTP {call.status}", _FOREIGN)
     return HELD if answers else None
 

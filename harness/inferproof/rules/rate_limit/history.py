@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.api.prompt import Text
+from inferproof.api.values import as_dict, as_str
 from inferproof.rules.rate_limit.envelope import Charge, Envelope
 from inferproof.wire.quota import Kind, speaks_of_rate
 
@@ -14,6 +16,8 @@ _ESTIMATE_SLACK = 1.2
 
 
 def served(call: Exchange) -> bool:
+    if not call.request.generates:
+        return call.ok and bool(as_dict(call.reply.json).get("data"))
     return call.answered or (call.accepted and call.ending is Ending.LEFT and call.reply.error is None)
 
 
@@ -46,12 +50,9 @@ def mode_of(call: Exchange) -> str:
 
 
 def characters(request: Request) -> int:
-    def within(value: object) -> int:
-        if isinstance(value, dict):
-            return within(value.get("content") or value.get("text"))
-        return sum(map(within, value)) if isinstance(value, list) else len(value) if isinstance(value, str) else 0
-
-    return within([request.json.get(name) for name in ("messages", "prompt", "input")])
+    if not request.generates:
+        return len(as_str(request.json.get("input")))
+    return sum(len(part.text) for part in request.prompt.all(Text))
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ def refused_before_work(*calls: Exchange, generation_s: float) -> Judgement:
 @universal_rule(
     "rate-limit.error-code",
     SHOULD,
-    "A 429 has the code rate_limit_exceeded, unless credit has run out, which has a code of its own.",
+    "A 429 has the code rate_limit_exceeded (on Messages, the type rate_limit_error), unless credit has run out.",
     why="The code is how a client tells a limit that will pass from a bill that has to be paid.",
     source=_OVERSIZE,
     stage=Stage.GATEWAY,
@@ -104,6 +104,9 @@ def error_code(call: Exchange) -> Judgement:
         return expect(not passes, "code 'rate_limit_exceeded' for a limit that passes", f"code {shown(error.code)}")
     if _NO_CREDIT.search(error.words) and error.code == "rate_limit_exceeded":
         return Broken("a code of its own for spent credit, such as 'insufficient_quota'", call.summary())
+    if call.request.route and not call.request.route.error_codes:
+        known = error.type == "rate_limit_error"
+        return expect(known, "type 'rate_limit_error'", f"type {shown(error.type)}", Tolerance.OWN_ERROR_NAMES)
     tolerance = Tolerance.NUMERIC_ERROR_CODE if error.code.isdigit() else Tolerance.OWN_ERROR_NAMES
     known = error.code in ("rate_limit_exceeded", "slow_down")
     return expect(known, "code 'rate_limit_exceeded'", f"code {shown(error.code or None)}", tolerance)

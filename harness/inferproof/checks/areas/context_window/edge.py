@@ -19,7 +19,7 @@ _ROOM = 12  # for output, behind the prompts that leave any
 _OVERSHOOT = 40
 _SHARE_OF_BUDGET = 0.3  # for what follows the first prompt at the edge
 _KEPT_FROM_LATER_ROUTES = 0.35  # of the budget
-_THOROUGH_LAYOUTS = (layouts.HISTORY, layouts.SYSTEM, layouts.PARTS, layouts.TOOL)
+_THOROUGH_LAYOUTS = (layouts.WIDE, layouts.HISTORY, layouts.SYSTEM, layouts.PARTS, layouts.TOOL)
 
 
 @check(
@@ -51,8 +51,8 @@ def prompts_at_the_edge(probe: Probe) -> None:
     def affordable() -> bool:
         return probe.thorough or gauge.spare - window >= floor
 
-    steps = [(layouts.LONG_WORDS, streamed), (layouts.WIDE, WHOLE)]
-    steps += [(layouts.PLAIN, Mode(n=n)) for n in probe.capabilities.choice_counts[1:] if probe.deep]
+    steps = [(layouts.LONG_WORDS, streamed)]
+    steps += [(layouts.PLAIN, Mode(n=n)) for n in (probe.capabilities.choice_counts[1:] if probe.deep else ())]
     steps += [(layout, WHOLE) for layout in _THOROUGH_LAYOUTS if probe.thorough and probe.has(*layout.needs)]
     with contextlib.suppress(OverBudget):
         if affordable() and not _overshoot(probe, found, fitting, gauge.plain, WHOLE):
@@ -76,8 +76,9 @@ def _usable(found: Survey, layout: layouts.Layout, mode: Mode) -> tuple[Ruler, M
 
 def require_refusals(probe: Probe) -> None:
     """Where an overflowing prompt goes wrong, an overflowing cap would only show the same bug again, at a price."""
-    for rule in filter(probe.broken, (rules.no_truncation, rules.overflow_refused)):
-        raise Inconclusive(f"What goes wrong here would follow from {rule.id}. Fix that to settle it.")
+    for rule in (rules.no_truncation, rules.overflow_refused):
+        if probe.broken(rule):
+            raise Inconclusive(f"What goes wrong here would follow from {rule.id}. Fix that to settle it.")
 
 
 def _confirm_window(probe: Probe, found: Survey, ruler: Ruler, mode: Mode) -> Trial | None:

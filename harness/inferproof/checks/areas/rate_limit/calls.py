@@ -4,20 +4,21 @@ import math
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from inferproof.api.exchange import RESPONSES, Exchange, Request
+from inferproof.api.capabilities import LONG_ANSWER
+from inferproof.api.exchange import EMBEDDINGS, Exchange, Request
+from inferproof.api.prompt import assistant, user
 from inferproof.checks.modes import STREAM, WHOLE, Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.traits import LONG_ANSWER
-from inferproof.rules.rate_limit.history import Terms, characters
+from inferproof.rules.rate_limit.history import Terms, characters, served
 from inferproof.target.profile import RateLimit
+from inferproof.wire.window import listed_window
 
 Maker = Callable[[], Request]
-RESPONSES_MODE = Mode(route=RESPONSES)
 # Four characters a token, so that a limiter's count and its guess agree.
 _FILLER = " the sea and the sun"
 _SAMPLE_CHARACTERS = 400
-_LEAST_RESPONSES_CAP = 16
 _FITS_ANY_WINDOW = 400.0
 SAMPLE_CAP = 48
 
@@ -31,22 +32,28 @@ class Pace:
 
 
 class Calls:
-    def __init__(self, probe: Probe, limit: RateLimit) -> None:
-        self._probe = probe
-        self.window = probe.tally.window
-        self._known_to_fit, self._may_fit = _FITS_ANY_WINDOW, math.inf
-        self.cap = 1 if probe.send(probe.request("Hi", cap=1)).answered else 16
-        self.modes = self._offered_modes()
-        self.stream = STREAM if STREAM in self.modes else WHOLE
-        self.terms = self._sampled(Terms(limit.requests, limit.tokens, limit.window_s))
-        self.pace = self._measured_pace()
+    """On one route."""
 
-    def _offered_modes(self) -> list[Mode]:
-        traits = self._probe.traits
-        modes = [Mode(delivery=delivery) for delivery in traits.deliveries]
-        modes += [Mode(route, delivery) for route in traits.routes[1:] for delivery in traits.deliveries[:2]]
-        modes += [Mode(n=n) for n in traits.choice_counts[1:]] + [Mode(parts=True) for _ in traits.content_forms[1:]]
-        return modes + [RESPONSES_MODE] * self._on_main_key(replace(self.prompt(RESPONSES_MODE), legal=False)).answered
+    def __init__(self, probe: Probe, limit: RateLimit) -> None:
+        self.probe, self._limit = probe, limit
+        self.name, self.window = probe.route.name, probe.tally.window
+        self.starved: Mode | None = None  # in which a burst was refused far below the limit
+        self._known_to_fit, self._may_fit = _FITS_ANY_WINDOW, math.inf
+
+    @cached_property
+    def modes(self) -> list[Mode]:
+        capabilities = self.probe.capabilities
+        modes = [Mode(delivery=delivery) for delivery in capabilities.deliveries]
+        modes += [Mode(n=n) for n in capabilities.choice_counts[1:]]
+        return modes + [Mode(parts=True) for _ in capabilities.content_forms[1:]]
+
+    @property
+    def stream(self) -> Mode:
+        return STREAM if self.probe.capabilities.streams else WHOLE
+
+    @cached_property
+    def terms(self) -> Terms:
+        return self._sampled(Terms(self._limit.requests, self._limit.tokens, self._limit.window_s))
 
     def _sampled(self, terms: Terms) -> Terms:
         if not terms.tokens:
@@ -59,18 +66,17 @@ class Calls:
         return replace(terms, density=(long - short) / length, overhead=short)
 
     def _on_main_key(self, request: Request) -> Exchange:
-        return self._probe.send(replace(request, key="main"))
+        return self.probe.send(replace(request, key="main"))
 
     def prompt(self, mode: Mode, length: int = 0) -> Request:
         """About this many characters of input, and next to no output."""
         # Not from the seed: a prompt that an earlier run left in a cache may not count towards a limit.
         text = f"{secrets.randbelow(900_000) + 100_000} Hi" + _filler(length)
-        if mode.route == RESPONSES:
-            body = {"model": self._probe.target.model, "input": text, "max_output_tokens": _LEAST_RESPONSES_CAP}
-            return Request.post(RESPONSES, body | {"store": False}, key="rate-limit")
-        turns = [("user", text), ("assistant", "Hi"), ("user", "Hi")] if mode.parts and length else [("user", text)]
-        messages = [{"role": role, "content": content} for role, content in turns]
-        return self._probe.request(messages, mode, cap=self.cap, greedy=False, key="rate-limit")
+        return self._request(text, mode, conversation=mode.parts and bool(length))
+
+    def _request(self, text: str, mode: Mode, *, conversation: bool) -> Request:
+        turns = [user(text), assistant("Hi"), user("Hi")] if conversation else [user(text)]
+        return self.probe.build(turns, mode, cap=1, greedy=False, key="rate-limit")
 
     def maker(self, mode: Mode, length: int = 0) -> Maker:
         return lambda: self.prompt(mode, length)
@@ -83,21 +89,22 @@ class Calls:
             length = max(0, int((tokens - floor) / max(self.terms.density, 0.25)))
             if self.window or tokens <= self._known_to_fit:
                 return length
-            if self._on_main_key(replace(self.prompt(WHOLE, length), legal=False)).answered:
+            if served(self._on_main_key(replace(self.prompt(WHOLE, length), legal=False))):
                 self._known_to_fit = tokens
             else:
                 self._may_fit = tokens = tokens / 2
 
     def answer(self, mode: Mode, cap: int, length: int = 0) -> Request:
         """A prompt that asks for more output than the cap allows."""
-        return self._probe.request(f"{_filler(length)} {LONG_ANSWER}".strip(), mode, cap=cap, key="rate-limit")
+        return self.probe.build(f"{_filler(length)} {LONG_ANSWER}".strip(), mode, cap=cap, key="rate-limit")
 
     def speaks_for(self, cap: int) -> int:
         """How many tokens the model really writes under this cap, by the endpoint's count."""
         usage = self._on_main_key(self.answer(WHOLE, cap)).reply.usage
         return min((usage and usage.completion) or 0, cap)
 
-    def _measured_pace(self) -> Pace | None:
+    @cached_property
+    def pace(self) -> Pace | None:
         """None where a stream does not show it."""
         times = self._on_main_key(self.answer(self.stream, SAMPLE_CAP)).reply.token_times_s
         return Pace(times[0], (times[-1] - times[0]) / SAMPLE_CAP) if len(times) > 4 and times[-1] > times[0] else None
@@ -105,6 +112,18 @@ class Calls:
     def reserve(self, request: Request) -> int | None:
         """What to set aside in the budget, where a sample shows that its worst case is far too high."""
         return 5 * self.terms.most(request, "tokens") // 4 if characters(request) > _SAMPLE_CHARACTERS else None
+
+
+class EmbeddingCalls(Calls):
+    stream, pace = WHOLE, None
+
+    def __init__(self, probe: Probe, limit: RateLimit, model: str) -> None:
+        super().__init__(probe, limit)
+        self._model, self.modes = model, [WHOLE]
+        self.name, self.window = "embeddings", listed_window(probe.preflight, model)
+
+    def _request(self, text: str, mode: Mode, *, conversation: bool) -> Request:
+        return Request.post(EMBEDDINGS, {"model": self._model, "input": text}, key="rate-limit")
 
 
 def _filler(length: int) -> str:

@@ -7,7 +7,7 @@ from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.rate_limit.calls import Maker
 from inferproof.checks.areas.rate_limit.push import STARVED, Push
 from inferproof.checks.areas.rate_limit.traffic import Traffic
-from inferproof.checks.modes import Mode
+from inferproof.checks.modes import STREAM, WHOLE
 from inferproof.rules.rate_limit.history import finished_s, served
 from inferproof.wire.quota import Kind
 
@@ -52,8 +52,7 @@ class Drain:
         push.press(self._bulk[0], self._heavy)
         push.witness()
         if push.share < STARVED:
-            request = push.calls[0].request
-            self.traffic.starved = Mode(request.path, "stream" if request.streams else "whole")
+            self.traffic.calls.starved = STREAM if push.calls[0].request.streams else WHOLE
         self._leaks = [make for make in sweep if push.press(make) > 1]
         for _ in range(_TRIES_FOR_A_LONE_REFUSAL):
             if not push.refusals:
@@ -89,6 +88,10 @@ class Drain:
         """From a full quota, so that the last refusal comes when the true wait is at its longest."""
         last_s = max(finished_s(call) for call in self.traffic.history if served(call))
         self.traffic.wait_until(last_s + self._terms.window_s)
+        self.use_up()
+
+    def use_up(self) -> None:
+        """Whatever is left of the quota."""
         self._push_again(1)
 
     def _begin(self, first: Exchange) -> Push:

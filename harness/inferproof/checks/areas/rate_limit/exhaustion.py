@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from inferproof.api.exchange import COMPLETIONS, Exchange
-from inferproof.checks.areas.rate_limit.calls import RESPONSES_MODE, Maker
+from inferproof.api.exchange import Exchange
+from inferproof.checks.areas.rate_limit.calls import EmbeddingCalls, Maker
 from inferproof.checks.areas.rate_limit.draining import Drain
 from inferproof.checks.areas.rate_limit.judging import finish, judge_admission, judge_headers
 from inferproof.checks.areas.rate_limit.refused import time_refusals
+from inferproof.checks.areas.rate_limit.sharing import on_each_route
 from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic
-from inferproof.checks.check import Inconclusive, Phase, check
+from inferproof.checks.check import Inconclusive, Phase, Unsupported, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.catalogue import rules_in
+from inferproof.rules.errors.requests import is_server_error
 from inferproof.rules.rate_limit import admission, headers, refusals
 from inferproof.rules.rate_limit.history import served
 from inferproof.wire.quota import Kind
@@ -31,68 +33,75 @@ _OVERSIZE = 1.3
 @check([admission.requests, *_ON_THE_WAY], Phase.EXHAUSTING)
 def request_limit(probe: Probe) -> None:
     """Use up the request quota, one by one and all at once, then try every mode and the stated wait."""
-    traffic = probe.shared(Traffic)
-    calls = traffic.calls
-    if not traffic.limit.requests:
+    if probe.shared(Traffic).limit.requests:
+        on_each_route(probe, [admission.requests, *_ON_THE_WAY], _use_up_requests, "requests")
+    else:
         probe.inconclusive("The profile's [rate_limit] states no limit on requests.", admission.requests)
-        return
+
+
+def _use_up_requests(traffic: Traffic, fully: bool) -> None:
+    calls = traffic.calls
     whole, stream = calls.maker(WHOLE), calls.maker(calls.stream)
+    sweep = [calls.maker(mode) for mode in calls.modes[1:]]
+    timed = fully and calls.pace  # measured now, on the main key
     drain = Drain(traffic, "requests", [whole, stream])
     opening = [whole] * _LONE_CALLS + [stream] * _LONE_CALLS
     with _headers_in_any_case(traffic, "requests", opening):
         traffic.require(1.2)
-    drain.burst(opening, [calls.maker(mode) for mode in calls.modes[1:]])
-    if drain.refusals:
+    drain.burst(opening, sweep)
+    if drain.refusals and timed:
         time_refusals(traffic)
-    finish(drain)
+    finish(drain, fully=fully)
 
 
 @check([admission.tokens, *_ON_THE_WAY], Phase.EXHAUSTING)
 def token_limit(probe: Probe) -> None:
     """Use up the token quota with streamed prompts, then with unstreamed ones."""
-    traffic = probe.shared(Traffic)
-    calls = traffic.calls
-    if not traffic.limit.tokens:
+    if probe.shared(Traffic).limit.tokens:
+        on_each_route(probe, [admission.tokens, *_ON_THE_WAY], _use_up_tokens, "tokens")
+    else:
         probe.inconclusive("The profile's [rate_limit] states no limit on tokens.", admission.tokens, refusals.oversize)
-        return
+
+
+def _use_up_tokens(traffic: Traffic, fully: bool) -> None:
+    calls, limit = traffic.calls, traffic.terms.limit("tokens")
     streamed = replace(calls.stream, parts=Mode(parts=True) in calls.modes)
-    legacy = Mode(COMPLETIONS) in calls.modes and _has_time(traffic)
+    timed = fully and not traffic.limit.requests and calls.pace
     with _headers_in_any_case(traffic, "tokens", [calls.maker(WHOLE, 200), calls.maker(calls.stream, 200)]):
         traffic.require_tokens(_QUOTAS_OF_A_DRAIN)
     length = calls.length_for(_call_tokens(traffic))
-    lightest = min(length, calls.length_for(traffic.limit.tokens / 7))
-    heaviest = calls.length_for(min(2 * _call_tokens(traffic), _LARGEST_CALL * traffic.limit.tokens))
+    lightest = min(length, calls.length_for(limit / 7))
+    heaviest = calls.length_for(min(2 * _call_tokens(traffic), _LARGEST_CALL * limit))
     seen: list[Exchange] = []
-    for mode, sweep in ((streamed, calls.modes), (Mode(COMPLETIONS) if legacy else WHOLE, [])):
-        make = calls.maker(mode, length)
+    for mode in dict.fromkeys([streamed, WHOLE]) if fully or _has_time(traffic) else [streamed]:
+        make, leading = calls.maker(mode, length), fully and mode == streamed
         traffic.require(_QUOTAS_OF_A_DRAIN, make())
         drain = Drain(traffic, "tokens", [make], calls.maker(mode, heaviest))
-        drain.burst([calls.maker(mode, lightest)] * _LONE_CALLS, [calls.maker(other, length) for other in sweep])
-        if sweep and not traffic.limit.requests and drain.refusals:
+        sweep = [calls.maker(other, length) for other in calls.modes if leading]
+        drain.burst([calls.maker(mode, lightest)] * _LONE_CALLS, sweep)
+        if leading and timed and drain.refusals:
             time_refusals(traffic, length)
         seen += drain.history
-        probe.judge(headers.charged_once, *seen, kind="tokens", **traffic.facts)
-        if not finish(drain, fully=bool(sweep)):
+        traffic.probe.judge(headers.charged_once, *seen, kind="tokens", **traffic.facts)
+        if not finish(drain, fully=leading):
             return
 
 
 @check([admission.tokens], Phase.EXHAUSTING)
 def token_limit_on_output(probe: Probe) -> None:
-    """Use up the token quota with long answers to a short prompt, then on the Responses route."""
-    traffic = probe.shared(Traffic)
+    """Use up the token quota with long answers to a short prompt."""
+    if probe.shared(Traffic).limit.tokens:
+        on_each_route(probe, [admission.tokens], _use_up_with_answers)
+
+
+def _use_up_with_answers(traffic: Traffic, _: bool) -> None:
     calls = traffic.calls
-    if not traffic.limit.tokens or probe.tally.score(admission.tokens).broken:
+    if traffic.broken(admission.tokens):
         return
     traffic.require_tokens(_QUOTAS_OF_A_DRAIN)
     makers = [make for make in [_long_answers(traffic)] if make]
-    length = calls.length_for(_call_tokens(traffic))
-    if not makers and Mode(COMPLETIONS) in calls.modes and _has_time(traffic):
-        makers.append(calls.maker(WHOLE, length))
-    if probe.thorough:
-        makers += [calls.maker(mode, length) for mode in calls.modes[1:]]
-    elif RESPONSES_MODE in calls.modes and _has_time(traffic):
-        # Its usage has other names, which a limiter may not read.
-        makers.append(calls.maker(RESPONSES_MODE, length))
+    if traffic.probe.thorough:
+        makers += [calls.maker(mode, calls.length_for(_call_tokens(traffic))) for mode in calls.modes[1:]]
     for make in makers:
         traffic.require(_QUOTAS_OF_A_DRAIN, make())
         drain = Drain(traffic, "tokens", [make])
@@ -104,21 +113,26 @@ def token_limit_on_output(probe: Probe) -> None:
 
 @check([refusals.oversize], Phase.EXHAUSTING)
 def oversized_request(probe: Probe) -> None:
-    """Send one prompt that is larger than the whole token limit."""
+    """Send each route one prompt that is larger than the whole token limit."""
     traffic = probe.shared(Traffic)
-    calls, terms = traffic.calls, traffic.terms
-    if not terms.tokens:
+    if not traffic.limit.tokens:
         raise Inconclusive("The profile's [rate_limit] states no limit on tokens.")
-    traffic.require_tokens(_OVERSIZE)
-    length = int(_OVERSIZE * terms.tokens / min(terms.density, 0.25))
-    request = replace(calls.prompt(WHOLE, length), legal=False)
-    if calls.window and terms.most(request, "tokens") > calls.window:
-        raise Inconclusive("A prompt over the token limit would not fit the context window. Use a lower limit.")
-    exchange = traffic.one(request, slight=True)
-    probe.judge(refusals.oversize, exchange)
-    if served(exchange):
-        traffic.mark_used()
-        probe.unsupported("The limiter admits a call of any size, and charges it afterwards.", refusals.oversize)
+    for calls in traffic.routes:
+        if isinstance(calls, EmbeddingCalls):
+            continue
+        traffic.calls, terms = calls, calls.terms
+        traffic.require_tokens(_OVERSIZE)
+        length = int(_OVERSIZE * traffic.limit.tokens / min(terms.density, 0.25))
+        request = replace(calls.prompt(WHOLE, length), legal=False)
+        if calls.window and terms.most(request, "tokens") > calls.window:
+            raise Inconclusive("A prompt over the token limit would not fit the context window. Use a lower limit.")
+        exchange = traffic.one(request, slight=True)
+        calls.probe.judge(refusals.oversize, exchange)
+        if served(exchange):  # each further one would be paid for
+            traffic.mark_used()
+            raise Unsupported("The limiter admits a call of any size, and charges it afterwards.")
+        if is_server_error(exchange):
+            return
 
 
 def _has_time(traffic: Traffic) -> bool:

@@ -6,12 +6,15 @@ from inferproof.checks.areas.rate_limit.refused import judge_refusals, retry
 from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic
 from inferproof.rules.rate_limit import admission, headers
 from inferproof.rules.rate_limit.history import limited, mode_of, served
+from inferproof.vocabulary import Verdict
 from inferproof.wire.quota import Kind
+
+ADMISSION = {"requests": admission.requests, "tokens": admission.tokens}
 
 
 def judge_headers(traffic: Traffic, kind: Kind, history: list[Exchange]) -> None:
     probe = traffic.probe
-    kinds = {(mode_of(one), one.status, frozenset(dict(one.headers))): one for one in traffic.history}
+    kinds = {(mode_of(one), one.status, frozenset(dict(one.headers))): one for one in traffic.on_route}
     probe.judge(headers.headers_present, *kinds.values(), kind=kind)
     probe.judge(headers.headers_agree, *history, kind=kind, **traffic.facts)
     if kind == "requests":
@@ -45,15 +48,15 @@ def finish(drain: Drain, *, fully: bool = True) -> bool:
 
 
 def judge_admission(drain: Drain) -> None:
-    traffic, probe = drain.traffic, drain.traffic.probe
-    rule = admission.requests if drain.kind == "requests" else admission.tokens
+    traffic, probe, name, rule = drain.traffic, drain.traffic.probe, drain.traffic.calls.name, ADMISSION[drain.kind]
     judgement = probe.judge(rule, *drain.history, **traffic.facts)
     if drain.in_doubt or not any(map(limited, drain.history)):
-        traffic.doubted.add(drain.kind)
-    if judgement is None or drain.kind in traffic.doubted:
-        probe.inconclusive(_why_unsettled(drain), rule)
-    if drain.kind in traffic.doubted:
-        probe.tally.score(rule).held = 0  # that the limit held in one mode does not settle another
+        traffic.doubted.add((name, drain.kind))
+    if judgement is None or (name, drain.kind) in traffic.doubted:
+        probe.tally.excuse(rule, Verdict.INCONCLUSIVE, _why_unsettled(drain), name)
+    if (name, drain.kind) in traffic.doubted:  # that the limit held in one mode or route does not settle another
+        probe.tally.score(rule, name).held = 0
+        probe.tally.doubt(rule, _why_unsettled(drain))
 
 
 def _why_unsettled(drain: Drain) -> str:

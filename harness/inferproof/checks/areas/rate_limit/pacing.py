@@ -3,6 +3,7 @@
 import math
 
 from inferproof.api.exchange import Exchange
+from inferproof.checks.areas.rate_limit.sharing import on_each_route
 from inferproof.checks.areas.rate_limit.traffic import SHORT_WINDOW_S, Traffic
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.probe import Probe
@@ -20,14 +21,20 @@ _MOST_CALLS_UNASKED = 100
 @check([admission.not_stricter], Phase.EXHAUSTING)
 def paced_traffic(probe: Probe) -> None:
     """Send evenly at under two thirds of the declared rate, for more than a window."""
-    traffic = probe.shared(Traffic)
-    limit = traffic.limit
+    limit = probe.shared(Traffic).limit
     if not (limit.requests or limit.tokens):
         raise Inconclusive("The profile's [rate_limit] states no limit on requests or tokens.")
-    if probe.tally.score(headers.charged_once).broken:
+    on_each_route(probe, [admission.not_stricter], _pace)
+
+
+def _pace(traffic: Traffic, _: bool) -> None:
+    probe, limit = traffic.probe, traffic.limit
+    if traffic.broken(headers.charged_once):
         raise Inconclusive(f"What goes wrong here would follow from {headers.charged_once.id}. Fix that to settle it.")
     cheap = limit.window_s <= SHORT_WINDOW_S and (limit.requests or 0) <= _MOST_CALLS_UNASKED
-    if not (cheap or probe.thorough or traffic.starved) and _judge(traffic, _opening_burst(traffic), rested=False):
+    if not (cheap or probe.thorough or traffic.calls.starved) and _judge(
+        traffic, _opening_burst(traffic), rested=False
+    ):
         return
     if not traffic.can_wait:
         raise traffic.too_long()
@@ -49,7 +56,7 @@ def _judge(traffic: Traffic, history: list[Exchange], *, rested: bool) -> bool:
 
 def _opening_burst(traffic: Traffic) -> list[Exchange]:
     """What an earlier check had served within one window."""
-    calls = list(filter(served, traffic.history))
+    calls = list(filter(served, traffic.on_route))
     return [call for call in calls if finished_s(call) < calls[0].started_s + traffic.window_s]
 
 
@@ -57,7 +64,7 @@ def _paced(traffic: Traffic) -> list[Exchange]:
     """Each call takes the same share of both quotas. Ends at the first refusal."""
     calls, terms = traffic.calls, traffic.terms
     length = calls.length_for(terms.tokens / (terms.requests or _CALLS_FOR_TOKENS)) if terms.tokens else 0
-    make = calls.maker(traffic.starved or calls.stream, length)
+    make = calls.maker(calls.starved or calls.stream, length)
     share = terms.share(make())
     traffic.require(_QUOTAS, make())
     history = [traffic.one(make())]

@@ -28,7 +28,7 @@ def time_refusals(traffic: Traffic, length: int = 0) -> None:
     generation_s = calls.pace.token_s * SAMPLE_CAP if calls.pace else 0
     timed: list[Exchange] = []
     for _ in range(_TIMED_PAIRS if generation_s else 0):
-        timed += [traffic.one(calls.answer(WHOLE, cap, length), slight=True) for cap in (calls.cap, SAMPLE_CAP)]
+        timed += [traffic.one(calls.answer(WHOLE, cap, length), slight=True) for cap in (1, SAMPLE_CAP)]
         if traffic.probe.judge(refusals.refused_before_work, *timed, generation_s=generation_s):
             return
         if any(map(served, timed)):

@@ -4,11 +4,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from inferproof.api.exchange import COMPLETIONS, Exchange, Request
+from inferproof.api.exchange import Exchange, Request
 from inferproof.checks.areas.rate_limit.refused import judge_refusals
+from inferproof.checks.areas.rate_limit.sharing import on_each_route
 from inferproof.checks.areas.rate_limit.traffic import MOST_AT_ONCE, Traffic
 from inferproof.checks.check import Inconclusive, Phase, check
-from inferproof.checks.modes import WHOLE, Mode
+from inferproof.checks.modes import WHOLE
 from inferproof.checks.probe import Probe
 from inferproof.rules.rate_limit import concurrency as rules
 from inferproof.rules.rate_limit.history import finished_s, limited, served
@@ -31,6 +32,11 @@ def concurrency_limit(probe: Probe) -> None:
         raise Inconclusive("The profile's [rate_limit] states no limit on concurrent calls.")
     if slots > MOST_AT_ONCE or (traffic.limit.requests or slots + 1) <= slots:
         raise Inconclusive(f"A key that allows more requests than slots, and at most {MOST_AT_ONCE}, would settle it.")
+    on_each_route(probe, [rules.concurrency, rules.slots_freed], lambda traffic, _: _fill_slots(traffic, slots))
+
+
+def _fill_slots(traffic: Traffic, slots: int) -> None:
+    probe = traffic.probe
     holder, span_s = _holder(traffic, slots)
     probe.inconclusive(
         "The streams did not hold every slot at once. Longer answers, or higher limits on the key, would settle it.",
@@ -39,7 +45,7 @@ def concurrency_limit(probe: Probe) -> None:
     for _ in range(_TRIES):
         traffic.make_room([holder] * (slots + _BEYOND))
         held = _hold_and_intrude(traffic, holder, slots, span_s)
-        if not any(map(served, traffic.history)):
+        if not any(map(served, traffic.on_route)):
             raise Inconclusive(f"The key for [rate_limit] must work for this model, and gets {held[0].summary()}")
         judge_refusals(traffic, [[call] for call in held if limited(call)])
         if isinstance(probe.judge(rules.concurrency, *held, limit=slots), Broken):
@@ -84,8 +90,7 @@ def _holder(traffic: Traffic, slots: int) -> tuple[Request, Span]:
 def _hold_and_intrude(traffic: Traffic, holder: Request, slots: int, span_s: Span) -> list[Exchange]:
     """The intruders come once the streams have begun, which is when a slot that is freed early is free."""
     calls = traffic.calls
-    legacy = Mode(COMPLETIONS, calls.stream.delivery)
-    intruders = [calls.prompt(mode) for mode in (WHOLE, legacy if legacy in calls.modes else calls.stream)]
+    intruders = [calls.prompt(mode) for mode in (WHOLE, calls.stream)]
     with ThreadPoolExecutor(1) as pool:
         started_s, holding = time.monotonic(), pool.submit(traffic.send, [holder] * slots)
         intruded = []

@@ -6,14 +6,17 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from typing import Any
 
 from inferproof.api.exchange import Ending, Exchange, Request
-from inferproof.checks.areas.rate_limit.calls import Calls
+from inferproof.checks.areas.rate_limit.calls import Calls, EmbeddingCalls
 from inferproof.checks.areas.rate_limit.plan import shares_main_key
 from inferproof.checks.check import Inconclusive
-from inferproof.checks.modes import WHOLE, Mode
+from inferproof.checks.modes import WHOLE
 from inferproof.checks.probe import Probe
-from inferproof.rules.rate_limit.history import finished_s, limited, served
+from inferproof.checks.side_routes import embedding_model
+from inferproof.rules.rate_limit.history import Terms, finished_s, limited, served
+from inferproof.rules.rule import AnyRule
 from inferproof.wire.quota import KINDS, Kind, Quota
 from inferproof.wire.retries import LONGEST_WAIT_S
 from inferproof_base.errors import ConfigError
@@ -36,27 +39,49 @@ class Traffic:
             probe.target.api_key("rate-limit")
         except ConfigError as error:
             raise Inconclusive(" ".join(str(error).split())) from None
-        self.probe, self.limit = probe, limit
+        self.limit = limit
         self.window_s = limit.window_s if limit.requests or limit.tokens else _WITHOUT_A_QUOTA_S
-        self.calls = Calls(probe, limit)
-        self.terms, self.facts = self.calls.terms, asdict(self.calls.terms)
+        self.routes = [Calls(on_route, limit) for on_route in probe.each_route()]
+        if (model := embedding_model(probe)) and len(probe.selected) > 1 and "embeddings" not in probe.job.skipped:
+            self.routes.append(EmbeddingCalls(probe, limit, model))
+        self.calls = self.routes[0]  # of the route that is being tested
         self.width = min(limit.concurrent or MOST_AT_ONCE, MOST_AT_ONCE)
         self.can_wait = self.window_s <= LONGEST_WAIT_S
-        self.starved: Mode | None = None  # in which a burst was refused far below the limit
-        self.doubted: set[Kind] = set()  # limits that some mode may have passed
+        self.doubted: set[tuple[str, Kind]] = set()  # limits that some mode of a route may have passed
         self.history: list[Exchange] = []
         self._shared = shares_main_key(probe.target)
         self._main_calls = -1
         self._started_s, self._used_s = time.monotonic(), -math.inf
 
+    @property
+    def probe(self) -> Probe:
+        return self.calls.probe
+
+    @property
+    def terms(self) -> Terms:
+        return self.calls.terms
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return asdict(self.terms)
+
+    @property
+    def on_route(self) -> list[Exchange]:
+        """The history of the route that is being tested."""
+        return [call for call in self.history if call.request.route_name == self.calls.name]
+
+    def broken(self, rule: AnyRule) -> bool:
+        return bool(self.probe.tally.score(rule, self.calls.name).broken)
+
     def send(self, requests: Sequence[Request], *, slight: bool = False) -> list[Exchange]:
         """All at once. Neither a refused call nor a `slight` one is waited out afterwards."""
 
         ready = threading.Barrier(len(requests))
+        reserves = {request: self.calls.reserve(request) for request in requests}
 
         def once(request: Request) -> Exchange:
             ready.wait()
-            return self.probe.send_once(request, reserve=self.calls.reserve(request))
+            return self.probe.send_once(request, reserve=reserves[request])
 
         pool = ThreadPoolExecutor(len(requests))
         try:
@@ -86,7 +111,7 @@ class Traffic:
             self.mark_used()
             self.rest()
             exchange = self.one(request)
-        if not any(map(served, self.history)) and not limited(exchange):
+        if not any(map(served, self.on_route)) and not limited(exchange):
             raise Inconclusive(f"The key for [rate_limit] must work for this model, and gets {exchange.summary()}")
         return exchange
 
