@@ -5,9 +5,9 @@ import random
 import pytest
 from hdrh.histogram import HdrHistogram
 
+from inferproof.load.cost import costs
 from inferproof.load.outcome import Outcome
 from inferproof.load.stats.capacity import Search, Step
-from inferproof.load.stats.cost import costs
 from inferproof.load.stats.distribution import Distribution
 from inferproof.load.stats.engine_metrics import gauges_in
 from inferproof.load.stats.saturation import Saturation

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from inferproof.api.exchange import CHAT, COMPLETIONS, RESPONSES, Ending, Request
+from inferproof.api.exchange import Ending, Request
+from inferproof.api.routes import CHAT, COMPLETIONS, RESPONSES
 from inferproof.rules.catalogue import universal_rules
 from inferproof.target import Target
 from inferproof.target.profile import Profile
@@ -22,21 +23,24 @@ FUNCTION = {"name": "look", "strict": True, "parameters": {"type": "object", "pr
 SCHEMA = {"name": "answer", "strict": True, "schema": FUNCTION["parameters"]}
 MESSAGES = [{"role": "user", "content": "Say hello."}]
 BODIES = {
-    "chat": (CHAT, {"messages": MESSAGES, "max_tokens": 3, "n": 2, "stop": "zz", "logprobs": True, "top_logprobs": 1}),
+    "chat": (
+        CHAT.path,
+        {"messages": MESSAGES, "max_tokens": 3, "n": 2, "stop": "zz", "logprobs": True, "top_logprobs": 1},
+    ),
     "tools": (
-        CHAT,
+        CHAT.path,
         {"messages": MESSAGES, "tools": [{"type": "function", "function": FUNCTION}], "tool_choice": "required"},
     ),
-    "json": (CHAT, {"messages": MESSAGES, "response_format": {"type": "json_schema", "json_schema": SCHEMA}}),
-    "legacy": (COMPLETIONS, {"prompt": ["Hi", "Ho"], "max_tokens": 2, "logprobs": 1}),
-    "responses": (RESPONSES, {"input": "Say hello.", "max_output_tokens": 16}),
+    "json": (CHAT.path, {"messages": MESSAGES, "response_format": {"type": "json_schema", "json_schema": SCHEMA}}),
+    "legacy": (COMPLETIONS.path, {"prompt": ["Hi", "Ho"], "max_tokens": 2, "logprobs": 1}),
+    "responses": (RESPONSES.path, {"input": "Say hello.", "max_output_tokens": 16}),
     "responses-tools": (
-        RESPONSES,
+        RESPONSES.path,
         {"input": "Hi", "tools": [{"type": "function", **FUNCTION}], "tool_choice": "required"},
     ),
     "embeddings": ("/embeddings", {"input": ["a", "b"], "dimensions": 2}),
     "moderations": ("/moderations", {"input": ["a"]}),
-    "refusal": (CHAT, {"messages": []}),
+    "refusal": (CHAT.path, {"messages": []}),
 }
 
 

@@ -2,11 +2,12 @@
 
 import json
 
-from inferproof.api.exchange import CHAT, Ending, Exchange, Request
+from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.api.routes import CHAT
 
 
 def chat_request(**fields):
-    return Request.post(CHAT, {"model": "m", "messages": [{"role": "user", "content": "Hi"}], **fields})
+    return Request.post(CHAT.path, {"model": "m", "messages": [{"role": "user", "content": "Hi"}], **fields})
 
 
 def usage(prompt=9, completion=3, **extra):

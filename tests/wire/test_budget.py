@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from inferproof.api.exchange import COMPLETIONS
+from inferproof.api.routes import COMPLETIONS
 from inferproof.wire.budget import Budget
 from tests.support.exchanges import chat_request, completion, exchange, usage
 
@@ -19,7 +19,7 @@ def charge(budget, request, prompt_tokens=None):
     return budget.tokens - before
 
 
-@pytest.mark.parametrize("route", [SHORT.path, COMPLETIONS])
+@pytest.mark.parametrize("route", [SHORT.path, COMPLETIONS.path])
 def test_a_call_without_a_count_pays_for_a_hidden_prompt_once(route):
     budget = Budget()
     charge(budget, replace(SHORT, path=route), HIDDEN + 1)
@@ -30,11 +30,11 @@ def test_a_hidden_prompt_on_one_route_is_not_charged_on_another():
     plain, hiding = Budget(), Budget()
     for budget in (plain, hiding):
         charge(budget, LONG, 210)
-    charge(hiding, replace(SHORT, path=COMPLETIONS), HIDDEN + 1)
+    charge(hiding, replace(SHORT, path=COMPLETIONS.path), HIDDEN + 1)
     assert 210 <= charge(hiding, LONG) == charge(plain, LONG)
 
 
 def test_a_hidden_prompt_on_any_route_is_reserved_for():
     budget = Budget()
-    charge(budget, replace(SHORT, path=COMPLETIONS), HIDDEN + 1)
+    charge(budget, replace(SHORT, path=COMPLETIONS.path), HIDDEN + 1)
     assert budget.worst_case(SHORT) > HIDDEN

@@ -5,7 +5,8 @@ import subprocess
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from inferproof.api.exchange import CHAT, Request
+from inferproof.api.exchange import Request
+from inferproof.api.routes import CHAT
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.wire.curl import curl
@@ -22,7 +23,7 @@ PRINT_BODY = 'curl() { if [ "${@: -1}" = @- ]; then cat; else printf %s "${@: -1
 @example("'; echo $(id) `id` \\ %s \x1b[31m !!")
 @example("start " + " a" * 50_000 + " 100% end")
 def test_the_shell_sends_exactly_the_body(text):
-    request = Request.post(CHAT, {"prompt": text})
+    request = Request.post(CHAT.path, {"prompt": text})
     line = curl(request, TARGET)
     assert subprocess.run(["bash", "-c", PRINT_BODY + line], capture_output=True, check=True).stdout == request.body
     assert line.isprintable() and len(line) < 1000 + 30 * len(set(text)) + 30 * min(len(text), 200)

@@ -13,9 +13,7 @@ from inferproof.api.routes import BY_PATH
 from inferproof.api.values import as_dict, as_int, as_str, parse_json
 from inferproof.target import Key
 
-CHAT, COMPLETIONS, RESPONSES = "/chat/completions", "/completions", "/responses"
 EMBEDDINGS = "/embeddings"
-CAP_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 
 
 @dataclass(frozen=True)
@@ -203,7 +201,7 @@ class Exchange:
     def lists_account_data(self) -> bool:
         """It may hold the account's own files, batches, stored replies or tuned models, so no report keeps its body."""
         path = self.request.path.partition("?")[0].rstrip("/")
-        if self.request.method != "GET" or not self.accepted or not (path.count("/") == 1 or path == CHAT):
+        if self.request.method != "GET" or not self.accepted or not (path.count("/") == 1 or path in BY_PATH):
             return False
         return b'"ft:' in self.body if path == "/models" else self.reply.json is not None
 

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING
 
 from inferproof.api.route import Route
+from inferproof.checks.obstacles import Inconclusive as Inconclusive
+from inferproof.checks.obstacles import Unsupported as Unsupported
+from inferproof.checks.probe import Probe
 from inferproof.rules.rule import AnyRule
-
-if TYPE_CHECKING:
-    from inferproof.checks.probe import Probe
 
 
 class Phase(IntEnum):
@@ -26,20 +25,12 @@ class Phase(IntEnum):
 class Check:
     name: str
     description: str
-    body: Callable[["Probe"], None]
+    body: Callable[[Probe], None]
     settles: tuple[AnyRule, ...]
     phase: Phase
     each_route: bool
     alone: bool  # no other check runs beside it
     on: Route | None  # it is about this route's own spelling
-
-
-class Unsupported(Exception):
-    """The endpoint clearly refuses the feature. Ends the check."""
-
-
-class Inconclusive(Exception):
-    """The check cannot get its evidence; the message says what would settle it. Ends the check."""
 
 
 def check(
@@ -49,13 +40,13 @@ def check(
     each_route: bool = False,
     on: Route | None = None,
     alone: bool = False,
-) -> Callable[[Callable[["Probe"], None]], Check]:
+) -> Callable[[Callable[[Probe], None]], Check]:
     """It runs on the first offered route that any of its rules holds on, or with `each_route` on all of them.
 
     The function's docstring is what `--dry-run` shows.
     """
 
-    def declare(body: Callable[["Probe"], None]) -> Check:
+    def declare(body: Callable[[Probe], None]) -> Check:
         name, description = body.__name__.replace("_", " "), (body.__doc__ or "").split("\n")[0]
         return Check(
             name,

@@ -7,14 +7,12 @@ from itertools import combinations, product
 from typing import Any
 
 from inferproof.api.capabilities import Delivery as Delivery
-from inferproof.api.exchange import CHAT
 
 DELIVERIES: tuple[Delivery, ...] = ("whole", "stream", "stream+usage")
 
 
 @dataclass(frozen=True)
 class Mode:
-    route: str = CHAT
     delivery: Delivery = "whole"
     n: int = 1
     parts: bool = False  # content as a list of parts, not a string
@@ -23,14 +21,6 @@ class Mode:
     def options(self) -> dict[str, Any]:
         """As fields of a Prompt."""
         return {"stream": self.delivery != "whole", "stream_usage": self.delivery == "stream+usage", "n": self.n}
-
-    def fields(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {} if self.n == 1 else {"n": self.n}
-        if self.delivery != "whole":
-            fields["stream"] = True
-        if self.delivery == "stream+usage":
-            fields["stream_options"] = {"include_usage": True}
-        return fields
 
 
 WHOLE, STREAM, STREAM_WITH_USAGE = (Mode(delivery=delivery) for delivery in DELIVERIES)

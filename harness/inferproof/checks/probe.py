@@ -12,14 +12,13 @@ from typing import Any, Self, TypeVar
 from hypothesis.strategies import SearchStrategy
 
 from inferproof.api.capabilities import Capabilities
-from inferproof.api.exchange import CHAT, Exchange, Request
+from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Feature, Prompt, Turn, user
 from inferproof.api.route import Route
-from inferproof.checks.check import Inconclusive, Unsupported
 from inferproof.checks.modes import WHOLE, Mode, each_once, pairwise
+from inferproof.checks.obstacles import Inconclusive, Unsupported
 from inferproof.checks.search import search
 from inferproof.checks.sender import Sender
-from inferproof.checks.traits import Traits
 from inferproof.job import Job
 from inferproof.results.checks import Reproduction
 from inferproof.results.tally import Case, Tally
@@ -29,7 +28,6 @@ from inferproof.vocabulary import Verdict
 from inferproof.wire.window import stated_window
 
 Value = TypeVar("Value")
-Messages = list[dict[str, Any]]
 _CONFIRMATIONS = 3
 _THOROUGH_FACTOR = 5
 
@@ -49,7 +47,6 @@ class Probe:
         self.under_test: Route | None = None  # the route that evidence and excuses count for, where checks take turns
         self.selected: Sequence[Route] = (self.route,)  # those that the running check is to cover, if offered
         self.offered: Container[Route] = self.selected
-        self.traits = Traits(self)
         self.rng = random.Random(job.seed)  # seeded anew for each check
         self._shrunk: set[str] = set()
         self._shared: dict[object, Any] = {}
@@ -108,31 +105,6 @@ class Probe:
     def ask(self, said: str | Sequence[Turn] | Prompt, mode: Mode = WHOLE, **options: Any) -> Exchange:
         """`build`, then `send`."""
         return self.send(self.build(said, mode, **options))
-
-    def request(
-        self,
-        prompt: str | Messages,
-        mode: Mode = WHOLE,
-        *,
-        cap: int | None = 16,
-        greedy: bool = True,
-        key: Key = "main",
-        legal: bool = True,
-        **fields: Any,
-    ) -> Request:
-        """A chat or legacy request for the target's model. Other keywords go into its body."""
-        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-        body: dict[str, Any] = {"model": self.target.model}
-        if mode.route == CHAT:
-            body["messages"] = [_in_parts(message) for message in messages] if mode.parts else messages
-        else:
-            body["prompt"] = "\n".join(message["content"] for message in messages)
-        if cap is not None:
-            body[self.preflight.cap_field if mode.route == CHAT else "max_tokens"] = cap
-        if greedy and self.traits.greedy:
-            body |= self.traits.greedy if mode.n == 1 else self.traits.greedy_choices
-        body |= self.profile.extra_body | mode.fields() | fields
-        return Request.post(mode.route, body, key=key, legal=legal)
 
     def shared(self, make: Callable[["Probe"], Value]) -> Value:
         """What several checks build on: made once for each route. What stopped the first stops the others too."""
@@ -265,16 +237,6 @@ class Probe:
         """Unstreamed, and streamed where that is offered."""
         return [Mode(delivery=delivery) for delivery in self.capabilities.deliveries[:2]]
 
-    def legacy_crossed(self, **dimensions: Sequence[Any]) -> list[tuple[Mode, dict[str, Any]]]:
-        """Modes that the endpoint offers, crossed pairwise with each other and with the check's own dimensions.
-
-        Name `route`, `delivery`, `n` or `parts` to narrow that dimension.
-        """
-        offered = {"route": "routes", "delivery": "deliveries", "n": "choice_counts", "parts": "content_forms"}
-        modes = {name: dimensions.pop(name, None) or getattr(self.traits, trait) for name, trait in offered.items()}
-        rows = pairwise(self.rng, **modes, **dimensions)
-        return [(Mode(**{name: row.pop(name) for name in modes}), row) for row in rows]
-
     def explore(self, strategy: SearchStrategy[Value], attempt: Callable[[Value], object], examples: int = 1) -> None:
         """Call `attempt` on drawn values. When that breaks a rule for the first time, Hypothesis shrinks the value."""
 
@@ -289,8 +251,3 @@ class Probe:
         count = examples * (_THOROUGH_FACTOR if self.thorough else 1)
         search(strategy, newly_broken, examples=count, seed=self.rng.getrandbits(32))
         self._shrunk |= found
-
-
-def _in_parts(message: dict[str, Any]) -> dict[str, Any]:
-    content = message.get("content")
-    return message | {"content": [{"type": "text", "text": content}]} if isinstance(content, str) else message

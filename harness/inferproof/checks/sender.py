@@ -7,7 +7,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from inferproof.api.exchange import Ending, Exchange, Request
-from inferproof.checks.check import Inconclusive
+from inferproof.checks.obstacles import Inconclusive
 from inferproof.checks.recovery import is_served, wait_for_recovery
 from inferproof.checks.skipping import skipped_area
 from inferproof.checks.slots import Slots

@@ -90,6 +90,6 @@ def _window(job: Job) -> int | None:
     if listed := listed_window(job.preflight, job.target.model):
         return listed
     # Many servers name their window when they refuse a cap beyond it. One that starts to answer is left at once.
-    greedy = job.preflight.baseline.request.with_fields(stream=True, **{job.preflight.cap_field: 100_000_000})
+    greedy = job.preflight.baseline.request.changed(stream=True, cap=100_000_000)
     refusal = job.client.send(replace(greedy, leave_after_events=1), reserve=1024)
     return quoted_window(refusal.reply.error)

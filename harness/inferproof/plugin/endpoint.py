@@ -4,7 +4,8 @@ from typing import Any
 
 import pytest
 
-from inferproof.api.exchange import CHAT, Exchange, Request
+from inferproof.api.exchange import Exchange, Request
+from inferproof.api.routes import CHAT
 from inferproof.checks.suite import explain
 from inferproof.job import Job
 from inferproof.results.gate import objection
@@ -28,9 +29,9 @@ class Endpoint:
         """A prompt or a list of messages. Keywords go into the body; the cap is 64 unless one of them sets it."""
         messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         capped = "max_tokens" in fields or "max_completion_tokens" in fields
-        cap = {} if capped else {self._job.preflight.cap_field: 64}
+        cap = {} if capped else {self._job.capabilities(CHAT).cap_field: 64}
         body = {"model": self.model, "messages": messages, **cap}
-        return self.post(CHAT, self._job.target.profile.extra_body | body | fields)
+        return self.post(CHAT.path, self._job.target.profile.extra_body | body | fields)
 
     def post(self, path: str, body: Any) -> Exchange:
         """`path` lies below the base URL, as in "/embeddings"."""

@@ -39,10 +39,6 @@ class Preflight:
         return self.capabilities.baseline
 
     @property
-    def cap_field(self) -> str:
-        return self.capabilities.cap_field
-
-    @property
     def embedding_models(self) -> list[str]:
         names = [as_str(card.get("id")) for card in self.cards]
         return [name for name in names if re.search(r"embed|minilm|\bbge\b|\be5\b", name, re.I)]

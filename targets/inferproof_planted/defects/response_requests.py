@@ -34,7 +34,7 @@ def call_output_dropped(call: Call) -> None:
             item["output"] = ""
 
 
-@defect.request("responses.overflow", on=ROUTE)
+@defect.request("context-window.no-truncation", on=ROUTE)
 def responses_always_truncate(call: Call) -> None:
     """Old items are dropped without being asked."""
     call.body["truncation"] = "auto"

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
-from inferproof.api.exchange import CAP_FIELDS
+from inferproof.api.routes import CAP_FIELDS
 from inferproof.api.values import parse_json
 
 CONVERSATIONS = ("messages", "input")

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 from statistics import median
 
+from inferproof.load.cost import costs
 from inferproof.load.messages import WorkerReport
 from inferproof.load.outcome import Outcome
 from inferproof.load.sending.skimming import stall_resolution_ms
-from inferproof.load.stats.cost import costs
 from inferproof.load.stats.evidence import absent_figures, judged_objectives, lighter_work, work_done
 from inferproof.load.stats.prompt_cache import CacheUse, cache_objective
 from inferproof.load.stats.saturation import Saturation

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from inferproof.api.exchange import Ending, Exchange
 from inferproof.job import Job
+from inferproof.load.cost import token_cost
 from inferproof.load.outcome import Outcome, outcome_of
-from inferproof.load.stats.cost import token_cost
 from inferproof.load.workload.composing import Composer
 from inferproof.load.workload.plan import Manner, Plan
 from inferproof.load.workload.probing import probe

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from inferproof.api.exchange import CAP_FIELDS
+from inferproof.api.routes import CAP_FIELDS
 from inferproof.api.values import as_int, as_str
 from inferproof.load.workload.formats import PROMPT_COLUMNS, READERS, Ambiguous, format_of
 from inferproof.load.workload.records import Record, read_cells

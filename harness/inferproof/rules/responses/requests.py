@@ -2,7 +2,7 @@
 
 from inferproof.api.exchange import Exchange
 from inferproof.api.routes import RESPONSES
-from inferproof.rules.outcomes import crashed, judge_read, judge_refused, judge_served, prompt_tokens, too_long
+from inferproof.rules.outcomes import crashed, judge_read, judge_refused, judge_served, too_long
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule
 from inferproof.rules.sources import ACCEPTED, reported, spec
 from inferproof.target.tolerances import Tolerance
@@ -75,21 +75,14 @@ def input_read(short: Exchange, long: Exchange, *, where: str, words: int) -> Ju
 @rule(
     "responses.overflow",
     MUST,
-    'An input longer than the window gets 400, unless `truncation: "auto"` asks for the oldest items to be dropped.',
-    why="The model answers from a part of the conversation, or a long conversation cannot go on.",
+    'With `truncation: "auto"`, an input longer than the window is answered from its newest items.',
+    why="A long conversation cannot go on, although its client asked for the oldest items to be dropped.",
     source=spec("CreateResponse.truncation"),
     stage=Stage.TOKENIZER,
+    on=(RESPONSES,),
 )
-def overflow(exchange: Exchange, *, window: int) -> Judgement:
-    if exchange.request.json.get("truncation") == "auto":
-        ignored = too_long(exchange) and "truncation" not in exchange.summary()
-        if ignored or crashed(exchange):
-            return Broken("an answer from the newest items", exchange.summary())
-        return HELD if exchange.ok else None
-    expected = f"HTTP 400 for more than the window of {window:,} tokens"
-    if exchange.ok:
-        counted = prompt_tokens(exchange)
-        return Broken(expected, f"HTTP 200, with {counted:,} input tokens") if counted and counted <= window else None
-    if exchange.accepted or crashed(exchange):
-        return Broken(expected, exchange.summary())
-    return HELD if exchange.refused else None
+def overflow(exchange: Exchange) -> Judgement:
+    ignored = too_long(exchange) and "truncation" not in exchange.summary()
+    if ignored or crashed(exchange):
+        return Broken("an answer from the newest items", exchange.summary())
+    return HELD if exchange.ok else None

@@ -29,6 +29,7 @@ _THOROUGH_LAYOUTS = (layouts.WIDE, layouts.HISTORY, layouts.SYSTEM, layouts.PART
     ],
     Phase.COSTLY,
     each_route=True,
+    alone=True,
 )
 def prompts_at_the_edge(probe: Probe) -> None:
     """Fill the window to its last token, then ask for more output than there is room for."""

@@ -20,7 +20,12 @@ _SMALL_WINDOW = 4096
 _EARLY_STOPS = ["e", "a", "t", "o"]
 
 
-@check([rules.cap_overshoot, rules.legacy_cap_refused, rules.refused_before_stream], Phase.COSTLY, each_route=True)
+@check(
+    [rules.cap_overshoot, rules.legacy_cap_refused, rules.refused_before_stream],
+    Phase.COSTLY,
+    each_route=True,
+    alone=True,
+)
 def huge_cap(probe: Probe) -> None:
     """Ask a short question with a cap larger than any window, and end the answer early."""
     require_refusals(probe)

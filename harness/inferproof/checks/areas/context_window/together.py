@@ -14,7 +14,7 @@ _CAP = 32  # so that the first is still running when the second has been read
 _KEPT = 0.2  # of the budget
 
 
-@check([rules.own_window], Phase.COSTLY)
+@check([rules.own_window], Phase.COSTLY, alone=True)
 def prompts_that_overflow_together(probe: Probe) -> None:
     """Send two prompts at once that each take over half of the window."""
     first, *others = probe.each_route()

@@ -12,7 +12,7 @@ from inferproof.checks.areas.errors.variants import LONE_SPELLINGS, SPELLINGS, V
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
-from inferproof.rules.errors.requests import is_server_error, legal_request, legal_values, spelling
+from inferproof.rules.errors.requests import is_fault, is_server_error, legal_request, legal_values, spelling
 from inferproof.rules.sampling.optional_fields import optional_fields
 
 _UNSUPPORTED = re.compile(r"unsupported|not\W+(?:\w+ )?support")
@@ -62,7 +62,7 @@ class _Trials:
         base = self._probe.build(SHORT_ANSWER, mode, cap=2, greedy=False)
         request = reduce(lambda request, variant: variant.apply(request), variants, base)
         exchange = self._send(request, repeat=len(variants) == 1)
-        if exchange.accepted and exchange.reply.error is None:
+        if exchange.accepted and exchange.reply.error is None and not is_fault(exchange):
             for rule in {variant.rule for variant in variants}:
                 self._probe.judge(rule, exchange, change=", ".join(map(repr, variants)))
         elif len(variants) > 1 and not exchange.refused:  # halving would send the culprit more than three times
