@@ -17,7 +17,7 @@ from inferproof_reference.engines.vllm.command import CPU_MODEL, CPU_WINDOW
 from scripts.real_servers import install
 
 PORTS = {"vllm": 8000, "llama-cpp": 8080, "ollama": 11434, "litellm": 4000, "vllm-router": 30000}
-OTHER_MODELS = {"smolvlm": "vllm", "smollm3": "llama-cpp"}  # each with its server
+OTHER_MODELS = {"smolvlm": "vllm", "smollm3": "ollama"}  # each with its server
 KEYS = {"llama-cpp": [KEY_ENV], "litellm": [KEY_ENV, LOW_QUOTA_KEY_ENV]}
 MODEL = "smollm2-135m"
 SLOTS = 4
@@ -47,50 +47,48 @@ def smolvlm() -> contextlib.AbstractContextManager[Child]:
 
 
 def llama_cpp(name: str = "llama-cpp", port: int = PORTS["llama-cpp"]) -> contextlib.AbstractContextManager[Child]:
-    return _llama_server(
-        name, port, "--model", install.gguf_model(), "--alias", MODEL, "--ctx-size", SLOTS * CPU_WINDOW
-    )
-
-
-def smollm3() -> contextlib.AbstractContextManager[Child]:
-    """Its own chat template leaves out earlier tool calls, from which llama.cpp learns how to parse one."""
-    weights = install.gguf_model("HuggingFaceTB/SmolLM3-3B", "Q4_0")
-    template = Path(__file__).with_name("smollm3.jinja")
-    options = ("--model", weights, "--alias", "smollm3-3b", "--chat-template-file", template)
-    return _llama_server("smollm3", PORTS["llama-cpp"], *options, "--ctx-size", SLOTS * 8192)
-
-
-def _llama_server(name: str, port: int, *options: object) -> contextlib.AbstractContextManager[Child]:
     command = [
-        *(install.llama_server(), *options, "--jinja", "--metrics"),
+        *(install.llama_server(), "--model", install.gguf_model(), "--alias", MODEL, "--jinja", "--metrics"),
         *("--host", "127.0.0.1", "--port", port, "--offline"),
-        *("--parallel", SLOTS, "--threads", _threads()),  # the slots share the context
+        *("--parallel", SLOTS, "--ctx-size", SLOTS * CPU_WINDOW),  # the slots share the context
+        *("--threads", _threads()),
     ]
     return _running(name, command, port, "/health", {"LLAMA_API_KEY": os.environ[KEY_ENV]})
 
 
+def ollama() -> contextlib.AbstractContextManager[Child]:
+    return _ollama(MODEL, install.gguf_model(), CPU_WINDOW)
+
+
+def smollm3() -> contextlib.AbstractContextManager[Child]:
+    """On Ollama, since conda-forge's llama.cpp is built without AVX, and is too slow for a model of this size."""
+    template = Path(__file__).with_name("smollm3.gotmpl").read_text()
+    weights = install.gguf_model("HuggingFaceTB/SmolLM3-3B", "Q4_0")
+    return _ollama("smollm3-3b", weights, 8192, f'TEMPLATE """{template}"""')
+
+
 @contextlib.contextmanager
-def ollama() -> Iterator[Child]:
-    program, weights, port = install.ollama(), install.gguf_model(), PORTS["ollama"]
+def _ollama(model: str, weights: Path, window: int, more_settings: str = "") -> Iterator[Child]:
+    program, port = install.ollama(), PORTS["ollama"]
     home = install.TOOLS / "ollama-home"  # a user's own models and keys stay untouched
     env = {
         "HOME": str(home),
-        "OLLAMA_MODELS": str(home / "models"),
+        "OLLAMA_MODELS": str(home / model),
         "OLLAMA_HOST": f"127.0.0.1:{port}",
         "OLLAMA_NO_CLOUD": "1",
-        "OLLAMA_CONTEXT_LENGTH": str(CPU_WINDOW),
+        "OLLAMA_CONTEXT_LENGTH": str(window),
         "OLLAMA_NUM_PARALLEL": str(SLOTS),
         "OLLAMA_KEEP_ALIVE": "-1",
     }
-    write_text(home / "Modelfile", f'FROM "{weights}"\nPARAMETER num_thread {_threads()}\n')
+    write_text(home / "Modelfile", f'FROM "{weights}"\nPARAMETER num_thread {_threads()}\n{more_settings}\n')
     with _running("ollama", [program, "serve"], port, "/api/version", env) as child:
-        create = [str(program), "create", MODEL, "--file", str(home / "Modelfile")]
+        create = [str(program), "create", model, "--file", str(home / "Modelfile")]
         with Child("ollama create", create, LOGS / "ollama-create.log", env) as importing:
             if importing.process.wait():
                 raise SetupError(f"Ollama did not import the model. Its log ends:\n{importing.log_tail()}")
         # With no prompt this only loads the weights, which the first measured call would otherwise pay for.
         loaded = httpx.post(
-            f"http://127.0.0.1:{port}/api/generate", json={"model": MODEL}, timeout=300, trust_env=False
+            f"http://127.0.0.1:{port}/api/generate", json={"model": model}, timeout=300, trust_env=False
         )
         if not loaded.is_success:
             raise SetupError("Ollama did not load the model.", got=loaded.text[:400], fix=f"Its log is {child.log}")

@@ -26,6 +26,7 @@ class TorchCpuPlatform(CpuPlatform):
         vllm_config.scheduler_config.async_scheduling = False
         vllm_config.compilation_config.cudagraph_capture_sizes = []
         vllm_config.compilation_config.ir_enable_torch_wrap = False
+        vllm_config.compilation_config.custom_ops = ["none"]  # each layer then takes its plain PyTorch form
 
     @classmethod
     def get_attn_backend_cls(cls, selected_backend: Any, attn_selector_config: Any, num_heads: Any = None) -> str:
