@@ -6,37 +6,47 @@ from inspect import signature
 from typing import Any
 
 from inferproof.api.exchange import Exchange
-from inferproof.api.prompt import Prompt
 from inferproof.rules.catalogue import all_rules, universal_rules
+from inferproof.rules.outcomes import too_long
 from inferproof.rules.rule import AnyRule
 
 
-def _any_format(prompt: Prompt) -> bool:
-    return prompt.format is not None
+def _always(_: Exchange) -> bool:
+    return True
 
 
-def _json_mode(prompt: Prompt) -> bool:
+def _any_format(exchange: Exchange) -> bool:
+    return exchange.request.prompt.format is not None
+
+
+def _json_mode(exchange: Exchange) -> bool:
     """It owes JSON only to a prompt that asks for JSON."""
+    prompt = exchange.request.prompt
     return prompt.format is not None and prompt.format.schema is None and "json" in prompt.text.lower()
 
 
-def _strict_schema(prompt: Prompt) -> bool:
-    return prompt.format is not None and prompt.format.schema is not None and prompt.format.strict
+def _strict_schema(exchange: Exchange) -> bool:
+    wanted = exchange.request.prompt.format
+    return wanted is not None and wanted.schema is not None and wanted.strict
 
 
-def _lax_schema(prompt: Prompt) -> bool:
-    return prompt.format is not None and prompt.format.schema is not None and not prompt.format.strict
+def _lax_schema(exchange: Exchange) -> bool:
+    wanted = exchange.request.prompt.format
+    return wanted is not None and wanted.schema is not None and not wanted.strict
 
 
-# Beside the universal rules: those that a check applies only to a certain kind of request. Root causes come first.
-_WHERE_ASKED: dict[str, Callable[[Prompt], bool]] = {
+# Beside the universal rules: those that a check applies only to a certain kind of call. Root causes come first.
+_WHERE_ASKED: dict[str, Callable[[Exchange], bool]] = {
+    "context-window.refused-before-stream": too_long,
+    "context-window.error-code": too_long,
     "structured-output.in-content": _any_format,
     "structured-output.json-object": _json_mode,
     "structured-output.object": _json_mode,
     "structured-output.schema": _strict_schema,
     "structured-output.lax-schema": _lax_schema,
-    "streaming.official-client": lambda prompt: True,
-    "responses.official-client": lambda prompt: True,
+    "streaming.official-client": _always,
+    "responses.official-client": _always,
+    "messages.official-client": _always,
 }
 _CAUTIOUS_FACTS = {"thinks": True}  # what a check would have measured, at the value that accuses least
 
@@ -52,6 +62,6 @@ def applicable(exchange: Exchange) -> Iterator[tuple[AnyRule, dict[str, Any]]]:
     for rule in standalone_rules():
         if rule.universal:
             yield rule, {}
-        elif request.route in rule.routes and _WHERE_ASKED[rule.id](request.prompt):
+        elif request.route in rule.routes and _WHERE_ASKED[rule.id](exchange):
             wanted = signature(rule.judge).parameters
             yield rule, {name: value for name, value in _CAUTIOUS_FACTS.items() if name in wanted}

@@ -32,6 +32,7 @@ def gateway_rig(job: Job, listen: Sequence[Address], engine_url: str | None) -> 
         job.report.target.simulated = engine_url is None
         job.report.target.engine = None if engine_url else "simulated engine, behind the instrumented upstream"
         job.progress.note(f"The gateway's upstream is served at {_addresses(engine_link)}")
+        job.progress.note(f"The gateway has {promises.recover_within_s:.0f} s to find it, and to answer.")
         _await_gateway(job, engine_link, promises.recover_within_s)
         client_link, caller = wiring.client_link(job, upstream)
         links = {"client-gateway": client_link, "gateway-engine": engine_link}

@@ -91,6 +91,8 @@ class Diagnoser:
         if failure_cause(first) is Cause.CONTEXT_WINDOW or first.status == 413:
             found.remarks.append("It is refused for its size, so it was not shrunk.")
             return
+        if first.ending is Ending.TIMEOUT:
+            found.remarks.append("If the answer is only slow, raise --timeout.")
         self._guard(first)
         unaffordable = False
 
