@@ -25,6 +25,12 @@ PROJECTS = {
     "Arize-ai/openinference": "1fe497f1d9f45a07eee55d97fe185e020560f9c7",
     "braintrustdata/braintrust-sdk-python": "a7053505083fb7b7ae6ed1c10a4141a0d8673cc4",
     "crmne/ruby_llm": "fb5a49bf04da78d3e74496431ad1c99df5e7e5f0",
+    "Mirascope/mirascope": "41d433578653411dbff96c6eaca4fa869aafc931",
+    "posit-dev/chatlas": "ea4531130e56d3c5bb003d87a1792dd942554b8d",
+    "simonw/llm-anthropic": "3ae428f3b5143cc81da25af0271d8fa55bda3f05",
+    "alexrudall/ruby-openai": "62938e02bb83e9f243ad2447805bc461d5d126fe",
+    "activeagents/activeagent": "a76142897fc61fe7a6f53d28b030fff35a46c3d6",
+    "crewAIInc/crewAI": "f4731f5025f861c78e3af0487cc80bf5e7c64782",
 }
 VENDORS = {
     "OpenAI": r"//api\.openai\.com",
@@ -59,7 +65,7 @@ def fetch(project: str, commit: str, folder: Path) -> Path:
 
 def main(folder: Path) -> None:
     found = find_sources([fetch(project, commit, folder) for project, commit in PROJECTS.items()])
-    recordings = [one for one in found if re.search(r"cassettes?/|\.har$", one.name, re.I)]
+    recordings = [one for one in found if re.search(r"(cassettes?|_vcr)/|\.har$", one.name, re.I)]
     audit = Audit(all_rules().values())
     with TerminalProgress() as progress:
         audit.read([one for one in recordings if one.path.stat().st_size < LARGEST_FILE_BYTES], progress)

@@ -91,7 +91,7 @@ def test_every_form_of_recording_gives_the_same_finding(form, audit, tmp_path):
 
 def test_what_a_recorder_strips_or_cuts_is_no_finding_but_a_wrong_header_is(audit, tmp_path):
     streamed, start = ASKED | {"stream": True}, b"".join(events(chunk({"role": "assistant", "content": "Y"}))).decode()
-    scrubbed = {"x-ratelimit-limit-requests": "<FILTERED>", "x-request-id": "REDACTED"}
+    scrubbed = {"x-ratelimit-limit-requests": "<FILTERED>", "x-ratelimit-reset-tokens": "X-RESET-XXX"}
     refusal = {"error": {"message": "Slow down.", "type": "requests", "code": "rate_limit_exceeded"}}
     stripped = cassette(
         interaction(SOUND, headers={}),

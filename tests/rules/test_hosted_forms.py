@@ -1,5 +1,7 @@
 """Forms that hosted services really send, and that are no breach."""
 
+from functools import partial
+
 import pytest
 
 from inferproof.api.exchange import Request
@@ -10,7 +12,6 @@ from tests.support.exchanges import completion, events, exchange
 FUNCTION = {"type": "function", "name": "f", "parameters": {"type": "object"}, "strict": True}
 CALL = {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"}
 THOUGHTS = [{"type": "summary_text", "text": "I will think this through. " * 20}]
-ANSWER = {"type": "message", "content": [{"type": "output_text", "text": "4"}]}
 
 
 def response(*output, **asked):
@@ -19,14 +20,19 @@ def response(*output, **asked):
     return exchange(body, Request.post("/responses", {"model": "m", "input": "Hi"} | asked))
 
 
+def said(text, **fields):
+    return {"type": "message", "content": [{"type": "output_text", "text": text}]} | fields
+
+
+TYPED = {"text": {"format": {"type": "json_schema", "name": "a", "schema": {"type": "object"}, "strict": True}}}
 HOSTED = {"tools": [{"type": "image_generation"}, FUNCTION], "tool_choice": "required"}
-SUMMARY, VERBATIM = (response({"type": "reasoning", key: THOUGHTS}, ANSWER) for key in ("summary", "content"))
+SUMMARY, VERBATIM = (response({"type": "reasoning", key: THOUGHTS}, said("4")) for key in ("summary", "content"))
 
 
 @pytest.mark.parametrize(
     ("rule", "sound", "broken"),
     [
-        ("tools.choice", response({"type": "image_generation_call"}, **HOSTED), response(ANSWER, **HOSTED)),
+        ("tools.choice", response({"type": "image_generation_call"}, **HOSTED), response(said("4"), **HOSTED)),
         ("tools.output-kept", response({"type": "image_generation_call"}, **HOSTED), response(**HOSTED)),
         ("tools.output-kept", response(tools=[FUNCTION], tool_choice="none"), response(tools=[FUNCTION])),
         (
@@ -34,12 +40,19 @@ SUMMARY, VERBATIM = (response({"type": "reasoning", key: THOUGHTS}, ANSWER) for 
             response(CALL, input=[{"type": "additional_tools", "tools": [FUNCTION]}]),
             response(CALL),
         ),
+        ("structured-output.schema", response(said("{}"), said("{}"), **TYPED), response(said("{}{}"), **TYPED)),
+        (
+            "structured-output.schema",
+            response(said("Let me see.", phase="commentary"), said("{}"), **TYPED),
+            response(said("Let me see."), said("{}"), **TYPED),
+        ),
         ("usage.real-counts", SUMMARY, VERBATIM),
         ("usage.reasoning-counted", SUMMARY, VERBATIM),
     ],
 )
 def test_the_rule_spares_the_form_and_still_objects_without_it(rule, sound, broken):
-    judge = all_rules()[rule].judge
+    facts = {"thinks": False} if rule.startswith("structured-output") else {}
+    judge = partial(all_rules()[rule].judge, **facts)
     assert not isinstance(judge(sound), Broken) and isinstance(judge(broken), Broken)
 
 

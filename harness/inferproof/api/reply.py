@@ -28,6 +28,7 @@ class Choice:
     finish_reason: str | None = None  # in chat's words
     reasoning_signature: str = ""
     reasoning_id: str = ""
+    answers: list[str] = field(default_factory=list, compare=False)  # where `text` joins several messages
     summarised: bool = False  # `reasoning` is a summary, which another model may have written, and is not billed
     reasoning_fields: Json = field(default_factory=dict)
     calls_by_position: dict[int, ToolCall] = field(default_factory=dict, compare=False, repr=False)

@@ -17,7 +17,7 @@ from inferproof.target.credentials import secrets_in_body
 from inferproof.wire.recording import MAX_BODY_BYTES
 
 Headers = list[tuple[str, str]]
-PLACEHOLDER = re.compile(r"<[A-Z][A-Z_ -]+>|\[FILTERED]|(?i:redacted|scrubbed|dummy|placeholder)|X{4,}|\*{3,}")
+PLACEHOLDER = re.compile(r"<[A-Z][A-Z_ -]+>|\*{3}|(?i:filtered]|redacted|scrubbed|dummy|placeholder|(?<![a-z0-9])xxx)")
 _OTHER_PATHS = (EMBEDDINGS, "/moderations")
 _SECRET_HEADER = re.compile(r"auth|key|token$|secret|cookie|session|signature|password")
 _MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}

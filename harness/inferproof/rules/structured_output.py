@@ -47,7 +47,8 @@ def _judge_json(exchange: Exchange, schema: dict[str, Any] | None, *, thinks: bo
     expected = "JSON that matches the schema, and nothing else" if schema else "JSON, and nothing else"
     for choice in _answers(exchange):
         if choice.finish_reason in NATURAL_ENDS:
-            if problem := flaw(choice.text, schema):
+            # A client parses each message by itself.
+            if problem := next(filter(None, (flaw(text, schema) for text in choice.answers or [choice.text])), None):
                 return Broken(expected, problem)
             judgement = HELD
         elif choice.finish_reason == "length" and not (thinks or _may_become_json(choice.text)):
@@ -81,7 +82,7 @@ def in_content(exchange: Exchange) -> Judgement:
     why="Clients hand the text straight to a JSON parser.",
     source=spec("ResponseFormatJsonObject"),
     stage=Stage.DECODE,
-    explained_by=("structured-output.in-content", *MISREAD),
+    explained_by=("structured-output.in-content", "sampling.shape", *MISREAD),
     needs=(Feature.JSON_OBJECT,),
 )
 def json_object(exchange: Exchange, *, thinks: bool) -> Judgement:
@@ -95,7 +96,7 @@ def json_object(exchange: Exchange, *, thinks: bool) -> Judgement:
     why="Clients trust the shape, and the official client's `parse` raises on anything else.",
     source=spec("ResponseFormatJsonSchema"),
     stage=Stage.DECODE,
-    explained_by=("structured-output.in-content", *MISREAD),
+    explained_by=("structured-output.in-content", "sampling.shape", *MISREAD),
     needs=(Feature.JSON_SCHEMA,),
 )
 def schema(exchange: Exchange, *, thinks: bool) -> Judgement:

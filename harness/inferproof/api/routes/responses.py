@@ -184,6 +184,9 @@ def _read_response(reply: Reply, response: Json) -> None:
             choice.reasoning_signature, choice.reasoning_id = thought.signature, thought.id
         elif item.get("type") == "message" and not reply.streamed:
             _read_message(choice, item)
+    if len(messages := [item for item in items if item.get("type") == "message"]) > 1:
+        final = [item for item in messages if item.get("phase") != "commentary"]
+        choice.answers = ["".join(as_str(part.get("text")) for part in dicts(item.get("content"))) for item in final]
     if not choice.logprobs:  # a stream may keep them for its end
         choice.logprobs = [
             entry for item in items for part in dicts(item.get("content")) for entry in as_list(part.get("logprobs"))
