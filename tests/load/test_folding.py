@@ -9,6 +9,9 @@ from inferproof.api.prompt import Prompt, user
 from inferproof.api.routes import ROUTES
 from inferproof.load.outcome import outcome_of
 from inferproof.load.sending.folding import fold_reply
+from inferproof.load.sending.transport import Transport
+from inferproof.target import Target
+from inferproof.target.profile import Profile
 from tests.support.exchanges import chunk, events, exchange, usage
 
 TOKENS = {
@@ -57,5 +60,17 @@ def test_every_route_folds(kind):
 @given(st.sampled_from(list(TOKENS)), st.lists(st.text('a"\\,:\n😀', max_size=3) | st.sampled_from(ODD), max_size=12))
 def test_a_folded_reply_reads_as_the_full_one(kind, items):
     one = stream(kind, [item for item in items for _ in range(3)])
-    fold_reply(one)
-    assert reading(one) == reading(replace(one))
+    blocks = [(at / 1e4, one.body[at : at + 1000]) for at in range(0, len(one.body), 1000)]
+    for version in (one, replace(one, reads=tuple(blocks))):
+        fold_reply(version)
+        assert reading(version) == reading(replace(version))
+
+
+@pytest.mark.parametrize("route", ROUTES.values(), ids=str)
+def test_a_gateways_streams_fold_on_every_route(route, pipeline):
+    transport = Transport(Target(Profile(**pipeline.profile), pipeline.env))
+    prompt = Prompt([user("Write a long story.")], model=pipeline.profile["model"], cap=40, stream=True)
+    one = transport.send(Request.of(route, prompt))
+    transport.close()
+    assert fold_reply(one) > 20
+    assert one.answered and reading(one) == reading(replace(one))

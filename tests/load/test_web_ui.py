@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 from inferproof_base.processes import free_port, port_is_open
 from tests.support.commands import COMMAND, read_report
-from tests.support.loading import wait_for
+from tests.support.loading import SETUP, wait_for
 from tests.support.scripted_endpoint import scripted_endpoint
 
 KEY = "sk-load-0123456789abcdef"
@@ -98,7 +98,7 @@ def test_the_form_explains_itself_and_takes_orders_from_no_one_else(ui, page):
 
 
 def test_page_downloads_and_report_agree_on_a_run_whose_users_change(ui, page):
-    ui.endpoint.vary = lambda number, _: number == 5 and {"status": 429}
+    ui.endpoint.vary = lambda number, _: number == SETUP + 2 and {"status": 429}
     submit(page, host=ui.endpoint.url, userCount=1)
     expect(page.get_by_role("row").filter(has_text="HTTP 429").first).to_contain_text("<b>No</b> Bearer ***")
     submit(page, "Update", userCount=6)
@@ -176,7 +176,7 @@ def test_a_run_from_elsewhere_shows_on_the_page_and_an_interrupt_keeps_it(ui, pa
     assert httpx.post(f"{ui.url}/swarm", data=form).json()["success"]
     expect(button(page, "Stop")).to_be_visible()
     expect(page.get_by_text("The budget ends the load")).to_be_visible()
-    wait_for(lambda: len(ui.endpoint.bodies) > 5)
+    wait_for(lambda: len(ui.endpoint.bodies) > SETUP + 2)
     ui.process.send_signal(signal.SIGTERM)
     assert ui.process.wait(60) == 130
     assert read_report(ui.out)["load"]["requests"] == len(ui.endpoint.bodies)

@@ -1,6 +1,7 @@
 """Reading a stream without parsing each token. On every route, nearly all events differ from the last in text alone."""
 
 import re
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import orjson
@@ -12,7 +13,12 @@ Read = tuple[float, bytes]
 _FIELDS = b"content|text|delta|thinking|reasoning|reasoning_content|refusal|arguments|partial_json"
 TEXT = re.compile(rb'"(?:%s)": ?"((?:[^"\\\n]|\\.)+)"' % _FIELDS)
 _COUNTER = re.compile(rb'"(?:sequence_number": ?\d+|obfuscation": ?"[^"\\\n]*")')  # these differ too, and say nothing
+_CLOSING_EVENTS = 4  # which often come in one write
 _NO_FRAME = b"\n\n\n\n\0", b"\0"  # matches no event
+
+
+class _RunEnd(float):
+    """The time of the event that stands for a run."""
 
 
 def fold_reply(exchange: Exchange) -> int:
@@ -22,25 +28,35 @@ def fold_reply(exchange: Exchange) -> int:
     """
     if not (route := exchange.request.route):
         return 0
+    body = exchange.body
+    joined = body.count(b"data:") > len(exchange.reads) + _CLOSING_EVENTS
+    counted = b"sequence_number" in body[:4096] or b"obfuscation" in body[:4096]
     try:
-        reads, runs, times_s = _fold(exchange.reads)
+        reads, runs, times_s = _fold(_apart(exchange.reads) if joined else exchange.reads, counted)
     except (ValueError, TypeError):
         return 0
     reply = Reply(reads, (exchange.header("content-type") or "").lower(), exchange.status, route.read)
     generated = "".join(choice.generated for choice in reply.choices)
-    if not all(at_s in reply.token_times_s and text in generated for at_s, text in runs):
-        return 0  # it was no run of tokens
-    reply.token_times_s = sorted(reply.token_times_s + times_s)
+    if list(map(type, reply.token_times_s)).count(_RunEnd) != len(runs) or not all(run in generated for run in runs):
+        return 0  # one was no run of tokens
+    reply.token_times_s = sorted([*map(float, reply.token_times_s), *times_s])
     vars(exchange)["reply"] = reply
     return len(times_s)
 
 
-def _fold(reads: tuple[Read, ...]) -> tuple[list[Read], list[tuple[float, str]], list[float]]:
-    """The reads that remain, the end and the text of each run, and the times of the events that are gone."""
-    sample = reads[len(reads) // 2][1] if reads else b""
-    counted = b"sequence_number" in sample or b"obfuscation" in sample
+def _apart(reads: Iterable[Read]) -> Iterator[Read]:
+    for at_s, data in reads:
+        *events, rest = data.split(b"\n\n")
+        for event in events:
+            yield at_s, event + b"\n\n"
+        if rest:
+            yield at_s, rest
+
+
+def _fold(reads: Iterable[Read], counted: bool) -> tuple[list[Read], list[str], list[float]]:
+    """The reads that remain, the text of each run, and the times of the events that are gone."""
     kept: list[Read] = []
-    runs: list[tuple[float, str]] = []
+    runs: list[str] = []
     times_s: list[float] = []
     run: list[bytes] = []
     head, tail = _NO_FRAME
@@ -52,8 +68,8 @@ def _fold(reads: tuple[Read, ...]) -> tuple[list[Read], list[tuple[float, str]],
             times_s.append(at_s)
             continue
         if run:
-            runs.append((times_s[-1], _decoded(run)))
-            kept.append((times_s.pop(), head + b"".join(run) + tail))
+            runs.append(_decoded(run))
+            kept.append((_RunEnd(times_s.pop()), head + b"".join(run) + tail))
             run = []
         kept.append((at_s, raw))
         head, tail = _frame(data)
