@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 from hypothesis import given
 
-from inferproof.checks.areas.structured_output import schemas
+from inferproof import strategies
 from inferproof.wire.budget import Budget
 from inferproof_planted import Reply, dialect, start_planted
 from tests.support.checking import accusations, run_checks
@@ -94,7 +94,7 @@ def test_uploads_are_deleted(requests, pipeline):
     ] == []
 
 
-@given(schemas.generated())
+@given(strategies.schemas())
 def test_generated_schemas_are_valid_and_closed(schema):
     jsonschema.Draft202012Validator.check_schema(schema)
     assert schema["required"] == list(schema["properties"])

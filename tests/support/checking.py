@@ -7,10 +7,10 @@ from inferproof.target import Target
 from inferproof.target.profile import Profile
 
 
-def run_checks(profile, env=None, only=(), *, seed=0, budget=None, skip=(), routes=()):
+def run_checks(profile, env=None, only=(), *, seed=0, budget=None, skip=(), routes=(), **settings):
     """The results by rule id."""
     with Job(Target(Profile(**profile), env or {}), seed=seed, budget=budget) as job:
-        job.skipped = frozenset(skip)
+        vars(job).update(settings, skipped=frozenset(skip))
         return {result.id: result for result in CheckRunner(job, select_rules(only, skip, routes)).settle_all()}
 
 

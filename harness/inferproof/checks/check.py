@@ -18,7 +18,8 @@ class Phase(IntEnum):
     BASICS = 1
     FEATURES = 2
     COSTLY = 3
-    EXHAUSTING = 4  # uses up a quota
+    SPARE = 4  # takes a share of the time and budget that are left
+    EXHAUSTING = 5  # uses up a quota
 
 
 @dataclass(frozen=True, eq=False)

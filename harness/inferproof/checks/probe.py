@@ -48,7 +48,7 @@ class Probe:
         self.selected: Sequence[Route] = (self.route,)  # those that the running check is to cover, if offered
         self.offered: Container[Route] = self.selected
         self.rng = random.Random(job.seed)  # seeded anew for each check
-        self._shrunk: set[str] = set()
+        self.shrinking = False  # `explore` has found a counterexample
         self._shared: dict[object, Any] = {}
         self._making: dict[object, threading.Lock] = {}
 
@@ -237,17 +237,20 @@ class Probe:
         """Unstreamed, and streamed where that is offered."""
         return [Mode(delivery=delivery) for delivery in self.capabilities.deliveries[:2]]
 
-    def explore(self, strategy: SearchStrategy[Value], attempt: Callable[[Value], object], examples: int = 1) -> None:
+    def explore(
+        self, strategy: SearchStrategy[Value], attempt: Callable[[Value], object], examples: int = 1, shrinks: int = 10
+    ) -> None:
         """Call `attempt` on drawn values. When that breaks a rule for the first time, Hypothesis shrinks the value."""
+        known = {rule.id for rule, score in list(self.tally.scores.items()) if score.broken}
 
         def newly_broken(value: Value) -> set[str]:
-            self._shrunk |= self.sender.broken_ids - found
             self.sender.broken_ids.clear()
             attempt(value)
-            found.update(self.sender.broken_ids - self._shrunk)
-            return self.sender.broken_ids - self._shrunk
+            self.shrinking |= bool(self.sender.broken_ids - known)
+            return self.sender.broken_ids - known
 
-        found: set[str] = set()
-        count = examples * (_THOROUGH_FACTOR if self.thorough else 1)
-        search(strategy, newly_broken, examples=count, seed=self.rng.getrandbits(32))
-        self._shrunk |= found
+        factor = _THOROUGH_FACTOR if self.thorough else 1
+        search(
+            strategy, newly_broken, examples=examples * factor, shrinks=shrinks * factor, seed=self.rng.getrandbits(32)
+        )
+        self.shrinking = False

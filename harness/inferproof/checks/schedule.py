@@ -27,9 +27,11 @@ class Step:
 
     def waits_for(self, earlier: "Step") -> bool:
         mine, theirs = self.check, earlier.check
-        if mine.alone or theirs.alone or theirs.phase < Phase.COSTLY <= mine.phase:
+        if mine.alone or theirs.alone or (theirs.phase < mine.phase and mine.phase >= Phase.COSTLY):
             return True
-        if mine is theirs:  # the first route meets each flaw first, so that the others can be spared it
+        if (
+            mine is theirs and mine.phase is not Phase.SPARE
+        ):  # the first route meets each flaw first, so that the others can be spared it
             return earlier.routes[0] is next(iter(ROUTES.values()))
         # A check of an area builds on what the earlier ones found on its route.
         return mine.settles[0].area is theirs.settles[0].area and self.routes[:1] == earlier.routes[:1]

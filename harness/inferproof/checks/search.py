@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.errors import Flaky, Unsatisfiable
 
 Value = TypeVar("Value")
-_MOST_SHRINKS = 10
 
 
-class _Enough(BaseException):
+class StopSearching(BaseException):
     """Not an Exception, so that Hypothesis lets it through at once."""
 
 
@@ -22,7 +21,12 @@ class _Counterexample(Exception):
 
 
 def search(
-    strategy: st.SearchStrategy[Value], broken_by: Callable[[Value], set[str]], *, examples: int, seed: int
+    strategy: st.SearchStrategy[Value],
+    broken_by: Callable[[Value], set[str]],
+    *,
+    examples: int,
+    shrinks: int,
+    seed: int,
 ) -> None:
     """Try values until one breaks something, then smaller ones that break the same thing."""
     outcomes: dict[str, set[str]] = {}  # an endpoint need not be repeatable, so each value is tried once
@@ -53,17 +57,17 @@ def search(
                 outcomes[repr(value)] = broken_by(value)
             except Exception as error:
                 escaped.append(error)
-                raise _Enough from None
+                raise StopSearching from None
         broken = outcomes[repr(value)]
         if broken and not hunted:
             hunted.update(broken)
-            tries_left = _MOST_SHRINKS
+            tries_left = shrinks
         if tries_left <= 0:
-            raise _Enough
+            raise StopSearching
         if broken & hunted:
             raise _Counterexample
 
-    with contextlib.suppress(_Enough, _Counterexample, Flaky, Unsatisfiable):
+    with contextlib.suppress(StopSearching, _Counterexample, Flaky, Unsatisfiable):
         attempt()
     if escaped:
         raise escaped[0]

@@ -1,11 +1,13 @@
 """What the `inferproof` fixture gives to a user's own tests."""
 
+from dataclasses import replace
 from typing import Any
 
 import pytest
 
 from inferproof.api.exchange import Exchange, Request
-from inferproof.api.routes import CHAT
+from inferproof.api.prompt import Prompt, user
+from inferproof.api.routes import CHAT, ROUTES
 from inferproof.checks.suite import explain
 from inferproof.job import Job
 from inferproof.results.gate import objection
@@ -32,6 +34,13 @@ class Endpoint:
         cap = {} if capped else {self._job.capabilities(CHAT).cap_field: 64}
         body = {"model": self.model, "messages": messages, **cap}
         return self.post(CHAT.path, self._job.target.profile.extra_body | body | fields)
+
+    def ask(self, prompt: str | Prompt, route: str = "chat", **options: Any) -> Exchange:
+        """Text, or a prompt from `inferproof.strategies`. Keywords replace its fields, as in stream=True."""
+        if route not in ROUTES:
+            raise ValueError(f"route must be one of {', '.join(ROUTES)}, not {route!r}")
+        asked = Prompt([user(prompt)], cap=64) if isinstance(prompt, str) else prompt
+        return self._send(self._job.capabilities(ROUTES[route]).request(replace(asked, **options)))
 
     def post(self, path: str, body: Any) -> Exchange:
         """`path` lies below the base URL, as in "/embeddings"."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature, Image
 from inferproof.api.routes import CHAT, MESSAGES, RESPONSES
-from inferproof.rules.errors.requests import legal_request, not_retried
+from inferproof.rules.errors import requests
 from inferproof.rules.outcomes import declined, prompt_tokens, too_long
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.rules.sources import ACCEPTED, reported, sdk
@@ -204,13 +204,13 @@ def formats(png: Exchange, other: Exchange, *, what: str) -> Judgement:
     MUST,
     "A request with a sound picture is served, or refused with a 4xx. It does not keep getting a 5xx.",
     why="Clients take it for an outage: they retry, and never learn that the model takes no such picture.",
-    source=legal_request.source,
+    source=requests.legal_request.source,
     stage=Stage.GATEWAY,
     repeat=Repeat.NOTHING,
     needs=_NEEDS,
 )
 def no_server_error(*attempts: Exchange) -> Judgement:
-    return legal_request.judge(*attempts)
+    return requests.legal_request.judge(*attempts)
 
 
 @rule(
@@ -227,4 +227,4 @@ def no_server_error(*attempts: Exchange) -> Judgement:
 def bad_refused(*attempts: Exchange, flaw: str = "") -> Judgement:
     if attempts[0].answered:
         return Broken(f"a 4xx for {flaw}", f"HTTP {attempts[0].status} and an answer")
-    return not_retried.judge(*attempts)
+    return requests.not_retried.judge(*attempts)

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from inferproof_planted import CHAT, LEGACY, RESPONSES, TEXT, Call, Json, Reply, defect, having
+from inferproof_planted import CHAT, LEGACY, MESSAGES, RESPONSES, TEXT, Call, Json, Reply, defect, having
+from inferproof_planted.calls import objects_in
+
+
+@defect.request("sampling.same-answer", on=(RESPONSES, MESSAGES))
+def questions_out_of_order(call: Call) -> None:
+    """The first and the last of the user's messages change places."""
+    asked = [one for name in ("input", "messages") for one in objects_in(call.body, name) if one.get("role") == "user"]
+    if asked and all(isinstance(one.get("content"), str) for one in asked):
+        asked[0]["content"], asked[-1]["content"] = asked[-1]["content"], asked[0]["content"]
 
 
 def _messages(call: Call) -> list[dict[str, Any]]:

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Feature, Prompt, Tool, ToolCall, Turn, assistant, system, tool_result, turn, user
 from inferproof.api.routes import COMPLETIONS, RESPONSES
-from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import require_offered
+from inferproof.checks.strategies.schemas import closed, one_of
 from inferproof.rules.errors.requests import is_server_error
 from inferproof.rules.moderation import blocks, route
 from inferproof.rules.moderation.blocks import begun, is_blocked, is_filtered, leaks

@@ -9,7 +9,7 @@ from inferproof.api.values import as_list, as_str
 from inferproof.rules import sources
 from inferproof.rules.outcomes import judge_read, prompt_tokens
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
-from inferproof.rules.scope import is_completion
+from inferproof.rules.scope import MISREAD, is_completion, reasons
 from inferproof.vocabulary import Stage
 
 _LEGACY_SCHEMA = sources.spec("CreateCompletionRequest")
@@ -59,6 +59,28 @@ def same_prompt(plain: Exchange, variant: Exchange, *, change: str) -> Judgement
     if not (usual and found):
         return None
     return expect(abs(found - usual) <= _TEMPLATE_SLACK, f"{usual} prompt tokens with {change} too", str(found))
+
+
+@rule(
+    "sampling.same-answer",
+    SHOULD,
+    "Where the endpoint is repeatable, a conversation that two routes count alike gets the same answer on both.",
+    why="One route reorders the prompt, changes a setting or edits the text, so its clients get other answers.",
+    source=sources.ACCEPTED,
+    stage=Stage.GATEWAY,
+    explained_by=(*MISREAD, "sampling.reasoning-apart", "sampling.control-tokens"),
+    repeat=Repeat.CONFIRMS,
+    optional=True,
+    needs=(Feature.ROLES,),
+)
+def same_answer(yardstick: Exchange, own: Exchange) -> Judgement:
+    alike = prompt_tokens(own) and prompt_tokens(own) == prompt_tokens(yardstick) and reasons(own) == reasons(yardstick)
+    # The routes may have different floors for the cap, and trim differently.
+    texts = [one.reply.text.strip().rstrip("\ufffd") for one in (yardstick, own)]
+    if not (alike and all(texts)):
+        return None
+    same = max(texts, key=len).startswith(min(texts, key=len))
+    return expect(same, f"{shown(texts[0])}, as on {yardstick.request.path}", shown(texts[1]))
 
 
 @rule(

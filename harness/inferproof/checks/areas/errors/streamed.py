@@ -7,11 +7,12 @@ from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Forced, Format, Prompt, Tool
 from inferproof.api.route import Route
 from inferproof.api.routes import COMPLETIONS
-from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, SIMPLE, closed
+from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, SIMPLE
 from inferproof.checks.areas.tools.offer import CALL_TOKENS
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
+from inferproof.checks.strategies.schemas import closed
 from inferproof.rules.errors.requests import streamed_too
 
 Features = dict[str, dict[str, Any]]

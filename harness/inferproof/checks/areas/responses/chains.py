@@ -7,12 +7,12 @@ from inferproof.api.exchange import Exchange, Request
 from inferproof.api.values import as_dict, as_str
 from inferproof.checks.areas.batch.client import path_of
 from inferproof.checks.areas.responses.asking import request, tool, user
-from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.areas.tools.offer import CALL_TOKENS
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.filler import words
 from inferproof.checks.packing import BRIEF, GREETING, LENGTHY, WORDS
 from inferproof.checks.probe import Probe
+from inferproof.checks.strategies.schemas import closed, one_of
 from inferproof.rules.outcomes import judge_read
 from inferproof.rules.responses.body import Json, output_of, response_of
 from inferproof.rules.responses.chains import chain

@@ -3,12 +3,12 @@
 from inferproof.api.capabilities import LONG_ANSWER, SHORT_ANSWER
 from inferproof.api.prompt import Forced, Tool
 from inferproof.checks.areas.responses.asking import LEAST_CAP
-from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.areas.tools import offer
 from inferproof.checks.check import check
 from inferproof.checks.filler import words
 from inferproof.checks.packing import GREETING
 from inferproof.checks.probe import Probe
+from inferproof.checks.strategies.schemas import closed, one_of
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.responses import body, events, fields
 

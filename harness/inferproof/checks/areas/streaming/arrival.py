@@ -7,10 +7,10 @@ from inferproof.api.capabilities import LONG_ANSWER
 from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature, Format, Tool
 from inferproof.checks.areas.streaming.content import streamed_deliveries
-from inferproof.checks.areas.structured_output.schemas import closed
 from inferproof.checks.check import Inconclusive, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
+from inferproof.checks.strategies.schemas import closed
 from inferproof.rules.rule import Broken, Judgement
 from inferproof.rules.streaming.arrival import PAIRS_IN_PROOF, incremental
 

@@ -60,11 +60,15 @@ def _compare(probe: Probe, mode: Mode, sample: Sample) -> Exchange:
         probe.judge(official_client.official_client, exchange)
     if sample == WIDE_SAMPLE:
         probe.judge(characters, whole, dictated=WIDE_TEXT)
+    judge_stream(probe, whole, streamed)
+    return whole
+
+
+def judge_stream(probe: Probe, whole: Exchange, streamed: Exchange) -> None:
     probe.judge(agreement.whole_characters, whole, streamed)
     probe.judge(agreement.same_finish, whole, streamed)
     probe.judge(same_reasoning, whole, streamed)
     probe.judge(agreement.same_text, whole, streamed, *_further_evidence(probe, whole, streamed))
-    return whole
 
 
 def _end_on_a_bracket(probe: Probe, mode: Mode, sample: Sample, text: str) -> None:

@@ -11,6 +11,7 @@ from inferproof.checks.check import check
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import require_offered, send_invalid
+from inferproof.checks.strategies.schemas import closed
 from inferproof.rules import structured_output as rules
 from inferproof.rules.outcomes import declined, not_offered
 
@@ -127,7 +128,7 @@ def _combine(probe: Probe, whole: Exchange) -> None:
     _send(probe, _request(probe, _SIMPLE, greedy=False))
     if (cap := ((whole.reply.usage and whole.reply.usage.completion) or 0) - 3) >= probe.capabilities.least_cap:
         _send(probe, whole.request.changed(cap=cap, **WHOLE.options))
-    tools, call = [Tool("get_time", schemas.closed(), strict=True)], ToolCall("a1B2c3D4e", "get_time", "{}")
+    tools, call = [Tool("get_time", closed(), strict=True)], ToolCall("a1B2c3D4e", "get_time", "{}")
     history = [system("Be brief."), user(JSON_ANSWER), assistant(call), tool_result(call.id, "noon")]
     cases: list[tuple[Mode, Json]] = [
         (WHOLE, {"tools": tools, "tool_choice": "none"}),

@@ -6,10 +6,10 @@ from typing import Any
 
 from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Forced, Json, Tool, Turn
-from inferproof.checks.areas.structured_output.schemas import closed, one_of
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import require_offered
+from inferproof.checks.strategies.schemas import closed, one_of
 from inferproof.rules.tools import control
 
 CALL_TOKENS = 64
