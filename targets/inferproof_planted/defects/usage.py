@@ -63,7 +63,7 @@ def reasoning_left_out_of_completion(usage: Json, call: Call) -> None:
     usage["completion_tokens_details"] = {"reasoning_tokens": 30}
 
 
-@defect.usage("usage.within-cap", on=TEXT)
+@defect.usage("usage.within-cap", on=having("messages"))
 def reasoning_counted_twice(usage: Json, call: Call) -> None:
     """Reasoning tokens are added to completion_tokens, which already holds them."""
     usage["completion_tokens_details"] = {"reasoning_tokens": usage["completion_tokens"]}
