@@ -145,17 +145,18 @@ class _Settings:
 
     def judge_chance(self, modes: Sequence[Mode]) -> None:
         """Without a seed, with one in each mode, and with 0, which is easily taken for none."""
-        self._judge_draws([self._sampled], lambda: self.ask(WHOLE, self._free))
+        self._judge_draws([self._varied], lambda: self.ask(WHOLE, self._free))
         if not self._probe.has(Feature.SEED):
             return
-        firsts = []
         for mode, seed in zip((modes[0], modes[-1]), (self._new_seed()["seed"], 0), strict=True):
             if (first := self.judge_temperature(mode, seed=seed)) is None:
                 self._probe.unsupported("`seed` is refused.", chance.seed)
                 return
-            firsts.append(first)
             self._try_seed(mode, first)
-        self._judge_draws(firsts[:1], lambda: self._contrast(WHOLE, self._free | self._new_seed()))
+        self._judge_draws([self._reseeded()], self._reseeded)
+
+    def _reseeded(self) -> Exchange:
+        return self._probe.send(self._varied.request.changed(**self._new_seed()))
 
     def _new_seed(self) -> dict[str, Any]:
         return {"seed": self._probe.rng.randrange(1, 2**31)}
