@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import gevent
@@ -12,6 +12,7 @@ from locust.runners import STATE_MISSING, LocalRunner, MasterRunner
 from inferproof.load.handover import RunSummary
 from inferproof.load.messages import LoadPhase, WorkerReport
 from inferproof.load.outcome import Outcome
+from inferproof.load.sending.reader import give_way
 from inferproof.load.stats.capacity import Search, Step
 from inferproof.load.stats.engine_metrics import EngineMetrics
 from inferproof.load.stats.record import Record
@@ -23,8 +24,17 @@ from inferproof_base.errors import SetupError
 
 _READY_TIMEOUT_S = 60.0
 _ASK_AGAIN_S = 3.0
+_OUTCOMES_IN_A_SLICE = 16
 _SCRAPE_S = 0.5
 _LOCUST_HISTORY = 3600  # points in Locust's own charts, which would grow without end
+
+
+def _in_slices(outcomes: list[Outcome]) -> Iterator[Outcome]:
+    """This process may be a generator too, whose sockets cannot wait for a long report."""
+    for start in range(0, len(outcomes), _OUTCOMES_IN_A_SLICE):
+        if start:
+            give_way()
+        yield from outcomes[start : start + _OUTCOMES_IN_A_SLICE]
 
 
 class Director:
@@ -80,13 +90,13 @@ class Director:
     def on_report(self, worker: str, data: dict[str, Any]) -> None:
         report: WorkerReport = data["report"]
         outcomes = [Outcome(*fields) for fields in report["outcomes"]]
-        self.record.add(worker, report, outcomes)
         if self._step:
             self._step.saturation.add(worker, report)
-            for outcome in outcomes:
+            for outcome in _in_slices(outcomes):
                 self._step.add(outcome)
-        for outcome in outcomes if self.tells_locust else ():
+        for outcome in _in_slices(outcomes) if self.tells_locust else ():
             self._tell_locust(outcome)
+        self.record.add(worker, report, _in_slices(outcomes))  # last, since it tells that the phase has ended
         del self._runner.stats.history[:-_LOCUST_HISTORY]
         for listener in self.listeners:
             listener(outcomes, report)
