@@ -19,7 +19,7 @@ def test_a_route_named_in_only_selects_all_that_holds_on_it():
 
 
 def test_a_skipped_route_is_left_out_of_every_area():
-    assert _routes(select_rules([], ["messages"]), "usage.present") == ["chat", "completions", "responses"]
+    assert _routes(select_rules([], ["messages"]), "usage.present") == ["chat", "responses", "completions"]
 
 
 def test_options_that_leave_nothing_are_named():
