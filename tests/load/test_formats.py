@@ -88,7 +88,7 @@ TEXTS = {
     ),
     "guidellm": ([{"prompt_0": "a", "prompt_1": "c"}], [chat("a"), chat("a", " tick tick", "c")]),
     "inferproof": (
-        [{"session": 1, "prompt": "a"}, {"session": 2, "prompt": "b"}, {"session": 1, "prompt": "c"}],
+        [{"session": 1, "prompt": "a"}, {"session": 2, "prompt": "b"}, {"session": 1.0, "prompt": "c"}],
         [chat("a"), chat("b"), chat("a", " tick tick", "c")],
     ),
 }

@@ -64,12 +64,12 @@ def test_time_and_money_saved_and_lost():
     plan = plan_for()
     plan.manners[0].prefill_s = 0.0001
     use = CacheUse(plan)
-    for call in (turn(100, 0), turn(200, 2200)):
+    for call in (turn(100, 0), turn(200, 2216)):
         use.add(call)
     cache = use.result(Prices(input=Decimal(300), cached_input=Decimal(100)))
-    assert (cache.reusable_tokens, cache.saved_s, cache.lost_s) == (3200, 0.22, 0.1)
-    assert (cache.saved_cost, cache.lost_cost) == (0.44, 0.2)
-    assert "33.3% of the input could be cached; the target claims 22.9%" in cache_lines(cache)[0]
+    assert (cache.reusable_tokens, cache.saved_s, cache.lost_s) == (3216, 0.222, 0.1)
+    assert (cache.saved_cost, cache.lost_cost) == (0.4432, 0.2)
+    assert "33.5% of the input could be cached; the target claims 23.1%" in cache_lines(cache)[0]
 
 
 def test_a_cache_with_large_blocks_is_not_accused():

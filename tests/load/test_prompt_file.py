@@ -25,6 +25,8 @@ def read(folder, name, text, encoding="utf-8"):
         ("a.csv", "Prompts\n\nID;Prompt ;\n1;Grüß, dich;\n2;Bye;"),
         ("a.csv", "prompt\nGrüß, dich\nBye"),
         ("a.csv", "prompt;max_tokens\nGrüß, dich;8\nBye;9\nTotal:;17"),
+        ("a.csv", '```csv\nprompt,id\n"Grüß, dich",1\nBye,2\n```'),
+        ("a.jsonl", '```json\n"Grüß, dich"\n"Bye"\n```\n'),
         ("a.tsv", "prompt\tnote\nGrüß, dich\tx\nBye\t"),
         ("a.txt", "Grüß, dich\n\nBye\n"),
     ],
@@ -38,7 +40,8 @@ def test_files_as_people_save_them(name, text, encoding, tmp_path):
     "text",
     [
         "at_s;prompt_tokens;max_tokens\n3,5;70;9\n2;50;8",
-        "at_ms,input_length,output_length\n1000,50,8\n2500,70,9",
+        "at_ms,input_length,output_length\n1000,50,8\n2\u00a0500,70,9",
+        "timestamp,prompt_tokens,max_tokens\n2026/03/01 09:30:00,50,8\n2026/03/01 09:30:01.5,70,9",
         "timestamp,input tokens,output tokens\n1790000000000,50,8\n1790000001500,70,9",
         "TIMESTAMP,ContextTokens,GeneratedTokens\n2026-03-01 09:30:59.0000000,50,8\n2026-03-01T10:31:00.5+01:00,70,9",
     ],

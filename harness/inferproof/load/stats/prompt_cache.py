@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections import Counter
+from statistics import fmean
 
 from inferproof.load.outcome import Outcome
 from inferproof.load.prefixes import PLACES
@@ -14,7 +15,7 @@ from inferproof.target.profile import Prices
 _SLOTS = 1 << 20
 _LEAST_CACHED = 1024  # hosted services cache no shorter prompt
 _LEAST_SLACK, _LARGEST_BLOCK = 160, 4096  # a cache holds whole blocks, and OpenAI's have 128 tokens
-_GRAIN = 16
+_BLOCK = 16  # tokens, as in vLLM
 _LEAST_TURNS = 8
 _MANY, _NEARLY_ALL = 0.25, 0.95
 
@@ -31,18 +32,24 @@ class Prefixes:
             self._marks, self._tokens = array("I", [0]) * _SLOTS, array("I", [0]) * _SLOTS
         slots = [hash(pair) % _SLOTS for pair in enumerate(call.marks)]
         known = next((n + 1 for n in reversed(range(len(slots))) if self._marks[slots[n]] == call.marks[n]), 0)
-        size, tokens = (PLACES[known - 1], self._tokens[slots[known - 1]]) if known else (0, 0)
-        if size >= call.prompt_size:
-            return call.input_tokens
-        shared = min(tokens, call.input_tokens)
         # Counts are known only for whole prompts and replies. Between them, tokens are spread evenly over the bytes.
-        in_prompt = (call.input_tokens - shared) / (call.prompt_size - size)
+        counted = (
+            n for n in reversed(range(known)) if self._marks[slots[n]] == call.marks[n] and self._tokens[slots[n]]
+        )
+        size, tokens = next(((PLACES[n], self._tokens[slots[n]]) for n in counted), (0, 0))
+        in_prompt = max(call.input_tokens - tokens, 0) / max(call.prompt_size - size, 1)
         in_reply = call.output_tokens / max(call.size - call.prompt_size, 1)
-        for place, slot, mark in zip(PLACES[known : len(slots)], slots[known:], call.marks[known:], strict=True):
+
+        def tokens_at(place: float) -> int:
             past = place - call.prompt_size
-            count = call.input_tokens + past * (in_reply if past > 0 else in_prompt)
-            self._marks[slot], self._tokens[slot] = mark, min(round(count), 0xFFFFFFFF)
-        return shared
+            return min(round(call.input_tokens + past * (in_reply if past > 0 else in_prompt)), 0xFFFFFFFF)
+
+        for n in range(known, len(slots)):  # a cancelled call never states its count
+            self._marks[slots[n]], self._tokens[slots[n]] = call.marks[n], 0 if call.cancelled else tokens_at(PLACES[n])
+        if not known:
+            return 0
+        shared = tokens_at(min(fmean(PLACES[known - 1 : known + 1]), call.prompt_size))
+        return shared - shared % _BLOCK
 
 
 class CacheUse:
@@ -51,7 +58,7 @@ class CacheUse:
         self._prompt = self._reusable = self._cached = 0
         self._stated = False
         self._prefill_s = max(filter(None, (manner.prefill_s for manner in plan.manners)), default=None)
-        self._shortfalls: Counter[int] = Counter()  # of the later turns of sessions, in grains
+        self._shortfalls: Counter[int] = Counter()  # of the later turns of sessions, in blocks
         self._block, self._least_hit, self._most_hit = 0, math.inf, 0
         self._longest_reply = 0
 
@@ -71,7 +78,7 @@ class CacheUse:
         if self._prefill_s and call.ttft_s and self._stated:  # no call was prefilled in less than no time
             self._prefill_s = min(self._prefill_s, call.ttft_s / max(call.input_tokens - call.cached_tokens, 1))
         if call.continues and reusable >= _LEAST_CACHED:
-            self._shortfalls[max(reusable - call.cached_tokens, 0) // _GRAIN] += 1
+            self._shortfalls[max(reusable - call.cached_tokens, 0) // _BLOCK] += 1
             self._least_hit = min(self._least_hit, call.cached_tokens)
             self._most_hit = max(self._most_hit, call.cached_tokens)
 
@@ -110,7 +117,7 @@ class CacheUse:
         block = max(_LEAST_SLACK, self._block if varied and self._block <= _LARGEST_BLOCK else 0)
         slack = block + self._longest_reply
         turns = cache.later_turns = self._shortfalls.total()
-        missed = cache.missed_turns = sum(n for grains, n in self._shortfalls.items() if grains * _GRAIN > slack)
+        missed = cache.missed_turns = sum(n for blocks, n in self._shortfalls.items() if blocks * _BLOCK > slack)
         if turns < _LEAST_TURNS or missed < _MANY * turns:
             return
         found = f"{missed:,} of {turns:,} later turns did not find their session's previous prompt in the cache"

@@ -57,7 +57,7 @@ class Totals:
         counts["unfinished"] += outcome.unfinished
         counts["cancelled"] += outcome.cancelled
         counts["scaled"] += outcome.scaled_line is not None
-        counts["estimated"] += outcome.estimated
+        counts["estimated"] += outcome.estimated and not outcome.cancelled
         counts["judged"] += outcome.judged
         self._add_work("tokens", outcome.output_tokens, *token_span(outcome))
         call_span = outcome.started_s, outcome.ended_s - outcome.started_s

@@ -141,7 +141,7 @@ class _Prober:
                 manner.prefill_s = (long_s - short_s) / more
 
     def try_tools(self) -> None:
-        manner, tools = self.manner, agent.made_up_tools(self._calls.tools)
+        manner, tools = self.manner, agent.made_up_tools(self._calls.tools)[::-1]  # or the cache would have them
         manner.tool_tokens = agent.TOKENS_PER_TOOL * len(tools)
         if Feature.TOOLS in ROUTES[manner.route].features:
             loop = agent.tool_turns("", [agent.made_up_call(tools, self._rng)], "Done.")

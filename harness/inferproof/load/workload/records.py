@@ -20,7 +20,8 @@ _READ_CHARACTERS = 1 << 16
 _TITLE_LINES = 10
 _SUM_LABELS = ("total", "totals", "grandtotal", "subtotal", "sum")
 _UNIX_TIME = re.compile(r"(\d{10}|\d{13})(\.\d*)?")
-_BETWEEN_VALUES, _BETWEEN_ITEMS = re.compile(r"\s*"), re.compile(r"[\s,]*")
+_FENCE = r"```\w*"  # around a file that was copied from a chat or a page
+_BETWEEN_VALUES, _BETWEEN_ITEMS = re.compile(rf"(?:\s+|{_FENCE})*"), re.compile(r"[\s,]*")
 _ONE_CHAT = re.compile(r'\[\s*\{\s*"(role|content)"\s*:\s*"(?:[^"\\]|\\.)*"\s*,\s*"(role|content)"')
 
 
@@ -76,6 +77,11 @@ class Record:
             raise ValueError(f"{name} is not text. Put a conversation under messages.")
         return None if value is None else str(value)
 
+    def label(self, *names: str) -> str | None:
+        """An id. A spreadsheet writes 12 as 12.0 in a column that has gaps."""
+        text = self.text(*names)
+        return text and re.sub(r"(?<=\d)\.0$", "", text.strip())
+
     def nested(self, kind: type[list[Any]] | type[dict[str, Any]], *names: str) -> Any:
         """A list or an object, which a CSV cell holds as JSON. Empty where it is absent."""
         name, value = self.find(*names)
@@ -114,7 +120,7 @@ class Record:
         if self.has_no_unit(name):
             raise ValueError(f"{name} is {text[:40]}, which has no unit. Call the column at_s or at_ms.")
         try:
-            moment = datetime.fromisoformat(text)
+            moment = datetime.fromisoformat(re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text))
         except ValueError:
             raise ValueError(f"{name} is {text[:40]!r}. Write it like 2026-03-01T09:30:00.250Z.") from None
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -123,6 +129,7 @@ class Record:
 def _number(name: str, value: Any, thousands: str) -> float:
     text = str(value).strip()
     if isinstance(value, str) and not text.isdigit():
+        text = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", text)
         if re.fullmatch(rf"[1-9]\d{{0,2}}[{thousands}]\d{{3}}", text):
             raise ValueError(f"{name} is {text!r}, which can be read in two ways. Write it like 1024, or 1.5.")
         text = text.replace(",", ".") if re.fullmatch(r"\d+,\d+", text) else text
@@ -189,7 +196,8 @@ def _json_values(path: Path, file: TextIO) -> Iterator[tuple[int, Any]]:
             cut_off = not ended and (error.msg.startswith("Unterminated") or error.pos > len(text) - 16)
             if not cut_off:
                 where = line + text.count("\n", start, error.pos)
-                raise ConfigError(f"{path}, line {where}: not JSON ({error.msg}).", fix="Mend that line.") from None
+                fix = "Mend that line. JSON has no comments, and no comma before a closing bracket."
+                raise ConfigError(f"{path}, line {where}: not JSON ({error.msg}).", fix=fix) from None
         except (ValueError, RecursionError):
             raise ConfigError(f"{path}, line {line}: not JSON (too large or too deep).") from None
         else:
@@ -212,7 +220,7 @@ def _csv_rows(path: Path, file: TextIO, prompt_columns: Collection[str]) -> Iter
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise ConfigError(f"{path}, line {line}: more cells than columns.", fix='Put the prompt in "quotes".')
             filled = [cell for cell in cells if cell.strip()]
-            if filled and cells != names and not _is_a_sum(filled):
+            if filled and cells != names and not _is_a_sum(filled) and not re.fullmatch(_FENCE, cells[0].strip()):
                 yield line, dict(zip(names, cells, strict=False))
             line = skipped + reader.line_num + 1
     except csv.Error:

@@ -17,7 +17,7 @@ def aiperf(record: Record) -> list[Row]:
     if record.has("data"):
         sessions = [record.part("data", session) for session in record.nested(list, "data")]
         return [
-            Row(body=as_dict(body) or None, session=session.text("session_id") or str(number))
+            Row(body=as_dict(body) or None, session=session.label("session_id") or str(number))
             for number, session in enumerate(sessions)
             for body in session.nested(list, "payloads")
         ]
@@ -28,7 +28,7 @@ def aiperf(record: Record) -> list[Row]:
     if not record.has("turns"):
         return [_aiperf_turn(record)]
     rows = [_aiperf_turn(record.part("turns", turn)) for turn in record.nested(list, "turns")]
-    if (session := record.text("session_id")) is None:
+    if (session := record.label("session_id")) is None:
         return one_session(rows, continues=True)
     for row in rows:  # a later line may add turns to the same session
         row.session, row.continues = session, True
@@ -51,7 +51,7 @@ def _aiperf_turn(record: Record) -> Row:
         extra_body=record.nested(dict, "extra"),
         max_tokens=record.tokens("output_length"),
         at_s=record.number("timestamp", per_unit=1000),
-        session=record.text("session_id"),
+        session=record.label("session_id"),
         pause_s=record.number("delay", per_unit=1000) or 0,
     )
 

@@ -17,7 +17,7 @@ def sharegpt(record: Record) -> list[Row]:
     for cells in record.nested(list, "conversations", "conversation"):
         turn = record.part("conversations", cells)
         speaker, text = turn.text("from", "role") or "", turn.text("value", "content")
-        if not (role := _SPEAKERS.get(speaker.lower())):
+        if not (role := _SPEAKERS.get(speaker.strip().lower())):
             raise ValueError(f"a turn is from {speaker[:40]!r}. ShareGPT has human, gpt and system.")
         if text is None or (role == "assistant" and not rows):  # long chats were split, also before an answer
             continue

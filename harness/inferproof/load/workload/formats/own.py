@@ -20,7 +20,7 @@ _OPTIONS = frozenset(
 
 
 def own(record: Record) -> list[Row]:
-    row = Row(max_tokens=record.tokens(*CAPS), at_s=time_of(record), session=record.text("session", "session_id"))
+    row = Row(max_tokens=record.tokens(*CAPS), at_s=time_of(record), session=record.label("session", "session_id"))
     if record.has("messages"):
         row.messages = checked(record.nested(list, "messages"))
         if isinstance(record.get("messages"), list):

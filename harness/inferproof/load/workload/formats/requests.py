@@ -44,7 +44,7 @@ def har(record: Record) -> list[Row]:
 def _entry(record: Record, entry: Any) -> Row | None:
     request = as_dict(as_dict(entry).get("request"))
     route = _route_of(as_str(request.get("url")))
-    if request.get("method") != "POST" or route is None:
+    if as_str(request.get("method")).strip().upper() != "POST" or route is None:
         return None
     body = as_dict(parse_json(as_str(as_dict(request.get("postData")).get("text")).encode(errors="replace")))
     if not body:

@@ -16,7 +16,7 @@ def burstgpt(record: Record) -> list[Row]:
         prompt_tokens=record.tokens("Request tokens"),
         max_tokens=record.tokens("Response tokens"),
         at_s=record.number("Timestamp"),
-        session=record.text("Session ID"),
+        session=record.label("Session ID"),
     )
     return [] if row.max_tokens == 0 else [row]
 
@@ -24,7 +24,7 @@ def burstgpt(record: Record) -> list[Row]:
 def bailian(record: Record) -> list[Row]:
     """https://github.com/alibaba-edu/qwen-bailian-usagetraces-anon. A row's length includes its chat's history."""
     [row] = in_seconds(record, block_tokens=16)
-    row.name, row.parent = record.text("chat_id"), record.text("parent_chat_id")
+    row.name, row.parent = record.label("chat_id"), record.label("parent_chat_id")
     return [row]
 
 
@@ -37,7 +37,7 @@ def mooncake(record: Record) -> list[Row]:
         extra_body=record.nested(dict, "extra"),
         max_tokens=record.tokens("output_length"),
         at_s=record.number("timestamp", per_unit=1000),
-        session=record.text("session_id"),
+        session=record.label("session_id"),
         pause_s=record.number("delay", per_unit=1000) or 0,
     )
     if not (row.messages or row.body):
