@@ -98,7 +98,7 @@ def test_nothing_is_sent_without_consent(pipeline):
     budget, profile = Budget(), {**pipeline.profile, "rate_limit": None}
     results = run_checks(profile, pipeline.env, ["rate-limit"], budget=budget)
     assert {result.verdict for result in results.values()} == {"inconclusive"}
-    assert budget.requests == 2  # first contact
+    assert budget.requests == 5  # the model list, and one call to find each route
 
 
 def test_a_key_that_does_not_work_is_named(pipeline):

@@ -19,6 +19,7 @@ from inferproof.wire.window import numbers_in, quoted_window, speaks_of_overflow
 END_MARKER = 1  # a server may keep one token of the window for itself
 _COUNTING_NOISE = 2
 _NEAR_THE_EDGE = 4
+_CACHE_BLOCK = 128
 _LARGE_BODY_BYTES = 1 << 20  # a server may hang up on such an upload before its refusal can be read
 _OVERFLOW_ERROR = sources.observed("https://github.com/mckaywrigley/chatbot-ui/issues/102")
 
@@ -33,8 +34,10 @@ def undercounted(exchange: Exchange, tokens: int, slack: int) -> bool:
     usage = exchange.reply.usage
     if not (exchange.answered and usage and usage.prompt):
         return False
-    # Leaving cached tokens out of the count is another bug.
-    cached_apart = abs(usage.prompt + (usage.cached or 0) - tokens) <= slack + _COUNTING_NOISE
+    # Leaving cached tokens out of the count is another bug. Half a prompt that is all cached adds up in the same way.
+    cached = usage.cached or 0
+    all_cached = cached > _CACHE_BLOCK and 0 <= usage.prompt - cached <= _CACHE_BLOCK
+    cached_apart = abs(usage.prompt + cached - tokens) <= slack + _COUNTING_NOISE and not all_cached
     return usage.prompt < tokens - slack - _COUNTING_NOISE and not cached_apart
 
 
