@@ -11,6 +11,9 @@ WITHHELD = "(withheld)"
 _QUOTATION = re.compile(
     r"""(?<!\w)'(?P<name>[\w./;=+-]{0,40})'|(?:\bb['"]|(?<!\w)'|["{]|(?<=\w)\(|(?<![\w`])\[|(?<=: )).*""", re.S
 )
+_API_WORDS = re.compile(
+    r"'(function|required|none|assistant)'|application/json|text/event-stream|\[DONE] at the end|\[] beside the usage"
+)
 
 
 def without_text(finding: Finding, exchange: Exchange) -> Finding:
@@ -23,7 +26,8 @@ def without_text(finding: Finding, exchange: Exchange) -> Finding:
 
     def harmless(quoted: re.Match[str]) -> str:
         name = quoted["name"]
-        return quoted[0] if name == "" or (name and name.lower() not in private) else WITHHELD
+        own_words = name == "" or _API_WORDS.fullmatch(quoted[0])
+        return quoted[0] if own_words or (name and name.lower() not in private) else WITHHELD
 
     def scrubbed(text: str) -> str:
         return re.sub(

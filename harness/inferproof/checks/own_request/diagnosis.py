@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.api.routes import RESPONSES
 from inferproof.api.values import dicts
 from inferproof.checks.own_request.symptom import Judged, Symptom
 from inferproof.checks.recovery import wait_for_recovery
@@ -112,6 +113,8 @@ class Diagnoser:
         if (harmless := _harmless(first.request)) != first.request and not fails_alike(harmless):
             found.remarks.append("It needs its MCP server, conversation or background run, so it was not repeated.")
             return
+        if harmless.route is RESPONSES and harmless.json.get("store") is not False:
+            fails_alike(harmless.with_fields(store=False))  # or every try stays in the account
         small_cap = max(_SMALL_CAP, self._job.preflight.baseline.request.cap or 0)
         finished = shrink(found.failures[-1].exchange, fails_alike, most_calls=MOST_CALLS, small_cap=small_cap)
         if unaffordable or not finished:
