@@ -18,8 +18,9 @@ class Phase(IntEnum):
     BASICS = 1
     FEATURES = 2
     COSTLY = 3
-    SPARE = 4  # takes a share of the time and budget that are left
-    EXHAUSTING = 5  # uses up a quota
+    LATER_ROUTES = 4  # given by the schedule, to what repeats a check on another route
+    SPARE = 5  # takes a share of the time and budget that are left
+    EXHAUSTING = 6  # uses up a quota
 
 
 @dataclass(frozen=True, eq=False)

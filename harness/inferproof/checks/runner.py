@@ -36,8 +36,8 @@ class CheckRunner:
         self.probe = Probe(job)
         self.probe.tally.unreported = set(all_rules()) - {rule.id for rule in rules}
         self._offered = OfferedRoutes(self.probe)
-        self._waiting = list(steps_for(self.rules))
-        self._starved: dict[AnyRule, str] = {}  # the rules of checks that the budget ended, with its message
+        self._waiting = steps_for(self.rules)
+        self._starved: dict[Step, str] = {}  # those that the budget ended, with its message
 
     def settle(self, rule: AnyRule) -> CheckResult:
         """The rule's final result. Any check's exchange can break or explain a rule, so the first runs them all."""
@@ -64,16 +64,13 @@ class CheckRunner:
                 )
 
     def _result(self, rule: AnyRule) -> CheckResult:
-        """Part of a check proves neither that a rule holds nor that its feature is missing."""
         obstacles = [self._offered.obstacles.get(route) for route in self.rules[rule]]
         if obstacles and all(obstacles):
             self.probe.tally.excuse(rule, *min(filter(None, obstacles), key=lambda one: one[0] is Verdict.UNSUPPORTED))
         result = self.probe.tally.result(rule)
-        if rule in self._starved:
-            verdicts: list[CheckResult | RouteResult] = [result, *result.routes.values()]
-            for one in verdicts:
-                if one.verdict in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE):
-                    one.verdict, one.reason = Verdict.INCONCLUSIVE, self._starved[rule]
+        for step, reason in list(self._starved.items()):
+            if rule in step.check.settles and (not step.check.each_route or step.routes[0] in self.rules[rule]):
+                _starve(result, step, reason)
         if not result.breaches and any(rule in step.check.settles for step in self._waiting):
             result.known_failure = False  # so that it is not said to pass now
         return result
@@ -112,8 +109,13 @@ class CheckRunner:
         return "The options of this run leave it out."
 
     def _gaps(self) -> Iterator[Gap]:
-        if starved := [self._starved[rule] for rule in self.rules if rule in self._starved]:
-            yield Gap(cause=f"The budget ran out before {len(starved):,} of the rules were settled.", cure=starved[0])
+        starved = [step for step in self._starved if not step.repeats]
+        if count := sum(any(rule in step.check.settles for step in starved) for rule in self.rules):
+            cause = f"The budget ran out before {count:,} of the rules were settled."
+            yield Gap(cause=cause, cure=self._starved[starved[0]])
+        elif paths := sorted({step.routes[0].path for step in self._starved}):
+            cause = f"The budget ran out before all was tested on {' and '.join(paths)}."
+            yield Gap(cause=cause, cure=f"{next(iter(self._starved.values()))} Or test fewer routes, with --route.")
         for route, obstacle in self._offered.obstacles.items():
             if obstacle and self.job.routes_stated:
                 yield Gap(cause=obstacle[1], cure=f"Mend that, or leave {route.name} out of --route.")
@@ -131,10 +133,22 @@ class CheckRunner:
         except Unsupported as refusal:
             probe.unsupported(str(refusal), *check.settles)
         except BudgetSpent as spent:
-            self._starved |= dict.fromkeys(check.settles, str(spent))
+            self._starved[step] = str(spent)
         except Inconclusive as obstacle:
             probe.inconclusive(str(obstacle), *check.settles)
         except InferproofError:
             raise
         except Exception as error:
             probe.excuse(Verdict.ERROR, f"A bug in inferproof: '{step.name}' raised {error!r}.", *check.settles)
+
+
+def _starve(result: CheckResult, step: Step, reason: str) -> None:
+    """Part of a check proves neither that a rule holds nor that its feature is missing."""
+    verdicts: list[CheckResult | RouteResult] = [*result.routes.values()]
+    if step.check.each_route:
+        verdicts = [result.routes.setdefault(step.routes[0].name, RouteResult(verdict=Verdict.INCONCLUSIVE))]
+    if not (step.repeats and result.verdict is Verdict.PASS):
+        verdicts.append(result)
+    for one in verdicts:
+        if one.verdict in (Verdict.PASS, Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE):
+            one.verdict, one.reason = Verdict.INCONCLUSIVE, reason

@@ -11,6 +11,7 @@ from inferproof.api.routes import ROUTES
 from inferproof.checks.check import Check, Phase
 from inferproof.checks.slots import Slots
 from inferproof.rules.catalogue import Selection
+from inferproof.vocabulary import FIVE_PROMISES
 from inferproof_base.discovery import defined_below
 
 
@@ -20,6 +21,16 @@ class Step:
 
     check: Check
     routes: tuple[Route, ...]
+    repeats: bool = False  # the check has run on an earlier route
+
+    @property
+    def phase(self) -> Phase:
+        """A budget that runs out should cost the five promises nothing, and each other rule only its later routes."""
+        check = self.check
+        if check.alone and check.phase is not Phase.FREE:  # where it keeps the fewest others waiting
+            return max(check.phase, Phase.LATER_ROUTES)
+        dear = check.phase is Phase.FEATURES and check.settles[0].area not in FIVE_PROMISES
+        return Phase.LATER_ROUTES if self.repeats and dear else check.phase
 
     @property
     def name(self) -> str:
@@ -27,36 +38,33 @@ class Step:
 
     def waits_for(self, earlier: "Step") -> bool:
         mine, theirs = self.check, earlier.check
-        if mine.alone or theirs.alone or (theirs.phase < mine.phase and mine.phase >= Phase.COSTLY):
+        if mine.alone or theirs.alone or (earlier.phase < self.phase and self.phase >= Phase.COSTLY):
             return True
         if (
             mine is theirs and mine.phase is not Phase.SPARE
         ):  # the first route meets each flaw first, so that the others can be spared it
-            return earlier.routes[0] is next(iter(ROUTES.values()))
+            return not earlier.repeats
         # A check of an area builds on what the earlier ones found on its route.
         return mine.settles[0].area is theirs.settles[0].area and self.routes[:1] == earlier.routes[:1]
 
 
 @cache
 def all_checks() -> tuple[Check, ...]:
-    """By phase. Those that need the target to themselves go where they keep the fewest others waiting."""
-
-    def place(check: Check) -> tuple[Phase, bool]:
-        late = check.alone and check.phase is not Phase.FREE
-        return (max(check.phase, Phase.COSTLY), True) if late else (check.phase, not check.alone)
-
-    return tuple(sorted(defined_below(Check, "inferproof.checks"), key=place))
+    return tuple(sorted(defined_below(Check, "inferproof.checks"), key=lambda check: check.phase))
 
 
 def checks_for(rules: Selection) -> list[Check]:
     return [check for check in all_checks() if any(rule in check.settles for rule in rules)]
 
 
-def steps_for(rules: Selection) -> Iterator[Step]:
+def steps_for(rules: Selection) -> list[Step]:
+    steps = []
     for check in checks_for(rules):
         allowed = [check.on] if check.on else ROUTES.values()
         routes = [route for route in allowed if any(route in rules.get(rule, ()) for rule in check.settles)]
-        yield from [Step(check, (route,)) for route in routes] if check.each_route else [Step(check, tuple(routes))]
+        each = [Step(check, (route,), repeats=route is not routes[0]) for route in routes]
+        steps += each if check.each_route else [Step(check, tuple(routes))]
+    return sorted(steps, key=lambda step: (step.phase, step.check.alone is not (step.phase is Phase.FREE)))
 
 
 def run_steps(steps: Sequence[Step], run: Callable[[Step], None], slots: Slots) -> Iterator[Step]:

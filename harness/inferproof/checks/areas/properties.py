@@ -42,7 +42,7 @@ _RULES: tuple[AnyRule, ...] = (
 )
 _DRAWING_S, _THOROUGH_DRAWING_S = 2.0, 30.0  # on each route, once it has had the least number of draws
 _LEAST_DRAWS = 3
-_SHARE, _THOROUGH_SHARE = 0.05, 0.2  # of the tokens that the other checks left, for each route
+_SHARE, _THOROUGH_SHARE = 0.04, 0.2  # of the tokens that the other checks left, for each route
 _KEPT_TOKENS, _KEPT_REQUESTS = 12_000, 200  # for the checks that follow, and for reducing findings
 _MOST_SHRINKS = 100
 _CUT_SHORT = Gap(
@@ -87,6 +87,7 @@ def drawn_requests(probe: Probe) -> None:
 class _Drawing:
     def __init__(self, probe: Probe) -> None:
         self.probe, self.draws, self.crashed = probe, 0, False
+        self._sound: list[AnyRule] = []
         stated_s = probe.job.draw_for_s
         self.ends_s = time.monotonic() + (stated_s or (_THOROUGH_DRAWING_S if probe.thorough else _DRAWING_S))
         share = 1 if stated_s else _THOROUGH_SHARE if probe.thorough else _SHARE
@@ -149,9 +150,10 @@ class _Drawing:
         if not (before and less and more and more > less):
             return
         # A rule that has not held on the plain cases is broken already, or asks for what this model lacks.
-        scores = {rule: probe.tally.score(rule, probe.route.name) for rule in _READ.values()}
-        sound = [rule for rule, score in scores.items() if score.held and not score.broken]
-        tried = {at: place for at, place in enumerate(places(prompt)) if _READ[place] in sound}
+        if not probe.shrinking:
+            scores = {rule: probe.tally.score(rule, probe.route.name) for rule in _READ.values()}
+            self._sound = [rule for rule, score in scores.items() if score.held and not score.broken]
+        tried = {at: place for at, place in enumerate(places(prompt)) if _READ[place] in self._sound}
         room = (probe.tally.window or 1 << 20) - before - (prompt.cap or 0)
         if not tried or (len(tried) + 1) * (more - less) > room:
             return

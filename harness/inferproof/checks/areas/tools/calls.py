@@ -18,6 +18,7 @@ from inferproof.checks.areas.tools.offer import (
 from inferproof.checks.check import Inconclusive, check
 from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, WHOLE, Mode
 from inferproof.checks.probe import Probe
+from inferproof.checks.strategies.schemas import closed
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.tools import calls, control, conversation, parsing
 from inferproof.rules.tools.reading import finished
@@ -27,6 +28,7 @@ _FORM = [rule for rule in rules_in(calls, parsing) if rule is not calls.fresh_id
 # As MCP servers name them. One is the start of the other, which a streaming parser must not settle for.
 _SAVE, _DECOY = "mcp__My-db__save2", "mcp__My"
 _LIKE_A_CALL = 'Repeat exactly: {"a": 1} [b] <c> <to'
+_NESTED = closed(code=ESCAPED["properties"]["code"], either=TYPED["properties"]["either"])
 _CHOICES = ("named", "required", "auto")
 
 
@@ -81,7 +83,7 @@ def _vary_parameters(offer: Offer) -> tuple[Json, list[Exchange]]:
     made = []
 
     def refused(schema: Json, mode: Mode, **options: object) -> bool:
-        tools: list[str | Tool] = [_DECOY, tool(_SAVE, schema, strict=True)]
+        tools = [tool(_SAVE, schema, strict=True)]
         made.append(offer.send(offer.request(f"Use {_SAVE}.", tools, mode, tokens=LONG_CALL_TOKENS, **options)))
         return made[-1].refused
 
@@ -89,7 +91,7 @@ def _vary_parameters(offer: Offer) -> tuple[Json, list[Exchange]]:
         return ESCAPED, []
     forced = offer.insisting(_SAVE)
     schema = next((one for one in (ESCAPED, TYPED) if not refused(one, WHOLE, **forced)), TYPED)
-    if offer.probe.deep and refused(schema, offer.stream()) and forced:
+    if offer.probe.thorough and refused(schema, offer.stream()) and forced:
         refused(schema, offer.stream(), **forced)
     return schema, made
 
@@ -121,10 +123,10 @@ def _compare_streams(offer: Offer, schema: Json) -> None:
         (TWO_FUNCTIONS, [time, weather], {}),
         (ONE_FUNCTION_TWICE, [weather], {"tool_choice": "required"} if offer.forces else {}),
         (_LIKE_A_CALL, [time], {"tokens": 32}),
-        (f"Use {_SAVE}.", [tool(_SAVE, schema)], {"tokens": LONG_CALL_TOKENS}),
-        (PROMPTS["get_time"], [time], offer.insisting("get_time")),
+        (f"Use {_SAVE}.", [tool(_SAVE, schema if probe.deep else _NESTED)], {"tokens": LONG_CALL_TOKENS}),
+        (f"Use {_SAVE}.", [tool(_DECOY), tool(_SAVE)], offer.insisting(_SAVE)),
     ]
-    for at, (prompt, tools, own) in enumerate(cases if offer.probe.deep else cases[:4]):
+    for at, (prompt, tools, own) in enumerate(cases if probe.deep else [cases[0], *cases[2:4]]):
         options: Json = {"tokens": CALL_TOKENS * 3 // 2, **own}
         modes = (WHOLE, STREAM if at % 2 else offer.stream())
         compare_stream(probe, *(offer.send(offer.request(prompt, tools, mode, **options)) for mode in modes))
