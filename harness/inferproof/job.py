@@ -51,6 +51,7 @@ class Job:
         self._send: Send = self.send_with_retries
         self.skipped: frozenset[str] = frozenset()  # the areas and rule ids that the user said not to test
         self.concurrency = DEFAULT_CONCURRENCY  # the most checks that run at once
+        self.kept_tokens = 0  # for the parts still to run: what is optional leaves these
         self.thorough = False
         self.draw_for_s: float | None = None  # how long to go on drawing examples
         self._started_s = time.monotonic()

@@ -48,6 +48,7 @@ class Probe:
         self.selected: Sequence[Route] = (self.route,)  # those that the running check is to cover, if offered
         self.offered: Container[Route] = self.selected
         self.rng = random.Random(job.seed)  # seeded anew for each check
+        self.owed_tokens = 0  # about what the checks and parts that follow will need
         self.shrinking = False  # `explore` has found a counterexample
         self._shared: dict[object, Any] = {}
         self._making: dict[object, threading.Lock] = {}
@@ -122,6 +123,11 @@ class Probe:
     def shared_by_routes(self, make: Callable[["Probe"], Value]) -> Value:
         """The same, made once for all routes."""
         return self.on(self.preflight.capabilities.route).shared(make)
+
+    @property
+    def spare_tokens(self) -> int:
+        """What optional work may spend."""
+        return self.budget.tokens_left - self.owed_tokens
 
     def room_for(self, tokens: int) -> int:
         """A cap under which about this much text appears, even if the model thinks first."""

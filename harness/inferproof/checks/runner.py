@@ -9,7 +9,8 @@ from hypothesis.configuration import set_hypothesis_home_dir
 
 from inferproof.api.route import Route
 from inferproof.api.routes import ROUTES
-from inferproof.checks.check import Inconclusive, Unsupported
+from inferproof.checks.areas.rate_limit.plan import tokens_needed
+from inferproof.checks.check import Inconclusive, Phase, Unsupported
 from inferproof.checks.minimise import minimise
 from inferproof.checks.offered import OfferedRoutes
 from inferproof.checks.probe import Probe
@@ -24,6 +25,8 @@ from inferproof.vocabulary import Area, Verdict
 from inferproof.wire.budget import BudgetSpent
 from inferproof_base.errors import InferproofError
 from inferproof_base.files import cache_dir
+
+_USUAL_STEP_TOKENS = 1200
 
 
 class CheckRunner:
@@ -120,6 +123,14 @@ class CheckRunner:
             if obstacle and self.job.routes_stated:
                 yield Gap(cause=obstacle[1], cure=f"Mend that, or leave {route.name} out of --route.")
 
+    def _owed_after(self, step: Step) -> int:
+        later = [one for one in list(self._waiting) if one.phase > step.phase]
+        limits = tokens_needed(self.probe.profile.rate_limit) * any(one.phase is Phase.EXHAUSTING for one in later)
+        calls = sum(
+            one.phase is Phase.LATER_ROUTES and all(map(self._offered.__contains__, one.routes)) for one in later
+        )
+        return self.job.kept_tokens + limits + calls * _USUAL_STEP_TOKENS
+
     def _run(self, step: Step) -> None:
         check, probe = step.check, self.probe
         try:
@@ -129,6 +140,7 @@ class CheckRunner:
                 probe.under_test = route if check.each_route else None
                 probe.selected, probe.offered = step.routes, self._offered
                 probe.rng = random.Random(f"{self.job.seed} {step.name}")  # the same draws whichever other checks run
+                probe.owed_tokens = self._owed_after(step)
                 check.body(probe)
         except Unsupported as refusal:
             probe.unsupported(str(refusal), *check.settles)

@@ -13,6 +13,7 @@ from inferproof.stages.run import run_stages
 if TYPE_CHECKING:
     from inferproof_reference.engines import RunningEngine
 
+_TOKENS_FOR_A_PART = 10_000
 _LOAD_SHARE = 0.4  # of what the checks leave of the budget: a fast target would take all that there is
 
 
@@ -42,5 +43,6 @@ def run_parts(
     chosen = [name for name in steps if name in parts]
     for number, name in enumerate(chosen, 1):
         job.progress.note(f"Part {number} of {len(chosen)}: {name}")
+        job.kept_tokens = _TOKENS_FOR_A_PART * (len(chosen) - number)
         with job.part(name):
             steps[name]()

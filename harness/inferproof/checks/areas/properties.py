@@ -43,7 +43,7 @@ _RULES: tuple[AnyRule, ...] = (
 _DRAWING_S, _THOROUGH_DRAWING_S = 2.0, 30.0  # on each route, once it has had the least number of draws
 _LEAST_DRAWS = 3
 _SHARE, _THOROUGH_SHARE = 0.04, 0.2  # of the tokens that the other checks left, for each route
-_KEPT_TOKENS, _KEPT_REQUESTS = 12_000, 200  # for the checks that follow, and for reducing findings
+_KEPT_TOKENS, _KEPT_REQUESTS = 6000, 200  # for reducing findings
 _MOST_SHRINKS = 100
 _CUT_SHORT = Gap(
     cause="The budget ran out before --duration had passed.", cure="Raise --budget-tokens and --budget-requests."
@@ -91,13 +91,13 @@ class _Drawing:
         stated_s = probe.job.draw_for_s
         self.ends_s = time.monotonic() + (stated_s or (_THOROUGH_DRAWING_S if probe.thorough else _DRAWING_S))
         share = 1 if stated_s else _THOROUGH_SHARE if probe.thorough else _SHARE
-        self._tokens = share * probe.budget.tokens_left
+        self._tokens = share * probe.spare_tokens
         self._strikes = Counter(dict.fromkeys(lacking(probe.route), _STRIKES))
         self._strikes["images"] += _STRIKES * (not probe.thorough)  # one picture can cost thousands of tokens
 
     def _affordable(self) -> bool:
-        budget = self.probe.budget
-        return budget.tokens_left > _KEPT_TOKENS and budget.requests_left > _KEPT_REQUESTS and not self.crashed
+        probe = self.probe
+        return probe.spare_tokens > _KEPT_TOKENS and probe.budget.requests_left > _KEPT_REQUESTS and not self.crashed
 
     def goes_on(self) -> bool:
         in_time = self.draws < _LEAST_DRAWS or time.monotonic() < self.ends_s

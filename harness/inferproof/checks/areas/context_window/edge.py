@@ -37,8 +37,9 @@ def prompts_at_the_edge(probe: Probe) -> None:
     gauge = found.gauge
     if not gauge.plain.counts:
         raise Inconclusive("The endpoint reports no usable token counts, so no prompt can be sized to the edge.")
-    if before.edge_tried and not gauge.leaves(_KEPT_FROM_LATER_ROUTES, 3 * found.window.tokens):
-        raise gauge.too_dear(3 * found.window.tokens)
+    needed = found.window.tokens * (3 if before.edge_tried else 1)
+    if not gauge.leaves(_KEPT_FROM_LATER_ROUTES * before.edge_tried, needed) or needed > probe.spare_tokens:
+        raise gauge.too_dear(needed)
     before.edge_tried = True
     probe.inconclusive("The model ended its answer early, or its tokens are not counted.", rules.whole_cap)
     streamed = Mode(delivery=probe.capabilities.deliveries[-1])
@@ -50,7 +51,7 @@ def prompts_at_the_edge(probe: Probe) -> None:
     window, floor = found.window.tokens, gauge.spare - probe.budget.max_tokens * _SHARE_OF_BUDGET
 
     def affordable() -> bool:
-        return probe.thorough or gauge.spare - window >= floor
+        return probe.thorough or (gauge.spare - window >= floor and probe.spare_tokens >= 2 * window)
 
     steps = [(layouts.LONG_WORDS, streamed)]
     steps += [(layouts.PLAIN, Mode(n=n)) for n in (probe.capabilities.choice_counts[1:] if probe.deep else ())]
