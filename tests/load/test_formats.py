@@ -207,3 +207,10 @@ def test_a_carried_file_needs_no_path(tmp_path):
     file.carry()
     path.unlink()
     assert [row.messages for row in file.rows()] == [chat("a")]
+
+
+def test_made_up_turns_after_a_files_prompt_count_as_requests(tmp_path):
+    with scripted_endpoint() as endpoint:
+        path, calls = str(write(tmp_path, ["a", "b"])), {"turns": 3, "output_tokens": 2}
+        load = run_generator(endpoint.url, prompts=path, users=1, requests=4, calls=calls)
+    assert [len(body["messages"]) for body in endpoint.bodies[load.setup_requests :]] == [1, 3, 5, 1]

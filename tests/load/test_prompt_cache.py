@@ -62,7 +62,7 @@ def turn(places, cached, ttft_s=1.0):
 
 def test_time_and_money_saved_and_lost():
     plan = plan_for()
-    plan.manners[0].prefill_s = 0.0001
+    plan.calibrations[0].prefill_s = 0.0001
     use = CacheUse(plan)
     for call in (turn(100, 0), turn(200, 2216)):
         use.add(call)

@@ -8,7 +8,7 @@ from inferproof.job import Job
 from inferproof.load.messages import LoadPhase
 from inferproof.load.sending.generator import Generator
 from inferproof.load.stats.record import Record
-from inferproof.load.workload.plan import Manner, Plan
+from inferproof.load.workload.plan import Calibration, Plan
 from inferproof.load.workload.planning import make_plan
 from inferproof.load.workload.scenario import Scenario
 from inferproof.target import Target
@@ -41,7 +41,10 @@ def run_generator(url, *, profile=None, env=None, budget=None, meanwhile=None, e
 
 def plan_for(**scenario):
     return Plan(
-        scenario=Scenario(**scenario), manners=[Manner(route="chat", model="m")], base_url="http://127.0.0.1/v1", seed=0
+        scenario=Scenario(**scenario),
+        calibrations=[Calibration(route="chat", model="m")],
+        base_url="http://127.0.0.1/v1",
+        seed=0,
     )
 
 

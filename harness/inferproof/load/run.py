@@ -35,7 +35,7 @@ def run_load(
         job.target.profile = job.target.profile.model_copy(update={"metrics_url": metrics_url})
     plan = make_plan(job, scenario or choose_scenario({"scenario": "quick"}), end_stated=end_stated, share=share)
     plan.length_asked &= scenario is not None
-    if scenario is None and plan.manners[0].itl_s > _SLOW_TOKEN_S:
+    if scenario is None and plan.calibrations[0].itl_s > _SLOW_TOKEN_S:
         plan.scenario = plan.scenario.model_copy(update={"users": _USERS_ON_A_SLOW_ENGINE})
     announce(plan, job)
     with headless_run(job, plan, processes or _enough_processes(job, plan)) as run:

@@ -55,7 +55,8 @@ class Generator:
         self._skimming = Skimming(plan.scenario.objectives.stall_ms, lambda: len(self._flying))
         self._transport = Transport(target, plan.timeout_s, self._skimming)
         self._budget = Budget(self._share(plan.max_tokens), self._share(plan.max_requests), plan.excess)
-        self._calls_left = self._share(None if plan.file else plan.scenario.requests)  # a file's rows are counted
+        rows_alone = plan.file and all(calls.turns == 1 for calls in plan.scenario.calls)  # the source counts those
+        self._calls_left = self._share(None if rows_alone else plan.scenario.requests)
         self._reader = Reader(plan, target)
         self._rng = random.Random(f"{plan.seed} users {index}")
         self._origin_s = self._first_cpu_s = 0.0
@@ -70,7 +71,7 @@ class Generator:
         self._begun, self._closed = Event(), Event()
         self._closed_s: float | None = None
         self._reason: Reason | None = None
-        gaps_s = [manner.itl_s for manner in plan.manners if manner.itl_s]
+        gaps_s = [calibration.itl_s for calibration in plan.calibrations if calibration.itl_s]
         self._batcher = PollBatcher(min(gaps_s, default=0.0), self._waiting_streams)
         self._problem: str | None = None
         self.news = Event()  # set when a report should not wait

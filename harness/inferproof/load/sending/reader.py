@@ -54,9 +54,11 @@ class Reader:
 
     def __init__(self, plan: Plan, target: Target) -> None:
         self._target, self._shares_prefixes = target, plan.shares_prefixes
-        self._states_finish = [manner.states_finish for manner in plan.manners]
+        self._states_finish = [calibration.states_finish for calibration in plan.calibrations]
         self.tally = Tally(target)
-        tokenizer = None if all(manner.states_usage for manner in plan.manners) else target.profile.tokenizer
+        tokenizer = (
+            None if all(calibration.states_usage for calibration in plan.calibrations) else target.profile.tokenizer
+        )
         self._count = load_tokenizer(tokenizer).count if tokenizer else None
         self._rules = (no_cross_talk, *universal_rules())
         self._shapes: Counter[Hashable] = Counter()

@@ -54,10 +54,10 @@ class Prefixes:
 
 class CacheUse:
     def __init__(self, plan: Plan) -> None:
-        self._manners, self._prefixes = plan.manners, Prefixes()
+        self._calibrations, self._prefixes = plan.calibrations, Prefixes()
         self._prompt = self._reusable = self._cached = 0
         self._stated = False
-        self._prefill_s = max(filter(None, (manner.prefill_s for manner in plan.manners)), default=None)
+        self._prefill_s = max(filter(None, (calibration.prefill_s for calibration in plan.calibrations)), default=None)
         self._shortfalls: Counter[int] = Counter()  # of the later turns of sessions, in blocks
         self._block, self._least_hit, self._most_hit = 0, math.inf, 0
         self._longest_reply = 0
@@ -68,7 +68,7 @@ class CacheUse:
         reusable = self._prefixes.enter(call) if call.marks else 0
         if call.cancelled:  # the engine keeps its prompt, and never says what it found
             return
-        reusable = min(max(reusable, self._manners[call.kind].template_tokens), call.input_tokens)
+        reusable = min(max(reusable, self._calibrations[call.kind].template_tokens), call.input_tokens)
         self._prompt += call.input_tokens
         self._reusable += reusable
         self._cached += call.cached_tokens

@@ -171,7 +171,7 @@ class Record:
                 "Those were sent again on a new connection, and are not failures."
             )
         broken = sum(one.count for one in load.failures if one.cause in _MID_STREAM and one.status == 200)
-        if any(manner.ignore_eos for manner in plan.manners) and broken > max(counts["sent"] / 2, 1):
+        if any(calibration.ignore_eos for calibration in plan.calibrations) and broken > max(counts["sent"] / 2, 1):
             yield (
                 "Most streams failed, and each had ignore_eos, which some servers fail on once the model has ended. "
                 "To leave it out, set exact_length = false under [[calls]] in a scenario."
@@ -193,7 +193,7 @@ class Record:
 
     def _scaling_note(self) -> str:
         counts, lines = self.totals.counts, [str(line) for line in sorted(self._scaled_lines)]
-        window = min(filter(None, (manner.context_window for manner in self._plan.manners)))
+        window = min(filter(None, (calibration.context_window for calibration in self._plan.calibrations)))
         shown = ", ".join(lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES))
         where = f" ({'lines' if len(lines) > 1 else 'line'} {shown} of the file)" if lines else ""
         calls = f"{counts['scaled']:,} of {counts['sent']:,} calls"

@@ -17,7 +17,7 @@ from inferproof.rules.cross_talk import new_canary
 _WINDOW_MARGIN = 0.97
 _NO_TEXT = "Let me think."  # stands in the history for a reply that failed or was all reasoning
 _TOOL_ROUND_SHARE = 0.8  # of an agent's turns; in the others its user speaks
-_FEWEST_EVENTS = 2
+_FEWEST_EVENTS, _MOST_EVENTS = 2, 10  # before a call is cancelled: a model may end long before its cap
 
 
 @dataclass(eq=False)
@@ -51,7 +51,7 @@ class Call:
 class Composer:
     def __init__(self, plan: Plan, extra_body: Json, rng: random.Random) -> None:
         self._plan, self._mix, self._rng = plan, plan.scenario.calls, rng
-        self._spellers = [Speller(*kind, extra_body) for kind in zip(self._mix, plan.manners, strict=True)]
+        self._spellers = [Speller(*kind, extra_body) for kind in zip(self._mix, plan.calibrations, strict=True)]
         self._tools = [agent.made_up_tools(calls.tools) for calls in self._mix]
         self._filler = Filler(plan.text_seed)
 
@@ -70,19 +70,19 @@ class Composer:
             length, cap, scaled = self._fitted(kind, row, cap, kept.tokens or self._opening_tokens(kind))
             kept.history += self._made_up(kind, row, kept, length)
             kept.tokens = (kept.tokens or self._opening_tokens(kind)) + length
-            tools = self._tools[kind] if self._plan.manners[kind].takes_tools else ()
+            tools = self._tools[kind] if self._plan.calibrations[kind].takes_tools else ()
             request = speller.request(kept.history, cap, tools)
             request = request.with_fields(**row.extra_body) if row.extra_body else request
         kept.tokens += cap
         if calls.cancel_share and self._rng.random() < calls.cancel_share and request.streams:
-            request = replace(request, leave_after_events=_FEWEST_EVENTS + self._rng.randint(0, cap // 2))
+            request = replace(request, leave_after_events=self._rng.randint(_FEWEST_EVENTS, _MOST_EVENTS))
         return Call(kind, request, row, session, ready_s, continues, scaled)
 
     def next_row(self, session: Session) -> Row | None:
         """A made-up turn, if the window has room for one more."""
         calls = self._mix[session.kind]
         length, cap = calls.prompt_tokens.draw(self._rng), calls.output_tokens.draw(self._rng)
-        framing = max(self._plan.manners[session.kind].frame_tokens - length, 0) + agent.TOKENS_PER_CALL
+        framing = max(self._plan.calibrations[session.kind].frame_tokens - length, 0) + agent.TOKENS_PER_CALL
         if session.tokens + length + framing + cap > self._room(session.kind):
             return None
         pause_s = calls.pause_s and self._rng.expovariate(1 / calls.pause_s)
@@ -101,55 +101,55 @@ class Composer:
         return session.written
 
     def _made_up(self, kind: int, row: Row, session: Session, length: int) -> list[Turn]:
-        calls, manner, tools = self._mix[kind], self._plan.manners[kind], self._tools[kind]
+        calls, calibration, tools = self._mix[kind], self._plan.calibrations[kind], self._tools[kind]
         if calls.route == EMBEDDINGS:
             return [user(f"{new_canary()} {self._words(kind, length)}") for _ in range(calls.inputs)]
         text = self._of_blocks(kind, row, length) if row.blocks else self._fresh(kind, length)
         if not session.history:
             if not tools:
                 return [user(self._prefix(kind) + text)]
-            opening = self._prefix(kind) + ("" if manner.takes_tools else agent.as_text(tools))
+            opening = self._prefix(kind) + ("" if calibration.takes_tools else agent.as_text(tools))
             return [*[system(opening)] * bool(opening), user(text)]
         made = agent.whole_calls(session.tool_calls)
-        if manner.takes_tools and not session.interrupted and (made or self._rng.random() < _TOOL_ROUND_SHARE):
+        if calibration.takes_tools and not session.interrupted and (made or self._rng.random() < _TOOL_ROUND_SHARE):
             session.tokens += agent.TOKENS_PER_CALL * max(len(made), 1)
             return agent.tool_turns(session.reply, made or [agent.made_up_call(tools, self._rng)], text)
         return [assistant(session.reply or _NO_TEXT), user(text)]
 
     def _fitted(self, kind: int, row: Row, cap: int, used: int) -> tuple[int, int, bool]:
         """The lengths of the prompt and the reply, scaled down together where they would overflow the window."""
-        manner = self._plan.manners[kind]
+        calibration = self._plan.calibrations[kind]
         length = self._mix[kind].prompt_tokens.draw(self._rng) if row.prompt_tokens is None else row.prompt_tokens
-        length = max(length, round(manner.bare_tokens if row.blocks else manner.frame_tokens), 1)
+        length = max(length, round(calibration.bare_tokens if row.blocks else calibration.frame_tokens), 1)
         scale = min(1.0, max(self._room(kind) - used, 0) / (length + cap))
         return int(length * scale), max(1, int(cap * scale)), scale < 1
 
     def _room(self, kind: int) -> float:
-        return (self._plan.manners[kind].context_window or float("inf")) * _WINDOW_MARGIN
+        return (self._plan.calibrations[kind].context_window or float("inf")) * _WINDOW_MARGIN
 
     def _opening_tokens(self, kind: int) -> int:
-        return self._mix[kind].shared_prefix_tokens + self._plan.manners[kind].tool_tokens
+        return self._mix[kind].shared_prefix_tokens + self._plan.calibrations[kind].tool_tokens
 
     def _fresh(self, kind: int, tokens: int) -> str:
         return framed(self._words(kind, tokens), self._plan.scenario.canary is not False)
 
     def _words(self, kind: int, tokens: int) -> str:
-        manner = self._plan.manners[kind]
-        return self._filler.words(round((tokens - manner.frame_tokens) / manner.tokens_per_word), self._rng)
+        calibration = self._plan.calibrations[kind]
+        return self._filler.words(round((tokens - calibration.frame_tokens) / calibration.tokens_per_word), self._rng)
 
     def _of_blocks(self, kind: int, row: Row, tokens: int) -> str:
         """It has no canary, which would take the place of a block that the trace shares."""
-        manner = self._plan.manners[kind]
-        count = max(round((tokens - manner.bare_tokens) / manner.tokens_per_word), 0)
+        calibration = self._plan.calibrations[kind]
+        count = max(round((tokens - calibration.bare_tokens) / calibration.tokens_per_word), 0)
         names = [f"{row.round} {name}" for name in row.blocks]
-        words = self._filler.blocks(names, max(round(row.block_tokens / manner.tokens_per_word), 1), count)
+        words = self._filler.blocks(names, max(round(row.block_tokens / calibration.tokens_per_word), 1), count)
         if rest := count - len(words):
             words += self._filler.blocks([new_canary()], rest, rest)
         return " ".join(words) + INSTRUCTION
 
     def _prefix(self, kind: int) -> str:
         calls = self._mix[kind]
-        if not (count := round(calls.shared_prefix_tokens / self._plan.manners[kind].tokens_per_word)):
+        if not (count := round(calls.shared_prefix_tokens / self._plan.calibrations[kind].tokens_per_word)):
             return ""
         name = f"prefix {kind} {self._rng.randrange(calls.prefixes)}"
         return " ".join(self._filler.blocks([name], count, count)) + "\n"

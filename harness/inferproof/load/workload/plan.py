@@ -12,7 +12,7 @@ from inferproof.load.workload.scenario import EMBEDDINGS, Scenario
 from inferproof.wire.budget import Excess
 
 
-class Manner(BaseModel):
+class Calibration(BaseModel):
     """How the target takes one kind of call: its capabilities on that route, and what the set-up calls found."""
 
     route: str
@@ -40,7 +40,7 @@ class Manner(BaseModel):
 
 class Plan(BaseModel):
     scenario: Scenario
-    manners: list[Manner]  # one for each of the scenario's calls
+    calibrations: list[Calibration]  # one for each of the scenario's calls
     file: PromptFile | None = None
     added_kinds: int = 0  # at the end of the scenario's calls, for the routes that the file's rows name
     base_url: str
@@ -65,7 +65,7 @@ class Plan(BaseModel):
 
     @property
     def drawn_kinds(self) -> int:
-        return len(self.manners) - self.added_kinds
+        return len(self.calibrations) - self.added_kinds
 
     @property
     def shares_prefixes(self) -> bool:
@@ -79,8 +79,8 @@ class Plan(BaseModel):
     @property
     def kind_names(self) -> list[str]:
         names = [
-            calls.name or f"{manner.route} {manner.model}"
-            for calls, manner in zip(self.scenario.calls, self.manners, strict=True)
+            calls.name or f"{calibration.route} {calibration.model}"
+            for calls, calibration in zip(self.scenario.calls, self.calibrations, strict=True)
         ]
         return [name if names.count(name) == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
 
@@ -88,8 +88,8 @@ class Plan(BaseModel):
     def call_s(self) -> float:
         """How long a typical call takes while the target is idle."""
         times = [
-            manner.ttft_s + manner.itl_s * calls.output_tokens.typical
-            for calls, manner in zip(self.scenario.calls, self.manners, strict=True)
+            calibration.ttft_s + calibration.itl_s * calls.output_tokens.typical
+            for calls, calibration in zip(self.scenario.calls, self.calibrations, strict=True)
         ]
         return max(self._weighted(times), 1e-3)
 
@@ -102,8 +102,11 @@ class Plan(BaseModel):
             outputs = file.output_tokens + output * (file.calls - file.capped_calls)
             return file.input_tokens / file.calls, outputs / file.calls
         inputs = [
-            min(calls.typical_input + manner.tool_tokens, (calls.turns > 1 and manner.context_window) or math.inf)
-            for calls, manner in zip(mix, self.manners, strict=True)
+            min(
+                calls.typical_input + calibration.tool_tokens,
+                (calls.turns > 1 and calibration.context_window) or math.inf,
+            )
+            for calls, calibration in zip(mix, self.calibrations, strict=True)
         ]
         return self._weighted(inputs), output
 

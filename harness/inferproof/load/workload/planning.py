@@ -1,4 +1,4 @@
-"""Making the plan: the scenario's defaults, the target's manner, the budget, and what the load will spend."""
+"""Making the plan: the scenario's defaults, the target's calibration, the budget, and what the load will spend."""
 
 import itertools
 import random
@@ -10,7 +10,7 @@ from inferproof.job import Job
 from inferproof.load.cost import token_cost
 from inferproof.load.outcome import Outcome, outcome_of
 from inferproof.load.workload.composing import Composer
-from inferproof.load.workload.plan import Manner, Plan
+from inferproof.load.workload.plan import Calibration, Plan
 from inferproof.load.workload.probing import probe
 from inferproof.load.workload.prompt_file import PromptFile, check_file
 from inferproof.load.workload.scenario import EMBEDDINGS, Calls, Scenario
@@ -57,13 +57,13 @@ def make_plan(
     try:
         mix, added = _kinds(scenario.calls, job.capabilities().route.name, file)
         scenario = scenario.model_copy(update={"calls": mix + added})
-        manners = [probe(job, calls, file) for calls in scenario.calls]
+        calibrations = [probe(job, calls, file) for calls in scenario.calls]
     finally:
         job.client.listeners.pop()
     budget = job.budget
     plan = Plan(
         scenario=_with_defaults(scenario, file, endless, users),
-        manners=manners,
+        calibrations=calibrations,
         file=file,
         added_kinds=len(added),
         base_url=job.target.base_url,
@@ -73,7 +73,7 @@ def make_plan(
         # A server that ignored a cap may well write more the next time.
         excess=budget.excess._replace(uncapped_reply=2 * budget.excess.uncapped_reply),
         replies_asked=(made_up and any(calls.exact_length for calls in scenario.calls))
-        or all(manner.ignore_eos for manner in manners),
+        or all(calibration.ignore_eos for calibration in calibrations),
     )
     plan.length_asked = bool(scenario.duration_s or scenario.requests or plan.replays_trace)
     # Loopback may be a gateway to a paid service, so only an end that the user chose lifts the default budget.
@@ -82,10 +82,12 @@ def make_plan(
     plan.max_tokens = None if lifted and not budget.tokens_stated else int(budget.tokens_left * share)
     if plan.max_requests == 0:
         raise BudgetSpent("The budget leaves no call for the load; raise --budget-requests.")
-    for calls, manner in zip(scenario.calls, manners, strict=True) if made_up else ():
-        plan.notes += [note for note in _length_notes(calls, manner) if note not in plan.notes]
+    for calls, calibration in zip(scenario.calls, calibrations, strict=True) if made_up else ():
+        plan.notes += [note for note in _length_notes(calls, calibration) if note not in plan.notes]
     if file:
-        plan.notes += file.notes({manner.model for manner in manners}, scenario.calls[0].output_tokens.typical)
+        plan.notes += file.notes(
+            {calibration.model for calibration in calibrations}, scenario.calls[0].output_tokens.typical
+        )
         _spell_first_rows(plan, file)
     return plan
 
@@ -144,22 +146,24 @@ def _with_defaults(scenario: Scenario, file: PromptFile | None, endless: bool, u
     return scenario.model_copy(update=changes)
 
 
-def _length_notes(calls: Calls, manner: Manner) -> list[str]:
-    notes, window = [], manner.context_window
+def _length_notes(calls: Calls, calibration: Calibration) -> list[str]:
+    notes, window = [], calibration.context_window
     output = 0 if calls.route == EMBEDDINGS else calls.output_tokens.largest
-    if window and (shared := calls.shared_prefix_tokens + manner.tool_tokens) > 0.75 * window:
+    if window and (shared := calls.shared_prefix_tokens + calibration.tool_tokens) > 0.75 * window:
         raise ConfigError(
             f"A shared prefix of {shared:,} tokens leaves no room in a window of {window:,}.",
             fix="Lower shared_prefix_tokens or tools in the scenario.",
         )
-    if calls.tools and not manner.takes_tools:
-        notes.append(f"The {manner.route} route takes no tools here, so they and their results were sent as text.")
-    if output and calls.output_tokens.typical < manner.least_cap:
-        notes.append(f"max_tokens was raised to {manner.least_cap}, the least that the target takes.")
-    if calls.prompt_tokens.typical < manner.frame_tokens:
-        notes.append(f"Prompts had at least {manner.frame_tokens:.0f} tokens: the template, canary and instruction.")
-    if output and calls.exact_length and not manner.ignore_eos:
-        how = "fails calls that have" if manner.fails_on_ignore_eos else "refuses"
+    if calls.tools and not calibration.takes_tools:
+        notes.append(f"The {calibration.route} route takes no tools here, so they and their results were sent as text.")
+    if output and calls.output_tokens.typical < calibration.least_cap:
+        notes.append(f"max_tokens was raised to {calibration.least_cap}, the least that the target takes.")
+    if calls.prompt_tokens.typical < calibration.frame_tokens:
+        notes.append(
+            f"Prompts had at least {calibration.frame_tokens:.0f} tokens: the template, canary and instruction."
+        )
+    if output and calls.exact_length and not calibration.ignore_eos:
+        how = "fails calls that have" if calibration.fails_on_ignore_eos else "refuses"
         notes.append(f"The target {how} ignore_eos, so it was left out, and replies may be shorter than asked for.")
     return notes
 

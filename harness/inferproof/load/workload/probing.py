@@ -9,7 +9,7 @@ from inferproof.api.routes import ROUTES
 from inferproof.job import Job
 from inferproof.load.workload import agent
 from inferproof.load.workload.filler import INSTRUCTION, Filler, framed
-from inferproof.load.workload.plan import Manner
+from inferproof.load.workload.plan import Calibration
 from inferproof.load.workload.prompt_file import PromptFile
 from inferproof.load.workload.scenario import EMBEDDINGS, Calls
 from inferproof.load.workload.spelling import Speller
@@ -24,7 +24,7 @@ _CANARY_NOISE = 10  # tokens
 _LEAST_PREFILL_S, _LEAST_PREFILL_SHARE = 0.002, 0.2  # of the time to the first token; less could be noise
 
 
-def probe(job: Job, calls: Calls, file: PromptFile | None) -> Manner:
+def probe(job: Job, calls: Calls, file: PromptFile | None) -> Calibration:
     job.progress.status("Trying the load's calls on the idle target")
     made_up = file is None or file.made_up
     prober = _Prober(job, calls, _stated(job, calls, file))
@@ -32,28 +32,32 @@ def probe(job: Job, calls: Calls, file: PromptFile | None) -> Manner:
     bare = prober.first_call(calls.exact_length and (made_up or "exact_length" in calls.model_fields_set))
     prober.time(bare)
     typical = file.input_tokens / file.calls if file else calls.typical_input
-    words = min(typical, (prober.manner.context_window or typical) / 4, job.budget.tokens_left / _TOKENS_LEFT_PER_WORD)
+    words = min(
+        typical, (prober.calibration.context_window or typical) / 4, job.budget.tokens_left / _TOKENS_LEFT_PER_WORD
+    )
     prober.count(bare, round(min(max(words, _WORDS), _MOST_WORDS)) if file or calls.shares_prefixes else _WORDS)
     if file and file.has_blocks:
-        prober.manner.bare_tokens = _prompt_tokens(prober.send([user(INSTRUCTION)])) or prober.manner.bare_tokens
+        prober.calibration.bare_tokens = (
+            _prompt_tokens(prober.send([user(INSTRUCTION)])) or prober.calibration.bare_tokens
+        )
     if calls.tools and made_up:
         prober.try_tools()
-    return prober.manner
+    return prober.calibration
 
 
-def _stated(job: Job, calls: Calls, file: PromptFile | None) -> Manner:
+def _stated(job: Job, calls: Calls, file: PromptFile | None) -> Calibration:
     """What is known before the load's own calls are tried."""
     embeds = calls.route == EMBEDDINGS
     model = calls.model or (_embedding_model(job, file) if embeds else job.target.model)
     stated = job.target.profile.context_window if model == job.target.model else None
     window = stated or listed_window(job.preflight, model)
     if embeds:
-        return Manner(route=EMBEDDINGS, model=model, context_window=window, frame_tokens=10)
+        return Calibration(route=EMBEDDINGS, model=model, context_window=window, frame_tokens=10)
     capabilities = job.capabilities(ROUTES[calls.route] if calls.route else None)
     baseline = capabilities.baseline
     if baseline.refused or baseline.status == 501:
         raise _refused(capabilities.route.name, model, baseline)
-    return Manner(
+    return Calibration(
         route=capabilities.route.name,
         model=model,
         context_window=window,
@@ -84,71 +88,74 @@ def _refused(route: str, model: str, exchange: Exchange) -> UnreachableError:
 
 
 class _Prober:
-    def __init__(self, job: Job, calls: Calls, manner: Manner) -> None:
-        self._job, self._calls, self.manner = job, calls, manner
+    def __init__(self, job: Job, calls: Calls, calibration: Calibration) -> None:
+        self._job, self._calls, self.calibration = job, calls, calibration
         self._rng = random.Random(job.seed)
 
     def send(self, turns: Sequence[Turn], cap: int = _CAP_WHEN_COUNTING, tools: Sequence[Tool] = ()) -> Exchange:
-        speller = Speller(self._calls, self.manner, self._job.target.profile.extra_body)
+        speller = Speller(self._calls, self.calibration, self._job.target.profile.extra_body)
         return self._job.send_with_retries(speller.request(turns, min(cap, self._calls.output_tokens.largest), tools))
 
     def _prompt(self, words: int = 0) -> list[Turn]:
         text = Filler(self._job.seed).words(words, self._rng)
-        return [user(f"{new_canary()} {text}" if self.manner.route == EMBEDDINGS else framed(text, canary=True))]
+        return [user(f"{new_canary()} {text}" if self.calibration.route == EMBEDDINGS else framed(text, canary=True))]
 
     def first_call(self, exact_length: bool) -> Exchange:
-        manner = self.manner
-        manner.ignore_eos = exact_length and manner.route != EMBEDDINGS
+        calibration = self.calibration
+        calibration.ignore_eos = exact_length and calibration.route != EMBEDDINGS
         bare = self.send(self._prompt(), _CAP)
-        if manner.ignore_eos and not (bare.ok or bare.refused):  # once could be chance
+        if calibration.ignore_eos and not (bare.ok or bare.refused):  # once could be chance
             bare = self.send(self._prompt(), _CAP)
-        if manner.ignore_eos and not bare.ok:
-            manner.ignore_eos = False
+        if calibration.ignore_eos and not bare.ok:
+            calibration.ignore_eos = False
             failure, bare = bare, self.send(self._prompt(), _CAP)
-            manner.ignore_eos = not (bare.ok or failure.refused)
-            manner.fails_on_ignore_eos = bare.ok and not failure.refused
+            calibration.ignore_eos = not (bare.ok or failure.refused)
+            calibration.fails_on_ignore_eos = bare.ok and not failure.refused
         if bare.refused or bare.status == 501:
-            raise _refused(manner.route, manner.model, bare)
+            raise _refused(calibration.route, calibration.model, bare)
         return bare
 
     def time(self, bare: Exchange) -> None:
-        manner, reply, times = self.manner, bare.reply, bare.reply.token_times_s
-        manner.states_finish, manner.states_usage = reply.finish_reason is not None, reply.usage is not None
+        calibration, reply, times = self.calibration, bare.reply, bare.reply.token_times_s
+        calibration.states_finish, calibration.states_usage = reply.finish_reason is not None, reply.usage is not None
         if not bare.ok:
             return
         tokens = (reply.usage and reply.usage.completion) or len(times) or _CAP
         if len(times) > 1:
-            manner.ttft_s, manner.itl_s = times[0], (times[-1] - times[0]) / max(tokens - 1, 1)
+            calibration.ttft_s, calibration.itl_s = times[0], (times[-1] - times[0]) / max(tokens - 1, 1)
         elif bare.request.generates:
-            manner.itl_s = bare.ended_s / tokens
+            calibration.itl_s = bare.ended_s / tokens
         else:
-            manner.ttft_s = bare.ended_s
+            calibration.ttft_s = bare.ended_s
 
     def count(self, bare: Exchange, words: int) -> None:
         """A longer prompt shows how many tokens a word makes, and how long each takes to prefill."""
-        manner = self.manner
+        calibration = self.calibration
         if not (frame := _prompt_tokens(bare)):
             return
-        manner.frame_tokens, filled = frame, self.send(self._prompt(words))
+        calibration.frame_tokens, filled = frame, self.send(self._prompt(words))
         if (more := _prompt_tokens(filled) - frame) <= 0 or not filled.reply.usage:
             return
         # The canary's own count varies by a few tokens, which must not scale up with a long prompt.
-        manner.tokens_per_word = 1.0 if abs(more - words) < _CANARY_NOISE else min(max(more / words, 0.25), 10)
-        manner.template_tokens = min(max(filled.reply.usage.cached or 0, 0), frame)
+        calibration.tokens_per_word = 1.0 if abs(more - words) < _CANARY_NOISE else min(max(more / words, 0.25), 10)
+        calibration.template_tokens = min(max(filled.reply.usage.cached or 0, 0), frame)
         if bare.reply.token_times_s and filled.reply.token_times_s and words > _WORDS:
             short_s, long_s = bare.reply.token_times_s[0], filled.reply.token_times_s[0]
             if long_s - short_s > max(_LEAST_PREFILL_S, _LEAST_PREFILL_SHARE * short_s):
-                manner.prefill_s = (long_s - short_s) / more
+                calibration.prefill_s = (long_s - short_s) / more
 
     def try_tools(self) -> None:
-        manner, tools = self.manner, agent.made_up_tools(self._calls.tools)[::-1]  # or the cache would have them
-        manner.tool_tokens = agent.TOKENS_PER_TOOL * len(tools)
-        if Feature.TOOLS in ROUTES[manner.route].features:
+        calibration, tools = (
+            self.calibration,
+            agent.made_up_tools(self._calls.tools)[::-1],
+        )  # or the cache would have them
+        calibration.tool_tokens = agent.TOKENS_PER_TOOL * len(tools)
+        if Feature.TOOLS in ROUTES[calibration.route].features:
             loop = agent.tool_turns("", [agent.made_up_call(tools, self._rng)], "Done.")
             exchange = self.send([*self._prompt(), *loop], tools=tools)
-            manner.takes_tools = exchange.ok
+            calibration.takes_tools = exchange.ok
             if tokens := _prompt_tokens(exchange):
-                manner.tool_tokens = max(round(tokens - manner.frame_tokens), 0)
+                calibration.tool_tokens = max(round(tokens - calibration.frame_tokens), 0)
 
 
 def _prompt_tokens(exchange: Exchange) -> int:

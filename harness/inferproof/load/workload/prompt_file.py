@@ -15,8 +15,9 @@ from pydantic import BaseModel
 
 from inferproof.api.routes import CAP_FIELDS
 from inferproof.api.values import as_int, as_str
+from inferproof.load.workload.file_types import read_cells
 from inferproof.load.workload.formats import PROMPT_COLUMNS, READERS, Ambiguous, format_of
-from inferproof.load.workload.records import Record, read_cells
+from inferproof.load.workload.records import Record
 from inferproof.load.workload.row import Row
 from inferproof.load.workload.scenario import EMBEDDINGS
 from inferproof_base.errors import ConfigError

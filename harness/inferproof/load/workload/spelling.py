@@ -6,7 +6,7 @@ from dataclasses import replace
 from inferproof.api.exchange import Request
 from inferproof.api.prompt import Json, Prompt, Tool, Turn
 from inferproof.api.routes import ROUTES
-from inferproof.load.workload.plan import Manner
+from inferproof.load.workload.plan import Calibration
 from inferproof.load.workload.row import FILE_ROUTE, Messages, Row
 from inferproof.load.workload.scenario import EMBEDDINGS, Calls
 from inferproof_base.errors import ConfigError
@@ -15,13 +15,13 @@ from inferproof_base.errors import ConfigError
 class Speller:
     """For one kind of call. `extra_body` is the profile's."""
 
-    def __init__(self, calls: Calls, manner: Manner, extra_body: Json) -> None:
-        self._calls, self._manner = calls, manner
-        self._defaults = {name: value for name, value in extra_body.items() if name in manner.extra_fields}
-        self._extra = ({"ignore_eos": True} if manner.ignore_eos else {}) | calls.extra_body
+    def __init__(self, calls: Calls, calibration: Calibration, extra_body: Json) -> None:
+        self._calls, self._calibration = calls, calibration
+        self._defaults = {name: value for name, value in extra_body.items() if name in calibration.extra_fields}
+        self._extra = ({"ignore_eos": True} if calibration.ignore_eos else {}) | calls.extra_body
 
     def request(self, turns: Sequence[Turn], cap: int, tools: Sequence[Tool] = ()) -> Request:
-        if self._manner.route == EMBEDDINGS:
+        if self._calibration.route == EMBEDDINGS:
             texts = [turn.text for turn in turns]
             return self._post({"input": texts if len(texts) > 1 else texts[0]} | self._extra)
         return self._spelt(Prompt(turns, tools=tools), cap)
@@ -29,12 +29,12 @@ class Speller:
     def written(self, messages: Messages, row: Row, cap: int) -> Request:
         """A file's messages go as they are on the route that spells them so, and are translated for any other."""
         body = {"messages": messages} | row.options
-        if self._manner.route == FILE_ROUTE.name:
+        if self._calibration.route == FILE_ROUTE.name:
             return self._spelt(Prompt(extra=body | row.extra_body), cap)
         prompt = replace(FILE_ROUTE.decode(body), extra=row.extra_body, cap=cap)
-        if self._manner.route == EMBEDDINGS:
+        if self._calibration.route == EMBEDDINGS:
             return self.request(prompt.turns, cap)
-        route = ROUTES[self._manner.route]
+        route = ROUTES[self._calibration.route]
         if lacking := sorted(prompt.features - route.features) or row.untranslatable():
             raise ConfigError(
                 f"The row on line {row.line} cannot be sent to {route.path}: it has {' and '.join(lacking)}.",
@@ -44,10 +44,10 @@ class Speller:
 
     def whole(self, row: Row, cap: int) -> Request:
         """A file's own body, with the load's model. Its cap and streaming are added only where it is silent."""
-        body = (row.body or {}) | row.extra_body | self._calls.extra_body | {"model": self._manner.model}
-        if self._manner.route == EMBEDDINGS:
+        body = (row.body or {}) | row.extra_body | self._calls.extra_body | {"model": self._calibration.model}
+        if self._calibration.route == EMBEDDINGS:
             return self._post(body)
-        route = ROUTES[self._manner.route]
+        route = ROUTES[self._calibration.route]
         stream = body.get("stream", self._calls.stream and not row.recorded) is True
         plain = self._spelt(Prompt(), cap, stream)
         capped = any(body.get(name) for name in route.cap_fields)
@@ -59,17 +59,17 @@ class Speller:
         return replace(plain, body=Request.post(route.path, body | added).body)
 
     def _spelt(self, prompt: Prompt, cap: int, stream: bool | None = None) -> Request:
-        manner, stream = self._manner, self._calls.stream if stream is None else stream
+        calibration, stream = self._calibration, self._calls.stream if stream is None else stream
         prompt = replace(
             prompt,
-            model=manner.model,
-            cap=max(cap, manner.least_cap),
+            model=calibration.model,
+            cap=max(cap, calibration.least_cap),
             stream=stream,
-            stream_usage=stream and manner.streams_usage,
+            stream_usage=stream and calibration.streams_usage,
             extra=prompt.extra | self._extra,
         )
-        request = Request.of(ROUTES[manner.route], prompt, manner.cap_field, defaults=self._defaults)
-        return replace(request, key_header=manner.key_header) if manner.key_header else request
+        request = Request.of(ROUTES[calibration.route], prompt, calibration.cap_field, defaults=self._defaults)
+        return replace(request, key_header=calibration.key_header) if calibration.key_header else request
 
     def _post(self, body: Json) -> Request:
-        return Request.post(f"/{EMBEDDINGS}", {"model": self._manner.model} | body)
+        return Request.post(f"/{EMBEDDINGS}", {"model": self._calibration.model} | body)
