@@ -65,6 +65,7 @@ def test_without_redis_only_its_scenarios_are_left_open(engine, monkeypatch):
         run_chaos(job, engine=engine, schedules=0)
     assert [result.verdict for result in job.report.faults] == ["inconclusive", "pass"]
     assert "Install redis-server" in job.report.faults[0].reason
+    assert ["Install redis-server" in gap.cure for gap in job.report.gaps] == [True]
 
 
 def test_a_mistake_in_the_pipeline_table_is_found_before_any_fault(engine):

@@ -64,7 +64,8 @@ def run_chaos(
             else:
                 results.append((run_schedule if scenario in generated else run_scenario)(rig, scenario))
             result = results[-1]
-            if result.verdict is Verdict.INCONCLUSIVE and (scenario in scenarios or _never_began(result)):
+            owed = scenario in scenarios or _never_began(result) or rig.obstacle(scenario)
+            if result.verdict is Verdict.INCONCLUSIVE and owed:
                 job.report.gaps.append(Gap(cause=f"The scenario {result.id} was not judged.", cure=result.reason or ""))
 
 

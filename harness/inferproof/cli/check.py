@@ -31,7 +31,9 @@ def add_check_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--skip", type=comma_list, action="extend", default=[], metavar="AREA_OR_ID,...", help="neither send nor judge"
     )
-    parser.add_argument("--thorough", action="store_true", help="draw five times as many examples")
+    parser.add_argument(
+        "--thorough", action="store_true", help="more examples, and cases that can crash a server that is not robust"
+    )
     add_upstream_arguments(parser)
     parser.add_argument(
         "--duration", type=positive_float, metavar="S", help="--thorough, and go on drawing examples for this long"
