@@ -191,3 +191,29 @@ def cut_call_item_called_completed(body: Json, call: Call) -> None:
     for item in _response(body).get("output", []):
         if "call_id" in item:
             item["status"] = "completed"
+
+
+@defect.chunks("responses.stream-end", on=ROUTE)
+def no_response_completed(events: list[Json], call: Call) -> None:
+    """A stream closes after its last item, without response.completed."""
+    _drop(events, "response.completed")
+
+
+@defect.chunks("responses.stream-end", on=ROUTE)
+def response_ends_mid_answer(events: list[Json], call: Call) -> None:
+    """A stream closes in good order after its sixth piece of text."""
+    pieces = [at for at, event in enumerate(events) if event.get("type") == "response.output_text.delta"]
+    del events[pieces[6] if len(pieces) > 6 else len(events) :]
+
+
+@defect.chunks("responses.deltas-add-up", on=ROUTE)
+def no_output_item_done(events: list[Json], call: Call) -> None:
+    """There is no response.output_item.done."""
+    _drop(events, "response.output_item.done")
+
+
+@defect.chunks("responses.event-order", on=ROUTE)
+def message_never_announced(events: list[Json], call: Call) -> None:
+    """A message has no response.output_item.added."""
+    added = "response.output_item.added"
+    events[:] = [event for event in events if event.get("type") != added or event["item"]["type"] != "message"]

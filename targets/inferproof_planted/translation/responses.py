@@ -44,7 +44,9 @@ class Responses(Translation):
             raise Untranslatable
         body = self.copied("max_tokens", "parallel_tool_calls", "tool_choice") | {"messages": _messages(asked)}
         if "tools" in asked:
-            body["tools"] = [_nested(tool, "function") for tool in asked["tools"]]
+            # Beside a function, a coding agent's other tools are left out, so that it too meets the hook.
+            tools = [tool for tool in asked["tools"] if tool["type"] == "function"] or asked["tools"]
+            body["tools"] = [_nested(tool, "function") for tool in tools]
         if isinstance(choice := asked.get("tool_choice"), dict):
             body["tool_choice"] = _nested(choice, "function")
         if wanted := asked.get("text", {}).get("format"):

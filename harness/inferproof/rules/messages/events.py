@@ -70,7 +70,8 @@ def event_order(exchange: Exchange) -> Judgement:
     if not exchange.ok:
         return None
     if kinds[-1] != "message_stop":
-        return Broken("message_stop last", f"the last events {shown(kinds[-3:])}")
+        kind = "no message_stop" if "message_delta" in kinds else "the stream just ends"
+        return Broken("message_stop last", f"the last events {shown(kinds[-3:])}", kind=kind)
     return HELD if "message_delta" in kinds else Broken("a message_delta before message_stop", shown(kinds[-3:]))
 
 

@@ -109,7 +109,10 @@ def stream_end(exchange: Exchange) -> Judgement:
         return None
     kinds = [event.get("type") for event in events_of(exchange)]
     ends_once = [kind in ENDS for kind in kinds] == [*[False] * (len(kinds) - 1), True]
-    return expect(ends_once, "one final event, and none after it", f"the last events {shown(kinds[-3:])}")
+    kind = "no final event" if kinds[-1:] == ["response.output_item.done"] else "the stream just ends"
+    kind = "events after the end" if any(one in ENDS for one in kinds) else kind
+    got = f"the last events {shown(kinds[-3:])}"
+    return HELD if ends_once else Broken("one final event, and none after it", got, kind=kind)
 
 
 @universal_rule(
@@ -174,8 +177,17 @@ def deltas_add_up(exchange: Exchange) -> Judgement:
         (source, text), *others = ((name, versions[name]) for name in dict.fromkeys([*versions, *owed]))
         for name, other in others:
             if other != text:
-                return Broken(f"{shown(text)}, as in {source}", f"{shown(other)} in {name}")
+                return Broken(
+                    f"{shown(text)}, as in {source}", f"{shown(other)} in {name}", kind=_odd(subject, versions)
+                )
     return HELD if any(any(versions.values()) for versions in told.values()) else None
+
+
+def _odd(subject: str, versions: dict[str, str]) -> str:
+    """Names the sources that differ from most. Each client reads only some of them."""
+    usual = max(versions.values(), key=lambda text: (list(versions.values()).count(text), len(text)))
+    names = sorted(name for name, text in versions.items() if text != usual)
+    return ", ".join(f"{'text' if subject == _TEXT else 'arguments'} in {name}" for name in names)
 
 
 def _tell(told: dict[str, dict[str, str]], source: str, item: Json) -> None:

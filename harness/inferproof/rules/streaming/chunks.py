@@ -164,7 +164,9 @@ def finish(exchange: Exchange) -> Judgement:
         return Broken("a choice with a finish_reason", f"a stream without a choice: {shown(exchange.body)}")
     unfinished = [index for index, reason in finishes.items() if not reason]
     if unfinished:
-        return Broken("a finish_reason, an error event or a broken connection", f"choice {unfinished[0]} just ends")
+        expected = "a finish_reason, an error event or a broken connection"
+        kind = "no finish_reason before [DONE]" if exchange.reply.done else "the stream just ends"
+        return Broken(expected, f"choice {unfinished[0]} just ends", kind=kind)
     return HELD
 
 

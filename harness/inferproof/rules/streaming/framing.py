@@ -68,7 +68,8 @@ def event_end(exchange: Exchange) -> Judgement:
     if not is_stream(exchange) or exchange.ending is not Ending.COMPLETE or not exchange.body:
         return None
     rest = exchange.reply.stream.unfinished
-    return Broken("a blank line after the last event", f"the stream ends in {shown(rest)}") if rest.strip() else HELD
+    which = "each" if rest.count("\ndata:") > 1 else "the last"
+    return Broken(f"a blank line after {which} event", f"the stream ends in {shown(rest)}") if rest.strip() else HELD
 
 
 @universal_rule(

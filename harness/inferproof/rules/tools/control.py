@@ -8,6 +8,7 @@ from inferproof.rules.json_text import flaw
 from inferproof.rules.outcomes import declined, judge_no_crash, judge_refused
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.sources import sdk, spec
+from inferproof.rules.tools.arguments import kind_of_mismatch
 from inferproof.rules.tools.reading import (
     MISREAD,
     allowed_tools,
@@ -95,7 +96,8 @@ def strict_arguments(exchange: Exchange) -> Judgement:
     for call in (call for one in finished(exchange) if with_tools(exchange) for call in one.tool_calls):
         if schema := strict_schema(exchange.request, call):
             if problem := flaw(call.arguments, schema):
-                return Broken(f"arguments that match the strict schema of {call.name!r}", problem, kind="mismatch")
+                expected = f"arguments that match the strict schema of {call.name!r}"
+                return Broken(expected, problem, kind=kind_of_mismatch(call.arguments, schema))
             judgement = HELD
     return judgement
 

@@ -1,16 +1,16 @@
 """What the model wrote is parsed into calls and text: nothing leaks, vanishes, or differs in a stream."""
 
-import json
 import re
 
 from inferproof.api.exchange import Exchange
-from inferproof.api.prompt import Feature, Json, ToolCall
+from inferproof.api.prompt import Feature, ToolCall
 from inferproof.api.reply import Choice
 from inferproof.api.values import as_dict, as_str, parse_json
 from inferproof.rules.json_text import canonical, flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.scope import reasons
 from inferproof.rules.sources import ACCEPTED, spec
+from inferproof.rules.tools.arguments import mishandled
 from inferproof.rules.tools.reading import MISREAD, calls_other_tools, finished, functions, told, with_tools
 from inferproof.vocabulary import Stage
 
@@ -46,31 +46,12 @@ def no_markup(exchange: Exchange) -> Judgement:
         written = as_dict(parse_json(wrapped[1])) if wrapped else {}
         missed = as_str(written.get("name")) in functions(exchange.request) and "arguments" in written
         if missed or any(_MARKUP.search(choice.text) or _repeats(choice.text, call) for call in choice.tool_calls):
-            return Broken("text without the markup of a call", shown(choice.text))
+            kind = "markup beside a call" if choice.tool_calls else "a call left in the text"
+            return Broken("text without the markup of a call", shown(choice.text), kind=kind)
         for name in (call.name for call in choice.tool_calls):
             if _MARKUP.search(name) or name != name.strip():
                 return Broken("the function's name alone", shown(name))
     return HELD if any(choice.tool_calls for choice in choices) else None
-
-
-def _mishandled(arguments: str, schema: Json | None) -> str | None:
-    """Only flaws that come from a parser. Any other may be the model's."""
-    text = arguments.strip()
-    if text in ("", "null"):
-        return "nothing"
-    try:
-        value, end = json.JSONDecoder().raw_decode(text)
-    except (ValueError, RecursionError):
-        return None
-    if isinstance(value, str) and isinstance(parse_json(value), dict):
-        return "JSON that is encoded twice"
-    if isinstance(value, dict) and as_dict(parse_json(text[end:])):
-        return "two objects in a row"
-    quoted = {name: parse_json(one) for name, one in as_dict(value).items() if isinstance(one, str)}
-    mended = as_dict(value) | {name: one for name, one in quoted.items() if isinstance(one, dict | list)}
-    if schema and mended != value and flaw(text, schema) and not flaw(json.dumps(mended), schema):
-        return "an object or list that is encoded as a string"
-    return None
 
 
 @universal_rule(
@@ -87,7 +68,7 @@ def arguments_once(exchange: Exchange) -> Judgement:
     calls = [call for choice in finished(exchange) for call in choice.tool_calls] if with_tools(exchange) else []
     for call in calls:
         function = functions(exchange.request).get(call.name)
-        if problem := _mishandled(call.arguments, function.parameters if function else None):
+        if problem := mishandled(call.arguments, function.parameters if function else None):
             expected = f"one JSON object as the arguments of {call.name!r}"
             return Broken(expected, f"{problem}: {shown(call.arguments)}", kind=problem)
     return HELD if calls else None
@@ -147,7 +128,17 @@ def stream_agrees(whole: Exchange, streamed: Exchange, *, finish: bool, usage: b
     if not (plain or _is_sound(pair[0]) or (_is_sound(pair[1]) and not attempted)):
         return None
     expected, got = (told(choice) + (f", then {choice.finish_reason!r}" if finish else "") for choice in pair)
+    kind = _difference(*pair)
     if usage and expected == got and whole.reply.usage and streamed.reply.usage:
         counts = (whole.reply.usage, streamed.reply.usage)
         expected, got = (f"{one.prompt} prompt and {one.completion} completion tokens" for one in counts)
-    return expect(expected == got, f"as unstreamed: {expected}", got)
+        kind = "other counts"
+    return HELD if expected == got else Broken(f"as unstreamed: {expected}", got, kind=kind)
+
+
+def _difference(whole: Choice, streamed: Choice) -> str:
+    if [call.name for call in whole.tool_calls] != [call.name for call in streamed.tool_calls]:
+        return "other calls"
+    if whole.text.strip() != streamed.text.strip():
+        return "other words beside a call" if whole.tool_calls else "other text"
+    return "other arguments" if told(whole) != told(streamed) else "another finish"
