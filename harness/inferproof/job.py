@@ -14,6 +14,7 @@ from inferproof.api.routes import ROUTES
 from inferproof.results.report import Problem, Report, Spent, TargetInfo
 from inferproof.target import Target
 from inferproof.target.redaction import Redactor
+from inferproof.vocabulary import Area
 from inferproof.wire.budget import Budget, BudgetSpent
 from inferproof.wire.client import Client
 from inferproof.wire.preflight import Preflight, run_preflight
@@ -44,7 +45,8 @@ class Job:
         self.target, self.seed = target, secrets.randbelow(1_000_000) if seed is None else seed
         self.budget, self.progress = budget or Budget(), _Masked(progress or Progress(), target.redactor)
         self.client = Client(target, self.budget)
-        self.report = Report(target=TargetInfo.of(target), seed=self.seed, required=target.profile.require)
+        required = [area for area in Area if area in target.profile.require]
+        self.report = Report(target=TargetInfo.of(target), seed=self.seed, required=required)
         self.chosen_routes = [route for route in ROUTES.values() if route.name in routes or not routes]
         self.routes_stated = bool(routes)
         self._capabilities: dict[Route, Capabilities] = {}

@@ -21,6 +21,7 @@ class Area(StrEnum):
     RESPONSES = "responses"
     MESSAGES = "messages"
     BATCH = "batch"
+    CLIENTS = "clients"
 
 
 FIVE_PROMISES = (Area.RATE_LIMIT, Area.CONTEXT_WINDOW, Area.STOP, Area.MODERATION, Area.USAGE)
@@ -49,3 +50,16 @@ class Stage(StrEnum):
     DECODE = "decode"
     POSTPROCESS = "postprocess"
     BILLING = "billing"
+
+
+class Condition(StrEnum):
+    """Of a call. The values complete "It broke only ..."."""
+
+    STREAMED = "streamed"
+    UNSTREAMED = "unstreamed"
+    STREAMED_USAGE = "with streamed usage"
+    CHOICES = "with several choices"
+    STOPS = "with stop sequences"
+    FORMAT = "with a response format"
+    LOGPROBS = "with logprobs"
+    CUT = "cut by max_tokens"

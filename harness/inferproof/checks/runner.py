@@ -17,6 +17,8 @@ from inferproof.checks.probe import Probe
 from inferproof.checks.schedule import Step, run_steps, steps_for
 from inferproof.job import Job
 from inferproof.results.checks import CheckResult, RouteResult
+from inferproof.results.client_verdicts import judge_clients
+from inferproof.results.clients import LEFT_OUT
 from inferproof.results.gaps import Gap
 from inferproof.rules.catalogue import Selection, all_rules
 from inferproof.rules.rule import AnyRule
@@ -101,6 +103,7 @@ class CheckRunner:
         report.narrowed = sorted({rule.area for rule in all_rules().values() if self.rules.get(rule) != rule.routes})
         report.traits |= self.probe.capabilities.measured()
         report.routes = {route.name: self._account_of(route) for route in ROUTES.values()}
+        report.clients = judge_clients(report, self.job.target.profile.require)
         report.gaps += [gap for gap in self._gaps() if gap not in report.gaps]
 
     def _account_of(self, route: Route) -> str:
@@ -109,7 +112,7 @@ class CheckRunner:
             return obstacle[1] if obstacle else "tested"
         if any(route in step.routes[:1] for step in self._waiting):
             return "The run ended before this was tested."
-        return "The options of this run leave it out."
+        return LEFT_OUT
 
     def _gaps(self) -> Iterator[Gap]:
         starved = [step for step in self._starved if not step.repeats]

@@ -15,7 +15,7 @@ from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
 from inferproof.results.checks import CheckResult
 from inferproof.results.completeness import shortfalls
-from inferproof.results.gate import INCOMPLETE, objection
+from inferproof.results.gate import INCOMPLETE, client_objection, objection
 from inferproof.rules.catalogue import Selection
 from inferproof.rules.rule import AnyRule
 from inferproof.vocabulary import Verdict
@@ -79,18 +79,19 @@ class Suite:
         return self._runner.settle(test.rule)
 
     def _add_gaps(self, test: "RuleTest") -> None:
-        """After the last rule, an incomplete run gets one more test, so that pytest's own reports are red too."""
+        """After the last rule, a gap or a broken client adds a test, so that pytest's own reports are red too."""
         if self._runner is None or test.rule not in self._unsettled:
             return
         self._unsettled.remove(test.rule)
         if not self._unsettled:
             self._runner.report()
-            if gaps := shortfalls(self._job.report):
-                message = self._shown(" ".join(map(str, gaps)).replace("--budget", "--inferproof-budget"))
-                test.session.items.append(
-                    _Incomplete.from_parent(test.parent or test.session, name="complete", message=message)
-                )
-                test.session.testscollected += 1
+            report, parent = self._job.report, test.parent or test.session
+            gaps = " ".join(map(str, shortfalls(report))).replace("--budget", "--inferproof-budget")
+            clients = "\n".join(f"{text} {one.reason}" for one in report.clients if (text := client_objection(one)))
+            for kind, name, message in ((_Unmet, "clients", clients), (_Incomplete, "complete", gaps)):
+                if message:
+                    test.session.items.append(kind.from_parent(parent, name=name, message=self._shown(message)))
+                    test.session.testscollected += 1
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._failures += report.failed and report.nodeid != "inferproof::complete"
@@ -127,19 +128,21 @@ class RuleTest(pytest.Item):
         return "inferproof", 0, self.name
 
 
-class _Incomplete(pytest.Item):
+class _Unmet(pytest.Item):
     def __init__(self, *, message: str, **node: Any) -> None:
         super().__init__(**node)
         self._message = message
 
-    def setup(self) -> None:
-        pytest.fail(f"Incomplete: {self._message}", pytrace=False)  # in the set-up, it is an error and no failure
-
     def runtest(self) -> None:
-        """Never reached."""
+        pytest.fail(self._message, pytrace=False)
 
     def reportinfo(self) -> tuple[str, int, str]:
         return "inferproof", 0, self.name
+
+
+class _Incomplete(_Unmet):
+    def setup(self) -> None:
+        pytest.fail(f"Incomplete: {self._message}", pytrace=False)  # in the set-up, it is an error and no failure
 
 
 class _NoFiles:

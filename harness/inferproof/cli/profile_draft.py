@@ -16,8 +16,8 @@ _ADVICE = """
 # With the model's tokenizer, counts are checked exactly: a tiktoken encoding, a Hugging Face model or a file.
 # tokenizer = "o200k_base"
 
-# Areas that must pass: there, unsupported or inconclusive fails the run too.
-# require = ["stop", "usage", "streaming"]
+# Areas that must pass, where unsupported or inconclusive fails the run too; and agent clients that must work.
+# require = ["stop", "usage", "codex"]
 
 # This table is your consent to use up the key's quota. Give it a key of its own, with a low limit.
 # [rate_limit]

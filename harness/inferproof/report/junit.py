@@ -5,9 +5,11 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from inferproof.report.areas import UNTESTED
+from inferproof.report.client_tables import client_cause, client_cell, shown_clients
 from inferproof.report.wording import clipped
 from inferproof.results import gate
 from inferproof.results.checks import CheckResult
+from inferproof.results.clients import ClientResult
 from inferproof.results.completeness import shortfalls
 from inferproof.results.faults import FaultResult
 from inferproof.results.load import LoadResult
@@ -32,6 +34,7 @@ def junit(report: Report) -> str:
     suites = {
         "run": list(_run_cases(report)),
         "check": [_rule_case(result, result.area, report, report.required) for result in report.checks or []],
+        "clients": list(map(_client_case, shown_clients(report))),
         "load": list(_load_cases(report.load, report)) if report.load else [],
         "chaos": [_fault_case(fault, report) for fault in report.faults or []],
         "stages": [_Case("stages", "waterfall", detail=report.latency.summary)] if report.latency else [],
@@ -101,8 +104,18 @@ def _account(result: CheckResult) -> str:
     return "\n".join([*lines, f"Source: {result.source}"])
 
 
+def _client_case(client: ClientResult) -> _Case:
+    outcome = "failure" if gate.client_objection(client) else None if client.verdict == "works" else "skipped"
+    return _Case("clients", client.subject, outcome, f"{client_cell(client).text}: {client_cause(client)}")
+
+
 def _load_cases(load: LoadResult, report: Report) -> Iterator[_Case]:
-    without_rules = {"checks": None, "faults": None, "load": load.model_copy(update={"checks": []})}
+    without_rules: dict[str, object] = {
+        "checks": None,
+        "clients": [],
+        "faults": None,
+        "load": load.model_copy(update={"checks": []}),
+    }
     missed = " ".join(gate.objections(report.model_copy(update=without_rules)))
     detail = "\n".join([load.workload, *map(str, load.objectives)])
     yield _Case(
@@ -112,7 +125,7 @@ def _load_cases(load: LoadResult, report: Report) -> Iterator[_Case]:
 
 
 def _fault_case(fault: FaultResult, report: Report) -> _Case:
-    alone = report.model_copy(update={"checks": None, "load": None, "faults": [fault]})
+    alone = report.model_copy(update={"checks": None, "clients": [], "load": None, "faults": [fault]})
     outcome = _outcome(fault, bool(gate.objections(alone)))
     message = _KNOWN if fault.known_failure else fault.reason or ", ".join(result.id for result in fault.findings)
     detail = "\n\n".join(map(_account, fault.findings))

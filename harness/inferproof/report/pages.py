@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from inferproof.report import escaping, fault_tables, load_tables, stage_tables, wording
+from inferproof.report import client_tables, escaping, fault_tables, load_tables, stage_tables, wording
 from inferproof.report.audit_tables import host_table
 from inferproof.report.charts import load_charts
 from inferproof.report.digest import Digest
@@ -26,6 +26,7 @@ _FORMATS: dict[str, dict[str, Any]] = {
 _FUNCTIONS = (
     *(wording.ms, wording.percent, wording.counted, wording.clipped, anchor, transcripts, load_charts),
     *(host_table, origin_table),
+    *(client_tables.client_table, client_tables.client_tiles),
     *(load_tables.load_tables, load_tables.cost_tables),
     *(fault_tables.fault_matrix, fault_tables.fault_table, fault_tables.fault_facts),
     *(stage_tables.bars, stage_tables.waterfall_table, stage_tables.latency_remarks, stage_tables.latency_tables),

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from inferproof.report.audit_tables import host_table
+from inferproof.report.client_tables import client_table
 from inferproof.report.digest import Digest
 from inferproof.report.findings import BrokenRule
 from inferproof.report.load_tables import curve_table
@@ -51,6 +52,7 @@ def _print_results(console: Console, digest: Digest) -> None:
         show_table(console, origins)
     if report.audit:
         show_table(console, host_table(report.audit))
+    show(console, _clients(digest))
     show(console, _load(digest))
     if report.load and report.load.capacity and (curve := curve_table(report.load.capacity.steps)):
         show_table(console, curve)
@@ -114,6 +116,20 @@ def _promises(digest: Digest) -> list[Text]:
         Text.assemble(styled(f"{one.title:16}", "title"), styled(f"{one.word:15}", one.tone), styled(one.detail, "dim"))
         for one in digest.promises
         if one.results
+    ]
+
+
+def _clients(digest: Digest) -> list[Text]:
+    rows = client_table(digest.report, 160).rows
+    names, routes = (max((len(row[n].text) for row in rows), default=0) + 2 for n in (0, 1))
+    return [
+        Text.assemble(
+            styled(name.text.ljust(names), "title"),
+            styled(route.text.ljust(routes)),
+            styled(verdict.text, verdict.tone),
+            *(styled(f": {cause.text}", "dim") for cause in why if cause.text),
+        )
+        for name, route, verdict, *why in rows
     ]
 
 

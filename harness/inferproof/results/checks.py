@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, computed_field
 
 from inferproof.results.audit import RecordedAt
 from inferproof.results.upstream import Origin
-from inferproof.vocabulary import Area, Level, Stage, Verdict
+from inferproof.vocabulary import Area, Condition, Level, Stage, Verdict
 from inferproof.wire.recording import StoredExchange
 
 _WORST_FIRST = (Verdict.FAIL, Verdict.WARN, Verdict.ERROR, Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.UNSUPPORTED)
@@ -27,6 +27,7 @@ class Finding(BaseModel):
     kind: str = Field(description="With `route`, it names the breach under every seed. Empty in a report of format 1.")
     verdict: Verdict = Field(description="fail or warn.")
     count: int = Field(default=1, description="The cases that showed it.")
+    only_when: list[Condition] = Field(default=[], description="What all those had in common, if every call is judged.")
     known_failure: bool = Field(default=False, description="The profile accepts this breach.")
     expected: str
     got: str

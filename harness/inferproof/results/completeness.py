@@ -36,7 +36,7 @@ def shortfalls(report: Report) -> list[Gap]:
     """Where a part ran to its end without measuring what was asked."""
     found = [*report.gaps, *(report.load.gaps if report.load else []), *_silent_damage(report)]
     if not (report.gaps or report.problems or report.interrupted):  # each of these explains what else is missing
-        found += [*_untested_promises(report), *_nothing_judged(report)]
+        found += [*_untested_promises(report), *_nothing_judged(report), *_unknown_clients(report)]
     return found
 
 
@@ -63,6 +63,13 @@ def _untested_promises(report: Report) -> Iterator[Gap]:
         if too_dear or (open_ and not any(result.verdict in JUDGED or result.masked for result in core)):
             first = (too_dear or open_)[0]
             yield Gap(cause=f"{first.id} could not be tested.", cure=first.reason or "")
+
+
+def _unknown_clients(report: Report) -> Iterator[Gap]:
+    for one in (one for one in report.clients if one.required and one.verdict == "unknown"):
+        yield Gap(
+            cause=f"The profile requires {one.id}, whose verdict on {one.route} is unknown.", cure=one.reason or ""
+        )
 
 
 def _nothing_judged(report: Report) -> Iterator[Gap]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from inferproof.results.checks import CheckResult
+from inferproof.results.clients import ClientResult
 from inferproof.results.completeness import shortfalls, stops
 from inferproof.results.faults import FaultResult
 from inferproof.results.load import LoadResult
@@ -29,6 +30,12 @@ def objection(result: CheckResult, fail_on: str = "fail", required: Collection[A
     return None if result.area not in required or not _untested(result) else f"{result.id} is required but untested."
 
 
+def client_objection(client: ClientResult) -> str | None:
+    if not client.required or client.verdict != "breaks":
+        return None
+    return f"The profile requires {client.id}, which breaks on {client.route}: {', '.join(client.rules)}."
+
+
 def _untested(result: CheckResult) -> bool:
     return result.verdict in (Verdict.UNSUPPORTED, Verdict.INCONCLUSIVE) and not result.optional
 
@@ -37,6 +44,7 @@ def objections(report: Report) -> list[str]:
     """Everything that fails the run."""
     fail_on = report.fail_on
     found = [text for result in report.checks or [] if (text := objection(result, fail_on, report.required))]
+    found += filter(None, map(client_objection, report.clients))
     if report.load:
         found += _load_objections(report.load, fail_on)
     failing = [fault for fault in report.faults or [] if _fails(fault, fail_on)]

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from inferproof import __version__
 from inferproof.results.audit import AuditResult
 from inferproof.results.checks import CheckResult
+from inferproof.results.clients import ClientResult
 from inferproof.results.faults import FaultResult
 from inferproof.results.gaps import Gap
 from inferproof.results.load import LoadResult
@@ -124,6 +125,7 @@ class Report(BaseModel):
     narrowed: list[Area] = Field(default=[], description="Areas of whose rules the user left some out.")
     traits: dict[str, bool | int | str] = Field(default={}, description="What the checks measured about the model.")
     checks: list[CheckResult] | None = None
+    clients: list[ClientResult] = Field(default=[], description="Each agent client, on each route that it uses.")
     texts: list[TextSize] = Field(default=[], description="The same fixed texts in every report.")
     upstream: UpstreamResult | None = Field(default=None, description="Present if the engine was checked too.")
     audit: AuditResult | None = Field(default=None, description="Present if `checks` judge recorded traffic.")

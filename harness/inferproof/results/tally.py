@@ -10,12 +10,13 @@ from inferproof.api.exchange import Exchange
 from inferproof.results.baseline import mark_known
 from inferproof.results.breaches import kind_of, route_of
 from inferproof.results.checks import CheckResult, Finding, Reproduction, RouteResult
+from inferproof.results.conditions import conditions_of
 from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.rule import AnyRule, Broken, Held, Judgement
 from inferproof.rules.scope import meets_window
 from inferproof.target import Target
 from inferproof.target.tolerances import Tolerance
-from inferproof.vocabulary import Level, Verdict
+from inferproof.vocabulary import Condition, Level, Verdict
 from inferproof.wire.curl import curl
 from inferproof.wire.recording import StoredExchange
 from inferproof.wire.window import quoted_window
@@ -55,6 +56,7 @@ class Breach:
     kind: str
     case: Case
     broken: Broken
+    only_when: frozenset[Condition] = frozenset()
     count: int = 1
     reproduced: Reproduction | None = None
     slowest: tuple[Case, Broken] | None = None  # for a bug that a short call seldom shows
@@ -70,6 +72,7 @@ class Breach:
 
     def add(self, other: "Breach") -> None:
         self.count += 1
+        self.only_when &= other.only_when
         slowest = self.slowest or (self.case, self.broken)
         self.slowest = max(slowest, (other.case, other.broken), key=lambda seen: seen[0].duration_s)
         if other.rank < self.rank:
@@ -148,6 +151,8 @@ class Tally:
                     score.held += 1
                 return judgement
             breach = Breach(case.route, kind_of(judgement, case.facts), case, judgement)
+            if rule.universal:  # any other rule sees only the conditions that its check chose
+                breach.only_when = conditions_of(case.exchanges[0])
             cause = self._root_cause(rule, case)
             if rule.id not in self.unreported:
                 self._spoilt_by |= dict.fromkeys(rule.spoils, rule)
@@ -235,6 +240,7 @@ class Tally:
             kind=breach.kind,
             verdict=_severity(rule, breach),
             count=breach.count,
+            only_when=sorted(breach.only_when),
             expected=breach.broken.expected,
             got=breach.broken.got,
             tolerance=breach.broken.tolerance,

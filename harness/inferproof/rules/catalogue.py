@@ -7,6 +7,7 @@ from types import ModuleType
 
 from inferproof.api.route import Route
 from inferproof.api.routes import ROUTES
+from inferproof.clients import all_clients, needs_of, rule_of
 from inferproof.rules.rule import AnyRule, Rule
 from inferproof.vocabulary import Area
 from inferproof_base.discovery import defined_below, defined_in
@@ -38,10 +39,10 @@ def areas_and_ids(names: Iterable[str]) -> frozenset[str]:
     """The names as rules and areas spell them."""
     rules = all_rules()
     wanted = frozenset(name.strip().lower().replace("_", "-") for name in names) - {""}
-    for name in sorted(wanted - {*rules, *Area, *ROUTES}):
-        advice = suggest(name, list(rules) if "." in name else [area.value for area in Area])
+    for name in sorted(wanted - {*rules, *Area, *ROUTES, *all_clients()}):
+        advice = suggest(name, list(rules) if "." in name else [*map(str, Area), *all_clients()])
         raise ConfigError(f"{name!r} is neither an area nor a rule.", fix=advice)
-    return wanted
+    return wanted | {rule_of(name) for name in wanted & all_clients().keys()}
 
 
 def routes_named(text: str) -> list[str]:
@@ -51,17 +52,27 @@ def routes_named(text: str) -> list[str]:
     return names
 
 
+def _needed_by(clients: list[str]) -> set[tuple[str, str]]:
+    forms = [(name, route, form) for name in clients for route, form in all_clients()[name].routes.items()]
+    needs = {(need.rule, route) for name, route, _ in forms for need in needs_of(name, route)}
+    return needs | {(rule, route) for _, route, form in forms for rule in form.shown}
+
+
 def select_rules(names: Iterable[str], skip: Iterable[str] = (), routes: Collection[str] = ()) -> Selection:
-    """By area or id; all of them when there is no name. A route's name stands for all that is tested on it.
+    """By area or id; all of them when there is no name. A route's name stands for all that is tested on it,
+    and a client's, or `clients`, for all that the verdict needs.
 
     `routes` narrows the choice to the routes of those names.
     """
     wanted, skipped = areas_and_ids(names), areas_and_ids(skip)
+    needed = _needed_by([name for name in all_clients() if wanted & {name, Area.CLIENTS}])
     chosen: Selection = {}
     for rule in all_rules().values():
         named = bool(wanted & {rule.id, rule.area})
         allowed = (one for one in rule.routes if one.name not in skipped and (one.name in routes or not routes))
-        where = tuple(one for one in allowed if named or one.name in wanted or not wanted)
+        where = tuple(
+            one for one in allowed if named or one.name in wanted or not wanted or (rule.id, one.name) in needed
+        )
         routeless = not rule.routes and (named or not (wanted or routes))
         if (where or routeless) and not skipped & {rule.id, rule.area}:
             chosen[rule] = where

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import httpx
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
+from inferproof.clients import checked_name, client_ids
 from inferproof.target.retired import SUCCESSORS, only_route
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Area
@@ -26,14 +27,25 @@ def _header_name(name: str) -> str:
     return name
 
 
+def _keyword(value: Any) -> str:
+    return re.sub(r"[_ ]", "-", str(value).strip().lower())
+
+
 def _one_of(names: list[str]) -> BeforeValidator:
     def canonical(value: Any) -> str:
-        name = re.sub(r"[_ ]", "-", str(value).strip().lower())
+        name = _keyword(value)
         if name not in names:
             raise ValueError(f"{name!r} is not known. {suggest(name, names)}")
         return name
 
     return BeforeValidator(canonical)
+
+
+def _area_or_client(value: Any) -> str:
+    name, known = _keyword(value), [*Area, *client_ids()]
+    if name not in known and "@" not in name:
+        raise ValueError(f"{name!r} is not known. {suggest(name, known)}")
+    return name if name in known else checked_name(name)
 
 
 def checked_url(url: str) -> str:
@@ -134,7 +146,7 @@ class Profile(Settings):
     context_window: int | None = Field(default=None, ge=16)
     tokenizer: Text | None = None
     metrics_url: Url | None = None
-    require: list[Annotated[Area, _one_of(list(Area))]] = []
+    require: list[Annotated[str, BeforeValidator(_area_or_client)]] = []
     tolerances: list[Annotated[Tolerance, _one_of(list(Tolerance))]] = []
     known_failures: list[KnownFailure] = []
     prices: Prices | None = None

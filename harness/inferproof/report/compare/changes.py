@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from inferproof.report.client_tables import client_cause, client_cell, shown_clients
 from inferproof.report.compare.measures import load_measures, stage_measures
 from inferproof.report.findings import BrokenRule, broken_rules, sightings
 from inferproof.report.wording import clipped
@@ -78,6 +79,7 @@ def changes(before: Report, after: Report, threshold: float, fail_on: str) -> li
         *_verdict_changes("fault ", fault_verdicts(before), fault_verdicts(after), fail_on),
         *_new_breaches(before, after, fail_on),
         *_route_changes(before, after),
+        *_client_changes(before, after),
         *_figure_changes(before, after, threshold),
     ]
     return sorted(found, key=lambda change: list(_TONES).index(change.kind))
@@ -125,6 +127,18 @@ def _route_changes(before: Report, after: Report) -> Iterator[Change]:
         if before.routes.get(name) == "tested" != reason:
             lost = "HTTP " in reason and not gaps(after)  # the target refused it; the user did not leave it out
             yield Change("regressed" if lost else "changed", f"route {name}", "tested", "not tested", reason)
+
+
+def _client_changes(before: Report, after: Report) -> Iterator[Change]:
+    old = {one.subject: one.verdict for one in shown_clients(before)}
+    known = {result.id for result in after.checks or [] if result.known_failure}
+    for now in shown_clients(after):
+        if (then := old.get(now.subject, now.verdict)) != now.verdict:
+            worse = (then, now.verdict) == ("works", "breaks") and not known.issuperset(now.rules)
+            kind: Kind = (
+                "regressed" if worse else "improved" if (then, now.verdict) == ("breaks", "works") else "changed"
+            )
+            yield Change(kind, f"{now.id} on {now.route}", then, client_cell(now).text, clipped(client_cause(now), 240))
 
 
 def _kind(before: Verdict, after: Verdict, fail_on: str) -> Kind:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from inferproof.report.client_tables import client_cell, shown_clients
 from inferproof.report.compare.changes import Judged, fault_verdicts, rule_verdicts
 from inferproof.report.compare.measures import load_measures, stage_measures
 from inferproof.report.digest import Digest
@@ -25,6 +26,7 @@ def side_by_side(digests: Sequence[Digest], names: Sequence[str]) -> dict[str, T
     joined = "Stages that cannot be told apart from outside are joined by +."
     tables = {
         "areas": table("Conformance", "Area", _areas),
+        "clients": table("Agent clients", "Client", _clients),
         "load": table("Under load", "", _load, unlike),
         "stages": _table("One call", ["", *names], _stages(digests), joined),
         "tokens": table("Tokens in the same text", "Text", _tokens),
@@ -53,6 +55,10 @@ def _areas(digest: Digest) -> Column:
     if digest.report.faults:
         column["Under faults"] = digest.fault_summary.rstrip(".")
     return column
+
+
+def _clients(digest: Digest) -> Column:
+    return {f"{one.id} on {one.route}": client_cell(one) for one in shown_clients(digest.report)}
 
 
 def _load(digest: Digest) -> Column:

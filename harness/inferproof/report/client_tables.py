@@ -1,0 +1,40 @@
+"""The client verdicts, in words."""
+
+from collections import defaultdict
+
+from inferproof.report.table import Cell, Table
+from inferproof.report.wording import clipped, some
+from inferproof.results.clients import ClientResult
+from inferproof.results.report import Report
+
+_TONES = {"works": "pass", "breaks": "fail", "unknown": "inconclusive"}
+
+
+def shown_clients(report: Report) -> list[ClientResult]:
+    return [one for one in report.clients if not one.left_out]
+
+
+def client_cell(one: ClientResult) -> Cell:
+    return Cell(one.verdict + " silently" * one.silent, _TONES[one.verdict])
+
+
+def client_cause(one: ClientResult) -> str:
+    return f"{some(one.rules)}. {one.reason}" if one.rules else one.reason or ""
+
+
+def client_tiles(report: Report) -> dict[str, list[tuple[str, Cell]]]:
+    """For each client, its routes with their verdicts."""
+    tiles: defaultdict[str, list[tuple[str, Cell]]] = defaultdict(list)
+    for one in shown_clients(report):
+        tiles[one.name or one.id].append((one.route, client_cell(one)))
+    return tiles
+
+
+def client_table(report: Report, width: int = 400) -> Table:
+    """A client's routes share a row where they fare alike."""
+    routes: defaultdict[tuple[str, Cell, str], list[str]] = defaultdict(list)
+    for one in shown_clients(report):
+        name = (one.name or one.id) + " (required)" * one.required
+        routes[name, client_cell(one), clipped(client_cause(one), width)].append(one.route)
+    rows = [(name, ", ".join(names), cell, cause) for (name, cell, cause), names in routes.items()]
+    return Table("Will an agent work here?", ["Client", "Route", "Verdict", "Why"], rows)
