@@ -17,16 +17,16 @@ _WHERE_TO_GET = {"uv": "https://docs.astral.sh/uv/", "micromamba": "https://mamb
 def vllm() -> None:
     """Into the project's own environment, where `inferproof run --engine vllm` looks for it."""
     if not is_installed():
-        _run(_installer("uv"), "sync", "--frozen", "--inexact", "--extra", "vllm")
+        run_step(_installer("uv"), "sync", "--frozen", "--inexact", "--extra", "vllm")
         importlib.invalidate_caches()
 
 
 def llama_server() -> Path:
-    return _from_conda_forge("llama-cpp", "llama.cpp=9222=cpu*", "llama-server")
+    return from_conda_forge("llama-cpp", "llama.cpp=9222=cpu*", "llama-server")
 
 
 def ollama() -> Path:
-    return _from_conda_forge("ollama", "ollama=0.24.0=cpu*", "ollama")
+    return from_conda_forge("ollama", "ollama=0.24.0=cpu*", "ollama")
 
 
 def litellm() -> Path:
@@ -42,30 +42,30 @@ def gguf_model(source: str = CPU_MODEL, weights: str = "Q8_0") -> Path:
     path = TOOLS / "models" / f"{source.rpartition('/')[2]}.gguf"
     if not path.exists():
         python = from_pypi("gguf", ["gguf==0.19.0", "huggingface-hub"], "python")
-        _run(python, "-P", Path(__file__).with_name("to_gguf.py"), source, weights, path)
+        run_step(python, "-P", Path(__file__).with_name("to_gguf.py"), source, weights, path)
     return path
 
 
-def _run(*command: str | Path) -> None:
+def run_step(*command: str | Path) -> None:
     line = " ".join(map(str, command))
     print(f"$ {line}", file=sys.stderr)
     if status := subprocess.run(command, check=False).returncode:
         raise SetupError(f"A set-up step ended with status {status}.", got=line, fix="Its output is above.")
 
 
-def _from_conda_forge(name: str, package: str, program: str) -> Path:
+def from_conda_forge(name: str, package: str, program: str) -> Path:
     path = TOOLS / name / "bin" / program
     if not path.exists():
         channel = ("--override-channels", "--channel", "conda-forge")
-        _run(_installer("micromamba"), "create", "--quiet", "--yes", "--prefix", TOOLS / name, *channel, package)
+        run_step(_installer("micromamba"), "create", "--quiet", "--yes", "--prefix", TOOLS / name, *channel, package)
     return path
 
 
 def from_pypi(name: str, packages: list[str], program: str) -> Path:
     uv, folder = _installer("uv"), TOOLS / name
     if not (folder / "bin" / "python").exists():
-        _run(uv, "venv", "--quiet", "--python", sys.executable, folder)
-    _run(uv, "pip", "install", "--quiet", "--python", folder, *packages)
+        run_step(uv, "venv", "--quiet", "--python", sys.executable, folder)
+    run_step(uv, "pip", "install", "--quiet", "--python", folder, *packages)
     return folder / "bin" / program
 
 

@@ -1,0 +1,1 @@
+"""Client verdicts set against what the real clients do. See docs/clients.md."""
