@@ -117,7 +117,10 @@ def test_the_limited_key_may_be_the_main_one(pipeline):
 
 
 def test_where_only_chat_is_counted_each_free_route_has_a_finding_that_calls_it(pipeline):
-    with start_planted(pipeline.profile, pipeline.env, defects=["only-chat-tokens-counted"]) as proxy:
+    limit = {"api_key_env": pipeline.profile["rate_limit"]["api_key_env"], "tokens": 1500, "window_s": 2}
+    with start_planted(
+        pipeline.profile | {"rate_limit": limit}, pipeline.env, defects=["only-chat-tokens-counted"]
+    ) as proxy:
         result = run_checks(proxy.profile, pipeline.env, ["rate-limit.tokens"])["rate-limit.tokens"]
     called = {one.route: {re.search(r"/v1/([a-z/]+)", line)[1] for line in one.curl} for one in result.breaches}
     assert called == {route: {route} for route in ("responses", "messages", "completions", "embeddings")}
