@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature, Image
@@ -199,6 +200,10 @@ def formats(png: Exchange, other: Exchange, *, what: str) -> Judgement:
     return HELD if other.ok else None
 
 
+def _of_kind(judgement: Judgement, kind: str) -> Judgement:
+    return replace(judgement, kind=kind) if isinstance(judgement, Broken) else judgement
+
+
 @rule(
     "images.no-server-error",
     MUST,
@@ -210,7 +215,7 @@ def formats(png: Exchange, other: Exchange, *, what: str) -> Judgement:
     needs=_NEEDS,
 )
 def no_server_error(*attempts: Exchange) -> Judgement:
-    return requests.legal_request.judge(*attempts)
+    return _of_kind(requests.legal_request.judge(*attempts), "a sound picture")
 
 
 @rule(
@@ -227,4 +232,4 @@ def no_server_error(*attempts: Exchange) -> Judgement:
 def bad_refused(*attempts: Exchange, flaw: str = "") -> Judgement:
     if attempts[0].answered:
         return Broken(f"a 4xx for {flaw}", f"HTTP {attempts[0].status} and an answer")
-    return requests.not_retried.judge(*attempts)
+    return _of_kind(requests.not_retried.judge(*attempts), "a 5xx for a damaged picture")
