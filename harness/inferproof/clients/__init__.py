@@ -36,6 +36,11 @@ class Size(Settings):
     tools: int
     words_a_tool: int
 
+    @property
+    def words(self) -> int:
+        """Beyond those of the short form, which has one of the tools."""
+        return self.system_words + (self.tools - 1) * self.words_a_tool
+
 
 class Form(Needs):
     """JSON in which "$name" stands for a value. An object with "when" is sent only if that value is not empty."""

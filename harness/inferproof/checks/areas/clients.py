@@ -1,17 +1,18 @@
 """Each agent client's own requests, made from its data. No client is ever run."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from inferproof.api.exchange import Exchange, Request
+from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Json, ToolCall
 from inferproof.api.reply import Choice
 from inferproof.api.values import as_dict, as_str, parse_json
 from inferproof.checks.areas.tools.offer import CALL_TOKENS, offer_of
-from inferproof.checks.check import Check, Inconclusive, Unsupported, check
+from inferproof.checks.check import Check, Inconclusive, Phase, Unsupported, check
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
-from inferproof.clients import Form, all_clients
+from inferproof.clients import Form, Size, all_clients
 from inferproof.results.tally import Case
 from inferproof.rules.clients import BY_CLIENT
 from inferproof.rules.outcomes import declined, key_refused, not_offered, too_long
@@ -21,6 +22,7 @@ from inferproof.wire.quota import waiting_cannot_help
 _SYSTEM, _QUESTION = "You are a travel assistant.", "Use get_weather twice at once: for Oslo and for Lima. Be brief."
 _TOOL = {"name": "get_weather", "description": "Gives the weather in a city."}
 _STAND_IN = ToolCall("call_0a1b2c3d4", _TOOL["name"], '{"city":"Oslo"}')  # for a model that makes no call
+_SHARE_OF_SPARE, _LEAST_SHARE = 1 / 6, 1 / 8
 _ABSENT: Any = object()
 
 
@@ -37,9 +39,9 @@ def _filled(template: Any, values: Json) -> Any:
     return template
 
 
-def _request(probe: Probe, form: Form, *, turn: Any = (), long: bool = False) -> Request:
+def _send(probe: Probe, form: Form, *, turn: Any = (), size: Size | None = None) -> Exchange:
     system, tools = _SYSTEM, [_TOOL]
-    if long and (size := form.size):
+    if size:
         # A random start, since some servers leave a cached one out of their count.
         system = f"{probe.rng.getrandbits(32)} {words(size.system_words)}. {_SYSTEM}"
         tools += [{"name": f"step_{n}", "description": words(size.words_a_tool, n)} for n in range(1, size.tools)]
@@ -50,7 +52,10 @@ def _request(probe: Probe, form: Form, *, turn: Any = (), long: bool = False) ->
     request = replace(plain, headers=headers, key_header=None)  # these clients have one way to send a key
     if body.keys() & set(probe.route.cap_fields):  # the client's own cap is large, so a reply that runs on is left
         request = replace(request.without(*probe.route.cap_fields), leave_after_events=2 * (plain.cap or 0))
-    return request.with_fields(**body)
+    request, unread = request.with_fields(**body), 4 * (plain.cap or 0)
+    # The budget would set aside the client's whole cap, and a token for each byte of these short words.
+    prompt = probe.budget.worst_case(request) - probe.budget.output_allowance(request) - 2 * (size.words if size else 0)
+    return probe.send(request, reserve=prompt + unread)
 
 
 def _sent_back(first: Exchange) -> Json:
@@ -106,27 +111,49 @@ def _served(probe: Probe, rule: AnyRule, *exchanges: Exchange, step: str, **fact
     return judgement == HELD
 
 
-def _check(client_id: str) -> Check:
+def _affordable(probe: Probe, size: Size) -> Size:
+    """A request that the window cannot hold is refused for free. Any other shrinks to what the budget can spare."""
+    window = probe.tally.window
+    share = min(1.0, max(probe.spare_tokens * _SHARE_OF_SPARE / size.words, _LEAST_SHARE))
+    if share == 1 or (window and window < size.words):
+        return size
+    if not window:
+        raise Inconclusive("The window is unknown, and a request of its real size too dear. Raise --budget-tokens.")
+    less = {name: int(getattr(size, name) * share) for name in ("system_words", "words_a_tool")}
+    return size.model_copy(update=less)
+
+
+def _checks(client_id: str) -> Iterator[Check]:
     client, rule = all_clients()[client_id], BY_CLIENT[client_id]
 
-    def loop(probe: Probe) -> None:
+    def served_loop(probe: Probe) -> tuple[Exchange, ...]:
+        """Empty if a step broke the rule."""
         offer_of(probe)
         form = client.routes[probe.route.name]
-        first = probe.send(_request(probe, form))
+        first = _send(probe, form)
         if not _served(probe, rule, first, step="its first request"):
-            return
-        second = probe.send(_request(probe, form, turn=_filled(form.turn, _sent_back(first))))
-        if not _served(probe, rule, second, step="the request with its tool's result"):
-            return
-        if size := form.size:
-            added = size.system_words + (size.tools - 1) * size.words_a_tool
-            long = probe.send(_request(probe, form, long=True))
-            if not _served(probe, rule, first, long, step="a request of its real size", added_words=added):
-                return
-        probe.held(rule, first, second)
+            return ()
+        second = _send(probe, form, turn=_filled(form.turn, _sent_back(first)))
+        return (first, second) if _served(probe, rule, second, step="the request with its tool's result") else ()
+
+    def loop(probe: Probe) -> None:
+        if (exchanges := probe.shared(served_loop)) and not client.routes[probe.route.name].size:
+            probe.held(rule, *exchanges)
+
+    def at_real_size(probe: Probe) -> None:
+        form = client.routes[probe.route.name]
+        if form.size and (exchanges := probe.shared(served_loop)):
+            long = _send(probe, form, size=(size := _affordable(probe, form.size)))
+            if _served(probe, rule, exchanges[0], long, step="a request of its real size", added_words=size.words):
+                probe.held(rule, *exchanges, long)
 
     loop.__name__, loop.__doc__ = f"{client_id} loop", f"Send a tool loop as {client.name} does."
-    return check([rule], each_route=True)(loop)
+    yield check([rule], each_route=True)(loop)
+    if any(form.size for form in client.routes.values()):
+        at_real_size.__name__ = f"{client_id} at its real size"
+        at_real_size.__doc__ = f"Send instructions and tools as long and as many as those of {client.name}."
+        yield check([rule], Phase.COSTLY, each_route=True)(at_real_size)
 
 
-globals().update({client_id: _check(client_id) for client_id in all_clients()})  # as a module's names, they are found
+# Checks are found among a module's names.
+globals().update({one.name: one for client_id in all_clients() for one in _checks(client_id)})
