@@ -30,7 +30,8 @@ def skim(gaps_ms, *, silent=0, limit_ms=None, streams=100):
         read = put_off or coming[:1]
         coming, response.at_s = coming[len(read) :], read[-1][0]
         response.feed(b"".join(data for _, data in read), bool(put_off))
-        until_s = max(until_s, response.at_s) + policy.pause_s(response)
+        until_s = max(until_s, response.at_s)
+        until_s += policy.pause_s(response, until_s)
     return outcome_of(response.exchange(), 0, 0, states_finish=True), len(response.marks)
 
 

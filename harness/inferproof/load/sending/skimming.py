@@ -38,7 +38,7 @@ class Skimming:
         self._shares += (one.chunks / (one.cap or UNCAPPED_TOKENS) for one in outcomes if one.ok and one.chunks)
         self._least_share = min(self._shares, default=0.0)
 
-    def pause_s(self, response: Response) -> float:
+    def pause_s(self, response: Response, now_s: float) -> float:
         """How long a stream that has just been read may be left alone."""
         marks, since = response.marks, response.paced_since
         if since is None:
@@ -56,4 +56,7 @@ class Skimming:
                 return 0.0
             response.paced_since = since
             self.skimmed += 1
-        return pause_s
+        # All streams are looked at on one beat, since reads in a row cost less each.
+        slack_s = self._longest_s / 10
+        beat_s = self._longest_s - slack_s
+        return min(pause_s, beat_s - (now_s + slack_s) % beat_s + slack_s)
