@@ -1,6 +1,8 @@
 """The profiles in targets/, and the script that runs their servers."""
 
 import socket
+import tomllib
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,14 +15,22 @@ from inferproof_reference.config import Config
 from scripts.real_servers import __main__ as script
 from scripts.real_servers import install, servers
 
-KEYS = dict.fromkeys(["INFERPROOF_API_KEY", "OPENAI_API_KEY", "AZURE_OPENAI_API_KEY"], "sk-for-this-test")
+PROFILES = sorted(bundled("targets").glob("*.toml"))
+KEYS = {
+    tomllib.loads(path.read_text()).get("api_key_env", "INFERPROOF_API_KEY"): "sk-for-this-test" for path in PROFILES
+}
 
 
-@pytest.mark.parametrize("name", [path.stem for path in sorted(bundled("targets").glob("*.toml"))])
+@pytest.mark.parametrize("name", [path.stem for path in PROFILES])
 def test_a_profile_loads_by_name(name):
     target = Target.load(name, KEYS)
     assert target.name == name
     assert target.is_loopback or "NOT RUN" in (bundled("targets") / f"{name}.toml").read_text()
+
+
+def test_every_profile_is_in_the_wheel():
+    project = (Path(__file__).parents[1] / "pyproject.toml").read_text()
+    assert [path.name for path in PROFILES if f"inferproof/bundled/targets/{path.name}" not in project] == []
 
 
 @pytest.mark.parametrize("name", servers.PORTS)

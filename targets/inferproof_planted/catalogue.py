@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from inferproof_base.errors import ConfigError
 from inferproof_base.files import suggest
 from inferproof_planted.hooks import Kind, Plant
+from inferproof_planted.stand_ins import STAND_INS
 
 # These restyle what the other modules produce, so they stand nearest to the client, in this order.
 _OUTERMOST = ("refusals", "chunks", "error_styles", "framing")
@@ -29,14 +30,16 @@ def catalogue(kind: Kind) -> dict[str, Plant]:
 def select(kind: Kind, wanted: Iterable[str | Plant]) -> list[Plant]:
     """The named plants in layering order, then those given as objects.
 
-    A string is NAME or NAME@ROUTE, or several of those with commas.
+    A string is NAME or NAME@ROUTE, or several of those with commas. A stand-in's name gives all its dialects.
     """
     wanted = list(wanted)
     routes: dict[str, list[str]] = {}
-    for entry in (entry for text in wanted if isinstance(text, str) for entry in text.split(",")):
-        name, at, route = entry.strip().lower().replace("_", "-").partition("@")
+    sets = STAND_INS if kind == "dialect" else {}
+    entries = [one.strip().lower() for text in wanted if isinstance(text, str) for one in text.split(",")]
+    for entry in (member for one in entries for member in sets.get(one.replace("_", "-"), [one])):
+        name, at, route = entry.replace("_", "-").partition("@")
         if name not in catalogue(kind):
-            fix = f"{suggest(name, list(catalogue(kind)))} `inferproof serve --list-plants` shows them all."
+            fix = f"{suggest(name, [*catalogue(kind), *sets])} `inferproof serve --list-plants` shows them all."
             raise ConfigError(f"There is no {kind} of this name.", got=repr(name), fix=fix)
         if at:
             catalogue(kind)[name].on(route)

@@ -15,7 +15,7 @@ from tests.detection.subjects import AWKWARD_MODEL, DIALECT_FAMILIES, share_with
 from tests.support.checking import accusations, run_checks
 
 OF_ONE_AREA = [(area, plant) for area in Area if area != "messages" for plant in DIALECT_FAMILIES.get(area, [])]
-GENERAL = [name for name in DIALECT_FAMILIES if name not in [*Area, "routes"]]
+GENERAL = [name for name in DIALECT_FAMILIES if name not in [*Area, "routes", "hosted"]]
 
 
 def test_the_reference_pipeline_passes_everything(pipeline):

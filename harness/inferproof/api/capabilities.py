@@ -1,6 +1,5 @@
 """What a model takes and does on one route: measured on first use, never assumed, and shared by every part of a run."""
 
-import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.api.prompt import Feature, Json, Prompt, user
+from inferproof.api.refusal import Refusal
 from inferproof.api.route import Route
 from inferproof.target import Target
 
@@ -16,13 +16,10 @@ Send = Callable[[Request], Exchange]
 Delivery = Literal["whole", "stream", "stream+usage"]
 LONG_ANSWER = "Write a long story about a lighthouse keeper."
 SHORT_ANSWER = "Reply with one word: yes."
-_BASELINE_CAPS = (16, 64, 256, 1024)  # reasoning models refuse a small cap, each below a floor of its own
+_BASELINE_CAPS = (16, 32, 64, 128, 256, 1024)  # reasoning models refuse a small cap, each below a floor of its own
 _SMALL_CAPS = (1, 4)
-_THINKING_CAPS = (160, 512, 2048)
+_THINKING_CAPS = (160, 512, 2048, 8192)
 _REFUSALS = (400, 422, 501)
-_CAP_TOO_SMALL = re.compile(
-    r"output limit|(higher|increase|at least|greater than|below minimum|too (low|small))|>= ?\d"
-)
 
 
 class _measured(Generic[Value]):
@@ -60,7 +57,7 @@ class Capabilities:
                 key_header = self.route.key_header
             elif exchange.status not in _REFUSALS:
                 return exchange
-            elif caps and "token" in words and _CAP_TOO_SMALL.search(words):
+            elif caps and exchange.refusal is Refusal.SMALL_CAP:
                 prompt = replace(prompt, cap=caps.pop(0))
             elif len(cap_fields) > 1:
                 del cap_fields[0]
@@ -81,7 +78,8 @@ class Capabilities:
 
     def request(self, prompt: Prompt, *, greedy: bool = False) -> Request:
         """As this target takes it: with its model, its `extra_body`, and a cap that is not under its floor."""
-        floor = self.least_cap if prompt.cap is not None and prompt.cap < (self.baseline.request.cap or 0) else 0
+        small = prompt.cap is not None and prompt.cap < (self.baseline.request.cap or 0)
+        floor = self.least_cap if small else vars(self).get("least_cap", 0)
         defaults: Json = {}
         if greedy and self.greedy and prompt.temperature is None:
             defaults = self.greedy if prompt.n == 1 else self.greedy_choices
@@ -107,7 +105,13 @@ class Capabilities:
         served = self.baseline.request.cap or _BASELINE_CAPS[0]
         caps = [cap for cap in _SMALL_CAPS if cap >= self.route.least_cap and served == _BASELINE_CAPS[0]]
         tries = ((cap, self.send(self._spelt(Prompt([user(LONG_ANSWER)], cap=cap)))) for cap in caps)
-        return next((cap for cap, exchange in tries if exchange.status not in _REFUSALS), served)
+        if small := next((cap for cap, exchange in tries if exchange.status not in _REFUSALS), None):
+            return small
+        # A model that is refused while it still thinks needs more for a harder prompt than for the baseline's.
+        for cap in (cap for cap in _BASELINE_CAPS if cap >= served):
+            if self.send(self._spelt(Prompt([user(LONG_ANSWER)], cap=cap))).refusal is not Refusal.SMALL_CAP:
+                break
+        return cap
 
     @_measured
     def greedy(self) -> Json:
@@ -126,11 +130,11 @@ class Capabilities:
         first = self._try(16, greedy=True)
         reply = first.reply
         signs = any(choice.reasoning for choice in reply.choices) or bool(reply.usage and reply.usage.reasoning)
-        if not signs and (reply.text or not first.ok):
+        if not (signs or first.refusal is Refusal.SMALL_CAP) and (reply.text or not first.ok):
             return 0
         for cap in _THINKING_CAPS:
             exchange = self._try(cap, greedy=True)
-            if not exchange.answered:
+            if not (exchange.answered or exchange.refusal is Refusal.SMALL_CAP):
                 return 0
             if exchange.reply.text:
                 usage, choice = exchange.reply.usage, exchange.reply.choices[0]

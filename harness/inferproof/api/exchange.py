@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from inferproof.api.prompt import Json, Prompt
+from inferproof.api.refusal import INCIDENTAL, Refusal, classify
 from inferproof.api.reply import Reply, read_usage
 from inferproof.api.route import Route
 from inferproof.api.routes import BY_PATH
@@ -192,10 +193,22 @@ class Exchange:
         """`ok`, with at least one choice."""
         return self.ok and bool(self.reply.choices)
 
+    @cached_property
+    def refusal(self) -> Refusal | None:
+        cause, route = classify(self.status, self.reply.error), self.request.route
+        if cause is Refusal.SMALL_CAP and not (route and (self.request.cap or 0) >= route.least_cap):
+            return Refusal.INVALID  # too small for any model
+        return cause
+
+    @property
+    def final(self) -> bool:
+        """A 4xx that no client retries."""
+        return self.status is not None and 400 <= self.status < 500 and self.status not in (408, 409, 429)
+
     @property
     def refused(self) -> bool:
-        """Turned down for good: a 4xx that no client retries."""
-        return self.status is not None and 400 <= self.status < 500 and self.status not in (408, 409, 429)
+        """Turned down for good, and not for the account's limits or for what the model happened to write."""
+        return self.final and self.refusal not in INCIDENTAL
 
     @property
     def lists_account_data(self) -> bool:

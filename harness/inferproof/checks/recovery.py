@@ -22,7 +22,7 @@ def wait_for_recovery(send_plain: Callable[[], Exchange], progress: Progress, af
     while not is_served(last := tries[-1]):
         left_s = started_s + LONGEST_WAIT_S - time.monotonic()
         stated_s = retry_after_s(last) or 0
-        if left_s <= stated_s or last.refused or last.status == 429 or last.ending is Ending.TIMEOUT:
+        if left_s <= stated_s or last.final or last.status == 429 or last.ending is Ending.TIMEOUT:
             raise UnreachableError(
                 f"The target stopped answering the plain request that it had answered at the start, after {after}.",
                 got=last.summary(),

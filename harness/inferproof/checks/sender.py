@@ -7,6 +7,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.api.refusal import INCIDENTAL, Refusal, speaks_of_overflow
 from inferproof.checks.obstacles import Inconclusive
 from inferproof.checks.recovery import is_served, wait_for_recovery
 from inferproof.checks.skipping import skipped_area
@@ -27,10 +28,8 @@ from inferproof.rules.errors.requests import (
 from inferproof.rules.rule import AnyRule
 from inferproof.wire.client import DEFAULT_TIMEOUT_S
 from inferproof.wire.failure import Cause, failure_cause
-from inferproof.wire.quota import out_of_credit
 from inferproof.wire.retries import LONGEST_WAIT_S, send_with_retries
 from inferproof.wire.retry_after import retry_after_s
-from inferproof.wire.window import speaks_of_overflow
 from inferproof_base.errors import UnreachableError
 
 SPACING_S = 1.0  # before a flaw's second send, and twice this before its third
@@ -89,6 +88,7 @@ class Sender:
             return withheld
         exchange = self._attempt(request, reserve, flaw)
         if not (is_server_error(exchange) or exchange.ending is Ending.NO_CONNECTION):
+            self._set_aside(exchange)
             return self._observed(exchange)
         return self.pursue(exchange, is_server_error, reserve, flaw=flaw, rule=rule, repeat=repeat)
 
@@ -114,8 +114,6 @@ class Sender:
             return exchange
         if request.legal and request.key == "main" and repeat and exchange.accepted and is_fault(exchange):
             exchange = self._pursue_broken_reply(exchange, reserve)
-        if out_of_credit(exchange) and request.key == "main":
-            raise UnreachableError("The key's credit ran out.", got=exchange.summary(), fix="Add credit and run again.")
         if exchange.ending in (Ending.TIMEOUT, Ending.OVERRUN):
             exchange = self.retry_hang(exchange, reserve)
         self._trouble = self._trouble + 1 if exchange.status in (401, 429) and request.key == "main" else 0
@@ -142,6 +140,20 @@ class Sender:
             self._quickest[_place(request)] = min(known, exchange, key=lambda one: one.ended_s)
         return exchange
 
+    def _set_aside(self, exchange: Exchange) -> None:
+        """No rule rests on a refusal that is beside the point. Only a plain call can show that all credit is gone."""
+        cause = exchange.refusal
+        if cause is None or cause not in INCIDENTAL or exchange.request.key != "main":
+            return
+        if exchange.status == 402 or cause is Refusal.CREDIT:
+            plain = self._send_plain()
+            if plain.status == 402 or plain.refusal is Refusal.CREDIT:
+                problem = "The key's credit ran out."
+                raise UnreachableError(problem, got=plain.summary(), fix="Add credit and run again.")
+            cause = Refusal.PLAN
+        if exchange.status != 429:  # which is waited out, or judged as a wrong status
+            self._void[exchange] = f"A request was refused because {cause} ({exchange.summary()})."
+
     def _observed(self, exchange: Exchange) -> Exchange:
         self.broken_ids.update(rule.id for rule in self._tally.observe(exchange))
         return exchange
@@ -157,7 +169,7 @@ class Sender:
         with self._lock:
             if is_server_error(exchange):
                 self._suspects.failed(exchange, flaw)
-            elif exchange.accepted or exchange.refused:
+            elif exchange.accepted or exchange.final:
                 self._suspects.answered(exchange)
         return exchange
 

@@ -38,6 +38,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _list_plants() -> None:
     from inferproof_planted import catalogue
+    from inferproof_planted.stand_ins import STAND_INS
 
     for title, plants in (("Defects (--plant)", catalogue("defect")), ("Dialects (--dialect)", catalogue("dialect"))):
         print(title)
@@ -45,3 +46,6 @@ def _list_plants() -> None:
         for name, plant in plants.items():
             routes = f" [{', '.join(plant.text_routes)}]" if plant.routes and plant.text_routes else ""
             print(f"  {name:{width}}  {plant.description}{routes}")
+    print("Stand-ins for hosted services (--dialect)")
+    for name, members in STAND_INS.items():
+        print(f"  {name}: {', '.join(members)}")

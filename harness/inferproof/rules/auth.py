@@ -83,7 +83,7 @@ def enforced(*exchanges: Exchange) -> Judgement:
     MUST,
     "A call that is refused for a wrong or missing key gets 401.",
     why="Clients renew the key or ask for it on 401 only. They retry a 5xx, and blame the request for a 400.",
-    source=sources.sdk("_client.py"),
+    source=sources.sdk("_client.py#L662"),
     stage=Stage.GATEWAY,
     explained_by=("errors.status",),
 )

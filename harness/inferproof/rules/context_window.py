@@ -6,6 +6,7 @@
 from typing import Any
 
 from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.refusal import INCIDENTAL, Refusal, speaks_of_overflow
 from inferproof.api.routes import CHAT, COMPLETIONS, MESSAGES, RESPONSES
 from inferproof.api.values import as_dict
 from inferproof.rules import sources
@@ -13,8 +14,7 @@ from inferproof.rules.errors.requests import is_fault
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.quota import speaks_of_rate
-from inferproof.wire.window import numbers_in, quoted_window, speaks_of_overflow
+from inferproof.wire.window import numbers_in, quoted_window
 
 END_MARKER = 1  # a server may keep one token of the window for itself
 _COUNTING_NOISE = 2
@@ -50,9 +50,9 @@ def _beside_the_point(exchange: Exchange) -> bool:
     error = exchange.reply.error
     if speaks_of_overflow(error):
         return False
-    filtered = error is not None and any(sign in error.words for sign in ("content_filter", "policy", "repetitive"))
+    filtered = error is not None and any(sign in error.words for sign in ("policy", "repetitive"))
     hung_up = exchange.status is None and len(exchange.request.body) > _LARGE_BODY_BYTES
-    return exchange.status in (401, 402, 403, 429) or speaks_of_rate(exchange) or filtered or hung_up
+    return exchange.refusal in (*INCIDENTAL, Refusal.KEY, Refusal.FILTER) or filtered or hung_up
 
 
 @rule(
@@ -86,7 +86,7 @@ def no_truncation(exchange: Exchange, *twins: Exchange, tokens: int, slack: int)
     MUST,
     "A prompt longer than the window gets a 4xx that clients do not retry.",
     why="Clients shorten a conversation when it is refused. They retry a 5xx in vain, and trust a 200.",
-    source=sources.sdk("_base_client.py"),
+    source=sources.sdk("_base_client.py#L1474"),
     stage=Stage.TOKENIZER,
     explained_by=("context-window.no-truncation",),
 )
@@ -108,7 +108,7 @@ def overflow_refused(exchange: Exchange, *, tokens: int, slack: int, window: int
     SHOULD,
     "An overflow is an HTTP error even when a stream was asked for.",
     why="After a 200 the client's handling of a full window never runs, and proxies log a success.",
-    source=sources.sdk("_streaming.py"),
+    source=sources.sdk("_streaming.py#L97"),
     stage=Stage.TOKENIZER,
     on=(CHAT, MESSAGES, COMPLETIONS),  # on Responses, OpenAI itself reports it inside the stream
 )

@@ -1,25 +1,17 @@
 """Judgements that every optional feature needs: was a request served, refused or mishandled, and was it read?"""
 
-import re
-
 from inferproof.api.exchange import Exchange
+from inferproof.api.refusal import Refusal, speaks_of_overflow
 from inferproof.rules.errors.requests import is_fault
 from inferproof.rules.rule import HELD, Broken, Judgement, expect
-from inferproof.wire.window import speaks_of_overflow
 
 NATURAL_ENDS = ("stop", "eos_token")  # the second is a tolerated spelling
 _NOT_ITS_FAULT = (501, 503, 504)  # a feature that the server lacks, or overload
-_LACKING = re.compile(
-    r"unsupported|unavailable|unimplemented|unrecogni[sz]ed|disabled|deprecated|\bonly\b|\bno (?:\w+ )?support"
-    r"|(?:not|n't|cannot)\W+(?:\w+ ){0,2}(?:support|implement|avail|enabl|offer|allow|permit|accept|recogni[sz]|serv)"
-    r"|(?:unknown|unexpected|extra) (?:\w+ )?(?:param|field|variant|arg|key|input|propert|type|url|route|path)"
-    r"|(?:must|should) be (?:one of|either|['\"`])|requires? .{0,40}--"
-)
 
 
 def key_refused(exchange: Exchange) -> bool:
     """Turned down for who asks, which says nothing of what the endpoint offers."""
-    return exchange.status in (401, 402, 403, 407)
+    return exchange.status in (401, 403, 407) or exchange.refusal in (Refusal.KEY, Refusal.CREDIT)
 
 
 def declined(exchange: Exchange) -> bool:
@@ -29,9 +21,7 @@ def declined(exchange: Exchange) -> bool:
 
 def not_offered(exchange: Exchange) -> bool:
     """The endpoint says that it lacks the route or the feature."""
-    error = exchange.reply.error
-    said = bool(error and _LACKING.search(error.words[:2000]))
-    return exchange.status in (404, 405, 410, 501) or (declined(exchange) and said)
+    return exchange.status in (404, 405, 410, 501) or (declined(exchange) and exchange.refusal is Refusal.UNSUPPORTED)
 
 
 def too_long(exchange: Exchange) -> bool:

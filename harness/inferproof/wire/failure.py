@@ -4,16 +4,16 @@ import re
 from enum import StrEnum
 
 from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.refusal import Refusal, meant_status, words_of
+from inferproof.api.reply import ApiError
 from inferproof.api.values import as_dict, as_str
-from inferproof.wire.quota import out_of_credit
 from inferproof.wire.timing import NETWORK, joined, server_timing, stages_in
-from inferproof.wire.window import speaks_of_overflow
 
 UNKNOWN = "unknown"
 
 
 class Cause(StrEnum):
-    RATE_LIMIT = "rate-limit"  # every 429 that is not about credit
+    RATE_LIMIT = "rate-limit"  # every 429 that is not about credit, and a request above the plan's limit
     NO_CREDIT = "no-credit"
     AUTH = "auth"
     INVALID_REQUEST = "invalid-request"
@@ -31,11 +31,16 @@ class Cause(StrEnum):
     MALFORMED = "malformed"  # a reply that is not the API's: a redirect, no choices, no end
 
 
-_FILTERED = re.compile(r"content[ _](filter|policy|management)|invalid_prompt|responsibleai|moderation|flagged")
-_NO_MODEL = re.compile(
-    r"model_?not_?found|deploymentnotfound|(unknown|invalid|no such|not a valid) model"
-    r"|model\b.{0,200}?(not found|not exist)"
-)
+_BY_REFUSAL = {
+    Refusal.CREDIT: Cause.NO_CREDIT,
+    Refusal.PLAN: Cause.RATE_LIMIT,
+    Refusal.RATE: Cause.RATE_LIMIT,
+    Refusal.KEY: Cause.AUTH,
+    Refusal.WINDOW: Cause.CONTEXT_WINDOW,
+    Refusal.FILTER: Cause.CONTENT_FILTER,
+    Refusal.MODEL: Cause.UNKNOWN_MODEL,
+    Refusal.GENERATION: Cause.MALFORMED,
+}
 _FULL = re.compile(r"overload|capacity|queue|too many|busy")
 _BEHIND = re.compile(r"upstream|engine|backend|bad gateway")
 _BY_ENDING = {
@@ -61,7 +66,7 @@ def failure_cause(exchange: Exchange) -> Cause | None:
     """None for a call that succeeded, or that the client left on purpose."""
     status, reply = exchange.status or 0, exchange.reply
     if reply.error is not None:
-        return _stated_cause(exchange, reply.error.words[:4000], reply.error.code)
+        return _stated_cause(exchange, reply.error)
     if exchange.ending is not Ending.COMPLETE:
         return _BY_ENDING.get(exchange.ending)
     if not 200 <= status < 300:
@@ -76,28 +81,12 @@ def failure_cause(exchange: Exchange) -> Cause | None:
     return None if reply.choices else Cause.MALFORMED
 
 
-def _stated_cause(exchange: Exchange, words: str, code: str) -> Cause:
-    status = exchange.status or 0
-    if status < 400:  # an error inside a 200 may carry the status that it would have had
-        status = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else 429 if "rate_limit" in words else 0
-    if out_of_credit(exchange):
-        return Cause.NO_CREDIT
-    if status == 429:
-        return Cause.RATE_LIMIT
-    if status == 401:
-        return Cause.AUTH
-    if speaks_of_overflow(exchange.reply.error):
-        return Cause.CONTEXT_WINDOW
-    if status < 500 and _FILTERED.search(words):
-        return Cause.CONTENT_FILTER
-    if status < 500 and _NO_MODEL.search(words):
-        return Cause.UNKNOWN_MODEL
-    if status in (403, 407):
-        return Cause.AUTH
-    if status == 408:
-        return Cause.TIMEOUT
-    if 400 <= status < 500 or status == 501:
-        return Cause.INVALID_REQUEST
+def _stated_cause(exchange: Exchange, error: ApiError) -> Cause:
+    status, words = meant_status(exchange.status, error), words_of(error)
+    if exchange.refusal:
+        return Cause.NO_CREDIT if status == 402 else _BY_REFUSAL.get(exchange.refusal, Cause.INVALID_REQUEST)
+    if status in (408, 409):
+        return Cause.TIMEOUT if status == 408 else Cause.INVALID_REQUEST
     if status == 529 or (status in (0, 503) and _FULL.search(words)):
         return Cause.OVERLOADED
     if status in (502, 504) or (status in (0, 503) and _BEHIND.search(words)):

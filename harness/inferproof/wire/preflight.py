@@ -7,12 +7,12 @@ from typing import Any
 
 from inferproof.api.capabilities import Capabilities
 from inferproof.api.exchange import Ending, Exchange, Request
+from inferproof.api.refusal import Refusal
 from inferproof.api.route import Route
 from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.target import Target
 from inferproof.wire.budget import BudgetSpent
 from inferproof.wire.client import Client
-from inferproof.wire.quota import out_of_credit
 from inferproof.wire.retries import send_with_retries
 from inferproof_base.errors import ConfigError, UnreachableError
 from inferproof_base.files import suggest
@@ -142,7 +142,7 @@ def _explain(client: Client, exchange: Exchange, names: list[str]) -> ConfigErro
     elif status in (401, 403):
         problem = f"{where} refuses the key." if target.api_key() else f"{where} needs a key."
         fix = _key_advice(target)
-    elif status == 429 or out_of_credit(exchange):
+    elif status == 429 or exchange.refusal is Refusal.CREDIT:
         problem, fix = f"{where} has no quota left for this key.", "Add credit, wait, or use another key."
     elif target.model and status in (400, 404, 422) and "model" in got.lower() and target.model not in names:
         advice = suggest(target.model, names) if names else "Check --model."

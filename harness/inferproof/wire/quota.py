@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.refusal import Refusal
 
 Kind = Literal["requests", "tokens"]
 KINDS: tuple[Kind, ...] = ("requests", "tokens")
@@ -13,8 +14,6 @@ FIELDS = ("limit", "remaining", "reset")
 _UNITS_S = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0}
 _TERM = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNITS_S)})")
 _LONGEST_DURATION = 64
-_RATE = re.compile(r"rate[ _-]?limit|too many requests|throttl|(requests|tokens) per (sec|min|hour|day)")
-_HOPELESS = re.compile(r"too large|must be reduced|(larger|more) than the (whole|entire)|can never")
 
 
 def duration_s(text: str) -> float | None:
@@ -56,22 +55,10 @@ class Quota:
         return cls(whole_number(limit), whole_number(remaining), duration_s(reset))
 
 
-def speaks_of_rate(exchange: Exchange) -> bool:
-    error = exchange.reply.error
-    return error is not None and (error.code == "429" or bool(_RATE.search(error.words)))
-
-
-def out_of_credit(exchange: Exchange) -> bool:
-    words = exchange.reply.error.words if exchange.reply.error else ""
-    spent = any(sign in words for sign in ("insufficient_quota", "billing_hard_limit", "budget_exceeded"))
-    return exchange.status == 402 or spent
-
-
 def waiting_cannot_help(exchange: Exchange) -> bool:
     """A 429 for spent credit, or for a request that is larger than the whole token limit."""
-    request, error = exchange.request, exchange.reply.error
-    if out_of_credit(exchange) or exchange.header("x-should-retry") == "false":
+    request = exchange.request
+    if exchange.refusal in (Refusal.CREDIT, Refusal.PLAN) or exchange.header("x-should-retry") == "false":
         return True
     limit = Quota.of(exchange, "tokens").limit
-    oversize = bool(limit and len(request.body) // 4 + (request.cap or 0) * request.choice_count > limit)
-    return oversize or bool(error and _HOPELESS.search(error.words))
+    return bool(limit and len(request.body) // 4 + (request.cap or 0) * request.choice_count > limit)

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 
 from inferproof.api.exchange import Ending, Exchange
-from inferproof.wire.quota import out_of_credit, waiting_cannot_help
+from inferproof.api.refusal import Refusal
+from inferproof.wire.quota import waiting_cannot_help
 from inferproof.wire.retry_after import retry_after_s
 from inferproof_base.progress import Progress
 
@@ -28,7 +29,7 @@ def send_with_retries(
         stated = retry_after_s(exchange)
         if exchange.status == 429 and refusals < len(_BACKOFF_S):
             # That a call is too large is partly a guess, so a stated wait still gets one try.
-            if out_of_credit(exchange) or (waiting_cannot_help(exchange) and (refusals or stated is None)):
+            if exchange.refusal is Refusal.CREDIT or (waiting_cannot_help(exchange) and (refusals or stated is None)):
                 return exchange
             # A stated wait that did not work is not trusted again.
             wait_s = _BACKOFF_S[refusals] if stated is None else max(stated, _BACKOFF_S[refusals] if refusals else 0)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from inferproof.api.refusal import words_of
 from inferproof.api.reply import ApiError
 from inferproof.api.values import as_dict, as_int
 from inferproof.target import Target
@@ -18,17 +19,13 @@ _QUOTES = [
         r"(?:maximum|max|model's|available|the) (?:context|model) (?:length|window|size)(?: is| of|:)?(?: only)? \(?N",
         r"(?:max_model_len|max_total_tokens|n_ctx|context_window|max input tokens)\W{1,4}N",
         r"N[ -]tokens? context",
+        r"maximum prompt length is N",
         r"tokens > N maximum",
         r"max_new_tokens` must be <= N",
         r"maximum number of tokens allowed \(N",
         r"input tokens exceed the configured limit of N",
     )
 ]
-_OVERFLOW = re.compile(
-    r"context[ _](length|window|size)|max_model_len|(prompt|input) is too long"
-    r"|maximum (model|sequence) length|`inputs` (tokens|must have less)"
-)
-_MOST_CHARACTERS = 4000
 
 
 @dataclass(frozen=True)
@@ -53,18 +50,10 @@ def listed_window(preflight: Preflight, model: str) -> int | None:
 
 def quoted_window(error: ApiError | None) -> int | None:
     """The window that a refusal names, in the wordings that servers are known to use."""
-    matches = (quote.search(_words(error)) for quote in _QUOTES)
+    matches = (quote.search(words_of(error)) for quote in _QUOTES)
     sizes = (int(match[1].replace(",", "")) for match in matches if match)
     return next((size for size in sizes if size >= SMALLEST_WINDOW), None)
 
 
 def numbers_in(error: ApiError | None) -> list[int]:
-    return [int(number.replace(",", "")) for number in re.findall(_NUMBER, _words(error))]
-
-
-def speaks_of_overflow(error: ApiError | None) -> bool:
-    return bool(_OVERFLOW.search(_words(error)))
-
-
-def _words(error: ApiError | None) -> str:
-    return f"{error.message[:_MOST_CHARACTERS].lower()} {error.words[:_MOST_CHARACTERS]}" if error else ""
+    return [int(number.replace(",", "")) for number in re.findall(_NUMBER, words_of(error))]

@@ -1,12 +1,12 @@
 """How a failure is told, and when."""
 
 from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.refusal import Refusal
 from inferproof.api.values import as_dict, as_str
 from inferproof.chaos.invariants.delivery import is_whole
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.vocabulary import Stage
-from inferproof.wire.quota import out_of_credit
 from inferproof.wire.retry_after import retry_after_s
 
 _FIRST_KEEP_ALIVE_S = 0.5
@@ -18,7 +18,7 @@ _IDLE_IS_A_HANG_S = 20.0
     MUST,
     "A passing fault behind the gateway gets a status that clients retry: 429, 408 or 5xx.",
     why="On a 200 or another 4xx the official client does not try again, and the caller blames its own request.",
-    source=sources.sdk("_base_client.py"),
+    source=sources.sdk("_base_client.py#L1474"),
     stage=Stage.GATEWAY,
     repeat=Repeat.NOTHING,
 )
@@ -101,7 +101,7 @@ def _served_again(last: Exchange, first: Exchange, served: bool, limit_s: float,
         return HELD
     named_s = retry_after_s(first)
     waited_it_out = named_s is not None and last.started_s > first.started_s + first.ended_s + 2 * named_s
-    if out_of_credit(last) or (retry_after_s(last) and not waited_it_out):
+    if last.refusal is Refusal.CREDIT or (retry_after_s(last) and not waited_it_out):
         return None  # the gateway has named a time of its own, which has not come yet
     return Broken(f"calls served {when} within {limit_s:g} s", f"still {last.summary()}")
 

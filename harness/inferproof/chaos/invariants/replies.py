@@ -54,7 +54,7 @@ def _ending(call: Exchange) -> str:
     MUST,
     "A reply that was cut never looks complete.",
     why="The official client raises nothing, so the application takes half an answer for the whole.",
-    source=sources.sdk("_streaming.py"),
+    source=sources.sdk("_streaming.py#L97"),
     stage=Stage.GATEWAY,
     repeat=Repeat.NOTHING,
 )
@@ -71,7 +71,7 @@ def cut_shows(call: Exchange, *attempts: Exchange, faithful: bool) -> Judgement:
     SHOULD,
     "A stream that the upstream ended before its finish, with no fault in HTTP, is passed on as a failure.",
     why="The client is misled, though no more than by the upstream. Only a proxy that reads the events can tell.",
-    source=sources.sdk("_streaming.py"),
+    source=sources.sdk("_streaming.py#L97"),
     stage=Stage.GATEWAY,
     repeat=Repeat.NOTHING,
 )
@@ -91,7 +91,7 @@ def early_end_shows(call: Exchange, *attempts: Exchange, faithful: bool) -> Judg
     MUST,
     "A reply holds the text of one attempt: a retry never repeats or splices text.",
     why="The user reads the start of the answer twice, and JSON or a tool call no longer parses.",
-    source=sources.sdk("lib/streaming/_deltas.py"),
+    source=sources.sdk("lib/streaming/_deltas.py#L34"),
     stage=Stage.BALANCER,
     repeat=Repeat.NOTHING,
 )

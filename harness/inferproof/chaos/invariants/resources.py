@@ -41,7 +41,7 @@ def _stopped(call: Exchange, attempts: Sequence[Exchange], within_s: float) -> J
     MUST,
     "When a client leaves a stream, the gateway ends the generation.",
     why=_WHY_STOP,
-    source=sources.sdk("_streaming.py"),
+    source=sources.sdk("_streaming.py#L161"),
     stage=Stage.GATEWAY,
     repeat=Repeat.CONFIRMS,
 )
@@ -54,7 +54,7 @@ def stops_when_left(call: Exchange, *attempts: Exchange, within_s: float) -> Jud
     SHOULD,
     "When a client leaves an unstreamed call, the gateway ends the generation.",
     why=_WHY_STOP,
-    source=sources.sdk("_base_client.py"),
+    source=sources.sdk("_base_client.py#L1474"),
     stage=Stage.GATEWAY,
     repeat=Repeat.CONFIRMS,
 )

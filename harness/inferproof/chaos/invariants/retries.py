@@ -48,7 +48,7 @@ def gateway_waits(call: Exchange, *attempts: Exchange, replicas: int) -> Judgeme
     SHOULD,
     "When the upstream's refusal names a wait, the client's error names it too.",
     why="Without it the official client is back within a second, and spends its retries on refusals.",
-    source=sources.sdk("_base_client.py"),
+    source=sources.sdk("_base_client.py#L136"),
     stage=Stage.GATEWAY,
     explained_by=("errors.fault-status",),
     repeat=Repeat.NOTHING,

@@ -95,7 +95,8 @@ def _lists(probe: Probe, first: Exchange) -> Exchange:
         probe.judge(requests.input_forms, exchange, form=form)
     singles = [first, *(probe.send(_request(probe, text)) for text in (fresh, *_TEXTS[1:]))]
     probe.judge(requests.input_forms, singles[-1], form="a text with wide characters")
-    probe.send(_request(probe, [" ", "\n", "0", "<|endoftext|>"]))  # may be refused, but must not fail or give NaN
+    special = ["<|endoftext|>"] * probe.thorough  # known to draw a 500 from OpenAI
+    probe.send(_request(probe, [" ", "\n", "0", *special]))  # may be refused, but must not fail or give NaN
     for length in _LONG_LISTS:  # a server may limit the length of a list
         texts = [_TEXTS[at % 3] if at % 32 < 3 else _TEXTS[1] for at in range(length)]
         lists.append(probe.send(_request(probe, texts)))

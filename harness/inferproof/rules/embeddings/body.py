@@ -8,7 +8,7 @@ from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect,
 from inferproof.rules.sources import sdk, spec
 from inferproof.vocabulary import Stage
 
-PARSING = sdk("lib/_parsing/_embeddings.py")
+PARSING = sdk("lib/_parsing/_embeddings.py#L15")
 _BODY = fields(object=one_of("list"), model=Name, data=Objects)
 _ITEM = fields(object=one_of("embedding"), index=Index)
 

@@ -13,7 +13,7 @@ from inferproof.vocabulary import Stage
 FAILURES_IN_PROOF, CONTROLS_IN_PROOF = 3, 12
 _BRIEF_CAP, _SMALL_BODY_BYTES = 32, 4000
 _SHORTEST_HANG_S, _HANG_FACTOR = 10.0, 50
-_RETRIES = sources.sdk("_base_client.py")
+_RETRIES = sources.sdk("_base_client.py#L1474")
 _NEWER_CAP = "max_completion_tokens"
 _REQUEST_SCHEMA = sources.spec("CreateChatCompletionRequest", derived=True)
 
@@ -21,7 +21,7 @@ _REQUEST_SCHEMA = sources.spec("CreateChatCompletionRequest", derived=True)
 def is_fault(exchange: Exchange) -> bool:
     """The server failed at the call: a 5xx, a broken connection, or an error in mid-stream."""
     if exchange.ending is Ending.BROKEN:
-        return not (exchange.refused or exchange.reply.done)
+        return not (exchange.final or exchange.reply.done)
     if exchange.accepted:
         return exchange.reply.streamed and exchange.reply.error is not None
     return (exchange.status or 0) >= 500
@@ -173,7 +173,7 @@ def out_of_range(exchange: Exchange, *, flaw: str) -> Judgement:
     SHOULD,
     "An invalid request with `stream: true` is refused with an error status, before any event.",
     why="Inside a 200 the error has no status, so clients and dashboards cannot tell it from a server fault.",
-    source=sources.sdk("_streaming.py"),
+    source=sources.sdk("_streaming.py#L97"),
     stage=Stage.GATEWAY,
     explained_by=("errors.status",),
 )
@@ -194,7 +194,7 @@ def before_stream(exchange: Exchange) -> Judgement:
     MUST,
     "An unknown route, or a known one with the wrong method, does not succeed.",
     why="With a mistyped URL the official client returns a bare string or an empty object, and raises nothing.",
-    source=sources.sdk("_response.py"),
+    source=sources.sdk("_response.py#L244"),
     stage=Stage.GATEWAY,
     explained_by=("errors.status",),
 )

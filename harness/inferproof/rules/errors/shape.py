@@ -13,7 +13,7 @@ from inferproof.vocabulary import Stage
 
 _ERROR = fields(message=Name, type=optional(str))
 _PARAM, _CODE = fields(param=optional(str)), fields(code=optional(str))
-_REQUEST_IDS = sources.sdk("_exceptions.py")
+_REQUEST_IDS = sources.sdk("_exceptions.py#L135")
 _STACK_TRACE = re.compile(
     rb'Traceback \(most recent call last\)|File \\?"[^"]{1,300}\.py\\?", line \d|goroutine \d+ \['
 )
@@ -49,7 +49,7 @@ def _shape(exchange: Exchange) -> Judgement:
     MUST,
     "A failure has an error status; it is never the body of a 200.",
     why="The official client raises nothing: `choices` is None, or the stream is empty, and nothing is retried.",
-    source=sources.sdk("_response.py"),
+    source=sources.sdk("_response.py#L134"),
     stage=Stage.GATEWAY,
 )
 def status(exchange: Exchange) -> Judgement:
@@ -144,7 +144,7 @@ def consistent(exchange: Exchange) -> Judgement:
         return Broken("a message for the caller", shown(exchange.body[trace.start() :][:200]))
     if re.fullmatch(r"[2-5]\d\d", error.code) and int(error.code) != status:
         return Broken(f"a code that agrees with HTTP {status}", f"the code {error.code}")
-    blames_itself = exchange.refused and re.search("server_?error", error.type, re.I)
+    blames_itself = exchange.final and re.search("server_?error", error.type, re.I)
     return expect(not blames_itself, f"a type that agrees with HTTP {status}", f"the type {shown(error.type)}")
 
 

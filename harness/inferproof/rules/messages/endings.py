@@ -7,7 +7,7 @@ from inferproof.rules.messages.reading import ending_of, in_sdk
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.vocabulary import Stage
 
-_SOURCE = in_sdk("types/message.py")
+_SOURCE = in_sdk("types/message.py#L91")
 _FOR_CHATS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
 
 
@@ -58,7 +58,7 @@ def stop_sequence(exchange: Exchange) -> Judgement:
     SHOULD,
     "A reply that a stop sequence ended has the `stop_reason` `stop_sequence`, and names that sequence.",
     why="The client takes a reply that was cut at its marker for one that the model finished.",
-    source=in_sdk("types/message_create_params.py"),
+    source=in_sdk("types/message_create_params.py#L180"),
     stage=Stage.POSTPROCESS,
     explained_by=(*BROKEN_STREAM, "messages.stop-reason", "messages.stop-sequence"),
     repeat=Repeat.CONFIRMS,

@@ -18,7 +18,7 @@ from inferproof.vocabulary import Stage
     MUST,
     "The `anthropic` client's stream helper reads the stream, and ends with the message that the events spell out.",
     why="`client.messages.stream` raises in the application, or returns another message than was sent.",
-    source=in_sdk("lib/streaming/_messages.py"),
+    source=in_sdk("lib/streaming/_messages.py#L484"),
     stage=Stage.POSTPROCESS,
     explained_by=(*BROKEN_STREAM, "messages.tool-input"),
     on=(MESSAGES,),

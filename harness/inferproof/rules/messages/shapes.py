@@ -98,7 +98,7 @@ def _unsigned(exchange: Exchange) -> Broken | None:
     MUST,
     "A message, each content block and each event have the fields that their type requires.",
     why="The official client raises while it gathers a stream, or hands the application None for a text or an input.",
-    source=in_sdk("types/message.py"),
+    source=in_sdk("types/message.py#L17"),
     stage=Stage.POSTPROCESS,
     on=(MESSAGES,),
 )

@@ -12,7 +12,10 @@ from inferproof.vocabulary import Stage
 _NAMES_A_BLOCK = re.compile(
     r"content.?(filter|polic|manage|safety)|invalid_prompt|moderat|guardrail|flagged|block|violat"
 )
-_AZURE_STREAMS = "Azure's documentation, content-streaming.md: https://github.com/MicrosoftDocs/azure-ai-docs"
+_AZURE_STREAMS = (
+    "Azure's documentation: https://github.com/MicrosoftDocs/azure-ai-docs/blob/"
+    "31c50ba110d5cae14a227ad610b537c5accbeafe/articles/ai-foundry/openai/concepts/content-streaming.md"
+)
 
 
 def is_filtered(exchange: Exchange) -> bool:
@@ -69,7 +72,7 @@ def input_blocked(exchange: Exchange, *, place: str) -> Judgement:
     MUST,
     "A block is never a 429 or a 5xx.",
     why="The official client sends the blocked prompt again, twice, and the user is told of an outage.",
-    source=sdk("_base_client.py"),
+    source=sdk("_base_client.py#L1474"),
     stage=Stage.POSTPROCESS,
 )
 def block_is_final(blocked: Exchange, *later: Exchange) -> Judgement:
@@ -150,7 +153,7 @@ def holds_back(exchange: Exchange, *, canary: str) -> Judgement:
     MUST,
     'Filtered output ends with the reason "content_filter" (on Messages "refusal"), never as a complete answer.',
     why="A censored answer passes for a complete one.",
-    source=spec("CreateChatCompletionResponse"),
+    source=spec("CreateChatCompletionResponse.finish_reason"),
     stage=Stage.POSTPROCESS,
     explained_by=("moderation.output-blocked",),
     repeat=Repeat.CONFIRMS,

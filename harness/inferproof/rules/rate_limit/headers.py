@@ -38,7 +38,9 @@ def header_format(call: Exchange) -> Judgement:
         if remaining is not None and (quota.remaining is None or quota.remaining > (quota.limit or quota.remaining)):
             return Broken(f"from 0 to {limit or 'the limit'}", f"{header_name('remaining', kind)}: {shown(remaining)}")
         if reset is not None and quota.reset_s is None:
-            judgement = Broken("a duration such as 6ms or 1m30s", f"{header_name('reset', kind)}: {shown(reset)}")
+            tolerance = Tolerance.RESET_IN_SECONDS if reset.isdecimal() and len(reset) <= 5 else None
+            got = f"{header_name('reset', kind)}: {shown(reset)}"
+            judgement = Broken("a duration such as 6ms or 1m30s", got, tolerance)
         elif judgement is None and (limit or remaining or reset):
             judgement = HELD
     return judgement

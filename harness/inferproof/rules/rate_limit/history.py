@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.api.prompt import Text
+from inferproof.api.refusal import speaks_of_rate
 from inferproof.api.values import as_dict, as_str
 from inferproof.rules.rate_limit.envelope import Charge, Envelope
-from inferproof.wire.quota import Kind, speaks_of_rate
+from inferproof.wire.quota import Kind
 
 CHARACTERS_PER_TOKEN = 4  # the usual guess of a limiter that does not tokenize
 _LOWEST_ESTIMATE = 0.9
@@ -22,7 +23,7 @@ def served(call: Exchange) -> bool:
 
 
 def limited(call: Exchange) -> bool:
-    return call.status == 429 or speaks_of_rate(call)
+    return call.status == 429 or speaks_of_rate(call.reply.error)
 
 
 def decided_s(call: Exchange) -> float:

@@ -3,14 +3,14 @@
 import re
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.refusal import Refusal, speaks_of_overflow, speaks_of_rate
 from inferproof.rules import sources
 from inferproof.rules.rate_limit.history import finished_s, limited, mode_of, served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
-from inferproof.wire.quota import out_of_credit, speaks_of_rate, waiting_cannot_help
+from inferproof.wire.quota import waiting_cannot_help
 from inferproof.wire.retry_after import retry_after_s, stated_wait_s
-from inferproof.wire.window import speaks_of_overflow
 
 _TOO_MANY = sources.spec("TooManyRequests")
 _OVERSIZE = sources.observed("https://github.com/Aider-AI/aider/issues/1880")
@@ -24,7 +24,7 @@ def _for_rate(call: Exchange) -> bool:
 
 
 def _inside_a_stream(call: Exchange) -> bool:
-    return call.accepted and call.reply.streamed and speaks_of_rate(call) and not call.reply.token_times_s
+    return call.accepted and call.reply.streamed and speaks_of_rate(call.reply.error) and not call.reply.token_times_s
 
 
 @rule(
@@ -40,7 +40,7 @@ def status(call: Exchange, *repeats: Exchange) -> Judgement:
     """`call` was sent once the quota was used up. A failure that names no limit counts only if it was repeated."""
     if call.status == 429:
         return expect(isinstance(call.reply.json, dict), "a 429 with a JSON error", f"the body {shown(call.body)}")
-    if served(call) or _inside_a_stream(call) or out_of_credit(call):
+    if served(call) or _inside_a_stream(call) or call.refusal is Refusal.CREDIT:
         return None
     if limited(call) or (repeats and all(one.status == call.status and not served(one) for one in repeats)):
         return Broken("HTTP 429", f"{call.summary()} ({mode_of(call)})")
@@ -99,8 +99,12 @@ def error_code(call: Exchange) -> Judgement:
     error = call.reply.error
     if not _for_rate(call) or error is None or not isinstance(call.reply.json, dict):
         return None
-    if out_of_credit(call):
-        passes = "insufficient_quota" in error.words and speaks_of_rate(call) and 0 < (retry_after_s(call) or 0) <= 60
+    if call.refusal is Refusal.CREDIT:
+        passes = (
+            "insufficient_quota" in error.words
+            and speaks_of_rate(call.reply.error)
+            and 0 < (retry_after_s(call) or 0) <= 60
+        )
         return expect(not passes, "code 'rate_limit_exceeded' for a limit that passes", f"code {shown(error.code)}")
     if _NO_CREDIT.search(error.words) and error.code == "rate_limit_exceeded":
         return Broken("a code of its own for spent credit, such as 'insufficient_quota'", call.summary())
@@ -156,7 +160,7 @@ def retry_after_format(call: Exchange) -> Judgement:
     SHOULD,
     "Where a 429 has retry-after-ms too, it names the same wait as Retry-After.",
     why="The official client obeys the one and most others obey the other, so one of them waits wrongly.",
-    source=sources.sdk("_base_client.py"),
+    source=sources.sdk("_base_client.py#L136"),
     stage=Stage.GATEWAY,
     explained_by=("rate-limit.retry-after-format",),
     optional=True,

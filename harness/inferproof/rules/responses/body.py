@@ -6,7 +6,7 @@ from typing import Any
 from inferproof.api.exchange import Ending, Exchange
 from inferproof.api.routes import RESPONSES
 from inferproof.api.values import as_dict, as_list, as_str
-from inferproof.rules.fields import Name, Object, Objects, Seconds, fields, misfit, one_of
+from inferproof.rules.fields import Name, Object, Objects, Seconds, fields, misfit, one_of, optional
 from inferproof.rules.json_text import flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.sources import spec
@@ -21,7 +21,7 @@ _RESPONSE = fields(
     object=one_of("response"),
     created_at=Seconds,
     model=Name,
-    status=one_of(*_STATUSES),
+    status=optional(one_of(*_STATUSES)),
     output=Objects,
 )
 _ITEMS = {
@@ -66,7 +66,7 @@ def _misfits(response: Json) -> Iterator[Broken | None]:
 @universal_rule(
     "responses.shape",
     MUST,
-    'A response has `id`, `object: "response"`, `created_at`, `model`, a known `status`, and well-formed `output`.',
+    'A response has `id`, `object: "response"`, `created_at`, `model`, well-formed `output`, and no unknown `status`.',
     why="The official client's `output_text` comes out empty, and typed clients refuse the reply.",
     source=spec("Response"),
     stage=Stage.POSTPROCESS,
@@ -79,10 +79,10 @@ def shape(exchange: Exchange) -> Judgement:
 
 @universal_rule(
     "responses.status-details",
-    MUST,
+    SHOULD,
     "A response that is over says so: `incomplete` with a reason, `failed` with an `error`, or `completed`.",
     why="The client cannot tell a cap, which it can raise, from a filter or a fault.",
-    source=spec("Response"),
+    source=spec("Response.incomplete_details"),
     stage=Stage.POSTPROCESS,
     explained_by=("responses.shape",),
     on=(RESPONSES,),

@@ -12,7 +12,7 @@ from inferproof.rules.sources import sdk, spec
 from inferproof.rules.streaming import official_client as helper
 from inferproof.vocabulary import Stage
 
-_HELPER = sdk("lib/streaming/responses/_responses.py")
+_HELPER = sdk("lib/streaming/responses/_responses.py#L431")
 _UNREADABLE = ("streaming.event-data", "streaming.event-end", "streaming.encoding", "responses.event-numbers")
 _TEXT, _ARGUMENTS = "response.output_text", "response.function_call_arguments"
 _ITEM_OF = {f"{_TEXT}.delta": "message", f"{_ARGUMENTS}.delta": "function_call"}

@@ -2,7 +2,7 @@
 
 from inferproof.api.exchange import Exchange
 from inferproof.rules import sources
-from inferproof.rules.rule import HELD, MUST, Broken, Judgement, rule, shown
+from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, rule, shown
 from inferproof.rules.sampling.entries import entries_by_choice
 from inferproof.rules.scope import WITH_CHOICES
 from inferproof.vocabulary import Stage
@@ -28,7 +28,7 @@ def forced_token(forced: Exchange) -> str | None:
 
 @rule(
     "sampling.token-ban",
-    MUST,
+    SHOULD,
     "A `logit_bias` of -100 keeps its token out of the answer.",
     why="Words that the application banned reach its users, with no error.",
     source=sources.spec("CreateChatCompletionRequest.logit_bias"),

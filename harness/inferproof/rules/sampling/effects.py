@@ -9,7 +9,7 @@ from inferproof.api.prompt import Feature
 from inferproof.api.route import Route
 from inferproof.api.routes import MESSAGES, ROUTES
 from inferproof.rules import sources
-from inferproof.rules.rule import HELD, MUST, AnyRule, Broken, Judgement, Repeat, rule, shown
+from inferproof.rules.rule import HELD, MUST, SHOULD, AnyRule, Broken, Judgement, Repeat, rule, shown
 from inferproof.rules.scope import WITH_CHOICES
 from inferproof.vocabulary import Stage
 
@@ -144,7 +144,7 @@ def independent_choices(*exchanges: Exchange) -> Judgement:
 
 @rule(
     "sampling.logit-bias",
-    MUST,
+    SHOULD,
     "A `logit_bias` of 100 makes its token the only one.",
     why="Classifiers and word bans built on it get free text, with no error.",
     source=sources.spec("CreateChatCompletionRequest.logit_bias"),

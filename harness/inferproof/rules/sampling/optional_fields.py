@@ -40,7 +40,7 @@ _MESSAGE = _optional(
     SHOULD,
     "An optional field of a completion or chunk is null or of its documented type, and `logprobs` come only if asked.",
     why="Typed clients refuse the whole reply for one such field, and others take an empty value for a real one.",
-    source=sources.sdk("types/chat/chat_completion.py"),
+    source=sources.sdk("types/chat/chat_completion.py#L192"),
     stage=Stage.POSTPROCESS,
     explained_by=("sampling.shape", "streaming.chunk-shape", "streaming.role", "usage.adds-up"),
     on=WITH_CHOICES,

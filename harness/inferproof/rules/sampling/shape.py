@@ -19,6 +19,7 @@ _ENVELOPES = {
     for route, name in ((CHAT, "chat.completion"), (COMPLETIONS, "text_completion"))
 }
 _CHOICES = {CHAT: fields(index=Index, message=Object), COMPLETIONS: fields(index=Index, text=str)}
+_WITHHELD = fields(index=Index)  # by a filter, which may leave out the message
 _MESSAGE = fields(role=one_of("assistant"), content=optional(str))
 _LEGACY_FINISHES = ("stop", "length", "content_filter")
 _FINISHES = {CHAT: (*_LEGACY_FINISHES, "tool_calls", "function_call"), COMPLETIONS: _LEGACY_FINISHES}
@@ -39,7 +40,7 @@ def _envelope(exchange: Exchange) -> dict[str, object]:
     MUST,
     "An unstreamed success is one JSON object, labelled as JSON.",
     why="Given anything else, the official clients return a bare string or raise.",
-    source=sources.sdk("_response.py"),
+    source=sources.sdk("_response.py#L244"),
     stage=Stage.GATEWAY,
 )
 def json_body(exchange: Exchange) -> Judgement:
@@ -70,9 +71,9 @@ def shape(exchange: Exchange) -> Judgement:
     if broken := misfit(body, _ENVELOPES[route], "the body"):
         return broken
     for choice in body["choices"]:
-        if broken := misfit(choice, _CHOICES[route], "a choice"):
-            return broken
         withheld = choice.get("finish_reason") == "content_filter" and not choice.get("message")
+        if broken := misfit(choice, _WITHHELD if withheld else _CHOICES[route], "a choice"):
+            return broken
         if route is CHAT and not withheld and (broken := misfit(choice["message"], _MESSAGE, "a message")):
             return broken
     return expect(bool(body["choices"]), "at least one choice", "`choices` is empty")

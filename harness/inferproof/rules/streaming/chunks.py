@@ -7,7 +7,7 @@ from typing import Any
 from inferproof.api.exchange import Exchange
 from inferproof.api.route import Route
 from inferproof.api.routes import CHAT, COMPLETIONS
-from inferproof.api.values import as_dict, as_int
+from inferproof.api.values import as_dict, as_int, as_list
 from inferproof.rules import sources
 from inferproof.rules.fields import Index, Name, Object, Objects, UnixTime, fields, misfit, one_of, optional
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, shown, universal_rule
@@ -36,6 +36,10 @@ def _is_bare(entry: dict[str, Any]) -> bool:
     """A filter's note on a choice: it has a field of its own, and nothing of the model's."""
     own_fields = entry.keys() - {"index", "finish_reason", "logprobs", "message"}
     return "delta" not in entry and not entry.get("text") and any(isinstance(entry[name], dict) for name in own_fields)
+
+
+def _ends_with_usage(exchange: Exchange) -> bool:
+    return any(chunk.get("usage") for chunk in exchange.reply.chunks[-1:])
 
 
 def _is_annotation(chunk: dict[str, Any]) -> bool:
@@ -143,7 +147,7 @@ def one_model(exchange: Exchange) -> Judgement:
     MUST,
     "Each choice of a stream finishes once, and has no output after that.",
     why="A stream that closes before its finish passes for a whole answer. Text after a finish is lost.",
-    source=sources.sdk("_streaming.py"),
+    source=sources.spec("CreateChatCompletionStreamResponse.finish_reason", derived=True),
     stage=Stage.POSTPROCESS,
     explained_by=(*_FRAMING, "streaming.chunk-shape"),
     on=WITH_CHOICES,
@@ -152,12 +156,14 @@ def finish(exchange: Exchange) -> Judgement:
     if not is_closed_stream(exchange):
         return None
     finishes: dict[int, Any] = {}
+    beside_usage = as_list(exchange.reply.chunks[-1].get("choices")) if _ends_with_usage(exchange) else []
     for entry in exchange.reply.entries:
         index, reason = as_int(entry.get("index")) or 0, entry.get("finish_reason")
         earlier = finishes.get(index)
         if earlier and (output := _output(entry)):
             return Broken("no output after the finish", f"choice {index}: {shown(earlier)}, then {shown(output)}")
-        if earlier and reason and not _is_bare(entry):
+        restated = reason == earlier and any(entry is one for one in beside_usage)  # usage.final-chunk judges that
+        if earlier and reason and not (restated or _is_bare(entry)):
             return Broken("one finish", f"choice {index}: {shown(earlier)}, then {shown(reason)}")
         finishes[index] = earlier or reason
     if not finishes:
@@ -194,7 +200,7 @@ def finish_key(exchange: Exchange) -> Judgement:
     MUST,
     "Each choice of a chat stream names the role `assistant` exactly once.",
     why="The official stream helper joins repeats into `assistantassistant`, which the next turn is refused for.",
-    source=sources.sdk("lib/streaming/_deltas.py"),
+    source=sources.sdk("lib/streaming/_deltas.py#L34"),
     stage=Stage.POSTPROCESS,
     explained_by=(*_FRAMING, "streaming.chunk-shape"),
     on=(CHAT,),
@@ -221,7 +227,7 @@ def role(exchange: Exchange) -> Judgement:
     MUST,
     "A delta holds only new text.",
     why="Clients append each delta, so text that is sent again shows twice.",
-    source=sources.sdk("lib/streaming/_deltas.py"),
+    source=sources.sdk("lib/streaming/_deltas.py#L34"),
     stage=Stage.POSTPROCESS,
 )
 def new_text(exchange: Exchange) -> Judgement:

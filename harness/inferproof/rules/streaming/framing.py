@@ -40,7 +40,7 @@ def content_type(exchange: Exchange) -> Judgement:
     MUST,
     "A stream is valid UTF-8, without a byte-order mark.",
     why="The official client raises on a stray byte, and loses the first event behind a byte-order mark.",
-    source=sources.sdk("_streaming.py"),
+    source=sources.sdk("_streaming.py#L474"),
     stage=Stage.GATEWAY,
 )
 def encoding(exchange: Exchange) -> Judgement:
@@ -77,7 +77,7 @@ def event_end(exchange: Exchange) -> Judgement:
     MUST,
     "Each event holds one JSON object, or `[DONE]`, in its `data` field.",
     why="The official client raises on any other data, and never sees what stands in a field that SSE does not know.",
-    source=sources.sdk("_streaming.py"),
+    source=sources.sdk("_streaming.py#L97"),
     stage=Stage.GATEWAY,
     explained_by=("streaming.encoding",),
 )
@@ -108,7 +108,7 @@ def _unreadable(event: Event) -> Broken | None:
     MUST,
     "A chat or legacy stream ends with `data: [DONE]`, and no event follows it.",
     why="Clients wait for the marker, take its absence for a cut, and stop reading when they see it.",
-    source=sources.spec("CreateCompletionRequest.stream"),
+    source=sources.spec("CreateCompletionRequest.stream and ChatCompletionStreamOptions"),
     stage=Stage.GATEWAY,
     explained_by=("streaming.event-end", "streaming.event-data", "streaming.finish"),
     on=WITH_CHOICES,

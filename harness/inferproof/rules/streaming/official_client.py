@@ -21,7 +21,7 @@ Reading = dict[int, tuple[str, str | None]]  # each choice's text and finish
     MUST,
     "The official Python client, its stream helper included, reads a reply without error and finds what it holds.",
     why="Most applications see the endpoint only through this client.",
-    source=sources.sdk("lib/streaming/chat/_completions.py"),
+    source=sources.sdk("lib/streaming/chat/_completions.py#L374"),
     stage=Stage.POSTPROCESS,
     explained_by=(
         *("streaming.content-type", "streaming.encoding", "streaming.event-end", "streaming.event-data"),

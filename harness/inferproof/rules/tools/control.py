@@ -163,7 +163,7 @@ def legacy_functions(exchange: Exchange) -> Judgement:
     MUST,
     "A valid request with tools is answered or clearly refused, in every mode.",
     why="The official client sends a request again after a 5xx, and the agent then stops with no reason given.",
-    source=sdk("_base_client.py"),
+    source=sdk("_base_client.py#L1474"),
     stage=Stage.POSTPROCESS,
     repeat=Repeat.CONFIRMS,
     needs=(Feature.TOOLS,),

@@ -146,7 +146,7 @@ def details_within(exchange: Exchange) -> Judgement:
     MUST,
     "No more tokens are generated or billed than the token limit (`max_tokens` or its like) allows for each choice.",
     why="The cap is the client's only bound on the cost and time of a call.",
-    source=spec("CreateChatCompletionRequest"),
+    source=spec("CreateChatCompletionRequest.max_completion_tokens"),
     stage=Stage.DECODE,
 )
 def within_cap(exchange: Exchange) -> Judgement:

@@ -61,7 +61,11 @@ def final_chunk(exchange: Exchange) -> Judgement:
     if any(map(_carries_output, chunks[position + 1 :])):
         return Broken("usage in the last chunk", f"usage in chunk {position + 1} of {len(chunks)}")
     choices = chunks[position].get("choices", "no such key")
-    return expect(choices == [], "choices: [] beside the usage", f"choices: {shown(choices)}")
+    earlier = (as_dict(one) for chunk in chunks[:position] for one in as_list(chunk.get("choices")))
+    finished = [one.get("index") for one in earlier if one.get("finish_reason")]
+    restated = as_list(choices) and all(as_dict(one).get("index") in finished for one in choices)
+    tolerance = Tolerance.USAGE_BESIDE_CHOICE if restated else None
+    return expect(choices == [], "choices: [] beside the usage", f"choices: {shown(choices)}", tolerance)
 
 
 @universal_rule(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from inferproof.api.capabilities import SHORT_ANSWER
 from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature
+from inferproof.api.refusal import speaks_of_overflow
 from inferproof.api.routes import COMPLETIONS
 from inferproof.checks.areas.context_window import layouts
 from inferproof.checks.areas.context_window.gauge import Gauge, OverBudget, Trial
@@ -16,7 +17,7 @@ from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, WHOLE, Mode, pair
 from inferproof.checks.probe import Probe
 from inferproof.rules import context_window as rules
 from inferproof.rules.rule import Broken
-from inferproof.wire.window import speaks_of_overflow, stated_window
+from inferproof.wire.window import stated_window
 
 _LAYOUTS = (layouts.HISTORY, layouts.SYSTEM, layouts.WIDE, layouts.PARTS, layouts.TOOL)
 _RULES = (rules.no_truncation, rules.overflow_refused, rules.refused_before_stream, rules.error_code, rules.error_sizes)

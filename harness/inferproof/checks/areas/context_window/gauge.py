@@ -6,6 +6,7 @@ from functools import cached_property
 
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.api.prompt import Prompt
+from inferproof.api.refusal import Refusal, speaks_of_overflow
 from inferproof.checks.areas.context_window.layouts import ALPHABET, LONG_WORDS, PLAIN, TOOL, Layout
 from inferproof.checks.areas.context_window.ruler import Ruler, Size
 from inferproof.checks.areas.rate_limit.plan import shares_main_key, tokens_needed
@@ -14,8 +15,8 @@ from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.context_window import counted, undercounted
 from inferproof.rules.errors.requests import legal_request, not_retried
-from inferproof.wire.quota import speaks_of_rate, waiting_cannot_help
-from inferproof.wire.window import speaks_of_overflow, stated_window
+from inferproof.wire.quota import waiting_cannot_help
+from inferproof.wire.window import stated_window
 
 TOO_LARGE_A_CAP = "too large a cap"
 _FIRST_WORD = "a"  # it can merge with the text before it, so one that varied would change the count
@@ -169,12 +170,12 @@ class Gauge:
         limited = exchange.status == 429 and not speaks_of_overflow(exchange.reply.error)
         if (limited and not waiting_cannot_help(exchange)) or exchange.ending is Ending.TIMEOUT:
             exchange = sender.send_with_retries(request, reserve, flaw=flaw)
-        if reason := sender.why_void(exchange):
-            raise Inconclusive(reason)
-        if (limited and exchange.status == 429) or (exchange.refused and speaks_of_rate(exchange)):
+        if exchange.refusal in (Refusal.PLAN, Refusal.RATE) and not speaks_of_overflow(exchange.reply.error):
             raise OverBudget(
                 f"A token limit refuses a prompt of {tokens:,} tokens first. Use a key with a higher limit."
             )
+        if reason := sender.why_void(exchange):
+            raise Inconclusive(reason)
         return Trial(exchange, ruler, size)
 
 

@@ -1,6 +1,5 @@
 """Requests that must be served, however they are written."""
 
-import re
 from collections.abc import Sequence
 from functools import reduce
 
@@ -8,6 +7,7 @@ from hypothesis import strategies as st
 
 from inferproof.api.capabilities import SHORT_ANSWER
 from inferproof.api.exchange import Exchange, Request
+from inferproof.api.refusal import Refusal
 from inferproof.checks.areas.errors.variants import LONE_SPELLINGS, SPELLINGS, VALUES, Variant
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import WHOLE, Mode
@@ -15,7 +15,6 @@ from inferproof.checks.probe import Probe
 from inferproof.rules.errors.requests import is_fault, is_server_error, legal_request, legal_values, spelling
 from inferproof.rules.sampling.optional_fields import optional_fields
 
-_UNSUPPORTED = re.compile(r"unsupported|not\W+(?:\w+ )?support")
 _SOME_SPELLINGS = st.sampled_from(SPELLINGS).flatmap(
     lambda bundle: st.sets(st.sampled_from(range(len(bundle))), min_size=1).map(
         lambda chosen: [bundle[position] for position in sorted(chosen)]
@@ -80,10 +79,7 @@ class _Trials:
             self._blame(variants[0], exchange, variants[0].plain(base))
 
     def _blame(self, variant: Variant, exchange: Exchange, plain_request: Request) -> None:
-        error = exchange.reply.error
-        if self._probe.route in variant.refusable_on or (
-            variant.optional and error and _UNSUPPORTED.search(error.words)
-        ):
+        if self._probe.route in variant.refusable_on or (variant.optional and exchange.refusal is Refusal.UNSUPPORTED):
             return
         if exchange.refused and plain_request != exchange.request:
             plain = self._send(plain_request)

@@ -45,9 +45,7 @@ def chat_histories(probe: Probe) -> None:
         "`tool_calls: null` in an answer": _respelt(
             talk.request(ASKED, ANSWER, THANKS), 1, lambda one: one | {"tool_calls": None}
         ),
-        "null for tools and their options": probe.build("Hi", cap=2).with_fields(
-            tools=None, tool_choice=None, parallel_tool_calls=None
-        ),
+        "null for `tools` and `tool_choice`": probe.build("Hi", cap=2).with_fields(tools=None, tool_choice=None),
     }
     for spelling, request in {} if probe.broken(conversation.round_trip) else habits.items():
         probe.judge(conversation.agent_habits, probe.send(request), spelling=spelling)
