@@ -30,10 +30,10 @@ def measure(name: str, url: str, env: dict[str, str], out: Path, target_s: int) 
     began = time.perf_counter()
     done = subprocess.run([PROGRAM, "check", url, "--out", str(out)], env=os.environ | env, capture_output=True)
     taken_s = time.perf_counter() - began
-    spend = json.loads((out / "report.json").read_text())["spend"]
-    row = [name, f"{taken_s:.1f}", target_s, f"{spend['requests']:,}", f"{spend['tokens']:,}", done.returncode]
+    spent = json.loads((out / "report.json").read_text())["spent"]
+    row = [name, f"{taken_s:.1f}", target_s, f"{spent['requests']:,}", f"{spent['tokens']:,}", done.returncode]
     print("|", " | ".join(map(str, row)), "|", flush=True)
-    return done.returncode == 0 and taken_s <= target_s and spend["tokens"] <= DEFAULT_TOKENS
+    return done.returncode == 0 and taken_s <= target_s and spent["tokens"] <= DEFAULT_TOKENS
 
 
 def main() -> int:
