@@ -14,8 +14,8 @@ STAND_INS = {
         *("filter-annotations", "released-in-blocks", "filtered-choice-without-message"),
     ),
     "groq": (
-        *("plan-below-the-window", "one-plain-choice", "failed-generation-is-400", "call-in-one-fragment"),
-        *("no-legacy-route", "no-messages", "no-embeddings", "no-moderations-route", "usage-without-details"),
+        *("plan-below-the-window", "one-plain-choice", "failed-generation-is-400"),
+        *("no-completions", "no-messages", "no-embeddings", "no-moderations-route", "usage-without-details"),
     ),
     "openrouter": (
         *("low-balance", "finish-repeated-with-usage", "numeric-error-code", "untyped-errors", "public-model-list"),

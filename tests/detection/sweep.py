@@ -13,14 +13,16 @@ from pathlib import Path
 from inferproof.api.routes import ROUTES
 from inferproof.vocabulary import Area
 from inferproof_planted import start_planted
+from inferproof_planted.stand_ins import STAND_INS
 from inferproof_reference.engines.simulated import start_simulated
 from tests.detection.catching import Planting, plantings, shortfalls, start_detection_pipeline
+from tests.detection.stand_ins import run_on_stand_in
 from tests.detection.subjects import AWKWARD_MODEL, DEFECTS, DIALECT_FAMILIES, share_with_a_verdict
 from tests.support.checking import accusations, run_checks
 
 TRAITS = [*AWKWARD_MODEL.items(), ("context_window", 1_000_000), ("counts_end_token", True)]
 COMBINATIONS = 6
-KINDS = ["defect", "dialect", "trait", "awkward", "combined"]
+KINDS = ["defect", "dialect", "trait", "awkward", "combined", "stand-in"]
 BATCH = 100  # trials that share one start of the pipeline
 
 
@@ -54,6 +56,8 @@ def trials(seed):
     for trait in TRAITS:
         yield Trial("trait", seed, traits=dict([trait]))
     yield Trial("awkward", seed, traits=AWKWARD_MODEL)
+    for name in STAND_INS:
+        yield Trial("stand-in", seed, (name,))
     chance = random.Random(seed)
     for _ in range(COMBINATIONS):
         names = tuple(chance.choice(plants).name for plants in DIALECT_FAMILIES.values() if chance.random() < 0.6)
@@ -64,6 +68,9 @@ def run_trial(trial, pipeline, quick):
     """What went wrong, and the share of the rules that reached a verdict."""
     if trial.kind == "defect":
         return shortfalls(Planting(DEFECTS[trial.plants[0]], trial.route), pipeline, seed=trial.seed, quick=quick), None
+    if trial.kind == "stand-in":
+        with tempfile.TemporaryDirectory() as folder:
+            return run_on_stand_in(trial.plants[0], pipeline, Path(folder), trial.seed)
     with start_planted(pipeline.profile, pipeline.env, dialects=trial.plants) as proxy:
         results = run_checks(proxy.profile, pipeline.env, trial.only, seed=trial.seed)
     share = None if trial.only else share_with_a_verdict(results)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from inferproof.results.checks import CheckResult
-from inferproof.results.gaps import Gap
+from inferproof.results.gaps import HIGHER_PLAN, Gap
 from inferproof.results.report import Report
 from inferproof.vocabulary import Area, Verdict
 
@@ -59,6 +59,8 @@ def _untested_promises(report: Report) -> Iterator[Gap]:
             continue
         core = [result for result in checks if result.id in ids]
         open_ = [result for result in core if result.verdict is Verdict.INCONCLUSIVE and not result.masked]
+        if not report.target.profile.get("context_window"):  # then a window that the key cannot reach is no promise
+            open_ = [result for result in open_ if HIGHER_PLAN not in (result.reason or "")]
         too_dear = [result for result in open_ if "--budget" in (result.reason or "")]
         if too_dear or (open_ and not any(result.verdict in JUDGED or result.masked for result in core)):
             first = (too_dear or open_)[0]

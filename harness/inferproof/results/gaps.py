@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel, Field
 
+HIGHER_PLAN = "Use a key with a higher limit."
+
 
 class Gap(BaseModel):
     cause: str = Field(description="One sentence: what was not measured, and why.")

@@ -2,7 +2,7 @@
 
 import math
 
-from inferproof_planted import CHAT, LEGACY, RESPONSES, TEXT, Call, Json, Reply, dialect, having, message_of
+from inferproof_planted import CHAT, LEGACY, RESPONSES, TEXT, Call, Events, Json, Reply, dialect, having, message_of
 from inferproof_planted.overflow import overflow_error, prompt_length, room_left, window_of
 from inferproof_planted.routes import is_under
 
@@ -144,14 +144,19 @@ async def low_balance(call: Call) -> Reply:
     return reply
 
 
-@dialect.chunks("usage-beside-choice")
-def finish_repeated_with_usage(chunks: list[Json], call: Call) -> None:
+@dialect.stream("usage-beside-choice")
+async def finish_repeated_with_usage(events: Events, call: Call) -> Events:
     """The chunk with the usage has an empty choice, which repeats the finish reason."""
-    finishes = [choice for chunk in chunks for choice in chunk.get("choices") or [] if choice.get("finish_reason")]
-    if finishes and chunks[-1].get("usage"):
-        empty = {"text": ""} if call.route == LEGACY else {"delta": {"content": ""}}
-        last = finishes[-1]
-        chunks[-1]["choices"] = [{"index": last["index"], "finish_reason": last["finish_reason"], **empty}]
+    empty: Json = {"text": ""} if call.route == LEGACY else {"delta": {"content": ""}}
+    repeated: list[Json] = []
+    async for event in events:
+        if isinstance(event, dict):
+            for choice in event.get("choices") or []:
+                if reason := choice.get("finish_reason"):
+                    repeated = [{"index": choice["index"], "finish_reason": reason, **empty}]
+            if event.get("usage") and not event.get("choices"):
+                event["choices"] = repeated
+        yield event
 
 
 @dialect.error(on=RESPONSES)
@@ -203,6 +208,12 @@ def chat_model_only(call: Call) -> Reply:
     """/completions exists, and refuses this model."""
     message = "This is a chat model and not supported in the v1/completions endpoint."
     return Reply.refusal(404, message, param="model")
+
+
+@dialect.request(on=LEGACY)
+def no_completions(call: Call) -> Reply:
+    """There is no /completions, and the refusal is in JSON."""
+    return _unknown_url(call)
 
 
 @dialect.request()

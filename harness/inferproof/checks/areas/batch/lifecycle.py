@@ -79,7 +79,8 @@ def _read(probe: Probe, client: BatchClient, batch: Batch, ids: list[str]) -> No
     probe.judge(results.result_files, *evidence)
     probe.judge(results.custom_ids, *evidence, ids=ids)
     probe.judge(results.counts, *evidence, ids=ids)
-    probe.judge(results.own_results, *evidence, by_length=sorted(_ADDED_WORDS, key=_ADDED_WORDS.__getitem__), cap=_CAP)
+    cap = probe.on(CHAT).build(LONG_ANSWER, cap=_CAP).cap or _CAP  # raised, where the model has a floor
+    probe.judge(results.own_results, *evidence, by_length=sorted(_ADDED_WORDS, key=_ADDED_WORDS.__getitem__), cap=cap)
     probe.inconclusive("The batch gave no `request_counts`.", results.counts)
     probe.inconclusive("It needs two successful lines with usage.", results.own_results)
 

@@ -13,6 +13,7 @@ from inferproof.checks.areas.rate_limit.plan import shares_main_key, tokens_need
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
+from inferproof.results.gaps import HIGHER_PLAN
 from inferproof.rules.context_window import counted, undercounted
 from inferproof.rules.errors.requests import legal_request, not_retried
 from inferproof.wire.quota import waiting_cannot_help
@@ -171,9 +172,7 @@ class Gauge:
         if (limited and not waiting_cannot_help(exchange)) or exchange.ending is Ending.TIMEOUT:
             exchange = sender.send_with_retries(request, reserve, flaw=flaw)
         if exchange.refusal in (Refusal.PLAN, Refusal.RATE) and not speaks_of_overflow(exchange.reply.error):
-            raise OverBudget(
-                f"A token limit refuses a prompt of {tokens:,} tokens first. Use a key with a higher limit."
-            )
+            raise OverBudget(f"A token limit refuses a prompt of {tokens:,} tokens first. {HIGHER_PLAN}")
         if reason := sender.why_void(exchange):
             raise Inconclusive(reason)
         return Trial(exchange, ruler, size)

@@ -10,6 +10,7 @@ from inferproof.checks.areas.stop.strategies import common_stops
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
+from inferproof.rules.outcomes import declined
 from inferproof.rules.rule import Broken
 from inferproof.rules.sampling.effects import logit_bias
 from inferproof.rules.sampling.isolation import ROUNDS_IN_PROOF, own_settings
@@ -58,4 +59,7 @@ def settings_of_other_calls(probe: Probe) -> None:
         probe.judge(prompt_stable, before, second)
         if probe.judge(own_settings, before, *evidence) or not (stopped.answered or biased.answered):
             break
-    raise Inconclusive("The model wrote no long answer, or `stop` and `logit_bias` are refused.")
+    if declined(stopped) and declined(biased):
+        probe.unsupported(f"`stop` and `logit_bias` are refused ({stopped.summary()}).", own_settings)
+    else:
+        raise Inconclusive("The model wrote no long answer.")

@@ -45,12 +45,12 @@ def _biased(probe: Probe, mode: Mode, cap: int) -> Iterator[Exchange]:
 @check([token_ban], each_route=True)
 def banned_tokens(probe: Probe) -> None:
     """Learn a token's text from a bias of 100, then dictate it under a bias of -100."""
-    if probe.capabilities.thinking_tokens:
-        raise Inconclusive("The model reasons, so a forced token would not reach its answer.")
     for token in map(str, _BIASED_TOKENS[1:]):
         forced = probe.ask(LONG_ANSWER, cap=4, logprobs=0, extra={"logit_bias": {token: 100}})
         if declined(forced):
             raise Unsupported(f"`logit_bias` or `logprobs` is refused ({forced.summary()}).")
+        if probe.capabilities.thinking_tokens:
+            raise Inconclusive("The model reasons, so a forced token would not reach its answer.")
         if text := forced_token(forced):
             free = probe.ask(f"Repeat exactly: 1{text} 2{text} 3{text}", cap=10, logprobs=0)
             if probe.judge(token_ban, forced, free, probe.send(free.request.with_fields(logit_bias={token: -100}))):
@@ -62,6 +62,8 @@ def banned_tokens(probe: Probe) -> None:
 def penalised_repeats(probe: Probe) -> None:
     """Reward and punish repeated tokens as far as the API allows, and see whether a greedy answer changes."""
     if not probe.capabilities.repeatable:
+        if declined(tried := probe.ask(LONG_ANSWER, cap=2, extra={_PENALTIES[0]: 1})):
+            raise Unsupported(f"`{_PENALTIES[0]}` is refused ({tried.summary()}).")
         raise Inconclusive("The model is not repeatable, so a change in its text proves nothing.")
     plain: dict[tuple[str, int], Exchange] = {}
 
