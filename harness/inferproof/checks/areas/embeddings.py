@@ -144,6 +144,8 @@ def _overflow(probe: Probe) -> None:
     sizes: tuple[int, ...] = _LONG_INPUTS if probe.thorough else _LONG_INPUTS[:2]
     if window and window < sizes[-1]:
         sizes = (*(size for size in sizes[:1] if size < window), window * 3 // 2)
+    elif window and not probe.thorough:  # an input that is said to fit would be paid for, and is no overflow
+        sizes = sizes[:1]
     for size in sizes:
         request = replace(_request(probe, words(size)), legal=False)
         sent = [probe.send_once(request, reserve=2 * size)]
