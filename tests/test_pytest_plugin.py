@@ -80,6 +80,13 @@ def test_a_defect_fails_its_rule_and_the_users_own_test(pytester, run, pipeline)
     assert pipeline.api_key not in result.stdout.str()
 
 
+def test_a_required_client_that_breaks_fails_a_test_of_its_own(pytester, run, pipeline):
+    profile = write_profile(pytester.path, pipeline.profile, require=["codex"])  # the window is too small for it
+    result = run("--inferproof-target", profile, "--inferproof-only=clients.codex")
+    result.assert_outcomes(skipped=1, failed=1)
+    result.stdout.fnmatch_lines(["The profile requires codex, which breaks on responses*"])
+
+
 def test_an_unreachable_target_ends_the_session_with_one_message(run):
     result = run("--inferproof-target=http://127.0.0.1:1/v1")
     assert result.ret == 3 and "Cannot connect" in result.stdout.str() + result.stderr.str()

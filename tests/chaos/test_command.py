@@ -54,7 +54,7 @@ def test_the_reference_pipeline_survives_on_vllm(vllm_engine):
 
 
 def test_without_redis_only_its_scenarios_are_left_open(engine, monkeypatch):
-    def missing():
+    def missing(progress):
         raise SetupError("redis-server is not on PATH.")
 
     monkeypatch.setattr("inferproof_reference.redis_server.find_redis", missing)

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from inferproof.cli import main
@@ -49,13 +51,12 @@ def test_a_baseline_accepts_todays_breaches_under_any_seed_and_no_new_one(pipeli
             return main(["check", str(path), "--only", RULE, "--fail-on", "warn", "--seed", str(seed)])
 
     assert check(1, "temperature", "top_p") == 1
-    first = (tmp_path / "reports/latest").resolve()
+    first = shutil.copytree(tmp_path / "reports/latest", tmp_path / "first")
     assert main(["baseline", str(path), "--reason", PRIVATE]) == 0
     assert check(2, "temperature", "top_p") == 0
     assert check(3, "temperature", "top_p", "presence_penalty") == 1
     [result] = read_report(tmp_path / "reports/latest")["checks"]
-    on_chat = [one for one in result["breaches"] if one["route"] == "chat"]
-    assert all(one["known_failure"] != ("presence_penalty" in one["kind"]) for one in on_chat)
+    assert all(one["known_failure"] != ("presence_penalty" in one["kind"]) for one in result["breaches"])
     assert result["finding"] == result["breaches"][0]
     assert not any(PRIVATE in file.read_text() for file in (tmp_path / "reports/latest").iterdir())
     assert main(["compare", str(first), "reports/latest", "--fail-on", "warn"]) == 1

@@ -66,7 +66,8 @@ def test_a_misspelt_known_failure_is_refused(check, pipeline):
 
 def test_an_untested_area_fails_only_when_the_gate_is_tightened(check, pipeline):
     undeclared = {name: value for name, value in pipeline.profile.items() if name != "moderation"}
-    only = ("--only", "moderation.input-blocked")
+    assert check(undeclared, "--only", "moderation.input-blocked").returncode == 3
+    only = ("--only", f"moderation.input-blocked,{RULE}")
     assert check(undeclared, *only).returncode == 0
     assert check(undeclared, *only, "--fail-on", "inconclusive").returncode == 1
     assert check(undeclared, *only, require=["moderation"]).returncode == 1

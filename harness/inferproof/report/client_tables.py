@@ -26,7 +26,7 @@ def client_tiles(report: Report) -> dict[str, list[tuple[str, Cell]]]:
     """For each client, its routes with their verdicts."""
     tiles: defaultdict[str, list[tuple[str, Cell]]] = defaultdict(list)
     for one in shown_clients(report):
-        tiles[one.name or one.id].append((one.route, client_cell(one)))
+        tiles[one.name.rpartition(" ")[0] or one.id].append((one.route, client_cell(one)))
     return tiles
 
 
@@ -37,4 +37,4 @@ def client_table(report: Report, width: int = 400) -> Table:
         name = (one.name or one.id) + " (required)" * one.required
         routes[name, client_cell(one), clipped(client_cause(one), width)].append(one.route)
     rows = [(name, ", ".join(names), cell, cause) for (name, cell, cause), names in routes.items()]
-    return Table("Will an agent work here?", ["Client", "Route", "Verdict", "Why"], rows)
+    return Table("Agent clients", ["Client", "Route", "Verdict", "Why"], rows)

@@ -63,4 +63,4 @@ def _doubts(one: ClientResult, results: Results) -> Iterator[str]:
         reason = there.reason or results[rule].reason or "No reply on this route put it to the test."
         unsettled = there.verdict is Verdict.ERROR or any(words in reason for words in _CUT_SHORT)
         if there.verdict not in JUDGED and (rule in shown or unsettled):
-            yield f"It needs {rule}. {reason}"
+            yield reason if rule == shown[0] else f"It needs {rule}. {reason}"
