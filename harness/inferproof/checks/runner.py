@@ -114,11 +114,16 @@ class CheckRunner:
             return "The run ended before this was tested."
         return LEFT_OUT
 
+    def _advice_on_reasoning(self) -> str:
+        tokens = self.probe.capabilities.measured().get("thinking_tokens")
+        advice = f" Or lower the reasoning effort in the profile's extra_body: a call leaves {tokens} tokens for it."
+        return advice if tokens else ""
+
     def _gaps(self) -> Iterator[Gap]:
         starved = [step for step in self._starved if not step.repeats]
         if count := sum(any(rule in step.check.settles for step in starved) for rule in self.rules):
             cause = f"The budget ran out before {count:,} of the rules were settled."
-            yield Gap(cause=cause, cure=self._starved[starved[0]])
+            yield Gap(cause=cause, cure=self._starved[starved[0]] + self._advice_on_reasoning())
         elif paths := sorted({step.routes[0].path for step in self._starved}):
             cause = f"The budget ran out before all was tested on {' and '.join(paths)}."
             yield Gap(cause=cause, cure=f"{next(iter(self._starved.values()))} Or test fewer routes, with --route.")

@@ -147,7 +147,7 @@ _DUMPED |= {**_ASSISTANT, "annotations": []}
 _CACHED_PART = {"type": "text", "text": SHORT_ANSWER, "cache_control": {"type": "ephemeral"}}
 _REFUSAL = {"role": "assistant", "content": [{"type": "refusal", "refusal": "No."}]}
 _NULLS = (
-    *("tools", "tool_choice", "functions", "function_call", "response_format"),
+    *("tools", "response_format"),  # not nullable in the specification, but OpenAI serves them
     *("top_logprobs", "reasoning_effort", "metadata", "store", "service_tier", "modalities"),
 )
 _USUAL = {"n": 1, "stop": ["@@"], "seed": 7, "logit_bias": {"100": 1}}
@@ -165,7 +165,6 @@ SPELLINGS = (
         _value("echo", None, True, routes=(COMPLETIONS,)),
         *_idle((CHAT,), **dict.fromkeys(_NULLS)),
         *_idle((COMPLETIONS,), suffix=None, best_of=None),
-        *_idle(_BOTH, user=None),
         Variant("a null cap beside the other", _other_cap_null, rule=legal_values, routes=(CHAT,), optional=True),
         _unless_streamed("stream", None, _OPENAI),
         _unless_streamed("stream_options", None),
@@ -247,6 +246,7 @@ VALUES = (
         _refusable(stream=False, stream_options={"include_usage": True}),
         _turns("empty system and assistant messages", system(""), _HI, assistant(""), _ASK, refusable_on=(MESSAGES,)),
     ),
+    (_refusable(tool_choice=None, functions=None, function_call=None, user=None),),
     (_refusable(n=2, temperature=0), _turns("two user messages in a row", _HI, _ASK)),
     (
         _turns(
