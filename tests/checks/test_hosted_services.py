@@ -2,6 +2,7 @@
 
 import pytest
 
+from inferproof.api.routes import CHAT, RESPONSES
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
 from inferproof.results.completeness import gaps
@@ -77,3 +78,20 @@ def test_credit_has_run_out_when_a_plain_call_is_refused_too(pipeline):
         pytest.raises(UnreachableError, match="credit ran out"),
     ):
         run_checks(proxy.profile, pipeline.env, ["stop.forms"], routes=["chat"])
+
+
+def test_each_route_keeps_its_own_spelling_of_the_effort(pipeline):
+    @dialect.request()
+    def one_spelling(call):
+        """The refusal names the right spelling too."""
+        wrong, right = ("reasoning_effort", "reasoning.effort")
+        if call.route != "responses":
+            wrong, right = "reasoning", "reasoning_effort"
+        return Reply.refusal(400, f"Unknown parameter: '{wrong}'. Use '{right}'.") if wrong in call.body else None
+
+    efforts = {"reasoning_effort": "low", "reasoning": {"effort": "low"}}
+    with (
+        start_planted(pipeline.profile | {"extra_body": efforts}, pipeline.env, dialects=[one_spelling]) as proxy,
+        Job(Target(Profile(**proxy.profile), pipeline.env), seed=0) as job,
+    ):
+        assert [list(job.capabilities(route).extra_body) for route in (CHAT, RESPONSES)] == [[one] for one in efforts]

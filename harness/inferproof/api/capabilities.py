@@ -1,5 +1,6 @@
 """What a model takes and does on one route: measured on first use, never assumed, and shared by every part of a run."""
 
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -50,21 +51,22 @@ class Capabilities:
             [user("Say hello.")], self.target.model, _BASELINE_CAPS[0], extra=self.target.profile.extra_body
         )
         cap_fields, caps, key_header = list(self.route.cap_fields), list(_BASELINE_CAPS[1:]), None
+        extras = {name.lower(): name for name in prompt.extra}
         while True:
             exchange = self.send(replace(Request.of(self.route, prompt, cap_fields[0]), key_header=key_header))
             words = exchange.reply.error.words if exchange.reply.error else ""
+            named = next((word for word in re.findall(r"[\w-]+", words) if word in extras), None)
             if exchange.status in (401, 403) and key_header != self.route.key_header and self.target.api_key():
                 key_header = self.route.key_header
             elif exchange.status not in _REFUSALS:
                 return exchange
             elif caps and exchange.refusal is Refusal.SMALL_CAP:
                 prompt = replace(prompt, cap=caps.pop(0))
+            elif named and not (len(cap_fields) > 1 and cap_fields[0] in words):
+                del extras[named]  # meant for another route
+                prompt = replace(prompt, extra={name: prompt.extra[name] for name in extras.values()})
             elif len(cap_fields) > 1:
                 del cap_fields[0]
-            elif named := [name for name in prompt.extra if name.lower() in words]:  # meant for another route
-                prompt = replace(
-                    prompt, extra={name: value for name, value in prompt.extra.items() if name not in named}
-                )
             else:
                 return exchange
 
@@ -139,7 +141,7 @@ class Capabilities:
             if exchange.reply.text:
                 usage, choice = exchange.reply.usage, exchange.reply.choices[0]
                 measured = (usage and usage.reasoning) or len(choice.reasoning) // 2 or cap // 2
-                return min(cap, measured * 3 // 2 + 16)
+                return min(exchange.request.cap or cap, measured * 3 // 2 + 16)
         return 0
 
     @_measured
