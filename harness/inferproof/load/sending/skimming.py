@@ -16,7 +16,7 @@ _RESOLUTION_MS = 100.0
 _LEAST_STREAMS = 32
 _LEAST_TOKENS = 2.5  # in a pause, for it to be worth taking
 _SHORTEST_PAUSE_S = 0.005
-_RECENT_REPLIES = 64
+_RECENT_REPLIES, _RECENT_READS = 64, 5
 _EARLY = 0.9  # the stream may speed up
 
 
@@ -46,7 +46,8 @@ class Skimming:
                 return 0.0
             since = marks[-2]
         at_s, _, events, _ = marks[-1]
-        pace_s = (at_s - since[0]) / (events - since[2] or 1)
+        earlier = max(since, marks[-min(len(marks), _RECENT_READS)])
+        pace_s = (at_s - earlier[0]) / (events - earlier[2] or 1)
         expected = min(self._least_share * response.cap, response.most_wanted)
         pause_s = min(self._longest_s, (expected - events - 1) * pace_s * _EARLY)
         if pause_s < _LEAST_TOKENS * pace_s or pause_s < _SHORTEST_PAUSE_S:
