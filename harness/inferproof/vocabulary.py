@@ -13,6 +13,7 @@ class Area(StrEnum):
     ERRORS = "errors"
     AUTH = "auth"
     SAMPLING = "sampling"
+    IDENTITY = "identity"
     TOOLS = "tools"
     STRUCTURED_OUTPUT = "structured-output"
     IMAGES = "images"

@@ -37,9 +37,9 @@ def vllm_router() -> Path:
     return from_pypi("vllm-router", ["vllm-router==0.1.17"], "vllm-router")
 
 
-def gguf_model(source: str = CPU_MODEL, weights: str = "Q8_0") -> Path:
+def gguf_model(source: str = CPU_MODEL, weights: str = "Q8_0", suffix: str = "") -> Path:
     """A Hugging Face model, converted for llama.cpp and Ollama."""
-    path = TOOLS / "models" / f"{source.rpartition('/')[2]}.gguf"
+    path = TOOLS / "models" / f"{source.rpartition('/')[2]}{suffix}.gguf"
     if not path.exists():
         python = from_pypi("gguf", ["gguf==0.19.0", "huggingface-hub"], "python")
         run_step(python, "-P", Path(__file__).with_name("to_gguf.py"), source, weights, path)

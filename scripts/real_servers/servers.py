@@ -46,9 +46,11 @@ def smolvlm() -> contextlib.AbstractContextManager[Child]:
     return vllm("HuggingFaceTB/SmolVLM-256M-Instruct", whole_pictures, "--skip-mm-profiling")
 
 
-def llama_cpp(name: str = "llama-cpp", port: int = PORTS["llama-cpp"]) -> contextlib.AbstractContextManager[Child]:
+def llama_cpp(
+    name: str = "llama-cpp", port: int = PORTS["llama-cpp"], weights: Path | None = None
+) -> contextlib.AbstractContextManager[Child]:
     command = [
-        *(install.llama_server(), "--model", install.gguf_model(), "--alias", MODEL, "--jinja", "--metrics"),
+        *(install.llama_server(), "--model", weights or install.gguf_model(), "--alias", MODEL, "--jinja", "--metrics"),
         *("--host", "127.0.0.1", "--port", port, "--offline"),
         *("--parallel", SLOTS, "--ctx-size", SLOTS * CPU_WINDOW),  # the slots share the context
         *("--threads", _threads()),
@@ -56,8 +58,8 @@ def llama_cpp(name: str = "llama-cpp", port: int = PORTS["llama-cpp"]) -> contex
     return _running(name, command, port, "/health", {"LLAMA_API_KEY": os.environ[KEY_ENV]})
 
 
-def ollama() -> contextlib.AbstractContextManager[Child]:
-    return _ollama(MODEL, install.gguf_model(), CPU_WINDOW)
+def ollama(weights: Path | None = None) -> contextlib.AbstractContextManager[Child]:
+    return _ollama(MODEL, weights or install.gguf_model(), CPU_WINDOW)
 
 
 def smollm3() -> contextlib.AbstractContextManager[Child]:

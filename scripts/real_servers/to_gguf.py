@@ -1,4 +1,4 @@
-"""Convert a SmolLM2 or SmolLM3 model to GGUF: python to_gguf.py HUGGING_FACE_NAME Q8_0|Q4_0 OUT.gguf
+"""Convert a SmolLM2 or SmolLM3 model to GGUF: python to_gguf.py HUGGING_FACE_NAME F16|Q8_0|Q4_0 OUT.gguf
 
 conda-forge's llama.cpp comes without its converter. This runs in the environment that has the gguf package.
 """
@@ -83,8 +83,8 @@ def _add_weights(writer: gguf.GGUFWriter, config: dict, paths: list[Path], weigh
         if tensor.ndim == 1:
             writer.add_tensor(renamed, tensor)
         else:
-            # The embeddings also give the logits, so they keep 8 bits.
-            kind = gguf.GGMLQuantizationType["Q8_0" if "embed_tokens" in name else weights]
+            # The embeddings also give the logits, so they keep at least 8 bits.
+            kind = gguf.GGMLQuantizationType["Q8_0" if "embed_tokens" in name and weights == "Q4_0" else weights]
             writer.add_tensor(renamed, gguf.quantize(tensor, kind), raw_dtype=kind)
 
 

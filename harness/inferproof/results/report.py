@@ -14,6 +14,7 @@ from inferproof.results.audit import AuditResult
 from inferproof.results.checks import CheckResult
 from inferproof.results.clients import ClientResult
 from inferproof.results.faults import FaultResult
+from inferproof.results.fingerprint import Fingerprint
 from inferproof.results.gaps import Gap
 from inferproof.results.load import LoadResult
 from inferproof.results.stages import Latency, StageTime
@@ -127,6 +128,7 @@ class Report(BaseModel):
     checks: list[CheckResult] | None = None
     clients: list[ClientResult] = Field(default=[], description="Each agent client, on each route that it uses.")
     texts: list[TextSize] = Field(default=[], description="The same fixed texts in every report.")
+    fingerprint: Fingerprint | None = Field(default=None, description="By which `compare` tells models apart.")
     upstream: UpstreamResult | None = Field(default=None, description="Present if the engine was checked too.")
     audit: AuditResult | None = Field(default=None, description="Present if `checks` judge recorded traffic.")
     load: LoadResult | None = None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from inferproof.report.client_tables import client_cause, client_cell, shown_clients
+from inferproof.report.compare.identity import likeness
 from inferproof.report.compare.measures import load_measures, stage_measures
 from inferproof.report.findings import BrokenRule, broken_rules, sightings
 from inferproof.report.wording import clipped
@@ -78,11 +79,20 @@ def changes(before: Report, after: Report, threshold: float, fail_on: str) -> li
         *_verdict_changes("", rule_verdicts(before), rule_verdicts(after), fail_on),
         *_verdict_changes("fault ", fault_verdicts(before), fault_verdicts(after), fail_on),
         *_new_breaches(before, after, fail_on),
+        *_model_changes(before, after),
         *_route_changes(before, after),
         *_client_changes(before, after),
         *_figure_changes(before, after, threshold),
     ]
     return sorted(found, key=lambda change: list(_TONES).index(change.kind))
+
+
+def _model_changes(before: Report, after: Report) -> Iterator[Change]:
+    """Other answers are owed to a user who asked for another model, or with other settings."""
+    found = likeness(before.fingerprint, after.fingerprint)
+    if found.verdict == "differs":
+        old, new = ((one.target.model, one.target.profile.get("extra_body")) for one in (before, after))
+        yield Change("regressed" if old == new else "changed", "model fingerprint", old[0], "differs", found.detail)
 
 
 def _verdict_changes(prefix: str, old: dict[str, Judged], new: dict[str, Judged], fail_on: str) -> Iterator[Change]:

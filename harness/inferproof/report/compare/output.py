@@ -10,7 +10,7 @@ from inferproof.report.screen import labelled, show, show_table, styled
 from inferproof.report.step_summary import add_to_step_summary
 from inferproof_base.files import write_text
 
-_ON_THE_TERMINAL = ("areas", "clients", "load", "stages", "tokens", "prices")
+_ON_THE_TERMINAL = ("areas", "identity", "clients", "load", "stages", "tokens", "prices")
 
 
 def publish_comparison(comparison: Comparison, folder: Path | None) -> None:

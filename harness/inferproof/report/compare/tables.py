@@ -1,9 +1,11 @@
 """Tables with a column for each report."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations
 
 from inferproof.report.client_tables import client_cell, shown_clients
 from inferproof.report.compare.changes import Judged, fault_verdicts, rule_verdicts
+from inferproof.report.compare.identity import likeness
 from inferproof.report.compare.measures import load_measures, stage_measures
 from inferproof.report.digest import Digest
 from inferproof.report.load_tables import text_price
@@ -14,6 +16,7 @@ from inferproof.wire.timing import stage_order
 
 Column = Mapping[str, str | Cell]
 _BROKEN = (Verdict.FAIL, Verdict.WARN)
+_LIKENESS_TONES = {"same": "pass", "differs": "warn", "cannot tell": "inconclusive"}
 
 
 def side_by_side(digests: Sequence[Digest], names: Sequence[str]) -> dict[str, Table]:
@@ -26,6 +29,7 @@ def side_by_side(digests: Sequence[Digest], names: Sequence[str]) -> dict[str, T
     joined = "Stages that cannot be told apart from outside are joined by +."
     tables = {
         "areas": table("Conformance", "Area", _areas),
+        "identity": Table("Same model?", ["Runs", "Verdict", "Evidence"], _likenesses(digests, names)),
         "clients": table("Agent clients", "Client", _clients),
         "load": table("Under load", "", _load, unlike),
         "stages": _table("One call", ["", *names], _stages(digests), joined),
@@ -55,6 +59,13 @@ def _areas(digest: Digest) -> Column:
     if digest.report.faults:
         column["Under faults"] = digest.fault_summary.rstrip(".")
     return column
+
+
+def _likenesses(digests: Sequence[Digest], names: Sequence[str]) -> Iterator[list[str | Cell]]:
+    prints = {name: digest.report.fingerprint for name, digest in zip(names, digests, strict=True)}
+    for one, other in combinations(prints, 2) if any(prints.values()) else ():
+        verdict, detail = likeness(prints[one], prints[other])
+        yield [f"{one}, {other}", Cell(verdict, _LIKENESS_TONES[verdict]), detail]
 
 
 def _clients(digest: Digest) -> Column:

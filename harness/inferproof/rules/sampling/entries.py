@@ -30,7 +30,11 @@ def entries_by_choice(exchange: Exchange) -> list[tuple[Choice, list[Entry]]]:
     if exchange.request.prompt.logprobs is None or may_echo(exchange) or not is_completion(exchange):
         return []
     spoken = [one for one in exchange.reply.choices if one.text.strip() and one.finish_reason != "content_filter"]
-    return [(one, legacy_entries(exchange, one) if in_columns(exchange) else _listed_entries(one)) for one in spoken]
+    return [(one, entries_of(exchange, one)) for one in spoken]
+
+
+def entries_of(exchange: Exchange, choice: Choice) -> list[Entry]:
+    return legacy_entries(exchange, choice) if in_columns(exchange) else _listed_entries(choice)
 
 
 def _listed_entries(choice: Choice) -> list[Entry]:

@@ -75,7 +75,7 @@ def prompt_stable(first: Exchange, again: Exchange) -> Judgement:
     spoils=(
         *("usage.prompt-stable", "usage.modes-agree", "usage.every-prompt", "usage.grows", "usage.routes-agree"),
         *("usage.exact-prompt", "context-window.no-truncation", "context-window.stated-window"),
-        *("sampling.whole-prompt", "sampling.same-prompt", "sampling.suffix"),
+        *("sampling.whole-prompt", "sampling.same-prompt", "sampling.suffix", "identity.one-model"),
         *("tools.history-read", "tools.result-read", "tools.definitions-counted", "tools.usage"),
         "responses.input-read",
     ),

@@ -1,0 +1,1 @@
+"""One name is one model, and samples as it says."""
