@@ -12,6 +12,7 @@ from inferproof.api.exchange import Exchange, Request
 from inferproof.api.route import Route
 from inferproof.api.routes import ROUTES
 from inferproof.results.report import Problem, Report, Spent, TargetInfo
+from inferproof.results.server import server_of
 from inferproof.target import Target
 from inferproof.target.redaction import Redactor
 from inferproof.vocabulary import Area
@@ -68,6 +69,8 @@ class Job:
         self.report.target.base_url, self.report.target.model = self.target.base_url, self.target.model
         owners = [card.get("owned_by") for card in preflight.cards if card["id"] == self.target.model]
         self.report.target.simulated |= "inferproof-simulated" in owners
+        first = preflight.baseline
+        self.report.target.server = server_of(first.headers, [first.body.decode(errors="replace")], owners)
         return preflight
 
     def capabilities(self, route: Route | None = None) -> Capabilities:

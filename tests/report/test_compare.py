@@ -6,7 +6,8 @@ import pytest
 from inferproof.cli import main
 from inferproof.load.stats.distribution import Distribution
 from inferproof.report.compare.noise import percentile_interval
-from tests.support.reports import FAILED_RULE, SAMPLE, eventful, rule, sample, saved
+from inferproof.results.checks import MASKED
+from tests.support.reports import FAILED_RULE, SAMPLE, add_passes, breach, eventful, rule, sample, saved
 
 RULE = "usage.adds-up"
 
@@ -172,3 +173,36 @@ def test_vendors_show_the_tokens_and_the_price_of_the_same_text(compare, tmp_pat
     markdown = (tmp_path / "out" / "compare.md").read_text()
     assert "| English | 50 | 100 | 70 |" in markdown and "| English | 0.500 USD | 0.750 USD | – |" in markdown
     assert f"| {FAILED_RULE} | **fail** | **fail** | **fail** |" in markdown
+
+
+def test_many_changes_with_two_causes_are_two_regressions(compare, tmp_path):
+    before, after = (add_passes(run(), "tools.") for _ in range(2))
+    tools = [one for one in after["checks"] if one["area"] == "tools" and one["verdict"] == "pass"]
+    for one in tools:
+        one.update(verdict="unsupported", reason="The endpoint refuses tools (HTTP 400: no tool parser is set).")
+    breach(after, RULE, {}, {"route": "responses"})
+    rule(after, "usage.real-counts").update(verdict="inconclusive", reason=f"{MASKED} {RULE}. Fix that to settle it.")
+    status, said = compare(before, after, flags=["--fail-on", "inconclusive", "--out", tmp_path])
+    assert len(tools) > 10 and status == 1 and "2 regressions." in said
+    assert said.index(f"{RULE}: pass -> fail") < said.index("with it, usage.real-counts")
+    assert all(one["id"] in (tmp_path / "compare.md").read_text() for one in tools)
+
+
+def test_a_buyer_sees_the_evidence_behind_each_word(tmp_path):
+    vendors = {name: add_passes(run(name=name, model="tiny"), "tools.") for name in ("north", "south", "west")}
+    for name, reason in (("south", "The model made no call."), ("west", "HTTP 400: tiny does not support tools")):
+        del vendors[name]["load"]
+        for one in (one for one in vendors[name]["checks"] if one["area"] == "tools"):
+            one.update(verdict="inconclusive" if name == "south" else "unsupported", reason=reason)
+    for name in ("north", "south"):
+        breach(vendors[name], "tools.choice")
+    paths = [saved(data, tmp_path / name / "report.json") for name, data in vendors.items()]
+    main(["report", paths[0]])
+    assert main(["compare", *paths, "--out", str(tmp_path / "all")]) == 0
+    markdown, page = ((tmp_path / "all" / f"compare.{suffix}").read_text() for suffix in ("md", "html"))
+    north, south, west = next(line for line in markdown.splitlines() if line.startswith("| Tools")).split("|")[2:5]
+    assert "broken" in north and "passed" in north
+    assert "broken" in south and "passed" not in south and "The model made no call." in south
+    assert "not with this model" in west
+    assert "### Under load" not in markdown and "Under load (north)" in markdown
+    assert 'href="./../north/report.html#finding-tools.choice"' in page and "south/report.html" not in page

@@ -3,6 +3,7 @@
 from inferproof.api.exchange import Ending, Request
 from inferproof.checks.probe import Probe
 from inferproof.checks.shrinking.search import StopShrinking, shrink
+from inferproof.results.breaches import oddity
 from inferproof.results.checks import Reproduction
 from inferproof.results.tally import Breach, Case
 from inferproof.rules.errors.requests import is_server_error
@@ -51,6 +52,8 @@ def _strip(probe: Probe, rule: AnyRule, breach: Breach) -> None:
     original = breach.case.exchanges[0]
 
     def fails_alike(request: Request) -> bool:
+        if oddity(request.body.decode("latin-1"), original.request.legal) > breach.case.rank[0]:
+            return False
         # A stripped request may be illegal, and must not be held against other rules.
         case = Case((probe.sender.unjudged(request),))
         if is_server_error(case.exchanges[0]):

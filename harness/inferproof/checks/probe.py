@@ -193,7 +193,7 @@ class Probe:
     def _worth_confirming(self, rule: AnyRule, case: Case, judgement: Judgement) -> bool:
         """Once a breach is known, only a smaller case of it is worth more calls."""
         known = self.tally.known_breach(rule, case, judgement) if isinstance(judgement, Broken) else None
-        return known is None or known.tolerated or case.size < known.case.size
+        return known is None or known.tolerated or case.rank < known.case.rank
 
     def _recurs(self, rule: AnyRule, case: Case, judgement: Judgement) -> bool:
         """A reply cache would repeat a model's chance words, so each confirmation comes from another `user`."""

@@ -1,5 +1,6 @@
 """How an endpoint stands in each area."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -14,16 +15,22 @@ UNTESTED = (Verdict.ERROR, Verdict.INCONCLUSIVE, Verdict.UNSUPPORTED)
 _TITLES = {Area.RATE_LIMIT: "Rate limits", Area.STOP: "Stop sequences", Area.USAGE: "Token usage", Area.AUTH: "Keys"}
 
 
+def area_title(area: Area) -> str:
+    return _TITLES.get(area, area.replace("-", " ").capitalize())
+
+
 @dataclass(frozen=True)
 class Standing:
     area: Area
     results: list[CheckResult]
     broken: list[BrokenRule]  # also what broke only under load or under a fault
+    related: list[BrokenRule]  # findings of other areas whose requests use this area's feature
     narrowed: bool
+    model: str
 
     @property
     def title(self) -> str:
-        return _TITLES.get(self.area, self.area.replace("-", " ").capitalize())
+        return area_title(self.area)
 
     @property
     def is_promise(self) -> bool:
@@ -42,11 +49,35 @@ class Standing:
             return "broken"
         core = Counter(result.verdict for result in core_rules(self.area, self.results))
         if not (core[Verdict.PASS] or core[Verdict.WARN] or (counts[Verdict.WARN] and not self.results)):
-            return "unsupported" if core[Verdict.UNSUPPORTED] > core[Verdict.INCONCLUSIVE] else "not tested"
+            if core[Verdict.UNSUPPORTED] <= core[Verdict.INCONCLUSIVE]:
+                return "not tested"
+            return "not with this model" if self._refused_for_model else "unsupported"
         gaps = any(result.verdict in UNTESTED and not result.optional for result in self.results)
         if gaps or self.narrowed or not self.results:
             return "partly tested"
         return "mostly kept" if counts[Verdict.WARN] else "kept"
+
+    @property
+    def reason(self) -> str:
+        """Why most of its untested rules are."""
+        reasons = Counter(result.reason or "" for result in self.results if result.verdict in UNTESTED)
+        return max(reasons, key=reasons.__getitem__, default="")
+
+    @property
+    def _refused_for_model(self) -> bool:
+        subject = f"({re.escape(self.model)}|model)" if self.model else "model"
+        return bool(re.search(rf"{subject}\W* (does not support|doesn't support|is not a multimodal)", self.reason))
+
+    @property
+    def tested(self) -> bool:
+        return self.word not in ("not tested", "unsupported", "not with this model")
+
+    @property
+    def shares(self) -> dict[str, int]:
+        """Its rules by tone, for a bar."""
+        counts = self.counts
+        judged = {verdict.value: counts[verdict] for verdict in (Verdict.FAIL, Verdict.WARN, Verdict.PASS)}
+        return judged | {"inconclusive": sum(counts[verdict] for verdict in UNTESTED)}
 
     @property
     def tone(self) -> str:
@@ -71,7 +102,9 @@ def standings(report: Report, broken: list[BrokenRule]) -> list[Standing]:
             area,
             [result for result in report.checks or [] if result.area is area],
             [one for one in broken if one.result.area is area],
+            [one for one in broken if area in one.areas[1:]],
             area in report.narrowed,
+            report.target.model,
         )
         for area in Area
     ]

@@ -22,11 +22,11 @@ def client_cause(one: ClientResult) -> str:
     return f"{some(one.rules)}. {one.reason}" if one.rules else one.reason or ""
 
 
-def client_tiles(report: Report) -> dict[str, list[tuple[str, Cell]]]:
-    """For each client, its routes with their verdicts."""
-    tiles: defaultdict[str, list[tuple[str, Cell]]] = defaultdict(list)
+def client_tiles(report: Report) -> dict[str, dict[Cell, list[str]]]:
+    """For each client, its verdicts with their routes."""
+    tiles: defaultdict[str, dict[Cell, list[str]]] = defaultdict(dict)
     for one in shown_clients(report):
-        tiles[one.name.rpartition(" ")[0] or one.id].append((one.route, client_cell(one)))
+        tiles[one.name.rpartition(" ")[0] or one.id].setdefault(client_cell(one), []).append(one.route)
     return tiles
 
 

@@ -1,17 +1,19 @@
 """What every format says about a report, worked out once."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import Counter
 from functools import cached_property
 
 from inferproof.api.values import as_list
 from inferproof.report.areas import UNTESTED, Standing, standings
-from inferproof.report.findings import BrokenRule, broken_rules
+from inferproof.report.findings import BrokenRule, broken_rules, by_cause
+from inferproof.report.harms import Harm
 from inferproof.report.prompt_cache import cache_lines
+from inferproof.report.untested import Untested, untested_on_routes, untested_rules, untested_wholes
 from inferproof.report.wording import clipped, counted, measure, ms, number
 from inferproof.results import gate
-from inferproof.results.completeness import gaps, shortfalls
+from inferproof.results.completeness import gaps
 from inferproof.results.report import Report
+from inferproof.results.server import Server, server_of
 from inferproof.vocabulary import Verdict
 
 _OUTCOMES = {
@@ -24,17 +26,11 @@ _MOST_GAPS = 2
 SIMULATED = "These figures come from the simulated engine, a toy model, not from real inference."
 
 
-@dataclass(frozen=True)
-class Untested:
-    verdict: Verdict
-    reason: str
-    ids: list[str]
-
-
 class Digest:
     def __init__(self, report: Report) -> None:
         self.report = report
         self.broken: list[BrokenRule] = broken_rules(report)
+        self.findings: list[BrokenRule] = by_cause(self.broken)
         self.areas: list[Standing] = standings(report, self.broken)
         self.promises = [standing for standing in self.areas if standing.is_promise]
         self.outcome, self.tone = _OUTCOMES[gate.exit_status(report)]
@@ -52,13 +48,57 @@ class Digest:
         sentences = [f"{self._counts}.", *(clipped(str(gap), 500) for gap in self.gaps[:_MOST_GAPS])]
         if len(self.gaps) > _MOST_GAPS:
             sentences.append(f"The report names {counted(len(self.gaps) - _MOST_GAPS, 'more gap')}.")
-        if untested := [one.title.lower() for one in self.promises if one.word in ("not tested", "unsupported")]:
+        if untested := [one.title.lower() for one in self.promises if not one.tested]:
             sentences.append(f"Promises not tested: {', '.join(untested)}.")
         return " ".join(sentences)
 
+    def worst(self, most: int) -> list[BrokenRule]:
+        """In their order, but so that many findings of one harm do not crowd out the other harms of a failed run."""
+        seen: Counter[Harm] = Counter()
+        turns = []
+        for position, one in enumerate(self.findings):
+            seen[one.harm] += 1
+            turns.append((one.rank[:2], max(seen[one.harm], 2), position))
+        return [self.findings[position] for position in sorted(turn[-1] for turn in sorted(turns)[:most])]
+
     @property
-    def shortfalls(self) -> list[str]:
-        return list(map(str, shortfalls(self.report)))
+    def overview(self) -> list[Standing]:
+        """The promises, then each other area that the run touched, the broken ones first."""
+        rest = [one for one in self.areas if not one.is_promise and (one.results or one.broken)]
+        return self.promises + sorted(rest, key=lambda one: one.word != "broken")
+
+    @cached_property
+    def server(self) -> Server:
+        """An older report did not keep the server's word, but its findings' replies have it."""
+        target, upstream = self.report.target, self.report.upstream
+        replies = [] if self.report.audit else [sent for one in self.broken for sent in one.finding.exchanges]
+        said = target.server or server_of(
+            (header for one in replies for header in one.headers), (one.body.text for one in replies)
+        )
+        tested = upstream and " at ".join([said.behind or upstream.model, upstream.base_url])
+        return Server(name=said.name, behind=target.engine or tested or said.behind)
+
+    @property
+    def purpose(self) -> str:
+        """What the page is."""
+        if self.report.audit:
+            return "Recorded API traffic, judged against the OpenAI-compatible API"
+        names = {"check": "conformance", "load": "load", "chaos": "faults", "stages": "latency by stage"}
+        ran = ", ".join(names[part] for part, section in self.parts.items() if section)
+        return "A test of an OpenAI-compatible endpoint" + (f": {ran}" if ran else "")
+
+    @property
+    def subject(self) -> dict[str, str]:
+        """What was tested."""
+        target = self.report.target
+        facts = {
+            "Server": self.server.name or ("" if self.report.audit else "does not give its name"),
+            "Behind it": self.server.behind,
+            "Model": target.model,
+            "Address": target.base_url,
+            "Tested": f"{self.report.started:%Y-%m-%d %H:%M %Z}",
+        }
+        return {name: text for name, text in facts.items() if text}
 
     @property
     def untested_routes(self) -> dict[str, str]:
@@ -68,7 +108,7 @@ class Digest:
     def _counts(self) -> str:
         labels = Counter(broken.label for broken in self.broken)
         passed = sum(standing.counts[Verdict.PASS] for standing in self.areas)
-        untested = sum(len(group.ids) for group in self.untested)
+        untested = sum(len(group.subjects) for group in self.untested)
         parts = [
             labels["fail"] and f"{counted(labels['fail'], 'rule')} failed",
             labels["warn"] and counted(labels["warn"], "warning"),
@@ -98,14 +138,13 @@ class Digest:
 
     @cached_property
     def untested(self) -> list[Untested]:
-        """Rules and faults, grouped by reason: errors first, then the largest groups."""
-        settled_elsewhere = {broken.result.id for broken in self.broken}
-        groups: defaultdict[tuple[Verdict, str], list[str]] = defaultdict(list)
-        for result in self.report.owed:
-            if result.verdict is Verdict.ERROR or (result.verdict in UNTESTED and result.id not in settled_elsewhere):
-                groups[result.verdict, result.reason or "No reason is recorded."].append(result.id)
-        listed = [Untested(verdict, reason, ids) for (verdict, reason), ids in groups.items()]
-        return sorted(listed, key=lambda group: (group.verdict is not Verdict.ERROR, -len(group.ids)))
+        return untested_rules(self.report, {broken.result.id for broken in self.broken})
+
+    @cached_property
+    def not_tested(self) -> list[Untested]:
+        """Everything without a verdict: the larger things first."""
+        absent = [name for name, section in self.parts.items() if not section]
+        return [*untested_wholes(self.report, absent), *self.untested, *untested_on_routes(self.report)]
 
     @property
     def load_summary(self) -> list[str]:
@@ -118,8 +157,12 @@ class Digest:
         return (
             lines
             + [f"{name}: p50 {ms(one.p50)}, p99 {ms(one.p99)}." for name, one in times if one]
-            + cache_lines(load.cache)
+            + self.cache_summary
         )
+
+    @property
+    def cache_summary(self) -> list[str]:
+        return cache_lines(self.report.load.cache) if self.report.load else []
 
     @property
     def load_remarks(self) -> list[str]:
@@ -152,17 +195,14 @@ class Digest:
         return f"{counted(len(faults), 'scenario')}: {tally}."
 
     @property
-    def parts_not_run(self) -> list[str]:
-        return [name for name, section in self.parts.items() if not section]
-
-    @property
     def facts(self) -> dict[str, str]:
         """What is needed to repeat the run."""
         report, target, machine = self.report, self.report.target, self.report.machine
         facts = {
             "Target": target.base_url,
+            "Server": self.server.name,
+            "Behind it": self.server.behind,
             "Model": target.model,
-            "Engine": target.engine,
             "Routes": ", ".join(name for name in report.routes if name not in self.untested_routes),
             "Started": f"{report.started:%Y-%m-%d %H:%M %Z}",
             "Spent": self.spend,

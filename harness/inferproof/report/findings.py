@@ -1,24 +1,36 @@
-"""Each broken rule once, with its distinct breaches and every place where it broke."""
+"""Each cause once, the most harmful first: its rule, the rule's distinct breaches, and every place where it broke."""
 
 import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from inferproof.api.routes import ROUTES
+from inferproof.report.causes import quoted_error
+from inferproof.report.commands import Command, commands
+from inferproof.report.harms import Harm, Meaning, meaning, meanings
 from inferproof.report.wording import clipped, counted, some
-from inferproof.results.breaches import ANY_ROUTE
+from inferproof.results.breaches import ANY_ROUTE, oddity
 from inferproof.results.checks import CheckResult, Finding
 from inferproof.results.faults import FaultResult
 from inferproof.results.report import Report
 from inferproof.results.upstream import Origin
-from inferproof.vocabulary import Area, Verdict
+from inferproof.target.tolerances import Tolerance
+from inferproof.vocabulary import Area, Level, Verdict
 
 _ORIGINS: dict[Origin | None, str] = {
-    Origin.CAUSED: " The gateway caused it.",
-    Origin.PASSED_ON: " The gateway passed it on from the engine.",
-    Origin.UNKNOWN: " The engine gave no evidence on it.",
+    Origin.CAUSED: "The gateway caused it.",
+    Origin.PASSED_ON: "The gateway passed it on from the engine.",
+    Origin.UNKNOWN: "The engine gave no evidence on it.",
 }
+_SIGNS_OF_AREAS = {  # in a request
+    Area.TOOLS: re.compile(r'"(tools|functions|tool_calls)": ?\[\s*\{|"type": ?"(tool_use|tool_result|function_call)'),
+    Area.STRUCTURED_OUTPUT: re.compile(r'"type": ?"json_(schema|object)"'),
+    Area.IMAGES: re.compile(r'"type": ?"(image|image_url|input_image)"'),
+}
+_SERVER_ERROR = re.compile(r"HTTP 5(?!01)\d\d\b")
 
 
 def anchor(kind: str, name: str) -> str:
@@ -31,8 +43,10 @@ class BrokenRule:
     finding: Finding
     place: str  # empty for the checks
     fault: FaultResult | None = None
-    other_places: list[str] = field(default_factory=list)
+    repeats: list["BrokenRule"] = field(default_factory=list)  # the same breach on other routes and in other places
     others: list["BrokenRule"] = field(default_factory=list)  # the rule's other breaches
+    clients: dict[str, str] = field(default_factory=dict)  # those that the rule breaks: id and name
+    same_cause: list["BrokenRule"] = field(default_factory=list)  # other rules that the same error breaks
 
     @property
     def anchor(self) -> str:
@@ -43,42 +57,124 @@ class BrokenRule:
         return self.finding.known_failure
 
     @property
-    def name(self) -> str:
-        """Of this breach among the rule's."""
-        return self.finding.label if self.finding.kind else self.finding.route
-
-    @property
     def label(self) -> str:
         return "known" if self.known else self.finding.verdict.value
 
     @property
-    def rank(self) -> tuple[bool, bool, int]:
-        return self.known, self.finding.verdict is not Verdict.FAIL, list(Area).index(self.result.area)
+    def title(self) -> str:
+        return self._meaning.sentence
+
+    @property
+    def _meaning(self) -> Meaning:
+        """A retired rule may have asked for more than its successor's sentence says."""
+        if retired := self.finding.retired_rule:
+            return Meaning(Harm.ANSWER, f"The former rule {retired} is broken.", len(meanings()))
+        return meaning(self.result)
+
+    @property
+    def harm(self) -> Harm:
+        """The rule's, unless the evidence shows worse, or only a dialect."""
+        harm = self._meaning.harm
+        if self.finding.tolerance and self.finding.verdict is not Verdict.FAIL and harm is not Harm.LEAK:
+            harm = Harm.NONSTANDARD
+        elif not self.fault and _SERVER_ERROR.match(self.finding.got) and harm.rank > Harm.CLIENT.rank:
+            harm = Harm.CRASH
+        return Harm.CLIENT if self.clients and harm.rank > Harm.CLIENT.rank else harm
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """A warning that breaks a client stands among the failures."""
+        mild = self.finding.verdict is not Verdict.FAIL
+        return self.known, mild and not self.clients, self.harm.rank, -len(self.clients), self._meaning.position
+
+    @property
+    def routes(self) -> list[str]:
+        """Of this breach."""
+        return list(dict.fromkeys(one.finding.route for one in (self, *self.repeats)))
+
+    @property
+    def name(self) -> str:
+        """Of this breach among the rule's."""
+        at, kind = self.finding.recorded, self.finding.kind
+        return ", ".join(self.routes) + (f": {kind}" if kind else "") + (f" at {at.host}" if at else "")
+
+    @cached_property
+    def breaches(self) -> list["BrokenRule"]:
+        """All that this finding stands for, one by one."""
+        own = [sighting for one in (self, *self.others) for sighting in (one, *one.repeats)]
+        return own + [one for rule in self.same_cause for one in rule.breaches]
+
+    @property
+    def all_routes(self) -> list[str]:
+        return sorted({one.finding.route for one in self.breaches} - {ANY_ROUTE}, key=_route_order)
+
+    @property
+    def all_clients(self) -> dict[str, str]:
+        return {key: name for one in (self, *self.same_cause) for key, name in one.clients.items()}
+
+    @cached_property
+    def areas(self) -> list[Area]:
+        """Its own, and that of any feature which a breach's request used."""
+        found = [one.result.area for one in self.breaches]
+        bodies = [sent.request.body.text for one in self.breaches for sent in one.finding.exchanges[:4]]
+        used = [area for area, sign in _SIGNS_OF_AREAS.items() if any(map(sign.search, bodies))]
+        return list(dict.fromkeys(found + used))
+
+    @property
+    def reach(self) -> str:
+        """Where it shows and whom it hurts, in a few words."""
+        places = [] if any(not one.place for one in self.breaches) else [self.place]
+        origins = {one.finding.origin for one in self.breaches}
+        whose = {Origin.CAUSED: "caused by the gateway", Origin.PASSED_ON: "from the engine"}
+        parts = [
+            self.all_routes and f"on {some(self.all_routes, 4)}",
+            *places,
+            *(words for origin, words in whose.items() if origin in origins),
+            self.all_clients and f"breaks {some(list(self.all_clients.values()))}",
+        ]
+        return "; ".join(part for part in parts if part)
 
     @property
     def frequency(self) -> str:
-        result, again = self.result, self.finding.reproduced
-        there = result.routes.get(self.finding.route, result)
-        route = "" if self.finding.route == ANY_ROUTE else f" on the route {self.finding.route}"
-        cases = counted(there.held + there.broken, "case")
-        text = f"In {self.finding.count:,} of {cases}{route} {self.place}".strip() + "."
-        if at := self.finding.recorded:
-            text += f" The smallest is call {at.call:,} of {at.file}, to {at.host}."
-        text += _ORIGINS.get(self.finding.origin, "")
-        if again:
-            text += f" Repeated, it broke {again.broken:,} of {counted(again.tries, 'time')}."
+        result, finding = self.result, self.finding
+        here = [one for one in (self, *self.repeats) if one.place == self.place]
+        sentences = [f"In {', '.join(map(_cases, here))} {self.place}".strip() + "."]
+        if finding.only_when and finding.count > 1:
+            sentences.append(f"Only {' and '.join(finding.only_when)}.")
+        if at := finding.recorded:
+            sentences.append(f"The example is call {at.call:,} of {at.file}, to {at.host}.")
+        sentences.append(_ORIGINS.get(finding.origin, ""))
+        if again := finding.reproduced:
+            sentences.append(f"Repeated, it broke {again.broken:,} of {counted(again.tries, 'time')}.")
         if sound := [name for name, one in result.routes.items() if one.verdict is Verdict.PASS and name != ANY_ROUTE]:
-            text += f" The rule held on {some(sound, 5)}."
-        return f"{text} Also {some(self.other_places, 5)}." if self.other_places else text
+            sentences.append(f"The rule held on {some(sound, 5)}.")
+        if places := dict.fromkeys(one.place or "in the checks" for one in self.repeats if one.place != self.place):
+            sentences.append(f"Also {some(list(places), 5)}.")
+        return " ".join(filter(None, sentences))
+
+    @property
+    def leniency(self) -> str:
+        """Why a broken MUST is only a warning."""
+        if self.result.level is not Level.MUST or self.finding.verdict is not Verdict.WARN:
+            return ""
+        dialect = next((one.description for one in Tolerance if one == self.finding.tolerance), "")
+        return f"The rule is a MUST, but this breach is a known dialect, which only warns. {dialect}".strip()
+
+    @property
+    def given(self) -> str:
+        """What the rule was told beside the exchanges."""
+        return "; ".join(f"{name}: {clipped(str(value), 300)}" for name, value in self.finding.facts.items())
 
     @property
     def request_ids(self) -> str:
         return some([clipped(name, 100) for name in dict.fromkeys(self.finding.request_ids)], 6)
 
-    def commands(self, longest: int) -> list[str]:
-        """The curl lines, with a comment in the place of any that is too long to show."""
-        absent = "# A command of {:,} characters is left out. inferproof replay sends its request."
-        return [curl if len(curl) <= longest else absent.format(len(curl)) for curl in self.finding.curl]
+    def commands(self, longest: int) -> list[Command]:
+        return commands(self.result.id, self.finding, longest)
+
+    def script(self, longest: int) -> list[str]:
+        """The curl lines, each under its label as a comment."""
+        return [line for one in self.commands(longest) for line in (f"# {one.label}", one.line)]
 
     @property
     def retest(self) -> str:
@@ -92,17 +188,64 @@ class BrokenRule:
         return shlex.join(["inferproof", "chaos", *setup[self.fault.setup], "--scenario", scenario])
 
 
+def _cases(one: BrokenRule) -> str:
+    route = one.finding.route
+    there = one.result.routes.get(route, one.result)
+    return f"{one.finding.count:,} of {counted(there.held + there.broken, 'case')}" + f" on {route}" * (
+        route != ANY_ROUTE
+    )
+
+
+def _route_order(route: str) -> tuple[int, str]:
+    names = sorted(ROUTES, key=lambda name: name == "completions")
+    return names.index(route) if route in names else len(names), route
+
+
+def _as_example(one: BrokenRule) -> tuple[object, ...]:
+    """The gravest breach stands for a rule; of those, the one with the most ordinary request."""
+    odd = min((oddity(sent.request.body.text, sent.request.legal) for sent in one.finding.exchanges[:1]), default=0)
+    finding = one.finding
+    mild = finding.verdict is not Verdict.FAIL
+    return (
+        one.known,
+        mild,
+        bool(finding.tolerance),
+        bool(one.place),
+        bool(finding.retired_rule),
+        odd,
+        _route_order(finding.route),
+    )
+
+
 def broken_rules(report: Report) -> list[BrokenRule]:
-    """Failures, then warnings, then known failures. A rule's gravest breach stands for it, and holds the others."""
-    by_rule: defaultdict[str, defaultdict[str, list[BrokenRule]]] = defaultdict(lambda: defaultdict(list))
-    for broken in sorted(sightings(report), key=lambda broken: broken.rank):
-        by_rule[broken.result.id][broken.finding.label].append(broken)
-    rules = [list(map(_in_one, breaches.values())) for breaches in by_rule.values()]
-    return [replace(first, others=others) for first, *others in rules]
+    """One for each rule, the most harmful first."""
+    by_rule: defaultdict[str, defaultdict[object, list[BrokenRule]]] = defaultdict(lambda: defaultdict(list))
+    for one in sorted(sightings(report), key=_as_example):
+        at = one.finding.recorded
+        by_rule[one.result.id][one.finding.kind, one.label, one.finding.origin, at and at.host].append(one)
+    rules = []
+    for name, breaches in by_rule.items():
+        first, *others = (replace(seen[0], repeats=seen[1:]) for seen in breaches.values())
+        hurt = {one.id: (one.name or one.id).rsplit(" ", 1)[0] for one in report.clients if name in one.rules}
+        rules.append(replace(first, others=others, clients=hurt))
+    return sorted(rules, key=lambda rule: rule.rank)
 
 
-def _in_one(seen: list[BrokenRule]) -> BrokenRule:
-    return replace(seen[0], other_places=[other.place or "in the checks" for other in seen[1:]])
+def by_cause(rules: list[BrokenRule]) -> list[BrokenRule]:
+    """A rule joins a graver one if each of its breaches quotes an error that the graver one quotes too."""
+    leads: list[tuple[BrokenRule, set[str | None], list[BrokenRule]]] = []
+    for rule in rules:
+        errors = {quoted_error(one.finding.got) for one in rule.breaches}
+        fitting = (
+            followers
+            for lead, known, followers in leads
+            if None not in errors and errors <= known and lead.label in (rule.label, "fail") and not rule.known
+        )
+        if (followers := next(fitting, None)) is not None:
+            followers.append(rule)
+        else:
+            leads.append((rule, errors, []))
+    return [replace(lead, same_cause=followers) for lead, _, followers in leads]
 
 
 def sightings(report: Report) -> Iterator[BrokenRule]:

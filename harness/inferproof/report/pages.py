@@ -1,15 +1,20 @@
 """HTML and Markdown, from the templates."""
 
+import base64
+import hashlib
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from inferproof.report import client_tables, escaping, fault_tables, load_tables, stage_tables, wording
 from inferproof.report.audit_tables import host_table
 from inferproof.report.charts import load_charts
 from inferproof.report.digest import Digest
 from inferproof.report.findings import BrokenRule, anchor
+from inferproof.report.index import facets, filters
 from inferproof.report.origins import origin_table
 from inferproof.report.transcript import transcripts
 
@@ -24,8 +29,8 @@ _FORMATS: dict[str, dict[str, Any]] = {
     },
 }
 _FUNCTIONS = (
-    *(wording.ms, wording.percent, wording.counted, wording.clipped, anchor, transcripts, load_charts),
-    *(host_table, origin_table),
+    *(wording.ms, wording.percent, wording.counted, wording.clipped, wording.some, anchor, transcripts, load_charts),
+    *(host_table, origin_table, facets, filters),
     *(client_tables.client_table, client_tables.client_tiles),
     *(load_tables.load_tables, load_tables.cost_tables),
     *(fault_tables.fault_matrix, fault_tables.fault_table, fault_tables.fault_facts),
@@ -46,6 +51,9 @@ def _environment(suffix: str) -> Environment:
     )
     environment.filters |= _FORMATS[suffix]
     environment.globals |= {function.__name__: function for function in _FUNCTIONS}
+    script = (Path(__file__).parent / "templates" / "page.js").read_text()
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()  # no other script may run
+    environment.globals |= {"script": Markup(script), "script_hash": digest}
     return environment
 
 

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from inferproof.report.table import Table
+from inferproof.report.table import Cell, Table
 from inferproof_base.printable import printable
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red", "warn": "yellow", "title": "bold", "dim": "dim"}
@@ -36,8 +36,15 @@ def show_table(console: Console, table: Table) -> None:
     for name, numeric in zip([table.title, *table.header[1:]], table.numeric, strict=True):
         grid.add_column(styled(name), justify="right" if numeric else "left", overflow="fold")
     for row in table.rows:
-        grid.add_row(*(styled(cell.text, cell.tone) for cell in row))
+        grid.add_row(*map(_cell, row))
     console.print()
     console.print(grid)
     if table.note:
         console.print(styled(table.note, "dim"))
+
+
+def _cell(cell: Cell) -> Text:
+    shares, text = dict(cell.shares), styled(cell.text, cell.tone)
+    if judged := sum(shares.values()) - shares.get("inconclusive", 0):
+        return Text.assemble(text, "\n", styled(f"{shares['pass']}/{judged} passed", "dim"))
+    return text

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from inferproof.report.table import Table
-from inferproof.report.wording import measure, ms, number, percent
-from inferproof.results.stages import Figure, Latency, StageTime
+from inferproof.report.wording import ABSENT, measure, ms, number, percent
+from inferproof.results.stages import Claim, Figure, Latency, Queueing, QueueStep, StageTime
 
 
 class Bar(NamedTuple):
@@ -34,6 +34,38 @@ def waterfall_table(stages: list[StageTime], latency: Latency) -> Table:
     return Table("Each figure", ["Stage", "Time", "Share", "95% interval", "A token", "Basis", "How"], rows)
 
 
+def queueing_summary(queueing: Queueing) -> str:
+    """The one answer to "at what load does latency rise", in the figures of its table."""
+    if not queueing.steps:
+        return queueing.summary
+    alone, last, rise = queueing.steps[0], queueing.steps[-1], queueing.rise
+    times = ", ".join(
+        f"{ms(step.total_ms)} among {step.concurrency} ({_slower(step, alone)})"
+        for step in ([rise, last] if rise and rise is not last else [last])
+    )
+    answer = f"rises from {rise.concurrency}" if rise else f"does not clearly rise up to {last.concurrency}"
+    text = f"Latency {answer} calls at once: a call takes {ms(alone.total_ms)} alone, {times}."
+    if queueing.queues_from:
+        text += f" From {queueing.queues_from} on, part of that is a wait for a free slot."
+    elif not rise and last.total_ms > 1.2 * alone.total_ms:
+        text += " That may be the client's own time."
+    return text + (f" Among {last.concurrency}, {last.failed} failed." if last.failed else "")
+
+
+def _slower(step: QueueStep, alone: QueueStep) -> str:
+    return f"{step.total_ms / alone.total_ms - 1:+.0%}" if alone.total_ms > 0 else ABSENT
+
+
+def claim_words(claim: Claim, latency: Latency) -> str:
+    """A rule of thumb that does not hold is no failure, and must not read as one."""
+    first = latency.call.first_token
+    if claim.verdict != "does not hold":
+        return "true here" if claim.verdict == "holds" else claim.verdict
+    if claim.id == "first-token" and first:
+        return "faster here" if first.ms < 400 else "slower here"
+    return "different here"
+
+
 def latency_remarks(latency: Latency) -> dict[str, str]:
     call, check = latency.call, latency.cross_check
     counts = f"{call.prompt_tokens:,} tokens in and {call.output_tokens:,} out"
@@ -43,7 +75,7 @@ def latency_remarks(latency: Latency) -> dict[str, str]:
         "Tail": latency.tail.summary,
         "Modes": latency.modes.summary,
         "Cache": latency.cache.summary if latency.cache else "",
-        "Queue": latency.queueing.summary if latency.queueing else "",
+        "Queue": queueing_summary(latency.queueing) if latency.queueing else "",
         "The server's word": " ".join(check.disagreements) if check else "",
         "Limits": " ".join(latency.notes),
     }
@@ -51,13 +83,13 @@ def latency_remarks(latency: Latency) -> dict[str, str]:
 
 
 def latency_tables(latency: Latency) -> list[Table]:
-    check = latency.cross_check
+    check, steps = latency.cross_check, latency.queueing.steps if latency.queueing else []
     tables = [
         Table(
-            "Commonly quoted claims",
-            ["Claim", "Here", "Evidence"],
-            [[one.claim, one.verdict, one.evidence] for one in latency.claims],
-            "These are rules of thumb, not promises: one that does not hold here is no defect.",
+            "Rules of thumb, measured here",
+            ["It is often said", "On this endpoint", "Measured"],
+            [[one.claim, claim_words(one, latency), one.evidence] for one in latency.claims],
+            "These are not promises: an endpoint that differs has no defect.",
         ),
         Table(
             "Requests that the server ends early",
@@ -73,10 +105,13 @@ def latency_tables(latency: Latency) -> list[Table]:
         ),
         Table(
             "Queueing",
-            ["Calls at once", "Added wait", "95% interval", "Whole call", "Failed"],
+            ["Calls at once", "Whole call", "Against one alone", "Added TTFT", "95% interval", "Failed"],
             [
-                [number(one.concurrency), ms(one.wait.ms), interval(one.wait), ms(one.total_ms), number(one.failed)]
-                for one in (latency.queueing.steps if latency.queueing else [])
+                [
+                    *(number(one.concurrency), ms(one.total_ms), _slower(one, steps[0])),
+                    *(ms(one.wait.ms), interval(one.wait), number(one.failed)),
+                ]
+                for one in steps
             ],
         ),
     ]

@@ -1,6 +1,7 @@
 """The summary that ends a run on the terminal."""
 
 import sys
+from itertools import chain, groupby
 from pathlib import Path
 
 from rich.console import Console
@@ -21,6 +22,7 @@ from inferproof_base.printable import printable
 _LONGEST_CURL = 4000
 _MOST_GROUPS = 6
 _MOST_BREACHES = 12
+_MOST_RECALLED = 5  # at the end of a long summary, whose start has scrolled away
 
 
 def print_summary(digest: Digest, folder: Path | None) -> None:
@@ -39,15 +41,15 @@ def print_summary(digest: Digest, folder: Path | None) -> None:
 def _print_results(console: Console, digest: Digest) -> None:
     report = digest.report
     in_full = {"fail"} if report.fail_on == "fail" else {"fail", "warn"}
-    for broken in digest.broken:
-        if broken.label in in_full:
-            show(console, _in_full(broken))
-    show(console, [line for broken in digest.broken if broken.label not in in_full for line in _in_brief(broken)])
+    for shown_in_full, findings in groupby(digest.findings, lambda broken: broken.label in in_full):
+        paragraphs = list(map(_in_full if shown_in_full else _in_brief, findings))
+        for lines in paragraphs if shown_in_full else [list(chain(*paragraphs))]:
+            show(console, lines)
     show(console, [line for text in digest.objections for line in labelled("FAIL", [text], "fail")])
     show(console, _untested(digest))
     routes = [f"{name}: {clipped(reason, 160)}" for name, reason in digest.untested_routes.items()]
     show(console, [line for text in routes for line in labelled("route untested", [text], "dim", 16)])
-    show(console, _promises(digest))
+    show(console, _areas(digest))
     if origins := origin_table(report):
         show_table(console, origins)
     if report.audit:
@@ -65,12 +67,12 @@ def _print_results(console: Console, digest: Digest) -> None:
 
 def _in_full(broken: BrokenRule) -> list[Text]:
     result, finding = broken.result, broken.finding
-    lines = [f"{result.id}: {result.statement}", f"Expected: {finding.expected}", f"Got:      {finding.got}"]
-    lines += [broken.frequency, *_tolerance(broken)]
-    lines += broken.commands(_LONGEST_CURL)
+    lines = [f"{broken.harm.words}: {broken.title}", f"{result.id}: {result.statement}"]
+    lines += [f"Expected: {finding.expected}", f"Got:      {finding.got}", broken.frequency, *_tolerance(broken)]
+    lines += broken.script(_LONGEST_CURL)
     if broken.fault:
         lines.append(f"It needs its fault: {broken.retest}")
-    lines += _other_breaches(broken)
+    lines += _other_breaches(broken) + _same_cause(broken)
     return labelled(broken.label.upper(), lines, broken.label)
 
 
@@ -78,10 +80,14 @@ def _in_brief(broken: BrokenRule) -> list[Text]:
     name, finding = f"{broken.result.id} {broken.place}".strip(), broken.finding
     if broken.known:
         return labelled("known", [f"{name}: {some([one.name for one in (broken, *broken.others)])}"], "dim")
-    line = f"{name}: expected {clipped(finding.expected, 120)}; got {clipped(finding.got, 120)}"
-    routes = dict.fromkeys(one.finding.route for one in (broken, *broken.others))
-    more = f"; {len(broken.others) + 1} distinct breaches" if broken.others else ""
-    return labelled("warn", [f"{line} ({', '.join(routes)}{more})", *_tolerance(broken)], "warn")
+    more = f"{len(broken.others) + 1} distinct breaches" if broken.others else ""
+    title = f"{broken.title} ({'; '.join(filter(None, [broken.reach, more])) or 'on any route'})"
+    evidence = f"{name}: expected {clipped(finding.expected, 120)}; got {clipped(finding.got, 120)}"
+    return labelled("warn", [title, evidence, *_tolerance(broken), *_same_cause(broken)], "warn")
+
+
+def _same_cause(broken: BrokenRule) -> list[str]:
+    return [f"The same error breaks {one.result.id} ({one.label}): {one.title}" for one in broken.same_cause]
 
 
 def _other_breaches(broken: BrokenRule) -> list[str]:
@@ -98,24 +104,28 @@ def _other_breaches(broken: BrokenRule) -> list[str]:
 
 def _tolerance(broken: BrokenRule) -> list[str]:
     name = broken.finding.tolerance
-    return [f'To accept it, add "{name}" to tolerances in the profile.'] if name else []
+    why = "A MUST, but a known dialect, so only a warning. " if broken.leniency else ""
+    return [f'{why}To accept it, add "{name}" to tolerances in the profile.'] if name else []
 
 
 def _untested(digest: Digest) -> list[Text]:
     lines = []
     for group in digest.untested[:_MOST_GROUPS]:
-        tone = "error" if group.verdict is Verdict.ERROR else "dim"
-        lines += labelled(group.verdict, [f"{some(group.ids, 2)}: {clipped(group.reason, 240)}"], tone, 14)
-    if rest := sum(len(group.ids) for group in digest.untested[_MOST_GROUPS:]):
+        tone = "error" if group.label == Verdict.ERROR else "dim"
+        text = f"{some(group.subjects, 2)}: {clipped(group.reason, 240)} {clipped(group.remedy, 240)}"
+        lines += labelled(group.label, [text], tone, 14)
+    if rest := sum(len(group.subjects) for group in digest.untested[_MOST_GROUPS:]):
         lines.append(styled(f"{'':14}The report gives the reasons for {rest} more.", "dim"))
     return lines
 
 
-def _promises(digest: Digest) -> list[Text]:
+def _areas(digest: Digest) -> list[Text]:
     return [
-        Text.assemble(styled(f"{one.title:16}", "title"), styled(f"{one.word:15}", one.tone), styled(one.detail, "dim"))
-        for one in digest.promises
-        if one.results
+        Text.assemble(
+            styled(f"{one.title:19}", "title"), styled(f"{one.word:14} ", one.tone), styled(one.detail, "dim")
+        )
+        for one in digest.areas
+        if one.word == "broken" or (one.is_promise and one.results)
     ]
 
 
@@ -142,7 +152,9 @@ def _load(digest: Digest) -> list[Text]:
 
 
 def _footer(digest: Digest, folder: Path | None) -> list[Text]:
+    worst = [f"{one.harm.words}: {one.title}" for one in digest.worst(_MOST_RECALLED) if one.label == "fail"]
     return [
+        *labelled("Worst", worst if len(digest.findings) > _MOST_RECALLED else []),
         Text.assemble(styled(digest.outcome, digest.tone), styled(f": {digest.headline}")),
         *([styled(digest.caveat, "warn")] if digest.caveat else []),
         styled(digest.effort, "dim"),

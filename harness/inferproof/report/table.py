@@ -13,6 +13,9 @@ class Cell(NamedTuple):
     text: str
     tone: str = ""  # a verdict, for its colour
     anchor: str = ""
+    note: str = ""  # in small print below it
+    shares: tuple[tuple[str, int], ...] = ()  # a bar of counts, by tone
+    page: str = ""  # the file that has the anchor, if it is another
 
 
 class Table:

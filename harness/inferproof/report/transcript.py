@@ -52,6 +52,6 @@ def _message(first_line: str, headers: list[tuple[str, str]], body: str) -> str:
 
 def _body(body: StoredBytes, most: int) -> str:
     if body.encoding == "zlib+base64":
-        return "[a long body, packed in report.json]"
+        return "[a long body, which the curl line has in full]"
     text = clipped(body.text, most)
     return text if body.encoding == "utf-8" else text.encode("latin-1", "replace").decode(errors="backslashreplace")

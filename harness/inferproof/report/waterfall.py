@@ -8,11 +8,11 @@ from rich.table import Table
 from rich.text import Text
 
 from inferproof.report.screen import styled
+from inferproof.report.stage_tables import claim_words, queueing_summary
 from inferproof.report.wording import ms, number
 from inferproof.results.stages import Latency, StageTime
 
 _COLOURS = {"measured": "cyan", "reported": "green", "inferred": "magenta"}
-_VERDICT_STYLES = {"holds": "green", "does not hold": "yellow", "cannot tell": "dim"}
 _THINNEST_BAR = 0.01  # of the call, so that every entry shows where it lies
 
 
@@ -67,16 +67,16 @@ def _remarks(stages: list[StageTime], latency: Latency) -> Iterator[tuple[str, s
     if latency.cache:
         yield "Cache", latency.cache.summary
     if latency.queueing:
-        yield "Queue", latency.queueing.summary
+        yield "Queue", queueing_summary(latency.queueing)
     for note in latency.notes:
         yield "Note", note
 
 
-def _claims(latency: Latency) -> Table:
+def _claims(latency: Latency) -> Group:
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column()
     for claim in latency.claims:
         said = Text.assemble(styled(claim.claim), " ", styled(claim.evidence, "dim"))
-        table.add_row(Text(claim.verdict, style=_VERDICT_STYLES[claim.verdict]), said)
-    return table
+        table.add_row(styled(claim_words(claim, latency)), said)
+    return Group(styled("Rules of thumb, which are no promises", "title"), table)

@@ -14,6 +14,7 @@ _CASE_LABELS = ("flaw", "change", "what", "place", "where", "feature", "option")
 _QUOTED = re.compile(r"""(?<!\w)b?['"\[{(].*['"\]})](?!\w)""", re.S)
 _NUMBER = re.compile(r"(?<![\w-])(?<!HTTP )-?\d+(?:[,.]\d+)*(?:e[+-]?\d+)?(?!\w)")
 _LONGEST_KIND = 100
+_PROMPT = re.compile(r'"(messages|prompt|input)": ?(\[\s*[^\]\s]|"[^"])')
 
 
 def route_of(exchanges: Sequence[Exchange]) -> str:
@@ -22,6 +23,11 @@ def route_of(exchanges: Sequence[Exchange]) -> str:
     if names[:1] == ["chat"]:
         return next((name for name in names if name in _MODEL_ROUTES[1:]), "chat")
     return names[0] if names and names[0] in _ROUTES else ANY_ROUTE
+
+
+def oddity(body: str, legal: bool) -> int:
+    """How far a request is from an everyday call: 0 is a legal one with a prompt, 3 an illegal one without."""
+    return 2 * (not _PROMPT.search(body)) + (not legal)
 
 
 def kind_of(broken: Broken, facts: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ _LEAST_SHARE_OF_CALL = 0.05
 
 
 class Growth(BaseModel):
-    stage: str = Field(description="A stage, several joined by +, or network.")
+    stage: str = Field(description="A stage, several joined by +, or unreported.")
     before_ms: float
     after_ms: float
     share: float = Field(description="Its part of all the growth, from 0 to 1.")

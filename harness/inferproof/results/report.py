@@ -17,6 +17,7 @@ from inferproof.results.faults import FaultResult
 from inferproof.results.fingerprint import Fingerprint
 from inferproof.results.gaps import Gap
 from inferproof.results.load import LoadResult
+from inferproof.results.server import Server
 from inferproof.results.stages import Latency, StageTime
 from inferproof.results.upstream import UpstreamResult
 from inferproof.target import PUBLIC_QUERY, Target
@@ -50,6 +51,7 @@ class TargetInfo(BaseModel):
     name: str
     base_url: str
     model: str
+    server: Server | None = None
     engine: str | None = Field(default=None, description="What served the model, where inferproof started it.")
     simulated: bool = Field(default=False, description="The figures come from the simulated engine, not a model.")
     profile: dict[str, Any] = Field(default={}, description="The profile's settings that hold no secret.")

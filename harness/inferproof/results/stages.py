@@ -100,6 +100,16 @@ class Queueing(BaseModel):
     queues_from: int | None = Field(default=None, description="The fewest calls at once at which some had to wait.")
     summary: str
 
+    @property
+    def rise(self) -> QueueStep | None:
+        """The step from which on calls wait for a slot, or take a fifth longer than alone, beyond our own time."""
+        first = None
+        for step in self.steps[1:]:
+            waits = self.queues_from is not None and step.concurrency >= self.queues_from
+            slowed = waits or step.total_ms > 1.2 * self.steps[0].total_ms + 2 * step.client_ms
+            first = (first or step) if slowed else None
+        return first
+
 
 class Mode(BaseModel):
     ms: float

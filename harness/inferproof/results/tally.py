@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from inferproof.api.exchange import Exchange
 from inferproof.results.baseline import mark_known
-from inferproof.results.breaches import kind_of, route_of
+from inferproof.results.breaches import kind_of, oddity, route_of
 from inferproof.results.checks import CheckResult, Finding, Reproduction, RouteResult
 from inferproof.results.conditions import conditions_of
 from inferproof.rules.catalogue import universal_rules
@@ -43,6 +43,12 @@ class Case:
     def size(self) -> int:
         return sum(len(exchange.request.body) + 1 for exchange in self.exchanges)
 
+    @cached_property
+    def rank(self) -> tuple[int, int]:
+        """Lower makes the better example: the more ordinary request, then the shorter."""
+        odd = (oddity(one.request.body.decode("latin-1"), one.request.legal) for one in self.exchanges[:1])
+        return next(odd, 0), self.size
+
     @property
     def duration_s(self) -> float:
         return sum(exchange.ended_s for exchange in self.exchanges)
@@ -66,9 +72,9 @@ class Breach:
         return self.broken.tolerance not in (None, Tolerance.LATE_BLOCK)
 
     @property
-    def rank(self) -> tuple[bool, int]:
-        """Lower makes the better finding: a real breach before a dialect, then the shorter requests."""
-        return self.tolerated, self.case.size
+    def rank(self) -> tuple[bool, tuple[int, int]]:
+        """Lower makes the better finding: a real breach before a dialect, then the better example."""
+        return self.tolerated, self.case.rank
 
     def add(self, other: "Breach") -> None:
         self.count += 1

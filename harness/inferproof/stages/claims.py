@@ -101,7 +101,7 @@ def _variation(evidence: Evidence) -> Answer:
     if queueing is None:
         return groups > 1 or None, f"{text} They were not timed under load."
     alone, loaded = queueing.steps[0], queueing.steps[-1]
-    slowed = queueing.queues_from is not None or loaded.total_ms > 1.2 * alone.total_ms + 2 * loaded.client_ms
+    slowed = queueing.rise is not None
     text += f" A short call takes {ms(alone.total_ms)} alone and {ms(loaded.total_ms)} among {loaded.concurrency}."
     return True if slowed or groups > 1 else None if tail.stage else False, text
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
-from inferproof.report.wording import ms
+from inferproof.report.stage_tables import queueing_summary
 from inferproof.results.stages import Queueing, QueueStep
 from inferproof.stages.caller import Caller, TimeSpent
 from inferproof.stages.estimate import mean
@@ -88,8 +88,5 @@ def _summarise(bursts_by_size: dict[int, list[_Burst]]) -> Queueing | None:
             client_ms=round(statistics.median(burst.client_ms for burst in bursts), 3),
         )
         steps.append(step)
-    summary = f"Calls queue from {queues_from} at once" if queues_from else "No call had to wait for a slot"
-    summary += f"; at {step.concurrency} the first token comes {ms(step.wait.ms)} later on average"
-    summary += ", which may be the client's own doing" if step.wait.ms < step.client_ms else ""
-    summary += f", and {step.failed} calls failed." if step.failed else "."
-    return Queueing(steps=steps, queues_from=queues_from, summary=summary)
+    queueing = Queueing(steps=steps, queues_from=queues_from, summary="")
+    return queueing.model_copy(update={"summary": queueing_summary(queueing)})

@@ -11,7 +11,7 @@ from inferproof.results.stages import Mode, Modes, Tail
 from inferproof.stages.inference import Inference
 from inferproof.stages.observations import Observations
 from inferproof.stages.part import Part
-from inferproof.wire.timing import NETWORK, joined, stages_in
+from inferproof.wire.timing import UNREPORTED, joined, stages_in
 
 _P99_SAMPLES = 100
 _LEAST_IN_A_MODE, _LEAST_SHARE = 4, 0.15
@@ -47,7 +47,7 @@ def _divisions(seen: Observations, inferred: Inference, parts: list[Part]) -> li
     names = {part.name for part in parts if part.stages}
     by_server = all(part.basis == "reported" for part in parts if part.stages)
     if by_server and all(set(call.said.ms) == names for call in seen.usual):
-        return [call.said.ms | {NETWORK: call.end_ms - sum(call.said.ms.values())} for call in seen.usual]
+        return [call.said.ms | {UNREPORTED: call.end_ms - sum(call.said.ms.values())} for call in seen.usual]
     afters = generation.after_ms or [0.0] * len(seen.usual)
     return [
         {_BEFORE: before, "decode": total - before - after, "postprocess+billing": after}

@@ -11,6 +11,7 @@ from inferproof.vocabulary import Stage
 
 SERVER_TIMING = "Server-Timing"
 NETWORK = "network"
+UNREPORTED = "unreported"  # time that no stage of the server owns up to: a queue, a proxy or the network
 STAGES = [str(stage) for stage in Stage]
 _LONGEST_MS = 86_400_000.0
 _LONGEST_FIELD = 8192
@@ -139,14 +140,14 @@ def stage_times(exchange: Exchange) -> dict[str, float]:
     """One call's milliseconds, all of them, under names that do not overlap.
 
     The server's word is used where it fits inside the client's clock. What it leaves out goes to the stages that it
-    does not name, or to `network` if it names them all. Without it, a stream divides at its first and last token.
+    does not name, or is `unreported` if it names them all. Without it, a stream divides at its first and last token.
     """
     total_ms = exchange.ended_s * 1000
     said = reported(exchange).ms
     rest_ms = total_ms - sum(said.values())
     if said and rest_ms >= 0:
         unnamed = set(STAGES).difference(*map(stages_in, said))
-        return said | {joined(unnamed) or NETWORK: rest_ms}
+        return said | {joined(unnamed) or UNREPORTED: rest_ms}
     tokens_s = exchange.reply.token_times_s
     if not tokens_s:
         return {joined(STAGES): total_ms}

@@ -1,14 +1,16 @@
 """What changed between two runs on one endpoint."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from inferproof.report.causes import quoted_error
 from inferproof.report.client_tables import client_cause, client_cell, shown_clients
 from inferproof.report.compare.identity import likeness
 from inferproof.report.compare.measures import load_measures, stage_measures
-from inferproof.report.findings import BrokenRule, broken_rules, sightings
+from inferproof.report.findings import BrokenRule, broken_rules, by_cause, sightings
 from inferproof.report.wording import clipped
-from inferproof.results.checks import worst
+from inferproof.results.checks import MASKED, worst
 from inferproof.results.completeness import gaps
 from inferproof.results.faults import FaultResult
 from inferproof.results.gate import FAILING
@@ -17,6 +19,7 @@ from inferproof.vocabulary import Verdict
 
 Kind = Literal["regressed", "changed", "improved"]
 _TONES = {"regressed": "fail", "changed": "warn", "improved": "pass"}
+KINDS = list(_TONES)
 _GRAVITY = {Verdict.PASS: 0, Verdict.WARN: 1, Verdict.UNSUPPORTED: 1, Verdict.FAIL: 2}
 
 
@@ -26,6 +29,8 @@ class Change(NamedTuple):
     before: str
     after: str
     detail: str = ""
+    cause: str = ""  # the same for changes that have one cause
+    title: str = ""  # what a breach means
 
     @property
     def tone(self) -> str:
@@ -36,33 +41,56 @@ class Judged(NamedTuple):
     verdict: Verdict
     detail: str
     known: bool
+    cause: str = ""
+    title: str = ""
 
 
 def rule_verdicts(report: Report) -> dict[str, Judged]:
     """A rule that broke under load has failed, whatever the checks saw."""
     results = [*(report.load.checks if report.load else []), *(report.checks or [])]
-    judged = {one.id: Judged(one.verdict, one.reason or "", one.known_failure) for one in results}
+    causes = _causes(report)
+    judged = {
+        one.id: Judged(one.verdict, one.reason or "", one.known_failure, _cause_in(one.reason, causes))
+        for one in results
+    }
     if report.gaps:  # a check that was cut short may not have come to what is supported
         cut = {name: one for name, one in judged.items() if one.verdict is Verdict.UNSUPPORTED}
         judged |= {name: one._replace(verdict=Verdict.INCONCLUSIVE) for name, one in cut.items()}
     for broken in broken_rules(report.model_copy(update={"faults": None})):
         verdict = worst(one.result.verdict for one in (broken, *broken.others))
         accepted = all(one.known for one in (broken, *broken.others) if one.finding.verdict is verdict)
-        judged[broken.result.id] = Judged(verdict, _detail(broken), accepted)
+        judged[broken.result.id] = Judged(verdict, _detail(broken), accepted, causes[broken.result.id], broken.title)
     return judged
+
+
+def _causes(report: Report) -> dict[str, str]:
+    """For each broken rule, the one that stands for its cause."""
+    findings = by_cause(broken_rules(report))
+    return {one.result.id: lead.result.id for lead in findings for one in (lead, *lead.same_cause)}
+
+
+def _cause_in(reason: str | None, causes: dict[str, str]) -> str:
+    """Of a lack of evidence: the rule that is to blame, or the server's error, or the reason itself."""
+    reason = reason or ""
+    if reason.startswith(MASKED):
+        blamed = reason.removeprefix(MASKED).split(". ")[0].strip()
+        return causes.get(blamed, blamed)
+    return quoted_error(reason) or reason
 
 
 def _detail(broken: BrokenRule) -> str:
     expected, got = clipped(broken.finding.expected, 120), clipped(broken.finding.got, 120)
-    return f"On {broken.finding.route}, expected {expected}; got {got} {broken.place}".strip()
+    return f"On {', '.join(broken.routes)}, expected {expected}; got {got} {broken.place}".strip()
 
 
 def fault_verdicts(report: Report) -> dict[str, Judged]:
+    causes = _causes(report)
     return {
         _fault_name(fault, report): Judged(
             fault.verdict,
             fault.reason or ", ".join(result.id for result in fault.findings),
             fault.known_failure,
+            next((causes.get(one.id, one.id) for one in fault.findings), fault.reason or ""),
         )
         for fault in report.faults or []
     }
@@ -74,8 +102,7 @@ def _fault_name(fault: FaultResult, report: Report) -> str:
 
 
 def changes(before: Report, after: Report, threshold: float, fail_on: str) -> list[Change]:
-    """Regressions first."""
-    found = [
+    return [
         *_verdict_changes("", rule_verdicts(before), rule_verdicts(after), fail_on),
         *_verdict_changes("fault ", fault_verdicts(before), fault_verdicts(after), fail_on),
         *_new_breaches(before, after, fail_on),
@@ -84,7 +111,6 @@ def changes(before: Report, after: Report, threshold: float, fail_on: str) -> li
         *_client_changes(before, after),
         *_figure_changes(before, after, threshold),
     ]
-    return sorted(found, key=lambda change: list(_TONES).index(change.kind))
 
 
 def _model_changes(before: Report, after: Report) -> Iterator[Change]:
@@ -99,17 +125,19 @@ def _verdict_changes(prefix: str, old: dict[str, Judged], new: dict[str, Judged]
     for name, now in new.items():
         if name not in old:
             if now.verdict in (Verdict.FAIL, Verdict.WARN):
-                yield Change("changed", prefix + name, "not run", now.verdict, now.detail)
+                yield Change("changed", prefix + name, "not run", now.verdict, now.detail, now.cause, now.title)
         elif old[name].verdict is not now.verdict:
             kind = _kind(old[name].verdict, now.verdict, fail_on)
-            excused = now.known and kind == "regressed"
-            yield Change("changed" if excused else kind, prefix + name, old[name].verdict, now.verdict, now.detail)
+            kind = "changed" if now.known and kind == "regressed" else kind
+            cause = old[name].cause if now.verdict is Verdict.PASS else now.cause
+            yield Change(kind, prefix + name, old[name].verdict, now.verdict, now.detail, cause, now.title)
 
 
 def _new_breaches(before: Report, after: Report, fail_on: str) -> Iterator[Change]:
     """Of the rules and faults whose verdict stayed as it was, so that an old breach hides no new one."""
     old = {_subject(one, before): one.finding.verdict for one in sightings(before)}
     unnamed = {one.result.id for one in sightings(before) if not one.finding.kind}  # in a report of format 1
+    causes = _causes(after)
     then, now = (rule_verdicts(report) | fault_verdicts(report) for report in (before, after))
     for subject, broken in {_subject(one, after): one for one in sightings(after)}.items():
         owner, verdict = subject[0], broken.finding.verdict
@@ -118,7 +146,8 @@ def _new_breaches(before: Report, after: Report, fail_on: str) -> Iterator[Chang
         sure = broken.finding.kind and broken.result.id not in unnamed
         name = " ".join(dict.fromkeys([f"fault {owner}" if broken.fault else owner, broken.result.id]))
         kind: Kind = "regressed" if sure and verdict in FAILING[fail_on] and not broken.known else "changed"
-        yield Change(kind, f"{name} [{broken.name}]", "not seen" if sure else "unknown", verdict, _detail(broken))
+        was, cause = "not seen" if sure else "unknown", causes[broken.result.id]
+        yield Change(kind, f"{name} [{broken.name}]", was, verdict, _detail(broken), cause, broken.title)
 
 
 def _subject(broken: BrokenRule, report: Report) -> tuple[str, str, str]:
@@ -132,23 +161,29 @@ def _route_changes(before: Report, after: Report) -> Iterator[Change]:
         routes = old[result.id].routes if result.id in old and old[result.id].verdict is result.verdict else {}
         for name, now in result.routes.items():
             if name in routes and (routes[name].verdict, now.verdict) == (Verdict.PASS, Verdict.UNSUPPORTED):
-                yield Change("regressed", f"{result.id} [{name}]", Verdict.PASS, now.verdict, now.reason or "")
+                cause = _cause_in(now.reason, {})
+                yield Change("regressed", f"{result.id} [{name}]", Verdict.PASS, now.verdict, now.reason or "", cause)
     for name, reason in after.routes.items():
         if before.routes.get(name) == "tested" != reason:
             lost = "HTTP " in reason and not gaps(after)  # the target refused it; the user did not leave it out
-            yield Change("regressed" if lost else "changed", f"route {name}", "tested", "not tested", reason)
+            kind: Kind = "regressed" if lost else "changed"
+            yield Change(kind, f"route {name}", "tested", "not tested", reason, _cause_in(reason, {}))
 
 
 def _client_changes(before: Report, after: Report) -> Iterator[Change]:
-    old = {one.subject: one.verdict for one in shown_clients(before)}
+    old = {one.subject: one for one in shown_clients(before)}
+    causes = _causes(before) | _causes(after)
     known = {result.id for result in after.checks or [] if result.known_failure}
     for now in shown_clients(after):
-        if (then := old.get(now.subject, now.verdict)) != now.verdict:
+        if (then := old.get(now.subject, now).verdict) != now.verdict:
             worse = (then, now.verdict) == ("works", "breaks") and not known.issuperset(now.rules)
             kind: Kind = (
                 "regressed" if worse else "improved" if (then, now.verdict) == ("breaks", "works") else "changed"
             )
-            yield Change(kind, f"{now.id} on {now.route}", then, client_cell(now).text, clipped(client_cause(now), 240))
+            hurt = old[now.subject] if now.verdict == "works" else now
+            cause = next((causes[rule] for rule in hurt.rules if rule in causes), _cause_in(hurt.reason, causes))
+            detail = clipped(client_cause(now), 240)
+            yield Change(kind, f"{now.id} on {now.route}", then, client_cell(now).text, detail, cause)
 
 
 def _kind(before: Verdict, after: Verdict, fail_on: str) -> Kind:
@@ -169,7 +204,8 @@ def _figure_changes(before: Report, after: Report, threshold: float) -> Iterator
             if (then := old.get(now.name)) is None:
                 continue
             detail = f"{now.value / then.value - 1:+.0%}" if then.value > 0 else ""
+            cause = f"{section}: {re.sub(r' p[0-9]+$', '', now.name)}"  # the percentiles of one time move together
             if now.worse_than(then, threshold):
-                yield Change("regressed", f"{section}: {now.name}", str(then), str(now), detail)
+                yield Change("regressed", f"{section}: {now.name}", str(then), str(now), detail, cause)
             elif then.worse_than(now, threshold):
-                yield Change("improved", f"{section}: {now.name}", str(then), str(now), detail)
+                yield Change("improved", f"{section}: {now.name}", str(then), str(now), detail, cause)

@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from inferproof.report.compare.changes import changes, fault_verdicts, rule_verdicts
+from inferproof.report.compare.choice import Column
 from inferproof.report.compare.measures import load_measures, stage_measures, unlike_work
+from inferproof.report.compare.regressions import grouped
 from inferproof.report.compare.tables import side_by_side
 from inferproof.report.digest import SIMULATED, Digest
 from inferproof.report.table import Cell, Table
-from inferproof.report.wording import clipped, counted, some
+from inferproof.report.wording import ABSENT, clipped, counted, some
 from inferproof.results import gate
 from inferproof.results.completeness import gaps
 from inferproof.results.report import Report
+from inferproof.results.stored import report_file
 from inferproof_base.errors import ConfigError
 
 
@@ -26,18 +29,25 @@ class Comparison:
         if self.gated and len(reports) != 2:
             raise ConfigError("Before and after takes two reports.", got=str(len(reports)), fix="Leave out --as.")
         self.title = "Before and after" if self.gated else "Side by side"
+        self.purpose = f"{len(reports)} test runs against OpenAI-compatible endpoints, a column for each"
         advice = " To compare two vendors without a gate, add --as side-by-side." if self.gated and not purpose else ""
         self.explanation = f"{self.title}.{advice}"
         self.names = ["before", "after"] if self.gated else _names(reports, paths)
-        self.tables = side_by_side(self.digests, self.names)
-        self.changes = changes(reports[0], reports[1], threshold, fail_on) if self.gated else []
+        pages = [report_file(path).with_suffix(".html") for path in paths]
+        self.columns = list(map(Column, self.names, self.digests, pages))
+        tables = side_by_side(self.digests, self.names)
+        self.tables = {name: table for name, table in tables.items() if len(_filled(table)) > 1}
+        lone = [f"{one.title} ({_filled(one)[0]})" for one in tables.values() if len(_filled(one)) == 1]
+        self.dropped = f"Left out, since only one report has them: {'; '.join(lone)}." if lone else ""
+        self.causes = grouped(changes(reports[0], reports[1], threshold, fail_on)) if self.gated else []
+        self.regressions = sum(cause.lead.kind == "regressed" for cause in self.causes)
         self.notes = self._notes()
         self.gaps = _gaps(*reports) if self.gated else []
         self.status = self._status() if self.gated else gate.PASSED
 
     def _status(self) -> int:
         before, after = self.digests
-        if any(change.kind == "regressed" for change in self.changes):
+        if self.regressions:
             return gate.FAILED
         if self.gaps:
             return gate.INCOMPLETE
@@ -51,17 +61,10 @@ class Comparison:
     def outcome(self) -> Cell:
         if not self.gated:
             return Cell("Side by side: nothing is judged a regression")
-        regressions = sum(change.kind == "regressed" for change in self.changes)
+        regressions = self.regressions
         if self.status == gate.INCOMPLETE:
             return Cell(f"Incomplete: {clipped(self.gaps[0], 600).removesuffix('.')}", "error")
         return Cell(counted(regressions, "regression"), "fail") if regressions else Cell("No regression", "pass")
-
-    @property
-    def change_table(self) -> Table:
-        rows: list[list[str | Cell]] = [
-            [Cell(one.kind, one.tone), one.subject, one.before, one.after, one.detail] for one in self.changes
-        ]
-        return Table("Changes beyond noise", ["", "What", "before", "after", ""], rows)
 
     def _notes(self) -> list[str]:
         """What limits the comparison."""
@@ -73,6 +76,11 @@ class Comparison:
         if len({(one.report.machine.processor, one.report.machine.cores) for one in self.digests}) > 1:
             notes.append("The runs were made from different machines.")
         return notes + (_unjudged(*(digest.report for digest in self.digests)) if self.gated else [])
+
+
+def _filled(table: Table) -> list[str]:
+    """The names of the columns that have something to show."""
+    return [name for n, name in enumerate(table.header) if n and any(row[n].text != ABSENT for row in table.rows)]
 
 
 def _caveats(report: Report) -> Iterator[str]:

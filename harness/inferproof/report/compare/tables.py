@@ -5,16 +5,18 @@ from itertools import combinations
 
 from inferproof.report.client_tables import client_cell, shown_clients
 from inferproof.report.compare.changes import Judged, fault_verdicts, rule_verdicts
+from inferproof.report.compare.choice import area_cell, harms
 from inferproof.report.compare.identity import likeness
 from inferproof.report.compare.measures import load_measures, stage_measures
 from inferproof.report.digest import Digest
 from inferproof.report.load_tables import text_price
 from inferproof.report.table import Cell, Table
-from inferproof.report.wording import ABSENT, measure, number
+from inferproof.report.wording import ABSENT, clipped, measure, number, some
 from inferproof.vocabulary import Verdict
 from inferproof.wire.timing import stage_order
 
 Column = Mapping[str, str | Cell]
+_EVIDENCE = "An untested rule is no pass: an endpoint that gave less evidence had less chance to fail."
 _BROKEN = (Verdict.FAIL, Verdict.WARN)
 _LIKENESS_TONES = {"same": "pass", "differs": "warn", "cannot tell": "inconclusive"}
 
@@ -28,7 +30,8 @@ def side_by_side(digests: Sequence[Digest], names: Sequence[str]) -> dict[str, T
     unlike = "The loads differ, so these figures are not like for like." if len(workloads) > 1 else ""
     joined = "Stages that cannot be told apart from outside are joined by +."
     tables = {
-        "areas": table("Conformance", "Area", _areas),
+        "harms": table("Findings by harm", "Harm", harms),
+        "areas": table("Conformance", "Area", _areas, _EVIDENCE),
         "identity": Table("Same model?", ["Runs", "Verdict", "Evidence"], _likenesses(digests, names)),
         "clients": table("Agent clients", "Client", _clients),
         "load": table("Under load", "", _load, unlike),
@@ -55,7 +58,7 @@ def _run(digest: Digest) -> Column:
 
 
 def _areas(digest: Digest) -> Column:
-    column: dict[str, str | Cell] = {one.title: Cell(one.word, one.tone) for one in digest.areas if one.results}
+    column: dict[str, str | Cell] = {one.title: area_cell(one) for one in digest.areas if one.results}
     if digest.report.faults:
         column["Under faults"] = digest.fault_summary.rstrip(".")
     return column
@@ -69,7 +72,10 @@ def _likenesses(digests: Sequence[Digest], names: Sequence[str]) -> Iterator[lis
 
 
 def _clients(digest: Digest) -> Column:
-    return {f"{one.id} on {one.route}": client_cell(one) for one in shown_clients(digest.report)}
+    return {
+        f"{one.id} on {one.route}": client_cell(one)._replace(note=some(one.rules) or clipped(one.reason or "", 160))
+        for one in shown_clients(digest.report)
+    }
 
 
 def _load(digest: Digest) -> Column:

@@ -1,0 +1,23 @@
+"""Changes that have one cause, as one."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from inferproof.report.compare.changes import KINDS, Change
+
+
+class Cause(NamedTuple):
+    lead: Change
+    followers: list[Change]
+
+
+def grouped(changes: Iterable[Change]) -> list[Cause]:
+    """Regressions first. What got better never hides behind what got worse."""
+    groups: dict[tuple[bool, str], list[Change]] = {}
+    for change in sorted(changes, key=lambda change: KINDS.index(change.kind)):
+        groups.setdefault((change.kind == "improved", change.cause or change.subject), []).append(change)
+    for (_, cause), members in groups.items():  # a rule or a route leads what follows from it
+        members.sort(
+            key=lambda one: (KINDS.index(one.kind), one.subject != cause, not one.subject.startswith("route "))
+        )
+    return [Cause(lead, followers) for lead, *followers in groups.values()]
