@@ -117,7 +117,7 @@ def _without(taken: Fingerprint, *fields: str) -> Fingerprint:
 
 
 def _peer_verdict(first: Texts, second: Texts) -> str:
-    """Its MMD test with the Hamming kernel over characters, as its documentation advises."""
+    """Its MMD test with the Hamming kernel over characters."""
     package, torch = map(importlib.import_module, ("model_equality_testing", "torch"))
     width = max(len(text) for texts in (*first, *second) for text in texts)
 

@@ -1,0 +1,56 @@
+"""Endpoints that are odd but sound, where the identity rules could be misled."""
+
+import math
+import random
+
+import pytest
+
+from inferproof_planted import CHAT, dialect, start_planted
+from tests.support.checking import accusations, run_checks
+
+
+def tables(choice):
+    return [(entry, entry["top_logprobs"]) for entry in (choice.get("logprobs") or {}).get("content") or []]
+
+
+@dialect.choice(on=CHAT)
+def logprobs_after_temperature(choice, call):
+    """As the sampler saw them."""
+    heat = call.body.get("temperature") or 1
+    for entry, others in tables(choice):
+        total = math.log(sum(math.exp(one["logprob"] / heat) for one in others))
+        for one in (entry, *others):
+            one["logprob"] = min(0, one["logprob"] / heat - total)
+
+
+@dialect.request(on=CHAT)
+def default_top_k(call):
+    """Sampling is truncated unless the caller says otherwise."""
+    call.body.setdefault("top_k", 5)
+
+
+@dialect.choice(on=CHAT)
+def logprobs_scatter(choice, call):
+    """Half of the calls are exact. The others are each off in their own way, as when a batch changes the experts."""
+    rng = call.state.setdefault("rng", random.Random(0))
+    size = rng.choice([0, 1.5])
+    for _, others in tables(choice):
+        for one in others:
+            one["logprob"] -= size * rng.random()
+
+
+def judged(pipeline, rule, **plants):
+    with start_planted(pipeline.profile, pipeline.env, **plants) as proxy:
+        return run_checks(proxy.profile, pipeline.env, [rule], routes=["chat"], concurrency=1)
+
+
+@pytest.mark.parametrize("plant", [logprobs_after_temperature, default_top_k], ids=lambda plant: plant.name)
+def test_a_sound_sampler_is_not_accused(pipeline, plant):
+    result = judged(pipeline, "identity.temperature", dialects=[plant])["identity.temperature"]
+    assert result.verdict == "pass" or "seldom torn" in result.reason
+
+
+def test_scattered_answers_are_not_two_models(pipeline):
+    results = judged(pipeline, "identity.one-model", dialects=[logprobs_scatter])
+    assert accusations(results) == []
+    assert results["identity.one-model"].verdict == "inconclusive"
