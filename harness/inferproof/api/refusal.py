@@ -72,6 +72,11 @@ def speaks_of_rate(error: ApiError | None) -> bool:
     return error is not None and (error.code == "429" or bool(_RATE.search(words_of(error))))
 
 
+def calls_it_unsupported(error: ApiError | None) -> bool:
+    """In so many words, which a schema's complaint of an unknown field is not."""
+    return bool(re.search(r"unsupported|not\W+(?:\w+ )?support", words_of(error)))
+
+
 def meant_status(status: int | None, error: ApiError) -> int:
     """An error inside a 200 may carry the status that it would have had. 0 where it does not."""
     if (status or 0) >= 400:

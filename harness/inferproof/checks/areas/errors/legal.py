@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from inferproof.api.capabilities import SHORT_ANSWER
 from inferproof.api.exchange import Exchange, Request
-from inferproof.api.refusal import Refusal
+from inferproof.api.refusal import calls_it_unsupported
 from inferproof.checks.areas.errors.variants import LONE_SPELLINGS, SPELLINGS, VALUES, Variant
 from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import WHOLE, Mode
@@ -79,7 +79,9 @@ class _Trials:
             self._blame(variants[0], exchange, variants[0].plain(base))
 
     def _blame(self, variant: Variant, exchange: Exchange, plain_request: Request) -> None:
-        if self._probe.route in variant.refusable_on or (variant.optional and exchange.refusal is Refusal.UNSUPPORTED):
+        if self._probe.route in variant.refusable_on or (
+            variant.optional and calls_it_unsupported(exchange.reply.error)
+        ):
             return
         if exchange.refused and plain_request != exchange.request:
             plain = self._send(plain_request)
