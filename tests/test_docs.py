@@ -83,7 +83,7 @@ def test_the_example_tests_pass(pytester, pipeline, monkeypatch):
     monkeypatch.setenv("INFERPROOF_API_KEY", pipeline.api_key)
     monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE_HOME))
     result = pytester.runpytest_subprocess(f"--inferproof-target={pipeline.base_url}", "-m", "not inferproof")
-    result.assert_outcomes(passed=3)
+    result.assert_outcomes(passed=4)
 
 
 def test_the_rule_list_is_current():

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from inferproof_planted import CHAT, LEGACY, Reply, dialect, start_planted
+from inferproof_planted import CHAT, TEXT, Reply, dialect, start_planted
 from inferproof_planted.rewriting import rewrite_choices
 from inferproof_reference.engines.simulated import start_simulated
 from inferproof_reference.launch import start_pipeline
@@ -40,7 +40,7 @@ def test_a_defect_shows_behind_the_most_awkward_model(name, awkward):
     assert missed(checked(awkward, DEFECTS[name].rules, defects=[name])) == []
 
 
-@dialect.around(on=(CHAT, LEGACY))
+@dialect.around(on=TEXT)
 async def reply_cache(call):
     """The very same request gets the very same reply, though the model never repeats itself."""
     reply, place = await call.forward(), itertools.count()
@@ -55,7 +55,7 @@ def test_a_reply_cache_is_not_taken_for_a_steady_model(awkward):
 
 @pytest.mark.parametrize("answer", ["This is a set phrase, and all that there is.", "You said: {}"])
 def test_an_answer_that_is_certain_says_nothing_of_sampling(answer, pipeline):
-    @dialect.around(on=(CHAT, LEGACY))
+    @dialect.around(on=TEXT)
     async def certain(call):
         """The model has one possible answer."""
         prompt = call.body.get("prompt") or call.body["messages"][-1]["content"]
@@ -65,7 +65,7 @@ def test_an_answer_that_is_certain_says_nothing_of_sampling(answer, pipeline):
     assert {one.verdict for one in checked(pipeline, rules, dialects=[certain]).values()} == {"inconclusive"}
 
 
-@dialect.around(on=(CHAT, LEGACY))
+@dialect.around(on=TEXT)
 async def sometimes_brief(call):
     """Every third answer that is left to chance ends at once."""
     by_chance = call.body.get("temperature") != 0 and not call.body.get("seed")

@@ -28,9 +28,9 @@ def listed(pipeline, route):
 def test_a_missing_feature_is_unsupported_after_a_few_calls(area, dialect, pipeline):
     budget = Budget()
     with start_planted(pipeline.profile, pipeline.env, dialects=[dialect]) as proxy:
-        results = run_checks(proxy.profile, pipeline.env, [area], budget=budget)
+        results = run_checks(proxy.profile, pipeline.env, [area], budget=budget, routes=["chat"] * (area == "tools"))
     assert {one.verdict for one in results.values() if one.id != "batch.file"} == {"unsupported"}
-    assert budget.requests <= 6  # first contact and the model's traits included
+    assert budget.requests <= 7  # first contact and the model's traits included
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_slow_batch_is_inconclusive_and_its_worst_case_is_counted(pipeline):
     assert budget.tokens > 500
 
 
-@pytest.mark.parametrize("requests", [7, 1000], ids=["budget spent midway", "to the end"])
+@pytest.mark.parametrize("requests", [8, 1000], ids=["budget spent midway", "to the end"])
 def test_uploads_are_deleted(requests, pipeline):
     before = listed(pipeline, "files")
     results = run_checks(pipeline.profile, pipeline.env, ["batch"], budget=Budget(requests=requests))

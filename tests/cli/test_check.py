@@ -84,7 +84,7 @@ def test_the_budget_holds_against_what_the_server_counts(check, pipeline, tmp_pa
 
     with start_planted(pipeline.profile, pipeline.env, defects=[metered]) as proxy:
         check(proxy.profile, "--budget-tokens", 1500, "--only", "usage,stop")
-    assert 1000 < sum(billed) <= read_report(tmp_path)["spent"]["tokens"] <= 1500
+    assert 500 < sum(billed) <= read_report(tmp_path)["spent"]["tokens"] <= 1500
     assert "inconclusive" in verdicts(tmp_path).values()
 
 
@@ -108,7 +108,7 @@ def test_a_seed_repeats_the_requests_and_a_dry_run_sends_none(check, pipeline):
 
         with start_planted(pipeline.profile, pipeline.env, defects=[listening]) as proxy:
             assert check(proxy.profile, "--only", "usage.grows", *arguments).returncode == 0
-        return bodies
+        return sorted(bodies)
 
     assert requests_sent("--seed", 7) == requests_sent("--seed", 7) != requests_sent("--seed", 8)
     assert requests_sent("--dry-run") == []

@@ -111,8 +111,10 @@ class Probe:
         """What several checks build on: made once for each route. What stopped the first stops the others too."""
         with self._making.setdefault((make, self.route), threading.Lock()):
             if (make, self.route) not in self._shared:
+                maker = self.on(self.route)
+                maker.rng = random.Random(f"{self.job.seed} {make.__name__}")  # the same, whichever check comes first
                 try:
-                    self._shared[make, self.route] = make(self)
+                    self._shared[make, self.route] = make(maker)
                 except (Inconclusive, Unsupported) as obstacle:
                     self._shared[make, self.route] = obstacle
         found: Value = self._shared[make, self.route]

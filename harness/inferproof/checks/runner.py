@@ -40,6 +40,9 @@ class CheckRunner:
             load_tokenizer(job.target.profile.tokenizer)  # a bad name should cost no calls
         self.probe = Probe(job)
         self.probe.tally.unreported = set(all_rules()) - {rule.id for rule in rules}
+        self.probe.tally.left_out = {
+            (rule, route.name) for rule, routes in self.rules.items() for route in rule.routes if route not in routes
+        }
         self._offered = OfferedRoutes(self.probe)
         self._waiting = steps_for(self.rules)
         self._starved: dict[Step, str] = {}  # those that the budget ended, with its message

@@ -109,6 +109,7 @@ class Tally:
         self.target = target
         self.scores: dict[AnyRule, Score] = {}
         self.unreported: set[str] = set()  # rules left out of the run, which must not hide the breach of another
+        self.left_out: set[tuple[AnyRule, str]] = set()  # routes on which a rule was not asked for
         self.window = target.profile.context_window  # or what the run has learnt of it so far
         self._breached: WeakKeyDictionary[Exchange, set[str]] = WeakKeyDictionary()
         self._spoilt_by: dict[str, AnyRule] = {}
@@ -151,7 +152,8 @@ class Tally:
         if judgement is None:
             return None
         with self._lock:
-            scores = self.score(rule), self.score(rule, case.route)
+            asked = (rule, case.route) not in self.left_out
+            scores = (self.score(rule), self.score(rule, case.route)) if asked else (Score(), Score())
             if isinstance(judgement, Held):
                 for score in scores:
                     score.held += 1
