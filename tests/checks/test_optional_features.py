@@ -46,7 +46,8 @@ def test_a_refused_key_is_not_a_missing_feature(status, message, verdict, pipeli
     with start_planted(pipeline.profile, pipeline.env, dialects=[closed]) as proxy:
         results = run_checks(proxy.profile, pipeline.env, ["responses", "auth.accepted"])
     assert results.pop("auth.accepted").verdict == verdict
-    assert {(one.verdict, message in one.reason) for one in results.values()} == {("inconclusive", True)}
+    served = [one for one in results.values() if one.area not in ("errors", "auth")]  # a refusal can keep those
+    assert {(one.verdict, message in one.reason) for one in served} == {("inconclusive", True)}
 
 
 @pytest.mark.parametrize(
@@ -88,7 +89,7 @@ def test_a_slow_batch_is_inconclusive_and_its_worst_case_is_counted(pipeline):
 def test_uploads_are_deleted(requests, pipeline):
     before = listed(pipeline, "files")
     results = run_checks(pipeline.profile, pipeline.env, ["batch"], budget=Budget(requests=requests))
-    assert results["batch.file"].verdict == "pass"
+    assert results["batch.file"].held
     assert [
         one for name, one in listed(pipeline, "files").items() if name not in before and one["purpose"] == "batch"
     ] == []

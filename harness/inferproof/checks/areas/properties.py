@@ -72,6 +72,9 @@ def _compare_routes(probe: Probe, own: Exchange) -> bool:
 @check(_RULES, Phase.SPARE, each_route=True)
 def drawn_requests(probe: Probe) -> None:
     """Draw whole requests while time and budget last, and hold each to the general properties."""
+    chosen = [rule for rule in _RULES if rule.id not in probe.tally.unreported]
+    if not any(probe.tally.score(rule, probe.route.name).held for rule in chosen):
+        return  # draws would find no more evidence than the plain cases did
     drawing = _Drawing(probe)
     try:
         while drawing.goes_on():
