@@ -53,6 +53,8 @@ class Generator:
         self._plan, self._index, self._count = plan, index, count
         self._source = CallSource(plan, target.profile.extra_body, index, count)
         self._skimming = Skimming(plan.scenario.objectives.stall_ms, lambda: len(self._flying))
+        if all(one.ignore_eos for one in plan.calibrations):
+            self._skimming.learn(plan.setup[-1:])  # it shows how many chunks a token takes
         self._transport = Transport(target, plan.timeout_s, self._skimming)
         self._budget = Budget(self._share(plan.max_tokens), self._share(plan.max_requests), plan.excess)
         rows_alone = plan.file and all(calls.turns == 1 for calls in plan.scenario.calls)  # the source counts those
