@@ -18,7 +18,7 @@ _INTRODUCTION = """# Rules
 A broken MUST is a `fail`: the specification says so, the official client needs it, or the endpoint promised it.
 A broken SHOULD is a `warn`: OpenAI does it, and clients rely on it. Ids never change.
 
-- **every call**: the rule judges each exchange of a run, in `check`, `load` and `chaos` alike.
+- **every call**: the rule judges each call of `check` and `chaos`, and a sample of those of `load`.
 - **optional**: an endpoint can offer the whole area and leave the rule nothing to judge, so `require` does not need it.
 """
 

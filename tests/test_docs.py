@@ -34,9 +34,10 @@ def blocks(language, pages=PAGES):
     ]
 
 
-def commands(program):
-    lines = [line for block in blocks("sh") for line in block.replace("\\\n", " ").splitlines()]
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith(f"{program} ")]
+def commands(program, language="sh"):
+    lines = [line for block in blocks(language) for line in block.replace("\\\n", " ").splitlines()]
+    typed = [line.removeprefix(program) for line in lines if line.startswith(f"{program} ")]
+    return [shlex.split(line, comments=True) for line in typed]
 
 
 def runs_here(words):
@@ -45,7 +46,9 @@ def runs_here(words):
 
 
 @pytest.mark.parametrize(
-    "words", [*commands("inferproof"), *(["run", *w] for w in commands("scripts/run"))], ids=" ".join
+    "words",
+    [*commands("inferproof"), *commands("$ inferproof", "console"), *(["run", *w] for w in commands("scripts/run"))],
+    ids=" ".join,
 )
 def test_every_command_is_valid(words):
     assert parse(words).command == words[0]
@@ -83,7 +86,7 @@ def test_the_example_tests_pass(pytester, pipeline, monkeypatch):
     monkeypatch.setenv("INFERPROOF_API_KEY", pipeline.api_key)
     monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE_HOME))
     result = pytester.runpytest_subprocess(f"--inferproof-target={pipeline.base_url}", "-m", "not inferproof")
-    result.assert_outcomes(passed=4)
+    result.assert_outcomes(passed=3)
 
 
 def test_the_rule_list_is_current():

@@ -42,7 +42,8 @@ def fragment_index(exchange: Exchange) -> Judgement:
             index, call_id = as_int(fragment.get("index")), as_str(fragment.get("id"))
             if index is None or not 0 <= index <= len(ids):
                 kind = "no index" if index is None else "an index that skips"
-                return Broken(f"an index of at most {len(ids)}", f"the fragment {shown(fragment)}", kind=kind)
+                expected = "an `index` in each fragment" if index is None else f"an index of at most {len(ids)}"
+                return Broken(expected, f"the fragment {shown(fragment)}", kind=kind)
             if index == len(ids):
                 ids.append(call_id)
             elif call_id and ids[index] not in ("", call_id) and as_dict(fragment.get("function")).get("name"):
