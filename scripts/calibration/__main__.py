@@ -8,6 +8,7 @@ from collections import Counter
 
 from inferproof.results.client_verdicts import judge_clients
 from inferproof.results.stored import load_report
+from inferproof_base.signals import termination_as_interrupt
 from scripts.calibration.cases import Case, cases
 from scripts.calibration.measuring import KEPT, outcome, report_file, run_checks, run_clients
 
@@ -40,7 +41,7 @@ def score(title: str, chosen: list[Case]) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/calibrate-clients", description=__doc__)
-    parser.add_argument("--percent", type=int, default=35, help="of the defects to try on each route (%(default)s)")
+    parser.add_argument("--percent", type=int, default=22, help="of the defects to try on each route (%(default)s)")
     parser.add_argument("--again", nargs="+", choices=("outcomes", "reports"), default=[], help="drop what was kept")
     parser.add_argument("--held-out", action="store_true", help="score the held-out third too; never while tuning")
     args = parser.parse_args()
@@ -61,4 +62,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with termination_as_interrupt():  # or an agent would outlive the run
+        sys.exit(main())

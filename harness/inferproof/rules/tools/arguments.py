@@ -21,7 +21,7 @@ def mishandled(arguments: str, schema: Json | None) -> str | None:
         return None
     if isinstance(value, str) and isinstance(parse_json(value), dict):
         return "JSON that is encoded twice"
-    if isinstance(value, dict) and as_dict(parse_json(text[end:])):
+    if isinstance(value, dict) and isinstance(parse_json(text[end:]), dict):
         return "two objects in a row"
     quoted = {name: parse_json(one) for name, one in as_dict(value).items() if isinstance(one, str)}
     mended = as_dict(value) | {name: one for name, one in quoted.items() if isinstance(one, dict | list)}

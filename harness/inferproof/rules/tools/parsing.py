@@ -113,7 +113,7 @@ def _is_sound(choice: Choice) -> bool:
     explained_by=(
         *("tools.fragment-index", "tools.call-shape", "tools.distinct-ids", "tools.calls-delivered"),
         *("tools.choice", "tools.strict-arguments", "tools.no-markup", "tools.finish-reason"),
-        *("tools.fragment-once", "tools.output-kept", *MISREAD),
+        *("tools.fragment-once", "tools.arguments-once", "tools.output-kept", *MISREAD),
     ),
     repeat=Repeat.CONFIRMS,
     needs=(Feature.TOOLS,),
