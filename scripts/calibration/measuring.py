@@ -79,7 +79,7 @@ def run_clients(cases: Sequence[Case], names: Collection[str] = ROUTES_OF) -> No
 def run_checks(cases: Sequence[Case]) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
-        start_simulated(Path(folder), context_window=WINDOW) as engine,
+        start_simulated(Path(folder), context_window=WINDOW, reasoning_tokens=4) as engine,  # as the script thinks
         start_pipeline(engine, Path(folder)) as pipeline,
     ):
         for case in (case for case in cases if not report_file(case).exists()):

@@ -27,7 +27,7 @@ class Finding(BaseModel):
     kind: str = Field(description="With `route`, it names the breach under every seed. Empty in a report of format 1.")
     verdict: Verdict = Field(description="fail or warn.")
     count: int = Field(default=1, description="The cases that showed it.")
-    only_when: list[Condition] = Field(default=[], description="What all those had in common, if every call is judged.")
+    only_when: list[Condition] = Field(default=[], description="What all those had in common.")
     known_failure: bool = Field(default=False, description="The profile accepts this breach.")
     expected: str
     got: str

@@ -62,5 +62,5 @@ def _doubts(one: ClientResult, results: Results) -> Iterator[str]:
         there = results[rule].routes.get(one.route) or RouteResult(verdict=Verdict.INCONCLUSIVE)
         reason = there.reason or results[rule].reason or "No reply on this route put it to the test."
         unsettled = there.verdict is Verdict.ERROR or any(words in reason for words in _CUT_SHORT)
-        if there.verdict not in JUDGED and (rule in shown or unsettled):
+        if there.verdict not in JUDGED and ((rule in shown and not there.held) or unsettled):
             yield reason if rule == shown[0] else f"It needs {rule}. {reason}"

@@ -159,8 +159,7 @@ class Tally:
                     score.held += 1
                 return judgement
             breach = Breach(case.route, kind_of(judgement, case.facts), case, judgement)
-            if rule.universal:  # any other rule sees only the conditions that its check chose
-                breach.only_when = conditions_of(case.exchanges[0])
+            breach.only_when = conditions_of(case.exchanges, every_call=rule.universal)
             cause = self._root_cause(rule, case)
             if rule.id not in self.unreported:
                 self._spoilt_by |= dict.fromkeys(rule.spoils, rule)
