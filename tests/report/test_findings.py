@@ -52,6 +52,14 @@ def test_every_format_has_the_same_order_of_harm(tmp_path, capsys):
         assert places == sorted(places)
 
 
+def test_a_warning_of_a_leak_stands_among_the_failures_and_a_dialect_does_not():
+    data = sample()
+    breach(data, "auth.key-not-echoed", verdict="warn")
+    breach(data, "auth.enforced", {"tolerance": "key-ignored"}, verdict="warn")
+    order = [one.result.id for one in Digest(report_of(data)).findings]
+    assert order[:3] == ["auth.key-not-echoed", FAILED_RULE, "auth.enforced"]
+
+
 def test_one_breach_on_several_routes_is_one_and_names_them():
     data = sample()
     breach(data, "stop.excluded", {"route": "messages"}, {"route": "completions"}, {}, {"kind": "other"})
@@ -81,7 +89,13 @@ def test_rules_are_one_finding_only_for_the_same_particular_error(first, second,
 
 def test_the_example_is_the_most_ordinary_request_and_its_features_give_the_areas():
     data, tools = sample(), CHAT | {"tools": [{"type": "function"}]}
-    cases = {"empty": sent({}, legal=False), "illegal": sent(legal=False), "ordinary": sent(tools)}
+    blank = {"messages": [{"role": "user", "content": ""}]}
+    cases = {
+        "empty": sent({}, legal=False),
+        "blank": sent(blank),
+        "illegal": sent(legal=False),
+        "ordinary": sent(tools),
+    }
     breach(data, "errors.shape", *({"kind": kind, "exchanges": [one]} for kind, one in cases.items()))
     assert finding(data, "errors.shape").finding.kind == "ordinary"
     [area] = [one for one in Digest(report_of(data)).areas if one.area == "tools"]
@@ -117,11 +131,11 @@ def test_the_page_has_a_long_command_and_explains_a_must_that_only_warns(tmp_pat
 def test_all_that_was_not_tested_has_a_reason_and_a_remedy():
     data = {name: value for name, value in sample().items() if name not in ("load", "faults")} | {"narrowed": ["stop"]}
     data["routes"] = {"chat": "tested", "responses": "tested", "completions": LEFT_OUT, "messages": "HTTP 404"}
-    rule(data, "stop.forms").update(verdict="inconclusive", reason="No window is known. Set context_window.")
+    rule(data, "stop.forms").update(verdict="inconclusive", reason="No window (It is off. Set x.). Set context_window.")
     rule(data, FAILED_RULE)["routes"] = {"responses": {"verdict": "unsupported", "reason": "It has no stop."}}
     listed = {name: one for one in Digest(report_of(data)).not_tested for name in one.subjects}
     assert all(one.reason and one.remedy for one in listed.values())
-    assert listed["stop.forms"][2:] == ("No window is known.", "Set context_window.")
+    assert listed["stop.forms"][2:] == ("No window (It is off. Set x.).", "Set context_window.")
     assert "inferproof load" in listed["Behaviour under load"].remedy and "--only" in listed["stop"].remedy
     assert all(f"--route {name}" in listed[f"The route {name}"].remedy for name in ("completions", "messages"))
     assert listed[f"{FAILED_RULE} on responses"].reason == "It has no stop."

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from inferproof.report.findings import anchor
 from inferproof.report.table import Cell, Table
 from inferproof.report.wording import clipped, some
 from inferproof.results.clients import ClientResult
@@ -33,8 +34,10 @@ def client_tiles(report: Report) -> dict[str, dict[Cell, list[str]]]:
 def client_table(report: Report, width: int = 400) -> Table:
     """A client's routes share a row where they fare alike."""
     routes: defaultdict[tuple[str, Cell, str], list[str]] = defaultdict(list)
+    broken = {result.id for result in report.checks or [] if result.breaches}
     for one in shown_clients(report):
         name = (one.name or one.id) + " (required)" * one.required
-        routes[name, client_cell(one), clipped(client_cause(one), width)].append(one.route)
+        link = next((anchor("finding", rule) for rule in one.rules if rule in broken), "")
+        routes[name, client_cell(one)._replace(anchor=link), clipped(client_cause(one), width)].append(one.route)
     rows = [(name, ", ".join(names), cell, cause) for (name, cell, cause), names in routes.items()]
     return Table("Agent clients", ["Client", "Route", "Verdict", "Why"], rows)

@@ -96,7 +96,7 @@ class Digest:
             "Behind it": self.server.behind,
             "Model": target.model,
             "Address": target.base_url,
-            "Tested": f"{self.report.started:%Y-%m-%d %H:%M %Z}",
+            "Judged" if self.report.audit else "Tested": f"{self.report.started:%Y-%m-%d %H:%M %Z}",
         }
         return {name: text for name, text in facts.items() if text}
 
@@ -210,10 +210,18 @@ class Digest:
             "Gate": f"--fail-on {report.fail_on}" + "".join(f", {area} required" for area in report.required),
             "Tolerances": ", ".join(map(str, as_list(target.profile.get("tolerances")))),
             "Model traits": ", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in report.traits.items()),
+            "Fingerprint": self._fingerprint,
             "Versions": f"inferproof {report.inferproof_version}, Python {machine.python}",
             "Run from": f"{machine.processor}, {counted(machine.cores, 'core')}, {machine.system}",
         }
         return {name: text for name, text in facts.items() if text}
+
+    @property
+    def _fingerprint(self) -> str:
+        if not (taken := self.report.fingerprint):
+            return ""
+        prompts = counted(len(taken.samples), "prompt")
+        return f"{prompts} on {taken.route}. With it, inferproof compare tells whether two runs met the same model."
 
     @property
     def effort(self) -> str:

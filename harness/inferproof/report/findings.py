@@ -83,9 +83,14 @@ class BrokenRule:
 
     @property
     def rank(self) -> tuple[int, ...]:
-        """A warning that breaks a client stands among the failures."""
-        mild = self.finding.verdict is not Verdict.FAIL
-        return self.known, mild and not self.clients, self.harm.rank, -len(self.clients), self._meaning.position
+        warned = self.finding.verdict is not Verdict.FAIL
+        return self.known, not self.grave, self.harm.rank, warned, -len(self.clients), self._meaning.position
+
+    @property
+    def grave(self) -> bool:
+        """A failure, or a warning that stands among them: a hang, a leak, or one that breaks a client."""
+        serious = self._meaning.harm in (Harm.CRASH, Harm.LEAK) and not self.finding.tolerance
+        return not self.known and (self.finding.verdict is Verdict.FAIL or serious or bool(self.clients))
 
     @property
     def routes(self) -> list[str]:
@@ -124,10 +129,12 @@ class BrokenRule:
     def reach(self) -> str:
         """Where it shows and whom it hurts, in a few words."""
         places = [] if any(not one.place for one in self.breaches) else [self.place]
+        hosts = list(dict.fromkeys(at.host for one in self.breaches if (at := one.finding.recorded)))
         origins = {one.finding.origin for one in self.breaches}
         whose = {Origin.CAUSED: "caused by the gateway", Origin.PASSED_ON: "from the engine"}
         parts = [
             self.all_routes and f"on {some(self.all_routes, 4)}",
+            hosts and f"at {some(hosts, 2)}",
             *places,
             *(words for origin, words in whose.items() if origin in origins),
             self.all_clients and f"breaks {some(list(self.all_clients.values()))}",
@@ -138,9 +145,9 @@ class BrokenRule:
     def frequency(self) -> str:
         result, finding = self.result, self.finding
         here = [one for one in (self, *self.repeats) if one.place == self.place]
-        sentences = [f"In {', '.join(map(_cases, here))} {self.place}".strip() + "."]
+        sentences = [f"In {some(list(map(_cases, here)), 4)} {self.place}".strip() + "."]
         if finding.only_when and finding.count > 1:
-            sentences.append(f"Only {' and '.join(finding.only_when)}.")
+            sentences.append(f"All were {', '.join(finding.only_when)}.")
         if at := finding.recorded:
             sentences.append(f"The example is call {at.call:,} of {at.file}, to {at.host}.")
         sentences.append(_ORIGINS.get(finding.origin, ""))

@@ -152,7 +152,7 @@ def _load(digest: Digest) -> list[Text]:
 
 
 def _footer(digest: Digest, folder: Path | None) -> list[Text]:
-    worst = [f"{one.harm.words}: {one.title}" for one in digest.worst(_MOST_RECALLED) if one.label == "fail"]
+    worst = [f"{one.harm.words}: {one.title}" for one in digest.worst(_MOST_RECALLED) if one.grave]
     return [
         *labelled("Worst", worst if len(digest.findings) > _MOST_RECALLED else []),
         Text.assemble(styled(digest.outcome, digest.tone), styled(f": {digest.headline}")),

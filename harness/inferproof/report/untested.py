@@ -13,7 +13,7 @@ from inferproof.results.report import Report
 from inferproof.vocabulary import Verdict
 
 _ADVICE = re.compile(
-    r"(?<=[.)] )(?=(?:Add|Allow|Choose|Declare|Fix|Give|Lower|Mend|Name|Pass|Raise|Run|Set|Start|Test|To|Try|Use) )"
+    r"(?<=[.)] )(?=(?:Add|Allow|Choose|Declare|Fix|Give|If|Lower|Mend|Name|Pass|Raise|Run|Set|Start|Test|To|Try|Use) )"
 )
 _PARTS = {
     "check": ("Conformance", "`inferproof check TARGET`"),
@@ -27,6 +27,8 @@ _REMEDIES = {
     Verdict.INCONCLUSIVE: "Run again with `--thorough` or another `--seed`, or with a more capable model.",
 }
 _FAULT_REMEDY = "Run the scenario again alone, with `--scenario`, on a machine that is not busy."
+_AUDIT_REMEDY = "Record calls that use this feature, or run `inferproof check TARGET`."
+_LONGEST_REASON = 4000
 _SETUP_REMEDY = "Run it in a setup that can bring this fault about: `inferproof chaos --help` lists them."
 
 
@@ -48,7 +50,7 @@ def untested_rules(report: Report, broken: Collection[str]) -> list[Untested]:
     for one in report.owed:
         if one.verdict is Verdict.ERROR or (one.verdict in UNTESTED and one.id not in broken):
             groups[one.verdict, one.reason, one.id in faults].append(one.id)
-    listed = [_explained(verdict, ids, reason, fault=fault) for (verdict, reason, fault), ids in groups.items()]
+    listed = [_explained(report, verdict, ids, reason, fault=fault) for (verdict, reason, fault), ids in groups.items()]
     return sorted(listed, key=lambda group: (group.label != Verdict.ERROR, -len(group.subjects)))
 
 
@@ -59,7 +61,7 @@ def untested_on_routes(report: Report) -> list[Untested]:
         for route, there in result.routes.items():
             if there.verdict in UNTESTED and route != ANY_ROUTE and report.routes.get(route, "tested") == "tested":
                 groups[there.verdict, there.reason].append(f"{result.id} on {route}")
-    listed = [_explained(verdict, ids, reason) for (verdict, reason), ids in groups.items()]
+    listed = [_explained(report, verdict, ids, reason) for (verdict, reason), ids in groups.items()]
     return sorted(listed, key=lambda group: -len(group.subjects))
 
 
@@ -73,7 +75,7 @@ def untested_wholes(report: Report, parts: Collection[str]) -> Iterator[Untested
                 "not run", [f"The route {name}"], reason, f"Run with `--route {name}`, or with no `--route`."
             )
         elif reason != "tested":
-            reason, advice = _divided(reason)
+            reason, advice = divided(reason)
             remedy = advice or f"If clients need it, enable or mend it on the server, and run with `--route {name}`."
             yield Untested("not run", [f"The route {name}"], reason, remedy)
     if report.narrowed:
@@ -95,13 +97,17 @@ def untested_wholes(report: Report, parts: Collection[str]) -> Iterator[Untested
             yield Untested("not run", [subject], reason, f"Run {command}.")
 
 
-def _explained(verdict: Verdict, subjects: list[str], reason: str | None, *, fault: bool = False) -> Untested:
-    reason, advice = _divided(reason or "No reason is recorded.")
+def _explained(
+    report: Report, verdict: Verdict, subjects: list[str], reason: str | None, *, fault: bool = False
+) -> Untested:
+    reason, advice = divided(reason or "No reason is recorded.")
     by_verdict = {Verdict.INCONCLUSIVE: _FAULT_REMEDY, Verdict.UNSUPPORTED: _SETUP_REMEDY} if fault else {}
+    by_verdict |= {Verdict.INCONCLUSIVE: _AUDIT_REMEDY} if report.audit else {}
     return Untested(verdict, subjects, reason, advice or (_REMEDIES | by_verdict)[verdict])
 
 
-def _divided(reason: str) -> tuple[str, str]:
-    """Most reasons end with their own remedy."""
-    cause, *advice = _ADVICE.split(reason, maxsplit=1)
-    return cause.strip(), "".join(advice)
+def divided(reason: str) -> tuple[str, str]:
+    """Most reasons end with their own remedy. Advice in brackets is the server's, which they quote."""
+    starts = (found.start() for found in _ADVICE.finditer(reason[:_LONGEST_REASON]))
+    at = next((n for n in starts if reason.count("(", 0, n) <= reason.count(")", 0, n)), len(reason))
+    return reason[:at].strip(), reason[at:]

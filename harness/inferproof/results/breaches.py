@@ -15,6 +15,7 @@ _QUOTED = re.compile(r"""(?<!\w)b?['"\[{(].*['"\]})](?!\w)""", re.S)
 _NUMBER = re.compile(r"(?<![\w-])(?<!HTTP )-?\d+(?:[,.]\d+)*(?:e[+-]?\d+)?(?!\w)")
 _LONGEST_KIND = 100
 _PROMPT = re.compile(r'"(messages|prompt|input)": ?(\[\s*[^\]\s]|"[^"])')
+_EMPTY_TURN = re.compile(r'"user", ?"content": ?""')
 
 
 def route_of(exchanges: Sequence[Exchange]) -> str:
@@ -27,7 +28,7 @@ def route_of(exchanges: Sequence[Exchange]) -> str:
 
 def oddity(body: str, legal: bool) -> int:
     """How far a request is from an everyday call: 0 is a legal one with a prompt, 3 an illegal one without."""
-    return 2 * (not _PROMPT.search(body)) + (not legal)
+    return 2 * bool(not _PROMPT.search(body) or _EMPTY_TURN.search(body)) + (not legal)
 
 
 def kind_of(broken: Broken, facts: Mapping[str, Any]) -> str:

@@ -75,7 +75,7 @@ def _cause_in(reason: str | None, causes: dict[str, str]) -> str:
     if reason.startswith(MASKED):
         blamed = reason.removeprefix(MASKED).split(". ")[0].strip()
         return causes.get(blamed, blamed)
-    return quoted_error(reason) or reason
+    return "" if reason.startswith("No reply ") else quoted_error(reason) or reason  # that is said of any rule
 
 
 def _detail(broken: BrokenRule) -> str:
@@ -193,7 +193,7 @@ def _kind(before: Verdict, after: Verdict, fail_on: str) -> Kind:
     if before not in _GRAVITY or after not in _GRAVITY or _GRAVITY[before] == _GRAVITY[after]:
         return "changed"
     if _GRAVITY[after] < _GRAVITY[before]:
-        return "improved"
+        return "changed" if after is Verdict.UNSUPPORTED else "improved"
     return "changed" if after is Verdict.WARN and fail_on == "fail" else "regressed"
 
 
