@@ -80,9 +80,9 @@ def cache(folder: Path, choice: str) -> None:
     with start_engine(choice, workdir=folder, progress=Progress()) as engine:
         metrics = engine.base_url.removesuffix("/v1") + "/metrics"
         for name, arguments in loads.items():
-            result, _ = load(engine.base_url, folder / "out", "--metrics-url", metrics, *arguments)
+            result, _ = load(engine.base_url, folder / "out", "--metrics-url", metrics, "--timeout", 600, *arguments)
             if not result:
-                print(f"{name}: the engine does not serve it", flush=True)
+                print(f"{name}:", json.loads((folder / "out/report.json").read_text())["problems"], flush=True)
                 continue
             shares = {key: result.get("cache", {}).get(f"{key}_share") for key in ("reusable", "cached", "engine")}
             print(f"{name}: {shares}, {result['errors']} failed", *result["notes"], flush=True)
