@@ -139,8 +139,8 @@ def test_a_second_run_can_be_edited_and_stopped_on_a_frozen_server(ui, page):
     expect(page.get_by_role("alert").filter(has_text="no fixed users")).to_be_visible()
 
     submit(page, "Update", rate=6, maxTokens=3)
-    expect(page.locator("#inferproof header")).to_contain_text("6 Poisson arrivals a second")
-    expect(listed(page).first).to_contain_text("4 Poisson arrivals a second")
+    expect(page.locator("#inferproof header")).to_contain_text("6 Poisson requests per second")
+    expect(listed(page).first).to_contain_text("4 Poisson requests per second")
     expect(tile(page, "Output tokens")).to_have_text(re.compile("^[1-9]"))
     assert ui.endpoint.bodies[-1]["max_tokens"] == 3
 
@@ -153,7 +153,7 @@ def test_a_second_run_can_be_edited_and_stopped_on_a_frozen_server(ui, page):
     expect(page.locator("#inferproof h2")).to_have_text("Incomplete")
     with page.expect_popup() as popup:
         listed(page).filter(has_text="4 Poisson").get_by_role("link", name="Open").click()
-    expect(popup.value.locator("body")).to_contain_text("4 Poisson arrivals a second")
+    expect(popup.value.locator("body")).to_contain_text("4 Poisson requests per second")
 
 
 def test_stop_during_the_set_up_calls_then_a_timed_run_of_embeddings(ui, page):

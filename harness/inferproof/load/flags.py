@@ -17,7 +17,7 @@ class Flag(NamedTuple):
 # Their values stay text until workload.choosing checks them, since the web UI's form gives nothing else.
 WORKLOAD_FLAGS = (
     Flag("scenario", "NAME_OR_FILE", "a shipped scenario or a TOML file (default: chat)", in_form=True),
-    Flag("rate", "PER_S", "open loop: this many arrivals a second, whatever the replies do", in_form=True),
+    Flag("rate", "PER_S", "open loop: this many requests per second, whatever the replies do", in_form=True),
     Flag("arrivals", "PATTERN", "constant or poisson"),
     Flag("sweep", "N,N,...", "a step for each of these numbers of users: the latency-throughput curve", in_form=True),
     Flag("think", "S", "the mean seconds that a user pauses between calls", in_form=True),

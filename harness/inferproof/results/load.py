@@ -222,7 +222,7 @@ class LoadResult(Figures):
     asked: str | None = Field(default=None, description="The same with the lengths that were asked for.")
     settings: dict[str, Any] = Field(default={}, description="The scenario as it ran.")
     users: int | None = Field(default=None, description="The most at a time, where their number was changed.")
-    asked_rate: float | None = Field(default=None, description="Open loop: the mean arrivals a second asked for.")
+    asked_rate: float | None = Field(default=None, description="Open loop: the mean requests per second asked for.")
     sent_rate: float = Field(description="Calls begun a second.")
     duration_s: float = Field(description="Until the last call ended.")
     warmup_s: float = 0.0

@@ -92,7 +92,7 @@ def json_object(exchange: Exchange, *, thinks: bool) -> Judgement:
 @rule(
     "structured-output.schema",
     MUST,
-    "A strict `json_schema` gives content that matches the schema, with no fence or prose, unless the cap cuts it.",
+    "A strict `json_schema` gives content that matches it, with no fence or prose, unless `max_tokens` cuts it.",
     why="Clients trust the shape, and the official client's `parse` raises on anything else.",
     source=spec("ResponseFormatJsonSchema"),
     stage=Stage.DECODE,

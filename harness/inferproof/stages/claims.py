@@ -169,7 +169,7 @@ _CLAIMS = (
     ("first-token", "The first token takes about 400 ms.", _first_token),
     ("inference-share", "Inference is 95% of the wait.", _inference_share),
     ("overhead", "Everything else is about 20 ms.", _overhead),
-    ("prompt-length", "Longer prompts raise first-token time.", _longer_prompts),
+    ("prompt-length", "Longer prompts raise TTFT.", _longer_prompts),
     ("streaming", "Streaming does not shorten the total.", _streaming),
     ("variation", "Identical calls vary with routing and load.", _variation),
     ("caching", "Prompt caching cuts time and cost.", _caching),

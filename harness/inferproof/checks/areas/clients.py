@@ -118,7 +118,7 @@ def _affordable(probe: Probe, size: Size) -> Size:
     if share == 1 or (window and window < size.words):
         return size
     if not window:
-        raise Inconclusive("The window is unknown, and a request of its real size too dear. Raise --budget-tokens.")
+        raise Inconclusive("The window is unknown, and a full-size request is over the budget. Raise --budget-tokens.")
     less = {name: int(getattr(size, name) * share) for name in ("system_words", "words_a_tool")}
     return size.model_copy(update=less)
 

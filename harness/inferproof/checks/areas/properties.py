@@ -56,7 +56,7 @@ def one_conversation_on_each_route(probe: Probe) -> None:
     """Send the same conversation to two routes."""
     turns = [system("Be kind."), user("Name a red bird."), assistant("A robin."), user("Write a long poem on it.")]
     if not _compare_routes(probe, probe.ask(turns, cap=probe.room_for(16))):
-        raise Unsupported("It needs a repeatable model on two routes. The first is the yardstick.")
+        raise Unsupported("It needs a repeatable model on two routes, to compare them.")
     probe.inconclusive("The routes give the model different prompts, as their counts show.", same_answer)
 
 

@@ -205,7 +205,7 @@ def usage_of_a_cached_prompt(probe: Probe) -> None:
 def usage_against_the_tokenizer(probe: Probe) -> None:
     """Counts compared with the profile's own tokenizer."""
     if probe.profile.tokenizer is None:
-        raise Unsupported("The profile names no tokenizer, so no exact count is owed. Add `tokenizer` to test it.")
+        raise Unsupported("The profile names no tokenizer, so counts need not be exact. Add `tokenizer` to test it.")
     _require_usage(probe)
     tokenizer, templated = load_tokenizer(probe.profile.tokenizer), probe.has(Feature.ROLES)
     modes = [Mode(delivery=delivery) for delivery in _with_usage(probe)[: None if probe.deep else 1]]

@@ -42,7 +42,7 @@ class Backlog:
 
 
 class Step:
-    """`level` is its arrivals a second, or its users."""
+    """`level` is its requests per second, or its users."""
 
     def __init__(self, plan: Plan, settings: CapacitySearch, level: float, began_s: float) -> None:
         self._plan, self._settings, self._level, self._began_s = plan, settings, level, began_s
@@ -163,7 +163,7 @@ class Search:
 def _named(settings: CapacitySearch, level: float) -> str:
     if settings.of == "users":
         return "1 user" if level == 1 else f"{level:,.0f} users"
-    return f"{level:g} arrivals a second"
+    return f"{level:g} requests per second"
 
 
 def _one_digit(number: float) -> float:

@@ -172,14 +172,14 @@ def describe(plan: Plan, done: Work | None = None) -> str:
     """With the lengths that were sent and received, once there are any."""
     scenario, (inputs, outputs) = plan.scenario, (done.input_tokens, done.output_tokens) if done else plan.call_tokens
     if search := scenario.capacity:
-        over = "users" if search.of == "users" else "arrivals a second"
+        over = "users" if search.of == "users" else "requests per second"
         shape = f"A sweep over {', '.join(f'{step:g}' for step in search.sweep)} {over}" if search.sweep else ""
         shape = f"{shape or f'A capacity search over {over}'}, in steps of {search.step_s:.3g} s"
     elif plan.file and plan.replays_trace:
         more = "" if plan.file.checked_whole else "more than "
         shape = f"A trace of {more}{plan.file.calls:,} calls over {more}{plan.file.span_s:,.1f} s"
     elif scenario.rate:
-        shape = f"{scenario.rate:g} {'Poisson ' if scenario.arrivals == 'poisson' else ''}arrivals a second"
+        shape = f"{scenario.rate:g} {'Poisson ' if scenario.arrivals == 'poisson' else ''}requests per second"
         shape += f" with a spike to {scenario.rate * scenario.spike.times:g}" if scenario.spike else ""
         shape = (
             shape if scenario.ramp_from is None else f"A rise from {scenario.rate * scenario.ramp_from:g} to {shape}"

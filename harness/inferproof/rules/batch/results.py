@@ -107,7 +107,7 @@ def counts(last: Exchange, *downloads: Exchange, ids: list[str]) -> Judgement:
 @rule(
     "batch.own-results",
     MUST,
-    "The result under a `custom_id` answers that request, within its cap.",
+    "The result under a `custom_id` answers that request, within its `max_tokens`.",
     why="Answers are filed under the wrong records, or cost more than was allowed.",
     source=_GUIDE,
     stage=Stage.BILLING,

@@ -81,7 +81,7 @@ def shape(exchange: Exchange) -> Judgement:
     "responses.status-details",
     SHOULD,
     "A response that is over says so: `incomplete` with a reason, `failed` with an `error`, or `completed`.",
-    why="The client cannot tell a cap, which it can raise, from a filter or a fault.",
+    why="The client cannot tell a token limit, which it can raise, from a filter or a fault.",
     source=spec("Response.incomplete_details"),
     stage=Stage.POSTPROCESS,
     explained_by=("responses.shape",),
@@ -105,7 +105,7 @@ def status_details(exchange: Exchange) -> Judgement:
 @universal_rule(
     "responses.cut-item",
     SHOULD,
-    "The message or call that the cap cuts short does not have the status `completed`.",
+    "The message or call that `max_output_tokens` cuts short does not have the status `completed`.",
     why="A client that goes by the item's status stores or acts on half an answer.",
     source=spec("OutputMessage.status", derived=True),
     stage=Stage.POSTPROCESS,

@@ -105,7 +105,7 @@ def length_is_true(exchange: Exchange) -> Judgement:
     "stop.no-default-cap",
     SHOULD,
     f"A conversation without a token limit is not cut off after {SMALL_DEFAULT_CAP} tokens or fewer.",
-    why="Most applications send no cap, and get ordinary answers cut in mid-sentence.",
+    why="Most applications send no max_tokens, and get ordinary answers cut in mid-sentence.",
     source=spec("CreateChatCompletionRequest.max_completion_tokens", derived=True),
     stage=Stage.DECODE,
     optional=True,

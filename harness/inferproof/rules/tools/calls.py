@@ -181,7 +181,7 @@ def fresh_ids(exchange: Exchange) -> Judgement:
 @universal_rule(
     "tools.cut-call",
     MUST,
-    "A call that the output cap cuts short finishes with `length`.",
+    "A call that `max_tokens` cuts short finishes with `length`.",
     why="Told that the call is complete, an agent runs the tool with broken or invented arguments.",
     source=sdk("lib/_parsing/_completions.py#L118"),
     stage=Stage.POSTPROCESS,

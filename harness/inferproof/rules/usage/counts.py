@@ -145,7 +145,7 @@ def details_within(exchange: Exchange) -> Judgement:
     "usage.within-cap",
     MUST,
     "No more tokens are generated or billed than the token limit (`max_tokens` or its like) allows for each choice.",
-    why="The cap is the client's only bound on the cost and time of a call.",
+    why="max_tokens is the client's only bound on the cost and time of a call.",
     source=spec("CreateChatCompletionRequest.max_completion_tokens"),
     stage=Stage.DECODE,
 )
@@ -201,7 +201,7 @@ def reaches_cap(exchange: Exchange) -> Judgement:
     "usage.reasoning-counted",
     SHOULD,
     "Where `reasoning_tokens` is reported, it is not zero for a reply that shows reasoning.",
-    why="The client cannot tell what the thinking cost, or why its cap was used up.",
+    why="The client cannot tell what the thinking cost, or why max_tokens was used up.",
     source=spec("CompletionUsage", derived=True),
     stage=Stage.BILLING,
     explained_by=("usage.real-counts",),

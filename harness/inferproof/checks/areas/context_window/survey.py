@@ -138,7 +138,7 @@ def _searched(gauge: Gauge, refused: Trial, served: Trial | None = None) -> Surv
         raise Inconclusive(f"The endpoint reports no usable token counts, so its window cannot be found. {_STATE_IT}")
     served, refused = find_edge(gauge, refused, served)
     if served is None or refused.tokens - served.tokens > gauge.plain.per_letter + 1:
-        raise Inconclusive(f"The window is under {refused.tokens:,} tokens, and too dear to search for. {_STATE_IT}")
+        raise Inconclusive(f"The window is under {refused.tokens:,} tokens, and searching costs too much. {_STATE_IT}")
     window = Window(served.tokens + served.output, "search")
     return Survey(gauge, window, gauge.overflow(gauge.plain, window.tokens + 1))
 

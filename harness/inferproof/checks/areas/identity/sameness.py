@@ -37,7 +37,7 @@ def fingerprint(probe: Probe) -> None:
 def fingerprint_on_other_routes(probe: Probe) -> None:
     """Ask a few of the fingerprint's prompts on each other route, and more if the answers differ."""
     if not (yardstick := probe.yardstick(Feature.ROLES)):
-        probe.unsupported("There is no earlier route to compare with.", same_on_routes)
+        probe.unsupported("It needs two routes to compare.", same_on_routes)
         return
     probe.inconclusive(_TOO_NOISY, same_on_routes)
     pairs = list(yardstick.shared(ask_twice).items())[: sameness.ROUTE_PROMPTS]

@@ -32,7 +32,7 @@ def response_chains(probe: Probe) -> None:
     finally:
         for name in talk.stored:
             probe.job.client.send(Request("DELETE", path_of("responses", name)))
-    raise Inconclusive("The model ended no answer within its cap.")
+    raise Inconclusive("The model ended no answer within max_output_tokens.")
 
 
 def _id(exchange: Exchange) -> str:

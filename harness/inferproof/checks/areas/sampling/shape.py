@@ -42,7 +42,7 @@ def completion_shapes(probe: Probe) -> None:
         several = probe.ask(LONG_ANSWER, replace(mode, n=3), cap=2, greedy=False)
         if several.refused:
             probe.unsupported(f"`n` is refused ({several.summary()}).", shape.choices)
-    probe.inconclusive("No answer ended by itself within its cap.", shape.control_tokens, answer_present)
+    probe.inconclusive("No answer ended by itself within max_tokens.", shape.control_tokens, answer_present)
     probe.unsupported("The model shows no reasoning.", reasoning_apart)
 
 

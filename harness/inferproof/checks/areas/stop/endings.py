@@ -16,7 +16,7 @@ _FRAMING_EVENTS = 12  # that open and close a stream, and hold no token
 @check([finish.finish_at_cap], Phase.BASICS, each_route=True)
 def endings_at_the_cap(probe: Probe) -> None:
     """A long answer under two small caps, in every mode."""
-    probe.inconclusive("No reply ran into a cap of a few tokens.", finish.finish_at_cap)
+    probe.inconclusive("No reply reached a max_tokens of a few tokens.", finish.finish_at_cap)
     for mode, row in probe.crossed(deep=probe.deep, parts=[False], cap=[3, 1]):
         shorter = longer = probe.ask(LONG_ANSWER, mode, cap=row["cap"])
         if any(choice.finish_reason != "length" for choice in shorter.reply.choices):
@@ -27,7 +27,7 @@ def endings_at_the_cap(probe: Probe) -> None:
 @check([finish.length_is_true], Phase.BASICS, each_route=True)
 def natural_endings(probe: Probe) -> None:
     """A short answer under a roomy cap, streamed and not."""
-    probe.inconclusive("No reply with usage ended before its cap.", finish.length_is_true)
+    probe.inconclusive("No reply with usage ended before max_tokens.", finish.length_is_true)
     cap = probe.room_for(64 if probe.has(Feature.ROLES) else 24)
     for delivery in dict.fromkeys((WHOLE.delivery, probe.capabilities.deliveries[-1])):
         probe.ask(SHORT_ANSWER, Mode(delivery=delivery), cap=cap)

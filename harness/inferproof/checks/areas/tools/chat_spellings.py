@@ -85,4 +85,6 @@ def legacy_functions(probe: Probe) -> None:
     offer_of(probe)
     fields = {"functions": [{"name": "get_time"} | _EMPTY], "function_call": {"name": "get_time"}}
     probe.judge(control.legacy_functions, probe.ask(SHORT_ANSWER, cap=probe.room_for(24), extra=fields))
-    probe.inconclusive("The cap cut the reply. A model that answers briefly would settle it.", control.legacy_functions)
+    probe.inconclusive(
+        "max_tokens cut the reply. A model that answers briefly can settle it.", control.legacy_functions
+    )
