@@ -27,6 +27,12 @@ def _short_spacing(monkeypatch):
     monkeypatch.setattr("inferproof.checks.sender.SPACING_S", 0.01)
 
 
+@pytest.fixture(autouse=True)
+def _fewest_draws(monkeypatch):
+    """So that a seed gives the same draws on any machine."""
+    monkeypatch.setattr("inferproof.checks.areas.properties._DRAWING_S", 0)
+
+
 @pytest.fixture(scope="session")
 def engine(tmp_path_factory):
     with start_simulated(tmp_path_factory.mktemp("engine")) as running:

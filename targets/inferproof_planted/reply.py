@@ -26,6 +26,8 @@ _MESSAGES_ERROR_TYPES = {
 def messages_error(error: Json, status: int) -> Json:
     """An OpenAI error object as a Messages error body. `code` and `param` stay, for the hooks that read them."""
     kind = _MESSAGES_ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    if error.get("code") == "context_length_exceeded":  # here, clients know it by these words
+        error = error | {"message": f"prompt is too long: {error.get('message')}"}
     return {"type": "error", "error": error | {"type": kind}}
 
 

@@ -23,10 +23,12 @@ def mishandled(arguments: str, schema: Json | None) -> str | None:
         return "JSON that is encoded twice"
     if isinstance(value, dict) and isinstance(parse_json(text[end:]), dict):
         return "two objects in a row"
-    quoted = {name: parse_json(one) for name, one in as_dict(value).items() if isinstance(one, str)}
-    mended = as_dict(value) | {name: one for name, one in quoted.items() if isinstance(one, dict | list)}
-    if schema and mended != value and flaw(text, schema) and not flaw(json.dumps(mended), schema):
-        return "an object or list that is encoded as a string"
+    each = (schema or {}) | {"required": []}
+    for name, given in as_dict(value).items():
+        inner = parse_json(given) if isinstance(given, str) else None
+        quoted, unquoted = (json.dumps({name: one}) for one in (given, inner))
+        if isinstance(inner, dict | list) and flaw(quoted, each) and not flaw(unquoted, each):
+            return "an object or list that is encoded as a string"
     return None
 
 

@@ -126,7 +126,7 @@ def _compare_streams(offer: Offer, schema: Json) -> None:
         (f"Use {_SAVE}.", [tool(_SAVE, schema if probe.deep else _NESTED)], {"tokens": LONG_CALL_TOKENS}),
         (f"Use {_SAVE}.", [tool(_DECOY), tool(_SAVE)], offer.insisting(_SAVE)),
     ]
-    for at, (prompt, tools, own) in enumerate(cases if probe.deep else [cases[0], *cases[2:4]]):
+    for at, (prompt, tools, own) in enumerate(cases if probe.deep else cases[1:4]):
         options: Json = {"tokens": CALL_TOKENS * 3 // 2, **own}
         modes = (WHOLE, STREAM if at % 2 else offer.stream())
         compare_stream(probe, *(offer.send(offer.request(prompt, tools, mode, **options)) for mode in modes))
