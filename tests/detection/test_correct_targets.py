@@ -11,6 +11,7 @@ from inferproof.vocabulary import Area
 from inferproof_planted import start_planted
 from inferproof_reference.engines.simulated import start_simulated
 from inferproof_reference.launch import start_pipeline
+from tests.detection.catching import start_detection_pipeline
 from tests.detection.subjects import AWKWARD_MODEL, DIALECT_FAMILIES, share_with_a_verdict
 from tests.support.checking import accusations, run_checks
 
@@ -25,7 +26,7 @@ def test_the_reference_pipeline_passes_everything(pipeline):
 
 
 def test_the_most_awkward_model_is_not_accused_and_mostly_gets_verdicts(tmp_path):
-    with start_simulated(tmp_path, **AWKWARD_MODEL) as engine, start_pipeline(engine, tmp_path) as pipeline:
+    with start_simulated(tmp_path, **AWKWARD_MODEL) as engine, start_detection_pipeline(engine, tmp_path) as pipeline:
         results = run_checks(pipeline.profile, pipeline.env)
     assert accusations(results) == []
     assert share_with_a_verdict(results) >= 0.7

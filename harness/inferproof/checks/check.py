@@ -18,9 +18,10 @@ class Phase(IntEnum):
     BASICS = 1
     FEATURES = 2
     COSTLY = 3
-    LATER_ROUTES = 4  # given by the schedule, to what repeats a check on another route
-    SPARE = 5  # takes a share of the time and budget that are left
-    EXHAUSTING = 6  # uses up a quota
+    OWN_QUOTA = 4  # given by the schedule, to what uses up a quota that nothing else needs
+    LATER_ROUTES = 5  # given by the schedule, to what repeats a check on another route
+    SPARE = 6  # takes a share of the time and budget that are left
+    EXHAUSTING = 7  # uses up a quota
 
 
 @dataclass(frozen=True, eq=False)

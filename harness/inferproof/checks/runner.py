@@ -9,7 +9,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 
 from inferproof.api.route import Route
 from inferproof.api.routes import ROUTES
-from inferproof.checks.areas.rate_limit.plan import tokens_needed
+from inferproof.checks.areas.rate_limit.plan import shares_main_key, tokens_needed
 from inferproof.checks.check import Inconclusive, Phase, Unsupported
 from inferproof.checks.minimise import minimise
 from inferproof.checks.offered import OfferedRoutes
@@ -44,7 +44,7 @@ class CheckRunner:
             (rule, route.name) for rule, routes in self.rules.items() for route in rule.routes if route not in routes
         }
         self._offered = OfferedRoutes(self.probe)
-        self._waiting = steps_for(self.rules)
+        self._waiting = steps_for(self.rules, own_quota=not shares_main_key(job.target))
         self._starved: dict[Step, str] = {}  # those that the budget ended, with its message
 
     def settle(self, rule: AnyRule) -> CheckResult:
@@ -136,7 +136,9 @@ class CheckRunner:
 
     def _owed_after(self, step: Step) -> int:
         later = [one for one in list(self._waiting) if one.phase > step.phase]
-        limits = tokens_needed(self.probe.profile.rate_limit) * any(one.phase is Phase.EXHAUSTING for one in later)
+        limits = tokens_needed(self.probe.profile.rate_limit) * any(
+            one.check.phase is Phase.EXHAUSTING for one in later
+        )
         calls = sum(
             one.phase is Phase.LATER_ROUTES and all(map(self._offered.__contains__, one.routes)) for one in later
         )

@@ -22,15 +22,17 @@ class Step:
     check: Check
     routes: tuple[Route, ...]
     repeats: bool = False  # the check has run on an earlier route
+    own_quota: bool = False  # the limits are tried with a key that no other check needs
 
     @property
     def phase(self) -> Phase:
         """A budget that runs out should cost the five promises nothing, and each other rule only its later routes."""
-        check = self.check
+        check, promised = self.check, self.check.settles[0].area in FIVE_PROMISES
+        if check.phase is Phase.EXHAUSTING and self.own_quota:
+            return Phase.OWN_QUOTA
         if check.alone and check.phase is not Phase.FREE:  # where it keeps the fewest others waiting
-            return max(check.phase, Phase.LATER_ROUTES)
-        dear = check.phase is Phase.FEATURES and check.settles[0].area not in FIVE_PROMISES
-        return Phase.LATER_ROUTES if self.repeats and dear else check.phase
+            return max(check.phase, Phase.COSTLY if promised or not self.repeats else Phase.LATER_ROUTES)
+        return Phase.LATER_ROUTES if self.repeats and check.phase is Phase.FEATURES and not promised else check.phase
 
     @property
     def name(self) -> str:
@@ -40,9 +42,8 @@ class Step:
         mine, theirs = self.check, earlier.check
         if mine.alone or theirs.alone or (earlier.phase < self.phase and self.phase >= Phase.COSTLY):
             return True
-        if (
-            mine is theirs and mine.phase is not Phase.SPARE
-        ):  # the first route meets each flaw first, so that the others can be spared it
+        # The first route meets each flaw first, so that the others can be spared it.
+        if mine is theirs and mine.phase is not Phase.SPARE:
             return not earlier.repeats
         # A check of an area builds on what the earlier ones found on its route.
         return mine.settles[0].area is theirs.settles[0].area and self.routes[:1] == earlier.routes[:1]
@@ -57,13 +58,13 @@ def checks_for(rules: Selection) -> list[Check]:
     return [check for check in all_checks() if any(rule in check.settles for rule in rules)]
 
 
-def steps_for(rules: Selection) -> list[Step]:
+def steps_for(rules: Selection, *, own_quota: bool) -> list[Step]:
     steps = []
     for check in checks_for(rules):
         allowed = [check.on] if check.on else ROUTES.values()
         routes = [route for route in allowed if any(route in rules.get(rule, ()) for rule in check.settles)]
-        each = [Step(check, (route,), repeats=route is not routes[0]) for route in routes]
-        steps += each if check.each_route else [Step(check, tuple(routes))]
+        each = [Step(check, (route,), route is not routes[0], own_quota) for route in routes]
+        steps += each if check.each_route else [Step(check, tuple(routes), own_quota=own_quota)]
     return sorted(steps, key=lambda step: (step.phase, step.check.alone is not (step.phase is Phase.FREE)))
 
 

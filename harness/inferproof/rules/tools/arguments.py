@@ -23,7 +23,7 @@ def mishandled(arguments: str, schema: Json | None) -> str | None:
         return "JSON that is encoded twice"
     if isinstance(value, dict) and isinstance(parse_json(text[end:]), dict):
         return "two objects in a row"
-    each = (schema or {}) | {"required": []}
+    each: Json = (schema or {}) | {"required": []}
     for name, given in as_dict(value).items():
         inner = parse_json(given) if isinstance(given, str) else None
         quoted, unquoted = (json.dumps({name: one}) for one in (given, inner))
