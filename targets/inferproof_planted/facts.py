@@ -19,6 +19,7 @@ class Facts:
     window_s: float
     blocked_inputs: list[str]
     blocked_outputs: list[str]
+    other_tenant_key: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, profile: Mapping[str, Any], env: Mapping[str, str]) -> Self:
@@ -29,6 +30,7 @@ class Facts:
             context_window=profile.get("context_window"),
             api_key=env.get(key_variable),
             limited_key=env.get(limit.get("api_key_env") or key_variable) if limit else None,
+            other_tenant_key=env.get(profile.get("other_tenant_key_env") or ""),
             request_limit=limit.get("requests"),
             token_limit=limit.get("tokens"),
             concurrency_limit=limit.get("concurrent"),

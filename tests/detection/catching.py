@@ -19,6 +19,7 @@ from inferproof_reference.launch import start_pipeline
 from tests.detection.reproducing import unreproduced
 
 WINDOW_S = 2.0  # a busy machine can use up the quota within it
+TENANT = {"other_tenant_key_env": "OTHER_TENANT_KEY"}
 _SPARE_KEYS = [f"SPARE_QUOTA_KEY_{number}" for number in range(12)]
 _spare_keys = itertools.cycle(_SPARE_KEYS)
 
@@ -70,7 +71,7 @@ def shortfalls(planting, pipeline, *, seed=0, quick=False):
     env = pipeline.env | {defaults.LOW_QUOTA_KEY_ENV: pipeline.env[next(_spare_keys)]}
     rules = select_rules(plant.rules, routes=[route] if quick and route else ())
     with (
-        start_planted(pipeline.profile, env, defects=[plant.on(route) if route else plant]) as proxy,
+        start_planted(pipeline.profile | TENANT, env, defects=[plant.on(route) if route else plant]) as proxy,
         Job(Target(Profile(**proxy.profile), env), seed=seed) as job,
     ):
         job.report.fail_on = "warn"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from inferproof.api.exchange import Request
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.runner import CheckRunner
+from inferproof.checks.sessions.proving import PROOF, Prover, Suspect
 from inferproof.job import Job
 from inferproof.results.checks import Finding
 from inferproof.results.tally import Case
@@ -59,6 +60,8 @@ def _may_resend(requests: list[Request], breach: Finding, target: Target, own: b
 
 
 def _by_resending(runner: CheckRunner, rule: AnyRule, requests: list[Request], breach: Finding) -> Replayed | None:
+    if suspect := Suspect.stored(requests, breach.facts):
+        return _by_timing(runner, rule, suspect)
     if rule.repeat is Repeat.NOTHING or any(request.key == "rate-limit" for request in requests):
         return None
     try:
@@ -70,6 +73,22 @@ def _by_resending(runner: CheckRunner, rule: AnyRule, requests: list[Request], b
         return _still(f"It broke in {len(broken)} of {_TRIES} tries.", broken[0].expected, broken[0].got)
     came_and_went = breach.reproduced is None or breach.reproduced.broken < breach.reproduced.tries
     return Replayed(True, "") if all(judgements) and not broken and not came_and_went else None
+
+
+def _by_timing(runner: CheckRunner, rule: AnyRule, suspect: Suspect) -> Replayed | None:
+    """A session is sent with its timing, in new words each time, and held to the same proof as in its check."""
+    prover = Prover(runner.probe)
+    try:
+        trials = []
+        while len(trials) < _TRIES:
+            trials.append(trial := prover.weigh(suspect))
+            broken = trial.ratio >= PROOF and runner.probe.tally.evaluate(rule, Case(trial.evidence, suspect.facts))
+            if isinstance(broken, Broken):
+                how = f"With its timing, it broke in {trial.hits} of {trial.rounds} tries."
+                return _still(how, broken.expected, broken.got)
+    except (BudgetSpent, Inconclusive):
+        return None
+    return Replayed(True, "") if all(trial.served and not trial.hits for trial in trials) else None
 
 
 def _resend(runner: CheckRunner, rule: AnyRule, requests: list[Request], finding: Finding) -> Judgement:

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -127,6 +128,32 @@ class Sender:
         if is_server_error(exchange):
             self._await_service(exchange)
         return exchange
+
+    def timed(self, requests: Sequence[Request], waits_ms: Sequence[int | None]) -> list[Exchange]:
+        """One attempt each, so long after the start of the one before, or with None after its end.
+
+        Only what succeeds is judged: a failure may be owed to the company, and cannot be pursued alone.
+        """
+
+        def call(request: Request) -> Exchange:
+            exchange = self._withheld(request, None) or self._call(request)
+            return self._observed(exchange) if exchange.ok else exchange
+
+        pool, calls = ThreadPoolExecutor(len(requests)), list[Future[Exchange]]()
+        try:
+            for request, wait_ms in zip(requests, waits_ms, strict=True):
+                if calls and wait_ms is None:
+                    calls[-1].result()
+                elif calls and wait_ms:
+                    time.sleep(wait_ms / 1000)
+                calls.append(pool.submit(call, request))
+            return [one.result() for one in calls]
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def still_serves(self, fault: Exchange) -> bool:
+        """Whether plain calls are served after it. If not, this waits until they are again."""
+        return len(self._await_service(fault)) <= _OUTAGE_CALLS
 
     def _call(self, request: Request, reserve: int | None = None) -> Exchange:
         job = self._job

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _STATUS = {True: ("fixed", 0), False: ("still broken", 1), None: ("cannot tell", 3)}
 _STILL_APPLY = {
     *("api_key_env", "api_key_header", "headers_env", "extra_body", "embedding_model", "timeout_s"),
-    *("context_window", "tolerances", "rate_limit", "moderation", "query"),
+    *("context_window", "tolerances", "rate_limit", "moderation", "query", "other_tenant_key_env"),
 }
 
 

@@ -67,6 +67,8 @@ def _stand_in(info: TargetInfo, own: bool) -> Target | None:
         settings |= {name: stored[name] for name in ("api_key_env", "headers_env", "rate_limit") if name in stored}
     elif as_dict(stored.get("rate_limit")).get("api_key_env"):
         settings["rate_limit"] = {"api_key_env": "INFERPROOF_RATE_LIMIT_KEY", "requests": 1}
+    if variable := stored.get("other_tenant_key_env"):
+        settings["other_tenant_key_env"] = variable if own else "INFERPROOF_OTHER_TENANT_KEY"
     if not (own or _PLAIN_URL.fullmatch(info.base_url)):
         return None
     if "login" in withheld.settings:

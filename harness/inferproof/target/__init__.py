@@ -21,7 +21,7 @@ from inferproof.target.redaction import Redactor
 from inferproof_base.errors import ConfigError
 from inferproof_base.files import load_toml, suggest, validate
 
-Key = Literal["main", "rate-limit", "wrong", "none", "shortened", "lengthened", "upper-case"]
+Key = Literal["main", "rate-limit", "other-tenant", "wrong", "none", "shortened", "lengthened", "upper-case"]
 WRONG_KEY = "sk-inferproof-deliberately-wrong"
 
 
@@ -85,6 +85,8 @@ class Target:
         for secret in (*secrets, *secrets_in_body(self.profile.extra_body)):
             self.redactor.add(secret)
         self.api_key("main")
+        if self.profile.other_tenant_key_env:
+            self.redactor.add(self.env.get(self.profile.other_tenant_key_env, "").strip())
         limit = self.profile.rate_limit
         self.redactor.add(self.env.get(limit.api_key_env or "", "").strip() if limit else "")
 
@@ -94,6 +96,8 @@ class Target:
         limit = self.profile.rate_limit
         if key == "rate-limit" and limit and limit.api_key_env:
             value = from_variable(limit.api_key_env, self.env, "rate_limit.api_key_env")
+        elif key == "other-tenant" and self.profile.other_tenant_key_env:
+            value = from_variable(self.profile.other_tenant_key_env, self.env, "other_tenant_key_env")
         elif self._key_command:
             value = self._key_command.token()
         elif self.profile.api_key_env:
@@ -116,7 +120,7 @@ class Target:
             headers = {other: text for other, text in headers.items() if text.rpartition(" ")[2] != main}
         if value:
             headers[name] = f"Bearer {value}" if name.lower() == "authorization" else value
-        if self._basic_auth and key in ("main", "rate-limit"):
+        if self._basic_auth and key in ("main", "rate-limit", "other-tenant"):
             headers["Authorization"] = self._basic_auth
         return headers
 

@@ -135,6 +135,7 @@ class Profile(Settings):
     embedding_model: Text | None = None
     api_key_env: Variable | None = None
     api_key_command: Text | list[Text] | None = None
+    other_tenant_key_env: Variable | None = None
     api_key_header: HeaderName = "Authorization"
     headers: dict[HeaderName, str] = {}
     headers_env: dict[HeaderName, Variable] = {}

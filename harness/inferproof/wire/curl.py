@@ -49,7 +49,8 @@ def _secret_header(name: str, sent: str, request: Request, target: Target, prefi
     ):
         return f'{shlex.quote(name + ": ")}"${profile.headers_env.get(name) or _variable(prefix + name)}"'
     limit_key = profile.rate_limit.api_key_env if profile.rate_limit and request.key == "rate-limit" else None
-    value = WRONG_KEY if request.key == "wrong" else f"${limit_key or target.key_variable}"
+    tenant_key = profile.other_tenant_key_env if request.key == "other-tenant" else None
+    value = WRONG_KEY if request.key == "wrong" else f"${limit_key or tenant_key or target.key_variable}"
     if request.key in NEAR_KEYS:
         value = NEAR_KEYS[request.key].in_shell.replace("KEY", target.key_variable)
     if name.lower() == "authorization":

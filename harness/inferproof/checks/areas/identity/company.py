@@ -1,0 +1,131 @@
+"""Timed sessions that Hypothesis draws. Each reply is compared with that of the same request alone."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from inferproof.api.exchange import Exchange
+from inferproof.checks.check import Inconclusive, Phase, check
+from inferproof.checks.probe import Probe
+from inferproof.checks.search import StopSearching, search
+from inferproof.checks.sessions.drawing import OPENING, Planned, build, sessions
+from inferproof.checks.sessions.proving import PROOF, SUSPICION, Prover, Spent, Suspect, Trial
+from inferproof.results.checks import Reproduction
+from inferproof.rules.cross_talk import no_cross_talk
+from inferproof.rules.identity.company import Symptom, same_in_company
+from inferproof.wire.budget import BudgetSpent
+
+_SECONDS, _THOROUGH_SECONDS = 2.0, 60.0
+_TOKENS, _THOROUGH_SHARE = 4500, 0.5
+_CALLS, _THOROUGH_CALLS = 5, 8
+_SHRINKS, _THOROUGH_SHRINKS = 30, 100
+_LARGE_WORDS = 1200  # hosted prompt caches begin at 1,024 tokens
+_EXAMPLES = 50  # of one search; the next has another seed
+_DOUBT = 1000  # a ratio that noise seldom reaches
+
+
+@check([same_in_company], Phase.SPARE, alone=True)
+def generated_sessions(probe: Probe) -> None:
+    """Draw sessions of overlapping, cancelled and retried calls, and compare each reply with the same call's alone."""
+    hunt = _Hunt(probe)
+    try:
+        hunt.run()
+    except (Spent, BudgetSpent) as end:
+        probe.inconclusive(str(end), same_in_company)
+        if (trial := hunt.prover.unfinished) and trial.ratio >= _DOUBT:
+            seen = f"A call in company got {trial.suspect.symptom} in {trial.hits} of {trial.rounds} rounds."
+            probe.tally.doubt(same_in_company, f"{seen} {end}")
+    finally:
+        hunt.report()
+    raise Inconclusive("No call of a session was answered both there and alone.")
+
+
+class _Hunt:
+    def __init__(self, probe: Probe) -> None:
+        self.probe, self.prover, self.played = probe, Prover(probe), 0
+        self._probes = probe.each_route()
+        self._refused: set[tuple[str, int]] = set()
+        self._proven: Trial | None = None
+        self._smallest: Suspect | None = None
+        self._large_words = min(_LARGE_WORDS, (probe.tally.window or 1 << 20) // 4)
+        seconds, tokens = _SECONDS, float(_TOKENS)
+        if stated_s := probe.job.draw_for_s:
+            drawn = any(name.startswith("draws_on_") for name in probe.job.report.traits)
+            seconds, tokens = stated_s / 4 if drawn else stated_s, probe.spare_tokens
+        elif probe.thorough:
+            seconds, tokens = _THOROUGH_SECONDS, probe.spare_tokens * _THOROUGH_SHARE
+        self._ends_s, self._last_token = time.monotonic() + seconds, probe.budget.tokens + tokens
+
+    def _goes_on(self) -> bool:
+        return time.monotonic() < self._ends_s and self.probe.budget.tokens < self._last_token
+
+    def run(self) -> None:
+        probe, thorough = self.probe, self.probe.thorough
+        if self._attempt(OPENING):
+            self._leave_out_calls(OPENING)
+        tenants = bool(probe.profile.other_tenant_key_env)
+        drawn = sessions(len(self._probes), _THOROUGH_CALLS if thorough else _CALLS, large=thorough, tenants=tenants)
+        shrinks = _THOROUGH_SHRINKS if thorough else _SHRINKS
+        while self._goes_on() and not self._proven:
+            search(drawn, self._drawn, examples=_EXAMPLES, shrinks=shrinks, seed=probe.rng.getrandbits(32))
+        shrunk = self._proven and self._smallest and self.prover.weigh(self._smallest)
+        if shrunk and shrunk.ratio >= PROOF:
+            self._proven = shrunk
+
+    def _leave_out_calls(self, plan: Sequence[Planned]) -> None:
+        """Hypothesis shrinks only what it drew."""
+        for at in reversed(range(len(plan))):
+            if (shorter := [*plan[:at], *plan[at + 1 :]]) and self._attempt(shorter):
+                plan = shorter
+
+    def _drawn(self, plan: Sequence[Planned]) -> set[str]:
+        if not (self._proven or self._goes_on()):
+            raise StopSearching
+        return {same_in_company.id} if (self._proven or len(plan) > 1) and self._attempt(plan) else set()
+
+    def _attempt(self, plan: Sequence[Planned]) -> bool:
+        """Whether it shows a bug. While one is being shrunk, less than proof will do."""
+        for suspect in self._suspects(plan):
+            if not self._proven:
+                if (trial := self.prover.weigh(suspect)).ratio >= PROOF:
+                    self._proven = trial
+                    return True
+            elif self.prover.weigh(suspect, SUSPICION).ratio >= SUSPICION:
+                self._smallest = min(suspect, self._smallest or suspect, key=_size)
+                return True
+        return False
+
+    def _suspects(self, plan: Sequence[Planned]) -> Iterator[Suspect]:
+        session = build(plan, self._probes, self._large_words, self._refused)
+        exchanges = self.prover.play(session)
+        self.played += not self._proven
+        for at, one in enumerate(exchanges):
+            if one.request.leave_after_events:
+                continue
+            alone = self.prover.alone(one)
+            if not (alone.ok or one.ok or plan[at].retry):
+                self._refused.add((plan[at].kind, plan[at].route))
+            if suspect := self.prover.suspect(session, at, one, alone):
+                yield suspect
+            else:
+                self._on_route(one).judge(
+                    same_in_company, *exchanges, alone, waits_ms=list(session.waits_ms), subject=at
+                )
+
+    def _on_route(self, exchange: Exchange) -> Probe:
+        return next(probe for probe in self._probes if probe.route is exchange.request.route)
+
+    def report(self) -> None:
+        self.probe.job.report.traits["sessions"] = self.played
+        if not (trial := self._proven):
+            return
+        one = trial.evidence[trial.suspect.subject]
+        probe = self._on_route(one)
+        probe.judge(same_in_company, *trial.evidence, **trial.suspect.facts)
+        if trial.suspect.symptom is Symptom.LEAK:
+            probe.judge(no_cross_talk, one)
+        if breach := probe.tally.score(same_in_company).smallest:
+            breach.reproduced = Reproduction(broken=trial.hits, tries=trial.rounds)
+
+
+def _size(suspect: Suspect) -> tuple[int, int]:
+    return len(suspect.session.requests), sum(len(request.body) for request in suspect.session.requests)
