@@ -1,51 +1,42 @@
 import tomllib
 
-from inferproof.chaos.confirming import run_schedule
+import pytest
+
+from inferproof.chaos.outcome import bare_result
 from inferproof.chaos.scenario import Scenario
-from inferproof.chaos.schedules import generated_scenarios
-from inferproof_planted import Cut, defect
-from tests.support.faults import broken, explained, scenario
+from inferproof.chaos.schedules import run_schedule
+from inferproof.results.checks import CheckResult
+from inferproof.vocabulary import Verdict
 
 LINKS = ["client-gateway", "gateway-engine", "gateway-redis"]
 
 
+def tried(number, seed, fails=lambda kinds: False):
+    """The scenarios that were run, and the result."""
+    scenarios = []
+
+    def run(scenario):
+        scenarios.append(scenario)
+        result = bare_result(scenario, "reference", Verdict.PASS, "")
+        if fails([fault.kind for fault in scenario.faults]):
+            result.findings = [CheckResult.model_construct(id="streaming.cut-shows", verdict=Verdict.FAIL)]
+        return result
+
+    return scenarios, run_schedule(number, LINKS, seed, run)
+
+
 def test_a_seed_gives_the_same_valid_schedules():
-    drawn = list(generated_scenarios(200, LINKS, seed=7))
-    assert drawn == list(generated_scenarios(200, LINKS, seed=7))
-    assert drawn != list(generated_scenarios(200, LINKS, seed=8))
-    assert all(Scenario.model_validate(tomllib.loads(one.as_toml())).faults == one.faults for one in drawn)
-    assert any(fault.keep for one in drawn for fault in one.faults)
+    drawn, again, other = ([tried(number, seed)[0] for number in range(8)] for seed in (7, 7, 8))
+    assert drawn == again != other
+    for [one] in drawn:
+        assert Scenario.model_validate(tomllib.loads(one.as_toml())).faults == one.faults
+        assert len(one.faults) >= 2
+    assert any(fault.keep for [one] in drawn for fault in one.faults)
 
 
-@defect.around("streaming.cut-shows")
-async def careless_after_a_503(call):
-    """The first broken streams after a 503 just end."""
-    reply = await call.forward()
-    if reply.status == 503:
-        call.state["calls_left"] = 4
-    call.state["calls_left"] = call.state.get("calls_left", 0) - 1
-
-    async def swallowing(events):
-        try:
-            async for event in events:
-                yield event
-        except Cut:
-            if call.state["calls_left"] < 0:
-                raise
-
-    if reply.events:
-        reply.events = swallowing(reply.events)
-    return reply
-
-
-def test_a_schedule_is_shrunk_to_the_faults_that_matter(gateway, switchboard):
-    faults = [
-        {"link": "gateway-engine", "kind": "latency", "latency_ms": 20, "keep": True},
-        {"kind": "status", "status": 503},
-        {"kind": "hang-up", "when": "mid-stream"},
-        {"link": "client-gateway", "kind": "slice", "bytes": 200},
-    ]
-    with switchboard.acting_as(careless_after_a_503):
-        result = run_schedule(gateway, scenario(fault=faults, traffic={"calls": 1}))
-    assert broken(result) == {"streaming.cut-shows": "fail"}, explained(result)
-    assert [fault["kind"] for fault in tomllib.loads(result.scenario_toml)["fault"]] == ["status", "hang-up"]
+@pytest.mark.parametrize("needed", [{"down"}, {"reset", "latency"}], ids=["one", "two"])
+def test_a_schedule_is_shrunk_to_the_faults_that_matter(needed):
+    runs = (tried(number, 0, needed.issubset) for number in range(500))
+    scenarios, result = next(run for run in runs if run[1].findings and len(run[0][0].faults) > len(needed))
+    assert sorted(fault["kind"] for fault in tomllib.loads(result.scenario_toml)["fault"]) == sorted(needed)
+    assert len(scenarios) <= 17

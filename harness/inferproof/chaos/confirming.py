@@ -1,4 +1,4 @@
-"""Running a scenario until its result is sure: again where a breach is doubtful, and shrunk if it was generated."""
+"""Running a scenario until its result is sure: again where a breach is doubtful."""
 
 import time
 
@@ -7,7 +7,6 @@ from inferproof.chaos.invariants.failures import deadline
 from inferproof.chaos.outcome import bare_result, result_of
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
-from inferproof.chaos.schedules import shrink
 from inferproof.chaos.trial import run_trial
 from inferproof.results.checks import Reproduction
 from inferproof.results.faults import FaultResult
@@ -55,12 +54,3 @@ def _confirmed(rig: Rig, scenario: Scenario) -> FaultResult:
 
 def _broken(result: FaultResult) -> set[str]:
     return {finding.id for finding in result.findings}
-
-
-def run_schedule(rig: Rig, scenario: Scenario) -> FaultResult:
-    result = run_scenario(rig, scenario)
-    if result.verdict is not Verdict.FAIL:
-        result.scenario_toml = scenario.as_toml()
-        return result
-    rig.job.progress.status(f"Chaos: shrinking {scenario.name}")
-    return shrink(scenario, result, lambda simpler: run_scenario(rig, simpler))

@@ -1,12 +1,13 @@
 """A whole chaos run: choosing the set-up, and taking the scenarios through it."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from inferproof.chaos.confirming import run_scenario, run_schedule
+from inferproof.chaos.confirming import run_scenario
 from inferproof.chaos.outcome import NOT_STEADY
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario, default_scenarios
-from inferproof.chaos.schedules import generated_scenarios
+from inferproof.chaos.schedules import run_schedule
 from inferproof.chaos.setups.gateway import gateway_rig
 from inferproof.chaos.setups.reference import check_overrides, reference_rig
 from inferproof.chaos.setups.remote import remote_rig
@@ -49,22 +50,27 @@ def run_chaos(
         for scenario in scenarios:
             if obstacle := rig.obstacle(scenario):
                 raise ConfigError(f"The scenario {scenario.name} cannot run here.", fix=obstacle)
-        generated = list(generated_scenarios(schedules, sorted(rig.links), job.seed))
+        generated = range(1, schedules + 1)  # each is drawn when its turn comes
+        plan: list[Scenario | int]
         if scenarios:
             plan = [*scenarios, *generated]
         else:
             shipped = [one for one in default_scenarios() if _belongs(one, rig)]
-            plan = sorted([*shipped, *generated], key=lambda scenario: scenario.goes_last)
+            plan = sorted([*shipped, *generated], key=lambda one: isinstance(one, Scenario) and one.goes_last)
         results = job.report.faults = list[FaultResult]()
         for number, scenario in enumerate(plan, 1):
-            job.progress.status(f"Chaos {number}/{len(plan)}: {scenario.name}")
-            if scenario.pipeline and engine:
+            name = f"schedule-{scenario}" if isinstance(scenario, int) else scenario.name
+            job.progress.status(f"Chaos {number}/{len(plan)}: {name}")
+            if isinstance(scenario, int):
+                results.append(run_schedule(scenario, sorted(rig.links), job.seed, partial(run_scenario, rig)))
+            elif scenario.pipeline and engine:
                 with reference_rig(job, engine, scenario.pipeline) as configured:
                     results.append(run_scenario(configured, scenario))
             else:
-                results.append((run_schedule if scenario in generated else run_scenario)(rig, scenario))
+                results.append(run_scenario(rig, scenario))
             result = results[-1]
-            owed = scenario in scenarios or _never_began(result) or rig.obstacle(scenario)
+            blocked = isinstance(scenario, Scenario) and rig.obstacle(scenario)
+            owed = scenario in scenarios or _never_began(result) or blocked
             if result.verdict is Verdict.INCONCLUSIVE and owed:
                 job.report.gaps.append(Gap(cause=f"The scenario {result.id} was not judged.", cure=result.reason or ""))
 

@@ -1,83 +1,85 @@
-"""Generated schedules of faults, and shrinking one to the shortest that still breaks the same invariant."""
+"""Schedules of faults, which Hypothesis draws, and shrinks while they break the same invariant."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import count
 from typing import Any
 
-from inferproof.chaos.faults import Fault
+from hypothesis import strategies as st
+
 from inferproof.chaos.moment import Moment
 from inferproof.chaos.scenario import Scenario
+from inferproof.checks.search import StopSearching, search
 from inferproof.results.faults import FaultResult, LinkName
 from inferproof.vocabulary import Verdict
 
 _LONGEST = 5
-_MOST_SHRINKS = 16
+_MOST_SHRINKS, _MOST_OFFERS = 16, 400  # runs, and the candidates that they are picked from
 _UNDER_WAY = [Moment.AFTER_HEADERS, Moment.MID_STREAM]
+Table = dict[str, Any]
 
 
-def _draw_fault(chance: random.Random, links: list[LinkName], *, last: bool) -> dict[str, Any]:
-    link = chance.choice(links)
-    moment = Moment.BEFORE_CONNECT if link == "gateway-redis" else chance.choice(list(Moment))
-    direction = chance.choice(["reply", "request"])
-    slowing: list[dict[str, Any]] = [
-        {"kind": "latency", "latency_ms": chance.choice([20, 60, 150]), "direction": direction},
-        {"kind": "slice", "bytes": chance.choice([7, 19, 64]), "direction": direction},
-        {"kind": "bandwidth", "kilobytes_per_s": chance.choice([16, 64])},
-    ]
-    if chance.random() < 0.35:
-        return {"link": link, **chance.choice(slowing), "keep": not last and chance.random() < 0.7}
-    cut_at = chance.randint(1, 8 if link == "gateway-redis" else 400)
-    breaking: list[dict[str, Any]] = [
-        {"kind": "reset", "when": moment},
-        {"kind": "cut", "when": moment, "after_bytes": cut_at},
-        {"kind": "down", "when": moment},
+def _faults_on(link: LinkName) -> st.SearchStrategy[Table]:
+    def kind(name: str, **choices: list[Any]) -> st.SearchStrategy[Table]:
+        drawn = {key: st.sampled_from(values) for key, values in choices.items()}
+        return st.fixed_dictionaries({"link": st.just(link), "kind": st.just(name), **drawn})
+
+    redis = link == "gateway-redis"
+    moments = [Moment.BEFORE_CONNECT] if redis else list(Moment)
+    directions, keep, attempts = ["reply", "request"], [None, True, True], [None, 1]
+    kinds = [
+        kind("latency", latency_ms=[20, 60, 150], direction=directions, keep=keep),
+        kind("slice", bytes=[64, 19, 7], direction=directions, keep=keep),
+        kind("bandwidth", kilobytes_per_s=[64, 16], keep=keep),
+        kind("reset", when=moments),
+        kind("cut", when=moments, after_bytes=list(range(1, 9 if redis else 401))),
+        kind("down", when=moments),
     ]
     if link == "gateway-engine":
-        once = {"attempts": 1} if chance.random() < 0.5 else {}
-        breaking += [
-            {"kind": "status", "status": chance.choice([429, 500, 503]), **once},
-            {"kind": "hang-up", "when": moment, **once},
-            {"kind": chance.choice(["early-end", "error-event"]), "when": chance.choice(_UNDER_WAY), **once},
+        kinds += [
+            kind("status", status=[500, 503, 429], attempts=attempts),
+            kind("hang-up", when=moments, attempts=attempts),
+            kind("early-end", when=_UNDER_WAY, attempts=attempts),
+            kind("error-event", when=_UNDER_WAY, attempts=attempts),
         ]
-    return {"link": link, **chance.choice(breaking)}
+    return st.one_of(kinds)
 
 
-def generated_scenarios(count: int, links: list[LinkName], seed: int) -> Iterator[Scenario]:
-    for number in range(1, count + 1):
-        chance = random.Random(f"{seed}/{number}")
-        length = chance.randint(2, _LONGEST)
-        faults = [_draw_fault(chance, links, last=position == length - 1) for position in range(length)]
+def _tidied(faults: list[Table]) -> list[Table]:
+    """The last has no later fault to overlap with."""
+    faults = [*faults[:-1], faults[-1] | {"keep": None}]
+    return [{key: value for key, value in sorted(fault.items()) if value is not None} for fault in faults]
+
+
+def _is_part(faults: list[Table], whole: list[Table]) -> bool:
+    """With faults or overlaps left out. A run takes seconds, so none is spent on other faults in their place."""
+    rest = iter(whole)
+    return all(any(fault in (one, _tidied([one])[0]) for one in rest) for fault in faults)
+
+
+def run_schedule(number: int, links: list[LinkName], seed: int, run: Callable[[Scenario], FaultResult]) -> FaultResult:
+    """The result of one schedule of two faults or more; if that fails, of the smallest that fails alike."""
+    strategy = st.lists(st.one_of([_faults_on(link) for link in links]), min_size=1, max_size=_LONGEST).map(_tidied)
+    kept: list[tuple[list[Table], FaultResult]] = []
+    runs = count()
+    hunted: set[str] = set()
+
+    def broken_by(faults: list[Table]) -> set[str]:
+        if not (_is_part(faults, kept[-1][0]) if kept else len(faults) > 1):
+            return set()
+        if next(runs) > _MOST_SHRINKS:
+            raise StopSearching
         table = {"name": f"schedule-{number}", "description": f"Generated from seed {seed}.", "fault": faults}
-        yield Scenario.model_validate(table)
+        result = run(scenario := Scenario.model_validate(table))
+        result.scenario_toml = scenario.as_toml()
+        failed = [finding.id for finding in result.findings if finding.verdict is Verdict.FAIL]
+        if not kept:
+            hunted.update(failed[:1])
+        if not kept or hunted.intersection(failed):
+            kept.append((faults, result))
+        return hunted.intersection(failed)
 
-
-def _simpler(faults: list[Fault]) -> Iterator[list[Fault]]:
-    """One fault alone first, since that is the usual cause; then without one, and without an overlap."""
-    if len(faults) > 1:
-        yield from ([_lifted(fault)] for fault in faults)
-    for position, fault in enumerate(faults):
-        if len(faults) > 2:
-            *rest, last = faults[:position] + faults[position + 1 :]
-            yield [*rest, _lifted(last)]
-        if fault.keep:
-            yield [*faults[:position], _lifted(fault), *faults[position + 1 :]]
-
-
-def _lifted(fault: Fault) -> Fault:
-    return fault.model_copy(update={"keep": False}) if fault.keep else fault
-
-
-def shrink(scenario: Scenario, result: FaultResult, run: Callable[[Scenario], FaultResult]) -> FaultResult:
-    broken = next(finding.id for finding in result.findings if finding.verdict is Verdict.FAIL)
-    tried: set[str] = set()
-    candidates = _simpler(scenario.faults)
-    while len(tried) < _MOST_SHRINKS and (faults := next(candidates, None)):
-        candidate = scenario.model_copy(update={"faults": faults})
-        if candidate.as_toml() in tried:
-            continue
-        tried.add(candidate.as_toml())
-        outcome = run(candidate)
-        if any(finding.id == broken for finding in outcome.findings):
-            scenario, result, candidates = candidate, outcome, _simpler(faults)
-    result.scenario_toml = scenario.as_toml()
-    return result
+    seeds = random.Random(f"{seed}/{number}")
+    while not kept:
+        search(strategy, broken_by, examples=1, shrinks=_MOST_OFFERS, seed=seeds.getrandbits(32))
+    return kept[-1][1]

@@ -7,7 +7,10 @@ from typing import TypeVar
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity
 from hypothesis import strategies as st
+from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import Flaky, Unsatisfiable
+
+from inferproof_base.files import cache_dir
 
 Value = TypeVar("Value")
 
@@ -29,6 +32,7 @@ def search(
     seed: int,
 ) -> None:
     """Try values until one breaks something, then smaller ones that break the same thing."""
+    set_hypothesis_home_dir(cache_dir() / "hypothesis")  # or it leaves a folder wherever the command is run
     outcomes: dict[str, set[str]] = {}  # an endpoint need not be repeatable, so each value is tried once
     hunted: set[str] = set()
     tries_left = examples

@@ -38,6 +38,7 @@ def upstream_job(args: argparse.Namespace, measurement: "Measurement", job: "Job
         "timeout_s": args.timeout or profile.timeout_s,
         "tolerances": [*profile.tolerances, *job.target.profile.tolerances],
         "rate_limit": None,
+        "other_tenant_key_env": None,
     }
     target = Target(profile.model_copy(update=changes))
     target.key_variable = target.key_variable if own_key else KEY_VARIABLE

@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 from hypothesis import strategies as st
@@ -82,6 +82,17 @@ def sessions(routes: int, most_calls: int, *, large: bool, tenants: bool) -> st.
         other_tenant=st.booleans() if tenants else st.just(False),
     )
     return st.lists(call, min_size=1, max_size=most_calls)
+
+
+def is_simpler(plan: Sequence[Planned], than: Sequence[Planned]) -> bool:
+    """With calls left out, or fields at their defaults."""
+
+    def within(call: Planned, other: Planned) -> bool:
+        fields = zip(astuple(call), astuple(other), astuple(Planned()), strict=True)
+        return all(mine in (theirs, default) for mine, theirs, default in fields)
+
+    rest = iter(than)
+    return all(any(within(call, other) for other in rest) for call in plan)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from inferproof.api.exchange import Exchange
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.probe import Probe
 from inferproof.checks.search import StopSearching, search
-from inferproof.checks.sessions.drawing import OPENING, Planned, build, sessions
+from inferproof.checks.sessions.drawing import OPENING, Planned, build, is_simpler, sessions
 from inferproof.checks.sessions.proving import PROOF, SUSPICION, Prover, Spent, Suspect, Trial
 from inferproof.results.checks import Reproduction
 from inferproof.rules.cross_talk import no_cross_talk
@@ -17,7 +17,7 @@ from inferproof.wire.budget import BudgetSpent
 _SECONDS, _THOROUGH_SECONDS = 2.0, 60.0
 _TOKENS, _THOROUGH_SHARE = 4500, 0.5
 _CALLS, _THOROUGH_CALLS = 5, 8
-_SHRINKS, _THOROUGH_SHRINKS = 30, 100
+_SHRINKS, _OFFERS, _SHRINKING_S = 24, 400, 60.0  # sessions sent, and the candidates that they are picked from
 _LARGE_WORDS = 1200  # hosted prompt caches begin at 1,024 tokens
 _EXAMPLES = 50  # of one search; the next has another seed
 _DOUBT = 1000  # a ratio that noise seldom reaches
@@ -46,6 +46,8 @@ class _Hunt:
         self._refused: set[tuple[str, int]] = set()
         self._proven: Trial | None = None
         self._smallest: Suspect | None = None
+        self._plan: Sequence[Planned] = ()  # of the smallest session that shows the bug
+        self._shrinks_left, self._may_simplify = _SHRINKS, False
         self._large_words = min(_LARGE_WORDS, (probe.tally.window or 1 << 20) // 4)
         seconds, tokens = _SECONDS, float(_TOKENS)
         if stated_s := probe.job.draw_for_s:
@@ -64,9 +66,8 @@ class _Hunt:
             self._leave_out_calls(OPENING)
         tenants = bool(probe.profile.other_tenant_key_env)
         drawn = sessions(len(self._probes), _THOROUGH_CALLS if thorough else _CALLS, large=thorough, tenants=tenants)
-        shrinks = _THOROUGH_SHRINKS if thorough else _SHRINKS
         while self._goes_on() and not self._proven:
-            search(drawn, self._drawn, examples=_EXAMPLES, shrinks=shrinks, seed=probe.rng.getrandbits(32))
+            search(drawn, self._drawn, examples=_EXAMPLES, shrinks=_OFFERS, seed=probe.rng.getrandbits(32))
         shrunk = self._proven and self._smallest and self.prover.weigh(self._smallest)
         if shrunk and shrunk.ratio >= PROOF:
             self._proven = shrunk
@@ -78,19 +79,25 @@ class _Hunt:
                 plan = shorter
 
     def _drawn(self, plan: Sequence[Planned]) -> set[str]:
-        if not (self._proven or self._goes_on()):
+        if not (self._shrinks_left and time.monotonic() < self._ends_s if self._proven else self._goes_on()):
             raise StopSearching
-        return {same_in_company.id} if (self._proven or len(plan) > 1) and self._attempt(plan) else set()
+        if self._proven:
+            self._may_simplify |= len(plan) < len(self._plan)  # leaving calls out gains more, so it goes first
+            worth_sending = self._may_simplify and is_simpler(plan, self._plan)
+            self._shrinks_left -= worth_sending
+        else:
+            worth_sending = len(plan) > 1
+        return {same_in_company.id} if worth_sending and self._attempt(plan) else set()
 
     def _attempt(self, plan: Sequence[Planned]) -> bool:
         """Whether it shows a bug. While one is being shrunk, less than proof will do."""
         for suspect in self._suspects(plan):
             if not self._proven:
                 if (trial := self.prover.weigh(suspect)).ratio >= PROOF:
-                    self._proven = trial
+                    self._proven, self._plan, self._ends_s = trial, plan, time.monotonic() + _SHRINKING_S
                     return True
             elif self.prover.weigh(suspect, SUSPICION).ratio >= SUSPICION:
-                self._smallest = min(suspect, self._smallest or suspect, key=_size)
+                self._smallest, self._plan = suspect, plan
                 return True
         return False
 
@@ -125,7 +132,3 @@ class _Hunt:
             probe.judge(no_cross_talk, one)
         if breach := probe.tally.score(same_in_company).smallest:
             breach.reproduced = Reproduction(broken=trial.hits, tries=trial.rounds)
-
-
-def _size(suspect: Suspect) -> tuple[int, int]:
-    return len(suspect.session.requests), sum(len(request.body) for request in suspect.session.requests)
