@@ -1,6 +1,6 @@
 """Generated sessions on the simulated engine: the bugs of state that they catch, and their false alarms.
 
-python -m benchmarks.sessions defects [--seconds 300] [NAME ...]
+python -m benchmarks.sessions defects [--seconds 300] [answers-a-neighbour ...]
 python -m benchmarks.sessions correct [--runs 100] [--seconds S]
 """
 

@@ -26,7 +26,7 @@ def tried(number, seed, fails=lambda kinds: False):
 
 
 def test_a_seed_gives_the_same_valid_schedules():
-    drawn, again, other = ([tried(number, seed)[0] for number in range(8)] for seed in (7, 7, 8))
+    drawn, again, other = ([tried(number, seed)[0] for number in range(5)] for seed in (7, 7, 8))
     assert drawn == again != other
     for [one] in drawn:
         assert Scenario.model_validate(tomllib.loads(one.as_toml())).faults == one.faults

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable
-from itertools import count
+from itertools import count, product
 from typing import Any
 
 from hypothesis import strategies as st
@@ -21,8 +21,9 @@ Table = dict[str, Any]
 
 def _faults_on(link: LinkName) -> st.SearchStrategy[Table]:
     def kind(name: str, **choices: list[Any]) -> st.SearchStrategy[Table]:
-        drawn = {key: st.sampled_from(values) for key, values in choices.items()}
-        return st.fixed_dictionaries({"link": st.just(link), "kind": st.just(name), **drawn})
+        # One choice for all its settings: Hypothesis is slow to delete what takes many.
+        settings = (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
+        return st.sampled_from([{"link": link, "kind": name, **one} for one in settings])
 
     redis = link == "gateway-redis"
     moments = [Moment.BEFORE_CONNECT] if redis else list(Moment)
@@ -48,7 +49,7 @@ def _faults_on(link: LinkName) -> st.SearchStrategy[Table]:
 def _tidied(faults: list[Table]) -> list[Table]:
     """The last has no later fault to overlap with."""
     faults = [*faults[:-1], faults[-1] | {"keep": None}]
-    return [{key: value for key, value in sorted(fault.items()) if value is not None} for fault in faults]
+    return [{key: value for key, value in fault.items() if value is not None} for fault in faults]
 
 
 def _is_part(faults: list[Table], whole: list[Table]) -> bool:

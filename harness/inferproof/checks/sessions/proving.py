@@ -66,8 +66,8 @@ class Trial:
 
 
 class Prover:
-    def __init__(self, probe: Probe) -> None:
-        self.probe, self._faults = probe, 0
+    def __init__(self, probe: Probe, *, races: bool) -> None:
+        self.probe, self._races, self._faults = probe, races, 0
         self.unfinished: Trial | None = None
 
     def play(self, session: Session) -> list[Exchange]:
@@ -89,8 +89,8 @@ class Prover:
     def alone(self, exchange: Exchange) -> Exchange:
         return self.probe.sender.unjudged(replace(exchange.request, leave_after_events=None))
 
-    def chance(self, symptom: Symptom) -> float:
-        """How often noise alone may show it in a round; 1 if the endpoint is too noisy to tell."""
+    def chance(self, symptom: Symptom, calls: int = 1) -> float:
+        """How often noise alone may show it in one of so many calls; 1 if the endpoint is too noisy to tell."""
         if symptom is Symptom.LEAK:
             return _RECURS / PROOF / 2  # a canary cannot be made up
         if symptom not in WORDS:
@@ -102,7 +102,7 @@ class Prover:
         except (Inconclusive, Unsupported):
             return 1
         # Sessions have other prompts and batches than the fingerprint, so its noise counts twice.
-        chance = _BY_CHANCE + 2 * noise.chance_of_parting(WORDS[symptom])
+        chance = _BY_CHANCE + 2 * noise.chance_of_parting(WORDS[symptom] * calls)
         return chance if chance <= _TOO_NOISY else 1
 
     def suspect(self, session: Session, subject: int, one: Exchange, alone: Exchange) -> Suspect | None:
@@ -111,20 +111,38 @@ class Prover:
 
     def weigh(self, suspect: Suspect, enough: float = PROOF) -> Trial:
         """Rounds in new words, until the ratio is `enough` or speaks for noise."""
+        trial = self._weigh(suspect, enough, [suspect.subject])
+        finished = [at for at, one in enumerate(suspect.session.requests) if not one.leave_after_events]
+        if trial.ratio < enough and self._races and len(finished) > 1:
+            # A race may strike another call each time.
+            anyone = self._weigh(suspect, enough, finished)
+            return anyone if anyone.hits > trial.hits or anyone.ratio >= enough else trial
+        return trial
+
+    def _weigh(self, suspect: Suspect, enough: float, watched: list[int]) -> Trial:
         trial = self.unfinished = Trial(suspect)
-        chance = self.chance(suspect.symptom)
+        symptom = suspect.symptom
+        chance = self.chance(symptom, len(watched))
         while _DISMISSED < trial.ratio < enough and trial.rounds < _MOST_ROUNDS and chance < 1:
             exchanges = self.play(suspect.session.renewed())
-            one = exchanges[suspect.subject]
-            controls = [self.alone(one)]
-            if shows(suspect.symptom, one, controls):
-                # Their number varies, or a fault on every third call could keep step with the rounds.
-                controls += [self.alone(one) for _ in range(random.choice((1, 1, 2, 3)))]
-            trial.rounds, trial.served = trial.rounds + 1, trial.served + one.answered
-            if shows(suspect.symptom, one, controls):
+            trial.rounds += 1
+            trial.served += exchanges[suspect.subject].answered
+            if odd := self._odd_one(exchanges, watched, symptom):
                 trial.ratio *= _RECURS / chance
-                trial.hits, trial.evidence = trial.hits + 1, (*exchanges, controls[0])
+                trial.hits += 1
+                trial.suspect, trial.evidence = replace(suspect, subject=odd[0]), (*exchanges, odd[1])
             else:
                 trial.ratio *= (1 - _RECURS) / (1 - chance)
         self.unfinished = None
         return trial
+
+    def _odd_one(self, exchanges: list[Exchange], watched: list[int], symptom: Symptom) -> tuple[int, Exchange] | None:
+        """The first call that differs from itself alone, if further tries alone bear that out."""
+        for at in reversed(watched):
+            controls = [self.alone(one := exchanges[at])]
+            if shows(symptom, one, controls):
+                # Their number varies, or a fault on every third call could keep step with the rounds.
+                more = random.choice((1, 1, 2, 3)) + 2 * (len(watched) > 1)
+                controls += [self.alone(one) for _ in range(more)]
+                return (at, controls[0]) if shows(symptom, one, controls) else None
+        return None

@@ -41,7 +41,7 @@ def generated_sessions(probe: Probe) -> None:
 
 class _Hunt:
     def __init__(self, probe: Probe) -> None:
-        self.probe, self.prover, self.played = probe, Prover(probe), 0
+        self.probe, self.prover, self.played = probe, Prover(probe, races=probe.thorough), 0
         self._probes = probe.each_route()
         self._refused: set[tuple[str, int]] = set()
         self._proven: Trial | None = None
@@ -62,18 +62,18 @@ class _Hunt:
 
     def run(self) -> None:
         probe, thorough = self.probe, self.probe.thorough
-        if self._attempt(OPENING):
-            self._leave_out_calls(OPENING)
+        self._attempt(OPENING)
         tenants = bool(probe.profile.other_tenant_key_env)
         drawn = sessions(len(self._probes), _THOROUGH_CALLS if thorough else _CALLS, large=thorough, tenants=tenants)
         while self._goes_on() and not self._proven:
             search(drawn, self._drawn, examples=_EXAMPLES, shrinks=_OFFERS, seed=probe.rng.getrandbits(32))
+        self._leave_out_calls(self._plan)
         shrunk = self._proven and self._smallest and self.prover.weigh(self._smallest)
         if shrunk and shrunk.ratio >= PROOF:
             self._proven = shrunk
 
     def _leave_out_calls(self, plan: Sequence[Planned]) -> None:
-        """Hypothesis shrinks only what it drew."""
+        """Hypothesis shrinks only what it drew, and may run out of tries before it has left out each call."""
         for at in reversed(range(len(plan))):
             if (shorter := [*plan[:at], *plan[at + 1 :]]) and self._attempt(shorter):
                 plan = shorter
@@ -105,7 +105,7 @@ class _Hunt:
         session = build(plan, self._probes, self._large_words, self._refused)
         exchanges = self.prover.play(session)
         self.played += not self._proven
-        for at, one in enumerate(exchanges):
+        for at, one in reversed(list(enumerate(exchanges))):  # or each would follow the same call as in the session
             if one.request.leave_after_events:
                 continue
             alone = self.prover.alone(one)
