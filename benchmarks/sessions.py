@@ -10,19 +10,27 @@ import time
 from pathlib import Path
 
 from benchmarks.state_defects import DEFECTS, RULE
+from inferproof.checks.runner import CheckRunner
+from inferproof.job import Job
+from inferproof.rules.catalogue import select_rules
+from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof.wire.budget import Budget
 from inferproof_planted import start_planted
 from inferproof_reference.engines.simulated import start_simulated
 from tests.detection.catching import TENANT, start_detection_pipeline
-from tests.support.checking import run_checks
 from tests.support.near_ties import batches_flip_near_ties, every_seventh_call_fails
 
 
 def run(pipeline, plants, seed, seconds):
     """Without `seconds`, as in a default check."""
-    settings = {"thorough": True, "draw_for_s": seconds, "budget": Budget(10**8, 10**6)} if seconds else {}
-    with start_planted(pipeline.profile | TENANT, pipeline.env, defects=plants) as proxy:
-        return run_checks(proxy.profile, pipeline.env, [RULE], seed=seed, **settings)[RULE]
+    with (
+        start_planted(pipeline.profile | TENANT, pipeline.env, defects=plants) as proxy,
+        Job(Target(Profile(**proxy.profile), pipeline.env), seed=seed, budget=Budget(10**8, 10**6)) as job,
+    ):
+        job.thorough, job.draw_for_s = bool(seconds), seconds or None
+        [result] = CheckRunner(job, select_rules([RULE])).settle_all()
+        return result, f"{job.report.traits['sessions']:4} sessions {job.budget.tokens:9,} tokens"
 
 
 def defects(pipeline, args):
@@ -30,11 +38,11 @@ def defects(pipeline, args):
     caught = 0
     for plant in chosen:
         started_s = time.monotonic()
-        result = run(pipeline, [plant], args.seed, 300 if args.seconds is None else args.seconds)
+        result, spent = run(pipeline, [plant], args.seed, 300 if args.seconds is None else args.seconds)
         found = result.finding
         caught += bool(found)
         how = f"{found.kind}, {len(found.facts['waits_ms'])} calls" if found else f"missed ({result.reason})"
-        print(f"{plant.name:32} {time.monotonic() - started_s:5.0f} s  {how}", flush=True)
+        print(f"{plant.name:32} {time.monotonic() - started_s:5.0f} s {spent}  {how}", flush=True)
     print(f"{caught} of {len(chosen)} caught")
 
 
@@ -42,8 +50,9 @@ def correct(pipeline, args):
     targets = [[], [batches_flip_near_ties], [], [every_seventh_call_fails]]
     verdicts = []
     for number in range(args.runs):
-        verdicts.append(str(run(pipeline, targets[number % len(targets)], args.seed + number, args.seconds).verdict))
-        print(number, verdicts[-1], flush=True)
+        result, spent = run(pipeline, targets[number % len(targets)], args.seed + number, args.seconds)
+        verdicts.append(str(result.verdict))
+        print(number, result.verdict, spent, flush=True)
     print({verdict: verdicts.count(verdict) for verdict in set(verdicts)})
 
 

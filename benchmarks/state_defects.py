@@ -149,6 +149,7 @@ async def large_prompts_crash(call, others):
     """vllm-project/vllm#23814: the engine fails with several large requests at once."""
     if large(call) and any(map(large, others)):
         return Reply.refusal(500, "The engine failed.")
+    return None
 
 
 @state_defect
@@ -239,6 +240,7 @@ async def logprobs_lost_in_mixed_batch(call, others):
     """verl-project/verl-omni#334: log probabilities are dropped if the batch's first request asks for none."""
     if others and not others[0].body.get("logprobs"):
         return await call.forward(logprobs=None, top_logprobs=None)
+    return None
 
 
 @state_defect
@@ -246,6 +248,7 @@ async def mixed_batch_crashes(call, others):
     """sgl-project/sglang#26423, vllm-project/vllm#45689: a batch with and without an optional output fails."""
     if call.body.get("logprobs") and any(not other.body.get("logprobs") for other in others):
         return Reply.refusal(500, "list index out of range")
+    return None
 
 
 @state_defect
@@ -271,3 +274,4 @@ async def duplicate_in_flight_refused(call, others):
     call.notes["at"] = time.monotonic()
     if sum(other.key == call.key and call.notes["at"] - other.notes.get("at", 0) < 0.005 for other in others) >= 2:
         return Reply.refusal(400, "Duplicate request ID")
+    return None

@@ -82,7 +82,9 @@ def _by_timing(runner: CheckRunner, rule: AnyRule, suspect: Suspect) -> Replayed
         trials = []
         while len(trials) < _TRIES:
             trials.append(trial := prover.weigh(suspect))
-            broken = trial.ratio >= PROOF and runner.probe.tally.evaluate(rule, Case(trial.evidence, trial.suspect.facts))
+            broken = trial.ratio >= PROOF and runner.probe.tally.evaluate(
+                rule, Case(trial.evidence, trial.suspect.facts)
+            )
             if isinstance(broken, Broken):
                 how = f"With its timing, it broke in {trial.hits} of {trial.rounds} tries."
                 return _still(how, broken.expected, broken.got)

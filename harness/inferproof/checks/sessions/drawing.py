@@ -54,6 +54,7 @@ class Planned:
     leave_after: int | None = None  # events
     size: int = 0  # short, medium, large
     prefix: str = "own"  # or "shared" with the others, or "nearly": but for one word in the middle
+    twin: bool = False  # of the kind, route and size of the call before
     retry: bool = False  # the request of the call before
     other_tenant: bool = False
 
@@ -78,6 +79,7 @@ def sessions(routes: int, most_calls: int, *, large: bool, tenants: bool) -> st.
         leave_after=st.sampled_from([None, None, None, None, 1, 3]),
         size=st.sampled_from([0, 0, 1, 2] if large else [0, 0, 0, 1]),
         prefix=st.sampled_from(["own", "shared", "nearly"]),
+        twin=st.sampled_from([False, False, True]),
         retry=st.sampled_from([False] * 5 + [True]),
         other_tenant=st.booleans() if tenants else st.just(False),
     )
@@ -112,10 +114,19 @@ class Session:
         return replace(self, requests=tuple(requests))
 
 
+def with_twins(plan: Sequence[Planned]) -> list[Planned]:
+    """State is most often shared by calls of one kind, which independent draws seldom bring together."""
+    calls = list(plan[:1])
+    for call in plan[1:]:
+        own = replace(calls[-1], wait=call.wait, leave_after=call.leave_after, retry=call.retry)
+        calls.append(own if call.twin or call.retry else call)
+    return calls
+
+
 def build(plan: Sequence[Planned], probes: Sequence[Probe], large_words: int, refused: set[tuple[str, int]]) -> Session:
     """`refused` holds the kinds that a route does not serve even alone."""
     shared, requests = new_canary(), list[Request]()
-    for at, call in enumerate(plan):
+    for at, call in enumerate(with_twins(plan)):
         probe = probes[call.route]
         if call.retry and requests:
             requests.append(replace(requests[-1], leave_after_events=None))
@@ -130,6 +141,8 @@ def build(plan: Sequence[Planned], probes: Sequence[Probe], large_words: int, re
         task = f"Write a long story about {_SUBJECTS[at]}."
         if call.kind == "echo":
             task = f"Repeat this word exactly: {middle or new_canary()}"
+            if middle:  # a cache key that overlooks the middle then brings another call's word
+                middle, task = f"{task}\n", ""
         elif Feature.TOOLS in needs or Feature.JSON_SCHEMA in needs:
             task = f"Give one word for {_SUBJECTS[at]}."
         text = " ".join(filter(None, [f"File {opening}.", words(count // 2), middle, words(count // 2), task]))

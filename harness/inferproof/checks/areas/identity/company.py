@@ -7,7 +7,7 @@ from inferproof.api.exchange import Exchange
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.probe import Probe
 from inferproof.checks.search import StopSearching, search
-from inferproof.checks.sessions.drawing import OPENING, Planned, build, is_simpler, sessions
+from inferproof.checks.sessions.drawing import OPENING, Planned, build, is_simpler, sessions, with_twins
 from inferproof.checks.sessions.proving import PROOF, SUSPICION, Prover, Spent, Suspect, Trial
 from inferproof.results.checks import Reproduction
 from inferproof.rules.cross_talk import no_cross_talk
@@ -19,7 +19,6 @@ _TOKENS, _THOROUGH_SHARE = 4500, 0.5
 _CALLS, _THOROUGH_CALLS = 5, 8
 _SHRINKS, _OFFERS, _SHRINKING_S = 24, 400, 60.0  # sessions sent, and the candidates that they are picked from
 _LARGE_WORDS = 1200  # hosted prompt caches begin at 1,024 tokens
-_EXAMPLES = 50  # of one search; the next has another seed
 _DOUBT = 1000  # a ratio that noise seldom reaches
 
 
@@ -66,7 +65,8 @@ class _Hunt:
         tenants = bool(probe.profile.other_tenant_key_env)
         drawn = sessions(len(self._probes), _THOROUGH_CALLS if thorough else _CALLS, large=thorough, tenants=tenants)
         while self._goes_on() and not self._proven:
-            search(drawn, self._drawn, examples=_EXAMPLES, shrinks=_OFFERS, seed=probe.rng.getrandbits(32))
+            # One to a seed: a longer search opens with small sessions, and then varies each a little.
+            search(drawn, self._drawn, examples=1, shrinks=_OFFERS, seed=probe.rng.getrandbits(32))
         self._leave_out_calls(self._plan)
         shrunk = self._proven and self._smallest and self.prover.weigh(self._smallest)
         if shrunk and shrunk.ratio >= PROOF:
@@ -109,8 +109,9 @@ class _Hunt:
             if one.request.leave_after_events:
                 continue
             alone = self.prover.alone(one)
-            if not (alone.ok or one.ok or plan[at].retry):
-                self._refused.add((plan[at].kind, plan[at].route))
+            if not (alone.ok or one.ok):
+                call = with_twins(plan)[at]
+                self._refused.add((call.kind, call.route))
             if suspect := self.prover.suspect(session, at, one, alone):
                 yield suspect
             else:
