@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hypothesis import strategies as st
@@ -45,7 +45,7 @@ _WAITS = (0, 0, 0, None, None, 0.25, 1)
 
 @dataclass(frozen=True)
 class Planned:
-    """One call. Each field shrinks towards its default."""
+    """One call."""
 
     kind: str = "story"
     route: int = 0
@@ -77,24 +77,13 @@ def sessions(routes: int, most_calls: int, *, large: bool, tenants: bool) -> st.
         wait=st.sampled_from(_WAITS),
         stream=st.booleans(),
         leave_after=st.sampled_from([None, None, None, None, 1, 3]),
-        size=st.sampled_from([0, 0, 1, 2] if large else [0, 0, 0, 1]),
+        size=st.sampled_from([0, 0, 0, 1, 1, 2] if large else [0, 0, 0, 1]),
         prefix=st.sampled_from(["own", "shared", "nearly"]),
         twin=st.sampled_from([False, False, True]),
         retry=st.sampled_from([False] * 5 + [True]),
         other_tenant=st.booleans() if tenants else st.just(False),
     )
     return st.lists(call, min_size=1, max_size=most_calls)
-
-
-def is_simpler(plan: Sequence[Planned], than: Sequence[Planned]) -> bool:
-    """With calls left out, or fields at their defaults."""
-
-    def within(call: Planned, other: Planned) -> bool:
-        fields = zip(astuple(call), astuple(other), astuple(Planned()), strict=True)
-        return all(mine in (theirs, default) for mine, theirs, default in fields)
-
-    rest = iter(than)
-    return all(any(within(call, other) for other in rest) for call in plan)
 
 
 @dataclass(frozen=True)
@@ -116,9 +105,9 @@ class Session:
 
 def with_twins(plan: Sequence[Planned]) -> list[Planned]:
     """State is most often shared by calls of one kind, which independent draws seldom bring together."""
-    calls = list(plan[:1])
+    calls = [replace(plan[0], twin=False, retry=False)]
     for call in plan[1:]:
-        own = replace(calls[-1], wait=call.wait, leave_after=call.leave_after, retry=call.retry)
+        own = replace(calls[-1], wait=call.wait, leave_after=call.leave_after, retry=call.retry, twin=False)
         calls.append(own if call.twin or call.retry else call)
     return calls
 

@@ -18,12 +18,12 @@ from inferproof.checks.sessions.drawing import Session
 from inferproof.rules.errors.requests import is_server_error
 from inferproof.rules.identity.company import WORDS, Symptom, differences, shows
 
-PROOF, SUSPICION = 1e6, 3
+PROOF, SUSPICION = 1e6, 10
 _DISMISSED = 1 / 20
 _RECURS = 0.85  # the share of rounds in which a real bug is taken to show
 _BY_CHANCE = 1 / 3  # of three like calls, a given one is the odd one out no more often than this
 _TOO_NOISY = 0.6
-_MOST_ROUNDS, _MOST_FAULTS, _FAULTS_IN_HANG = 60, 60, 12
+_MOST_ROUNDS, _MOST_FAULTS, _FAULTS_IN_HANG = 60, 80, 16
 _KEPT_TOKENS, _KEPT_REQUESTS = 3000, 100  # for reducing other findings
 _LONGEST_WAIT_MS, _MOST_CALLS = 10_000, 8
 

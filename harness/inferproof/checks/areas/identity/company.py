@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from inferproof.api.exchange import Exchange
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.probe import Probe
 from inferproof.checks.search import StopSearching, search
-from inferproof.checks.sessions.drawing import OPENING, Planned, build, is_simpler, sessions, with_twins
+from inferproof.checks.sessions.drawing import OPENING, Planned, build, sessions, with_twins
 from inferproof.checks.sessions.proving import PROOF, SUSPICION, Prover, Spent, Suspect, Trial
 from inferproof.results.checks import Reproduction
 from inferproof.rules.cross_talk import no_cross_talk
@@ -17,7 +18,7 @@ from inferproof.wire.budget import BudgetSpent
 _SECONDS, _THOROUGH_SECONDS = 2.0, 60.0
 _TOKENS, _THOROUGH_SHARE = 4500, 0.5
 _CALLS, _THOROUGH_CALLS = 5, 8
-_SHRINKS, _OFFERS, _SHRINKING_S = 24, 400, 60.0  # sessions sent, and the candidates that they are picked from
+_SUSPECTS, _HINT = 2, 2  # followed up in one session; the ratio that keeps a smaller one
 _LARGE_WORDS = 1200  # hosted prompt caches begin at 1,024 tokens
 _DOUBT = 1000  # a ratio that noise seldom reaches
 
@@ -44,9 +45,6 @@ class _Hunt:
         self._probes = probe.each_route()
         self._refused: set[tuple[str, int]] = set()
         self._proven: Trial | None = None
-        self._smallest: Suspect | None = None
-        self._plan: Sequence[Planned] = ()  # of the smallest session that shows the bug
-        self._shrinks_left, self._may_simplify = _SHRINKS, False
         self._large_words = min(_LARGE_WORDS, (probe.tally.window or 1 << 20) // 4)
         seconds, tokens = _SECONDS, float(_TOKENS)
         if stated_s := probe.job.draw_for_s:
@@ -61,50 +59,47 @@ class _Hunt:
 
     def run(self) -> None:
         probe, thorough = self.probe, self.probe.thorough
-        self._attempt(OPENING)
         tenants = bool(probe.profile.other_tenant_key_env)
         drawn = sessions(len(self._probes), _THOROUGH_CALLS if thorough else _CALLS, large=thorough, tenants=tenants)
+        self._attempt(OPENING)
         while self._goes_on() and not self._proven:
             # One to a seed: a longer search opens with small sessions, and then varies each a little.
-            search(drawn, self._drawn, examples=1, shrinks=_OFFERS, seed=probe.rng.getrandbits(32))
-        self._leave_out_calls(self._plan)
-        shrunk = self._proven and self._smallest and self.prover.weigh(self._smallest)
-        if shrunk and shrunk.ratio >= PROOF:
-            self._proven = shrunk
+            search(drawn, self._attempt, examples=1, shrinks=0, seed=probe.rng.getrandbits(32))
 
-    def _leave_out_calls(self, plan: Sequence[Planned]) -> None:
-        """Hypothesis shrinks only what it drew, and may run out of tries before it has left out each call."""
-        for at in reversed(range(len(plan))):
-            if (shorter := [*plan[:at], *plan[at + 1 :]]) and self._attempt(shorter):
-                plan = shorter
+    def _attempt(self, plan: Sequence[Planned]) -> set[str]:
+        """A suspect is shrunk before it is proven, since each of the proof's rounds sends all its calls."""
+        self.played += len(plan) > 1
+        if len(plan) < 2 or not (trial := self._suspicious(plan, SUSPICION)):
+            return set()
+        if trial.ratio >= PROOF:
+            self._proven = trial
+        for suspect in dict.fromkeys([self._shrunk(with_twins(plan), trial.suspect), trial.suspect]):
+            if (proof := self.prover.weigh(suspect)).ratio >= PROOF:
+                self._proven = proof
+                break
+        return set()
 
-    def _drawn(self, plan: Sequence[Planned]) -> set[str]:
-        if not (self._shrinks_left and time.monotonic() < self._ends_s if self._proven else self._goes_on()):
-            raise StopSearching
-        if self._proven:
-            self._may_simplify |= len(plan) < len(self._plan)  # leaving calls out gains more, so it goes first
-            worth_sending = self._may_simplify and is_simpler(plan, self._plan)
-            self._shrinks_left -= worth_sending
-        else:
-            worth_sending = len(plan) > 1
-        return {same_in_company.id} if worth_sending and self._attempt(plan) else set()
+    def _shrunk(self, plan: list[Planned], suspect: Suspect) -> Suspect:
+        """Hypothesis needs hundreds of tries to drop a call of so many fields, and each try costs real calls."""
+        for _ in range(2):
+            for at in reversed(range(len(plan))):
+                if (shorter := plan[:at] + plan[at + 1 :]) and (trial := self._suspicious(shorter, _HINT)):
+                    plan, suspect = shorter, trial.suspect
+            if len(plan) <= 2:
+                break
+        for at, call in enumerate(plan):
+            simpler = [*plan[:at], Planned(wait=call.wait), *plan[at + 1 :]]
+            if simpler != plan and (trial := self._suspicious(simpler, _HINT)):
+                plan, suspect = simpler, trial.suspect
+        return suspect
 
-    def _attempt(self, plan: Sequence[Planned]) -> bool:
-        """Whether it shows a bug. While one is being shrunk, less than proof will do."""
-        for suspect in self._suspects(plan):
-            if not self._proven:
-                if (trial := self.prover.weigh(suspect)).ratio >= PROOF:
-                    self._proven, self._plan, self._ends_s = trial, plan, time.monotonic() + _SHRINKING_S
-                    return True
-            elif self.prover.weigh(suspect, SUSPICION).ratio >= SUSPICION:
-                self._smallest, self._plan = suspect, plan
-                return True
-        return False
+    def _suspicious(self, plan: Sequence[Planned], enough: float) -> Trial | None:
+        trials = (self.prover.weigh(suspect, enough) for suspect in islice(self._suspects(plan), _SUSPECTS))
+        return next((trial for trial in trials if trial.ratio >= enough), None)
 
     def _suspects(self, plan: Sequence[Planned]) -> Iterator[Suspect]:
         session = build(plan, self._probes, self._large_words, self._refused)
         exchanges = self.prover.play(session)
-        self.played += not self._proven
         for at, one in reversed(list(enumerate(exchanges))):  # or each would follow the same call as in the session
             if one.request.leave_after_events:
                 continue
