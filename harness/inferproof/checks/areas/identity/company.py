@@ -7,7 +7,7 @@ from itertools import islice
 from inferproof.api.exchange import Exchange
 from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.probe import Probe
-from inferproof.checks.search import StopSearching, search
+from inferproof.checks.search import search
 from inferproof.checks.sessions.drawing import OPENING, Planned, build, sessions, with_twins
 from inferproof.checks.sessions.proving import PROOF, SUSPICION, Prover, Spent, Suspect, Trial
 from inferproof.results.checks import Reproduction
