@@ -40,16 +40,16 @@ def run_chaos(
     if schedules is None:
         schedules = 0 if scenarios else _DEFAULT_SCHEDULES
     if engine:
-        for scenario in scenarios:
-            if scenario.pipeline:
-                check_overrides(engine, scenario.pipeline, scenario.name)
+        for chosen in scenarios:
+            if chosen.pipeline:
+                check_overrides(engine, chosen.pipeline, chosen.name)
         setup = reference_rig(job, engine, {})
     else:
         setup = gateway_rig(job, listen, engine_url) if listen or engine_url else remote_rig(job)
     with setup as rig:
-        for scenario in scenarios:
-            if obstacle := rig.obstacle(scenario):
-                raise ConfigError(f"The scenario {scenario.name} cannot run here.", fix=obstacle)
+        for chosen in scenarios:
+            if obstacle := rig.obstacle(chosen):
+                raise ConfigError(f"The scenario {chosen.name} cannot run here.", fix=obstacle)
         generated = range(1, schedules + 1)  # each is drawn when its turn comes
         plan: list[Scenario | int]
         if scenarios:

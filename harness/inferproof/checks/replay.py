@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from inferproof.api.exchange import Request
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.runner import CheckRunner
-from inferproof.checks.sessions.proving import PROOF, Prover, Suspect
+from inferproof.checks.sessions.proving import PROOF, Prover, Suspect, Trial
 from inferproof.job import Job
 from inferproof.results.checks import Finding
 from inferproof.results.tally import Case
@@ -79,7 +79,7 @@ def _by_timing(runner: CheckRunner, rule: AnyRule, suspect: Suspect) -> Replayed
     """A session is sent with its timing, in new words each time, and held to the same proof as in its check."""
     prover = Prover(runner.probe, races=True)
     try:
-        trials = []
+        trials: list[Trial] = []
         while len(trials) < _TRIES:
             trials.append(trial := prover.weigh(suspect))
             broken = trial.ratio >= PROOF and runner.probe.tally.evaluate(

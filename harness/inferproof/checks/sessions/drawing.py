@@ -120,7 +120,7 @@ def build(plan: Sequence[Planned], probes: Sequence[Probe], large_words: int, re
         if call.retry and requests:
             requests.append(replace(requests[-1], leave_after_events=None))
             continue
-        options = {"cap": 16} | KINDS[call.kind]
+        options: dict[str, Any] = {"cap": 16} | KINDS[call.kind]
         needs = Prompt(**options).features
         if (call.kind, call.route) in refused or not probe.has(*needs):
             options = {"cap": 16}
