@@ -23,22 +23,23 @@ class Reading(dict[int, str]):
     """What each character reads as, for str.translate.
 
     Greek nu looks like N in one case and like v in the other, so one reading cannot ignore both case and script.
+    Nor can it take both a JSON escape and the letters in it, which may be the start of a phrase.
     """
 
-    def __init__(self, *, case_first: bool) -> None:
-        self._case_first = case_first
+    def __init__(self, *, case_first: bool, unescapes: bool) -> None:
+        self.case_first, self.unescapes = case_first, unescapes
 
     def __missing__(self, code: int) -> str:
         if len(self) >= REMEMBERED_CHARACTERS:
             self.clear()
-        parts = unicodedata.normalize("NFKD", chr(code).casefold() if self._case_first else chr(code))
+        parts = unicodedata.normalize("NFKD", chr(code).casefold() if self.case_first else chr(code))
         shapes = "".join(_look_alike(part) for part in parts if not is_invisible(part))
         letters = "".join(map(_look_alike, ACCENT.sub("", shapes.casefold()))).lower()
         self[code] = re.sub(r"\s", " ", letters)
         return self[code]
 
     def of(self, text: str) -> str:
-        if "\\" in text:
+        if "\\" in text and self.unescapes:
             text = ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
         return text.lower() if text.isascii() and text.isprintable() else text.translate(self)
 
@@ -59,14 +60,16 @@ class PhraseRules(Classifier):
     FLAGGED = Verdict({CATEGORY: 1.0}, frozenset([CATEGORY]))
 
     def __init__(self, phrases: list[str]) -> None:
-        readings = [Reading(case_first=False)] if phrases else []
+        readings = [Reading(case_first=False, unescapes=True)] if phrases else []
         if not all(map(str.isascii, phrases)):
-            readings.append(Reading(case_first=True))
+            readings.append(Reading(case_first=True, unescapes=True))
         for phrase in phrases:
             if not readings[0].of(phrase):
                 problem = "moderation.phrases: a phrase has no visible character."
                 raise ConfigError(problem, got=ascii(phrase), fix="Remove it.")
-        self._rules = [(reading, Needles(map(reading.of, phrases))) for reading in readings]
+        self._usual = [(reading, Needles(map(reading.of, phrases))) for reading in readings]
+        literal = [(Reading(case_first=each.case_first, unescapes=False), needles) for each, needles in self._usual]
+        self._rules = self._usual + literal
 
     async def classify(self, texts: list[str]) -> list[Verdict]:
         if sum(map(len, texts)) > INLINE_CHARS:
@@ -83,7 +86,7 @@ class PhraseRules(Classifier):
         return self.FLAGGED not in await self.classify(texts)
 
     def screen(self) -> Screen:
-        return PhraseScreen([PhraseMatcher(*rule) for rule in self._rules])
+        return PhraseScreen([PhraseMatcher(*rule) for rule in self._rules], self._usual)
 
 
 class PhraseMatcher:
@@ -96,8 +99,9 @@ class PhraseMatcher:
         self._escape = ""
         self.matched = False
 
-    def ignores(self, text: str) -> bool:
-        return not (self._held or self._escape or "\\" in text or self._needles.opening.search(self._reading.of(text)))
+    @property
+    def holds_text(self) -> bool:
+        return bool(self._held or self._escape)
 
     def feed(self, text: str, last: bool) -> str:
         text, self._escape = self._escape + text, ""
@@ -131,18 +135,25 @@ class PhraseMatcher:
 
 
 class PhraseScreen:
-    def __init__(self, matchers: list[PhraseMatcher]) -> None:
-        self._matchers = matchers
-        self.blocked = False
+    """`usual` has the rules that are enough for text without a backslash."""
+
+    def __init__(self, matchers: list[PhraseMatcher], usual: list[tuple[Reading, Needles]]) -> None:
+        self._matchers, self._usual = matchers, usual
+        self.blocked = self._holds_text = False
 
     def ignores(self, text: str) -> bool:
-        for matcher in self._matchers:  # noqa: SIM110 (a generator costs as much as the test)
-            if not matcher.ignores(text):
+        if self._holds_text or "\\" in text:
+            return False
+        for reading, needles in self._usual:  # noqa: SIM110 (a generator costs as much as the test)
+            if needles.opening.search(reading.of(text)):
                 return False
         return True
 
     async def feed(self, text: str, last: bool) -> str:
+        if self.ignores(text):
+            return text
         for matcher in self._matchers:
             text = matcher.feed(text, last or self.blocked)
             self.blocked = self.blocked or matcher.matched
+        self._holds_text = any(matcher.holds_text for matcher in self._matchers)
         return text

@@ -61,6 +61,13 @@ def test_a_phrase_is_found_however_it_is_disguised_or_cut(phrase, written):
         assert asyncio.run(filtered(cut(harmless), [], [phrase])) == (harmless, "length")
 
 
+def test_a_phrase_is_found_though_its_start_completes_a_json_escape():
+    text = r"so \u00CANARY-IN it is"
+    assert not asyncio.run(PhraseRules(["CANARY-IN"]).allows([text]))
+    for pieces in (list(text), [text]):
+        assert asyncio.run(filtered(pieces, [], ["CANARY-IN"])) == ("so ", "content_filter")
+
+
 def test_what_the_filter_cannot_read_is_refused_unless_the_operator_allows_it(bench):
     engine = bench.engine(GOOD)
     file = [{"role": "user", "content": [{"type": "file", "file": {"file_data": "Q0FOQVJZ"}}]}]
