@@ -52,6 +52,7 @@ class ChoiceFilter:
         for fragment in delta.tool_calls or ():
             if "id" in fragment:  # a new call completes those before it
                 fragments += await self._flush_calls()
+                self.blocked = self.blocked or not await self._classifier.allows([fragment["function"]["name"]])
             if not self.blocked:
                 function = fragment["function"]
                 function["arguments"] = await self._side(fragment["index"], function["arguments"], False)

@@ -138,6 +138,12 @@ def test_blocked_output_never_reaches_the_client_and_is_free(bench, script):
     assert {charge["cost"] for charge in client.charges()} == {"0"}
 
 
+def test_a_calls_name_is_screened(bench):
+    named = chunk(tool_calls=[{"index": 0, "id": "c", "function": {"name": "CANARY-OUT", "arguments": "{}"}}])
+    reply = bench.gateway(bench.engine([named, ending()])).chat(stream=True)
+    assert "CANARY" not in reply.text and events_of(reply)[-1]["choices"][0]["finish_reason"] == "content_filter"
+
+
 def test_output_is_screened_though_the_engine_ignores_echo(bench):
     client = bench.gateway(bench.engine([chunk("so CANARY-OUT"), ending()]))
     reply = client.post("completions", json={"model": "toy", "prompt": "Longer than the answer is", "echo": True})
