@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from inferproof_reference.call import Delta, Json
+from inferproof_reference.call import Delta, Json, json_object
 from inferproof_reference.postprocess.matcher import Matcher, Needles
 from inferproof_reference.postprocess.moderation import Classifier, Screen
 
@@ -16,6 +16,7 @@ class ChoiceFilter:
         self._classifier, self._echoed_chars = classifier, echoed_chars
         self._screen = classifier.screen()
         self._side_screens: dict[str | int, Screen] = {}  # for reasoning, a refusal, and each tool call by its index
+        self._arguments: dict[int, str] = {}  # of each call that may yet go on
         self._logprobs: deque[Json] = deque()
         self._unscored_chars = 0
 
@@ -50,19 +51,22 @@ class ChoiceFilter:
         delta.refusal = await self._side("refusal", delta.refusal, last)
         fragments = []
         for fragment in delta.tool_calls or ():
-            if "id" in fragment:  # a new call completes those before it
-                fragments += await self._flush_calls()
+            if "id" in fragment:  # a new call ends those before it, unless the engine interleaves them
+                whole = [index for index, text in self._arguments.items() if json_object(text) is not None]
+                fragments += await self._flush_calls(whole)
                 self.blocked = self.blocked or not await self._classifier.allows([fragment["function"]["name"]])
             if not self.blocked:
-                function = fragment["function"]
-                function["arguments"] = await self._side(fragment["index"], function["arguments"], False)
+                index, function = fragment["index"], fragment["function"]
+                self._arguments[index] = self._arguments.get(index, "") + function["arguments"]
+                function["arguments"] = await self._side(index, function["arguments"], False)
                 fragments.append(fragment)
         if last:
-            fragments += await self._flush_calls()
+            fragments += await self._flush_calls(list(self._arguments))
         delta.tool_calls = [item for item in fragments if "id" in item or item["function"]["arguments"]] or None
 
-    async def _flush_calls(self) -> list[Json]:
-        calls = [channel for channel in self._side_screens if isinstance(channel, int)]
+    async def _flush_calls(self, calls: list[int]) -> list[Json]:
+        for index in calls:
+            del self._arguments[index]
         return [{"index": index, "function": {"arguments": await self._side(index, "", True)}} for index in calls]
 
     async def _side(self, channel: str | int, text: str, last: bool) -> str:

@@ -144,6 +144,15 @@ def test_a_calls_name_is_screened(bench):
     assert "CANARY" not in reply.text and events_of(reply)[-1]["choices"][0]["finish_reason"] == "content_filter"
 
 
+@pytest.mark.parametrize(("rest", "finish"), [('-OUT"}', "content_filter"), ('"}', "tool_calls")])
+def test_arguments_are_screened_though_another_call_interrupts_them(bench, rest, finish):
+    other = chunk(tool_calls=[{"index": 1, "id": "d", "function": {"name": "g", "arguments": "{}"}}])
+    client = bench.gateway(bench.engine([call('{"a": "CANARY', id="c"), other, call(rest), ending()]))
+    [choice] = client.chat().json()["choices"]
+    arguments = '{"a": "' if finish == "content_filter" else '{"a": "CANARY"}'
+    assert (choice["message"]["tool_calls"][0]["function"]["arguments"], choice["finish_reason"]) == (arguments, finish)
+
+
 def test_output_is_screened_though_the_engine_ignores_echo(bench):
     client = bench.gateway(bench.engine([chunk("so CANARY-OUT"), ending()]))
     reply = client.post("completions", json={"model": "toy", "prompt": "Longer than the answer is", "echo": True})
