@@ -85,5 +85,7 @@ def _turn(message: Json) -> Json:
 def _with_parsed_arguments(call: Json) -> Json:
     function: Json = dict(call["function"])
     with contextlib.suppress(ValueError, RecursionError):
-        function["arguments"] = json.loads(function["arguments"] or "{}")
+        parsed = json.loads(function["arguments"] or "{}")
+        json.dumps(parsed, ensure_ascii=False).encode()  # fails on half a surrogate pair, as a tokenizer would
+        function["arguments"] = parsed
     return function

@@ -64,6 +64,12 @@ def test_a_template_sees_tools_as_vllm_shows_them():
     assert text == '{"name": "weather", "description": null, "parameters": {"type": "object"}}Åre'
 
 
+def test_arguments_that_spell_half_a_surrogate_pair_can_be_counted():
+    render = jinja_template("{{ messages[0].tool_calls[0].function.arguments | tojson }}", None, {})
+    call = CALL | {"function": {"name": "weather", "arguments": r'{"city": "\ud83d"}'}}
+    assert trained(split_words=True).encode(render([{"role": "assistant", "tool_calls": [call]}], None))
+
+
 def test_the_window_is_served_to_its_last_token_and_no_further(bench):
     engine = bench.engine([chunk("a"), ending()])
     client = bench.gateway(engine)
