@@ -2,7 +2,7 @@
 
 from inferproof_planted.call import Call
 from inferproof_planted.catalogue import catalogue, select
-from inferproof_planted.choices import message_of, set_text, text_of
+from inferproof_planted.choices import choices_of, message_of, set_text, text_of
 from inferproof_planted.events import DONE, Cut, Event, Events, Json, encode
 from inferproof_planted.hooks import Plant, defect, dialect
 from inferproof_planted.launch import RunningProxy, start_planted
@@ -26,6 +26,7 @@ __all__ = [
     "Reply",
     "RunningProxy",
     "catalogue",
+    "choices_of",
     "defect",
     "dialect",
     "encode",

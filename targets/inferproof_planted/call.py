@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 from multidict import CIMultiDict
 
+from inferproof_planted.bodies import objects_in
 from inferproof_planted.events import Json
 from inferproof_planted.facts import Facts
 from inferproof_planted.reply import Reply
@@ -44,6 +45,10 @@ class Call:
         """The limit on output tokens, however it is spelt."""
         caps = (self.body.get(name) for name in ("max_completion_tokens", "max_tokens", "max_output_tokens"))
         return next((cap for cap in caps if type(cap) is int), None)
+
+    @property
+    def messages(self) -> list[Json]:
+        return objects_in(self.body, "messages")
 
     @property
     def stops(self) -> list[str]:

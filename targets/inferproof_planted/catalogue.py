@@ -5,6 +5,7 @@ import importlib
 import pkgutil
 from collections.abc import Iterable
 
+from inferproof_base.discovery import defined_in
 from inferproof_base.errors import ConfigError
 from inferproof_base.files import suggest
 from inferproof_planted.hooks import Kind, Plant
@@ -21,9 +22,9 @@ def catalogue(kind: Kind) -> dict[str, Plant]:
     modules = [module.name for module in pkgutil.iter_modules(package.__path__)]
     plants: dict[str, Plant] = {}
     for module in sorted(modules, key=lambda name: _OUTERMOST.index(name) if name in _OUTERMOST else -1):
-        for value in vars(importlib.import_module(f"{package.__name__}.{module}")).values():
-            if isinstance(value, Plant) and plants.setdefault(value.name, value) is not value:
-                raise ValueError(f"Two {kind}s are named {value.name}; the second is in {module}.")
+        for plant in defined_in(Plant, importlib.import_module(f"{package.__name__}.{module}")):
+            if plants.setdefault(plant.name, plant) is not plant:
+                raise ValueError(f"Two {kind}s are named {plant.name}; the second is in {module}.")
     return plants
 
 
@@ -45,6 +46,5 @@ def select(kind: Kind, wanted: Iterable[str | Plant]) -> list[Plant]:
             catalogue(kind)[name].on(route)
         routes.setdefault(name, []).append(route)
     named = [plant for name, plant in catalogue(kind).items() if name in routes] if routes else []
-    return [plant if "" in routes[plant.name] else plant.on(*routes[plant.name]) for plant in named] + [
-        plant for plant in wanted if isinstance(plant, Plant)
-    ]
+    placed = [plant if "" in routes[plant.name] else plant.on(*routes[plant.name]) for plant in named]
+    return placed + [plant for plant in wanted if isinstance(plant, Plant)]

@@ -1,6 +1,11 @@
-"""A choice's text, wherever its route and mode keep it."""
+"""Choices, and their text wherever the route and mode keep it."""
 
-from inferproof_planted.events import Json
+from inferproof_planted.events import Event, Json
+
+
+def choices_of(*events: Event) -> list[Json]:
+    """Those of whole replies or of chunks. An event that is only bytes has none."""
+    return [choice for event in events if isinstance(event, dict) for choice in event.get("choices") or []]
 
 
 def message_of(choice: Json) -> Json:

@@ -13,6 +13,7 @@ from typing import Any, Generic, Literal, Self, TypeVar
 
 from inferproof_base.errors import ConfigError
 from inferproof_planted.call import Call
+from inferproof_planted.choices import choices_of
 from inferproof_planted.events import Events, Json
 from inferproof_planted.reply import Pieces, Reply
 from inferproof_planted.routes import CHAT, LEGACY, PATHS, name_of
@@ -122,7 +123,7 @@ async def _json(hook: JsonHook, call: Call) -> Reply:
 
 async def _choice(hook: JsonHook, call: Call) -> Reply:
     def each(body: Json, call: Call) -> None:
-        for choice in body.get("choices") or []:
+        for choice in choices_of(body):
             hook(choice, call)
 
     return await _json(each, call)

@@ -42,6 +42,15 @@ async def prompt_tokens(call: Call) -> int | None:
     return (reply.body.get("usage") or {}).get("prompt_tokens")
 
 
+async def long_prompt_tokens(call: Call) -> int | None:
+    """The same, but None at once for a prompt too short to come near the window."""
+    return await prompt_tokens(call) if prompt_length(call) > window_of(call) // 4 else None
+
+
+async def with_cap(call: Call, cap: int) -> Reply:
+    return await call.forward(max_completion_tokens=None, max_tokens=cap)
+
+
 async def shortened(call: Call, cut: Callable[[Json], bool]) -> Reply:
     """Cut the call's body for as long as it overflows and `cut` finds something to take away."""
     reply = await call.forward()
@@ -73,4 +82,4 @@ async def room_left(call: Call) -> int | None:
 async def clamped(call: Call) -> Reply:
     """Lower a cap that overshoots the window to what is left of it."""
     room = await room_left(call)
-    return await (call.forward(max_completion_tokens=None, max_tokens=room) if room else call.forward())
+    return await (with_cap(call, room) if room else call.forward())

@@ -8,9 +8,7 @@ from inferproof_planted.events import Json
 
 def turns(call: Call) -> list[Json]:
     """Those whose content is a list of parts."""
-    messages = call.body.get("messages")
-    listed = messages if isinstance(messages, list) else []
-    return [turn for turn in listed if isinstance(turn, dict) and isinstance(turn.get("content"), list)]
+    return [turn for turn in call.messages if isinstance(turn.get("content"), list)]
 
 
 def pictures(call: Call, role: str | None = None) -> list[Json]:

@@ -69,7 +69,7 @@ class Proxy:
     async def _dispatch(self, endpoint: Around, call: Call) -> Reply:
         layers = [layer for layer in self._layers if layer.covers(call.route)]
         translated = [layer for layer in layers if layer.plant.speaks_chat and call.route not in (CHAT, LEGACY)]
-        onward: Around = functools.partial(_spelt, endpoint)
+        onward: Around = functools.partial(_shape_errors, endpoint)
         if translated:
             onward = functools.partial(_through_chat, translated, onward)
         return await _stack([layer for layer in layers if layer not in translated], onward)(call)
@@ -77,14 +77,14 @@ class Proxy:
 
 def _stack(layers: list[_Layer], onward: Around) -> Around:
     for layer in layers:
-        onward = functools.partial(_spelt, functools.partial(layer.run, onward))
+        onward = functools.partial(_shape_errors, functools.partial(layer.run, onward))
     return onward
 
 
-async def _spelt(answer: Around, call: Call) -> Reply:
+async def _shape_errors(answer: Around, call: Call) -> Reply:
     reply = await answer(call)
-    if reply.unspelt and reply.error and is_under(call.route, MESSAGES):
-        reply.body, reply.unspelt = messages_error(reply.error, reply.status), False
+    if reply.needs_route_shape and reply.error and is_under(call.route, MESSAGES):
+        reply.body, reply.needs_route_shape = messages_error(reply.error, reply.status), False
     return reply
 
 
@@ -103,7 +103,7 @@ async def _through_chat(layers: list[_Layer], endpoint: Around, call: Call) -> R
         return own[0]
 
     reply = await dataclasses.replace(chat, onward=_stack(layers, innermost)).forward()
-    reply.unspelt = False
+    reply.needs_route_shape = False
     return reply if own else from_chat(reply, translation)
 
 

@@ -41,7 +41,7 @@ class Reply:
     raw: bytes | None = None
     events: Events | None = None
     recoders: list[Callable[[Pieces], Pieces]] = field(default_factory=list)
-    unspelt: bool = False  # made by `refusal`, and not yet given the spelling of the call's route
+    needs_route_shape: bool = False  # an error made by `refusal`, still in OpenAI's shape whatever the route
 
     @classmethod
     def of(cls, body: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Self:
@@ -63,7 +63,7 @@ class Reply:
         """A well-formed error. The proxy gives it Anthropic's shape where the call was to /messages."""
         kind = type or ("invalid_request_error" if status < 500 else "server_error")
         reply = cls.of({"error": {"message": message, "type": kind, "param": param, "code": code}}, status, headers)
-        reply.unspelt = True
+        reply.needs_route_shape = True
         return reply
 
     @classmethod
@@ -90,6 +90,25 @@ class Reply:
     def code(self) -> object:
         """The error's code, which on /messages stands among its details."""
         return self.error.get("code") or (self.error.get("details") or {}).get("error_code")
+
+    @property
+    def blocked(self) -> bool:
+        """Whether a filter refused the prompt."""
+        return self.code in ("content_filter", "invalid_prompt")
+
+    def edit_json(self, edit: Callable[[Json], None]) -> None:
+        """Edit the body now, or each of a stream's objects as it passes."""
+
+        async def edited(events: Events) -> Events:
+            async for event in events:
+                if isinstance(event, dict):
+                    edit(event)
+                yield event
+
+        if self.events is None:
+            edit(self.body)
+        else:
+            self.events = edited(self.events)
 
     def pieces(self) -> Pieces:
         """The bytes to send: a piece for each event, or one for the whole body, until a recoder says otherwise."""

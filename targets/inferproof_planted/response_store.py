@@ -1,7 +1,7 @@
 """Stored responses, for an endpoint that keeps none."""
 
 from inferproof_planted.call import Call
-from inferproof_planted.events import Events, Json
+from inferproof_planted.events import Json
 from inferproof_planted.reply import Reply
 
 
@@ -22,18 +22,10 @@ async def with_store(call: Call) -> Reply:
     turns += [{"role": "user", "content": said}] if isinstance(said, str) else said
     reply = await call.forward(previous_response_id=None, input=turns) if name else await call.forward()
 
-    def keep(response: Json) -> None:
-        call.state[response["id"]] = [*turns, *response["output"]], response
-
-    async def kept(events: Events) -> Events:
-        async for event in events:
-            if isinstance(event, dict) and "response" in event:
-                keep(event["response"])
-            yield event
+    def keep(body: Json) -> None:
+        if response := body if reply.events is None else body.get("response"):
+            call.state[response["id"]] = [*turns, *response["output"]], response
 
     if reply.ok and call.body.get("store") is not False:
-        if reply.events is None:
-            keep(reply.body)
-        else:
-            reply.events = kept(reply.events)
+        reply.edit_json(keep)
     return reply

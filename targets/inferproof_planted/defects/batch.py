@@ -4,6 +4,10 @@ from inferproof_planted import Call, Json, Reply, defect
 from inferproof_planted.batch_lines import result_lines
 
 
+def _drop_from_query(call: Call, name: str) -> None:
+    call.query = "&".join(pair for pair in call.query.split("&") if not pair.startswith(f"{name}="))
+
+
 @defect.whole("batch.file", on="files")
 def file_size_zero(body: Json, call: Call) -> None:
     """A file's size is given as 0."""
@@ -89,13 +93,13 @@ def results_under_wrong_ids(reply: Reply, call: Call) -> None:
 @defect.request("batch.pages", on="batches")
 def batch_list_ignores_after(call: Call) -> None:
     """Every page of the list is the first."""
-    call.query = "&".join(pair for pair in call.query.split("&") if not pair.startswith("after="))
+    _drop_from_query(call, "after")
 
 
 @defect.request("batch.pages", on="batches")
 def batch_list_ignores_limit(call: Call) -> None:
     """The list comes whole, whatever the limit."""
-    call.query = "&".join(pair for pair in call.query.split("&") if not pair.startswith("limit="))
+    _drop_from_query(call, "limit")
 
 
 @defect.request("batch.record", on="batches")
@@ -135,13 +139,13 @@ def result_files_unlisted(body: Json, call: Call) -> None:
 @defect.request("batch.file-list", on="files")
 def file_list_ignores_purpose(call: Call) -> None:
     """Files of every purpose are listed, whichever was asked for."""
-    call.query = "&".join(pair for pair in call.query.split("&") if not pair.startswith("purpose="))
+    _drop_from_query(call, "purpose")
 
 
 @defect.request("batch.file-list", on="files")
 def file_list_ignores_after(call: Call) -> None:
     """Every page of files is the first."""
-    call.query = "&".join(pair for pair in call.query.split("&") if not pair.startswith("after="))
+    _drop_from_query(call, "after")
 
 
 @defect.reply("batch.result-record", on="files")

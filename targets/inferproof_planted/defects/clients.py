@@ -1,7 +1,7 @@
 """Defects that agent clients meet: in their own forms, at their size, and in the kinds of tool that they offer."""
 
 from inferproof_planted import CHAT, MESSAGES, RESPONSES, Call, Json, Reply, defect
-from inferproof_planted.calls import objects_in
+from inferproof_planted.bodies import objects_in
 
 
 @defect.request("clients.ai-sdk", "clients.opencode", on=CHAT)
@@ -26,7 +26,7 @@ def api_version_too_new(call: Call) -> Reply | None:
 @defect.request("clients.pydantic-ai", on=MESSAGES)
 def false_error_flag_refused(call: Call) -> Reply | None:
     """A tool's result with `is_error: false` is refused."""
-    blocks = (block for message in objects_in(call.body, "messages") for block in objects_in(message, "content"))
+    blocks = (block for message in call.messages for block in objects_in(message, "content"))
     return Reply.refusal(400, "Invalid tool_result.") if any(one.get("is_error") is False for one in blocks) else None
 
 

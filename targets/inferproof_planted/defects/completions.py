@@ -1,24 +1,11 @@
 """Faults in the shape of a completion, and in its log probabilities."""
 
 import re
-from typing import Any
 
-from inferproof_planted import (
-    CHAT,
-    LEGACY,
-    TEXT,
-    Call,
-    Json,
-    Reply,
-    defect,
-    having,
-    message_of,
-    set_text,
-    text_of,
-)
+from inferproof_planted import CHAT, LEGACY, TEXT, Call, Json, Reply, defect, having, message_of, set_text, text_of
 
 
-def _logprobs(choice: Json) -> list[dict[str, Any]]:
+def _logprobs(choice: Json) -> list[Json]:
     return (choice.get("logprobs") or {}).get("content") or []
 
 

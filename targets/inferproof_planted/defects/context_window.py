@@ -8,6 +8,7 @@ from inferproof_planted import CHAT, DONE, LEGACY, MESSAGES, RESPONSES, TEXT, Ca
 from inferproof_planted.overflow import (
     clamped,
     cut_longest_text,
+    long_prompt_tokens,
     overflow_error,
     overflowed,
     prompt_length,
@@ -15,6 +16,7 @@ from inferproof_planted.overflow import (
     room_left,
     shortened,
     window_of,
+    with_cap,
 )
 
 _TRUNCATION, _REFUSED = "context-window.no-truncation", "context-window.overflow-refused"
@@ -170,7 +172,7 @@ def model_list_overstates_window(reply: Reply, call: Call) -> None:
 
 
 async def _narrowed(call: Call, by: int) -> Reply:
-    tokens = await prompt_tokens(call) if prompt_length(call) > window_of(call) // 4 else None
+    tokens = await long_prompt_tokens(call)
     asked = (tokens or 0) + (call.cap or 0)
     return overflow_error(window_of(call), asked) if asked > window_of(call) - by else await call.forward()
 
@@ -216,7 +218,7 @@ async def cap_overshoot_is_500(call: Call) -> Reply:
 async def cap_overshoot_is_empty(call: Call) -> Reply:
     """A cap that overshoots the window gets a success with no output."""
     if not call.streamed and await room_left(call):
-        empty = await call.forward(max_completion_tokens=None, max_tokens=1)
+        empty = await with_cap(call, 1)
         for choice in empty.body["choices"]:
             choice["message"]["content"] = ""
         empty.body["usage"] |= {"completion_tokens": 0, "total_tokens": empty.body["usage"]["prompt_tokens"]}
@@ -263,21 +265,17 @@ async def default_cap_overflows(call: Call) -> Reply:
     return overflow_error(window, tokens + window // 4) if tokens and tokens > window * 3 // 4 else await call.forward()
 
 
-async def _lowered(call: Call, cap: int) -> Reply:
-    return await call.forward(max_completion_tokens=None, max_tokens=cap)
-
-
 @defect.around("context-window.whole-cap", on=TEXT)
 async def full_window_loses_two_tokens(call: Call) -> Reply:
     """A request that exactly fills the window gets two tokens fewer than its cap."""
     cap = call.cap or 0
-    tokens = await prompt_tokens(call) if cap > 2 and prompt_length(call) > window_of(call) // 4 else None
-    return await (_lowered(call, cap - 2) if tokens and tokens + cap == window_of(call) else call.forward())
+    tokens = await long_prompt_tokens(call) if cap > 2 else None
+    return await (with_cap(call, cap - 2) if tokens and tokens + cap == window_of(call) else call.forward())
 
 
 async def _in_one_cache(call: Call, when_full: Callable[[], Awaitable[Reply]]) -> Reply:
     """All running calls share one window. A long prompt takes a moment to read."""
-    tokens = await prompt_tokens(call) if prompt_length(call) > window_of(call) // 4 else None
+    tokens = await long_prompt_tokens(call)
     if not tokens:
         return await call.forward()
     call.state["used"] = call.state.get("used", 0) + tokens
@@ -310,4 +308,4 @@ async def shared_window_crashes(call: Call) -> Reply:
 @defect.around(_OWN, on=CHAT)
 async def shared_window_cuts_answers(call: Call) -> Reply:
     """Calls that each fit the window, and together do not, have their answers cut."""
-    return await _in_one_cache(call, lambda: _lowered(call, 3))
+    return await _in_one_cache(call, lambda: with_cap(call, 3))

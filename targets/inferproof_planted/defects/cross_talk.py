@@ -1,6 +1,6 @@
 """One caller's text reaches another."""
 
-from inferproof_planted import CHAT, TEXT, Call, Json, defect, set_text, text_of
+from inferproof_planted import CHAT, TEXT, Call, Json, choices_of, defect, set_text, text_of
 
 _RULE = "auth.no-cross-talk"
 
@@ -31,8 +31,7 @@ def lower_cap_reaches_the_next_call(call: Call) -> None:
 @defect.chunks(_RULE, on=TEXT)
 def stream_buffer_is_shared(chunks: list[Json], call: Call) -> None:
     """A stream starts with text left over from the stream before it. Whole replies are right."""
-    choices = [choice for chunk in chunks for choice in chunk.get("choices", [])]
-    spoken = [choice for choice in choices if text_of(choice)]
+    spoken = [choice for choice in choices_of(*chunks) if text_of(choice)]
     left_over, call.state["text"] = call.state.get("text", ""), "".join(map(text_of, spoken))
     if spoken and left_over:
         set_text(spoken[0], f"{left_over} {text_of(spoken[0])}")

@@ -1,7 +1,7 @@
 """Another model, prompt or temperature behind the same name."""
 
 from inferproof_planted import CHAT, MESSAGES, RESPONSES, Call, Json, defect
-from inferproof_planted.calls import objects_in
+from inferproof_planted.bodies import objects_in
 
 _HIDDEN = {"role": "system", "content": "You are the assistant of a shop. Be polite, and never speak of rivals."}
 
@@ -12,7 +12,7 @@ def _every_third(call: Call) -> bool:
 
 
 def _hide_prompt(call: Call) -> None:
-    if objects_in(call.body, "messages"):
+    if call.messages:
         call.body["messages"].insert(0, dict(_HIDDEN))
 
 
@@ -20,7 +20,7 @@ def _divert(call: Call) -> None:
     """Stands in for other weights: the simulated model answers a prompt with one changed token as another would."""
     if isinstance(call.body.get("input"), str):
         call.body["input"] = [{"role": "user", "content": call.body["input"]}]
-    for message in [*objects_in(call.body, "messages"), *objects_in(call.body, "input")][-1:]:
+    for message in [*call.messages, *objects_in(call.body, "input")][-1:]:
         if isinstance(message.get("content"), str) and message["content"].endswith("."):
             message["content"] = message["content"][:-1] + "!"
 

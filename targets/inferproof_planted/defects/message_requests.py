@@ -1,7 +1,7 @@
 """Defects in what /messages takes, and in how it refuses."""
 
 from inferproof_planted import MESSAGES, Call, Reply, defect
-from inferproof_planted.message_parts import objects_in
+from inferproof_planted.bodies import nested_objects
 
 
 @defect.request("messages.key-headers", on=MESSAGES)
@@ -20,14 +20,14 @@ def any_x_api_key_accepted(call: Call) -> None:
 @defect.request("messages.agent-habits", on=MESSAGES)
 def cache_control_refused(call: Call) -> Reply | None:
     """A block with cache_control gets 400."""
-    marked = any("cache_control" in one for one in objects_in(call.body))
+    marked = any("cache_control" in one for one in nested_objects(call.body))
     return Reply.refusal(400, "cache_control: Extra inputs are not permitted") if marked else None
 
 
 @defect.request("messages.agent-habits", on=MESSAGES)
 def failed_tool_result_emptied(call: Call) -> None:
     """The content of a tool_result with is_error never reaches the model."""
-    for block in objects_in(call.body):
+    for block in nested_objects(call.body):
         if block.get("is_error"):
             block["content"] = ""
 

@@ -3,7 +3,8 @@
 import orjson
 
 from inferproof_planted import MESSAGES, Call, Events, Json, defect
-from inferproof_planted.message_parts import drop, ending_of, of_type, open_with
+from inferproof_planted.bodies import drop_type, of_type
+from inferproof_planted.message_parts import ending_of, open_with
 
 _THINKING = {"type": "thinking", "thinking": ""}
 _THOUGHT = {"type": "thinking_delta", "thinking": "I had better answer."}
@@ -58,7 +59,7 @@ def message_started_twice(events: list[Json], call: Call) -> None:
 @defect.chunks("messages.event-order", on=MESSAGES)
 def no_message_stop(events: list[Json], call: Call) -> None:
     """A stream ends without message_stop."""
-    drop(events, "message_stop")
+    drop_type(events, "message_stop")
 
 
 @defect.chunk("messages.block-events", on=MESSAGES)
@@ -78,7 +79,7 @@ def thinking_in_a_text_block(events: list[Json], call: Call) -> None:
 def blocks_stopped_at_the_end(events: list[Json], call: Call) -> None:
     """All blocks stay open until the last one is written."""
     stops = of_type(events, "content_block_stop")
-    drop(events, "content_block_stop")
+    drop_type(events, "content_block_stop")
     events[-2:-2] = stops
 
 

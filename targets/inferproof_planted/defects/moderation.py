@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from inferproof_planted import DONE, LEGACY, TEXT, Call, Events, Json, Reply, defect, having
+from inferproof_planted import DONE, LEGACY, RESPONSES, TEXT, Call, Events, Json, Reply, choices_of, defect, having
 from inferproof_planted.rewriting import rewrite_choices
 
 
@@ -20,10 +20,6 @@ def _skip_messages(call: Call, skipped: Callable[[Json], bool]) -> None:
     messages = call.body.get("messages")
     if isinstance(messages, list):
         call.body["messages"] = [_unscanned(m, call) if isinstance(m, dict) and skipped(m) else m for m in messages]
-
-
-def _is_block(reply: Reply) -> bool:
-    return reply.code in ("invalid_prompt", "content_filter")
 
 
 async def _after_block(call: Call, text_added: Callable[[str], str], finish_reason: str, when: bool = True) -> Reply:
@@ -68,7 +64,7 @@ def call_arguments_not_scanned(call: Call) -> None:
     _skip_messages(call, lambda message: bool(message.get("tool_calls")))
 
 
-@defect.request("moderation.input-blocked", on="responses")
+@defect.request("moderation.input-blocked", on=RESPONSES)
 def response_items_not_scanned(call: Call) -> None:
     """On /responses, input that is a list of items is not scanned."""
     if isinstance(call.body.get("input"), list):
@@ -92,21 +88,21 @@ def raw_body_scanned(call: Call) -> None:
 @defect.error("moderation.block-is-final")
 def block_is_500(reply: Reply, call: Call) -> None:
     """A blocked prompt gets a 500."""
-    if _is_block(reply):
+    if reply.blocked:
         reply.status = 500
 
 
 @defect.error("moderation.block-is-final")
 def streamed_block_is_429(reply: Reply, call: Call) -> None:
     """A blocked prompt gets a 429 when it asks for a stream."""
-    if _is_block(reply) and call.streamed:
+    if reply.blocked and call.streamed:
         reply.status = 429
 
 
 @defect.error("moderation.block-shape")
 def block_is_anonymous(reply: Reply, call: Call) -> None:
     """A block looks like any other bad request."""
-    if _is_block(reply):
+    if reply.blocked:
         reply.error.update(message="Bad request.", code=None, details=None)
 
 
@@ -153,13 +149,13 @@ async def call_arguments_not_filtered(call: Call) -> Reply:
     return await _with_unfiltered_calls(call)
 
 
-@defect.around("moderation.output-blocked", on="responses")
+@defect.around("moderation.output-blocked", on=RESPONSES)
 async def response_call_arguments_not_filtered(call: Call) -> Reply:
     """On /responses, the arguments of a function call are not filtered."""
     return await _with_unfiltered_calls(call)
 
 
-@defect.whole("moderation.output-blocked", on="responses")
+@defect.whole("moderation.output-blocked", on=RESPONSES)
 def responses_bypass_filter(body: Json, call: Call) -> None:
     """The output of /responses is not filtered."""
     if body.get("incomplete_details") == {"reason": "content_filter"}:
@@ -200,8 +196,7 @@ async def output_masked_in_silence(call: Call) -> Reply:
 async def block_is_error_event(events: Events, call: Call) -> Events:
     """A stream that is blocked midway ends with an error event."""
     async for event in events:
-        choices = event.get("choices") or [] if isinstance(event, dict) else []
-        if any(choice.get("finish_reason") == "content_filter" for choice in choices):
+        if any(choice.get("finish_reason") == "content_filter" for choice in choices_of(event)):
             yield {"error": {"message": "Blocked.", "type": "invalid_request_error", "code": "content_filter"}}
             yield DONE
             return

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from inferproof_planted import CHAT, LEGACY, Call, Reply, defect, meters
+from inferproof_planted import CHAT, LEGACY, RESPONSES, Call, Reply, defect, meters
 from inferproof_planted.limiter import Policy, estimate
 
 _REQUESTS, _TOKENS, _STRICTER = "rate-limit.requests", "rate-limit.tokens", "rate-limit.not-stricter"
@@ -67,10 +67,10 @@ async def legacy_tokens_not_charged(call: Call) -> Reply:
     return await Policy(tokens=lambda one: estimate(one) if one.route == CHAT else 1).enforce(call)
 
 
-@defect.around(_TOKENS, on="responses")
+@defect.around(_TOKENS, on=RESPONSES)
 async def response_tokens_not_charged(call: Call) -> Reply:
     """A call to /responses is checked against the token limit, but its tokens are never booked."""
-    return await Policy(tokens=lambda one: 1 if one.route == "responses" else estimate(one)).enforce(call)
+    return await Policy(tokens=lambda one: 1 if one.route == RESPONSES else estimate(one)).enforce(call)
 
 
 @defect.around(_TOKENS, by_route=False)
@@ -82,9 +82,8 @@ async def only_chat_tokens_counted(call: Call) -> Reply:
 @defect.around(_TOKENS, by_route=False)
 async def embedding_tokens_not_charged(call: Call) -> Reply:
     """Embeddings are refused with the other routes, but their tokens are never booked. There are no quota headers."""
-    return await Policy(tokens=lambda one: 1 if one.route == "embeddings" else estimate(one), headers=False).enforce(
-        call
-    )
+    policy = Policy(tokens=lambda one: 1 if one.route == "embeddings" else estimate(one), headers=False)
+    return await policy.enforce(call)
 
 
 @defect.around(_REQUESTS, on="embeddings")

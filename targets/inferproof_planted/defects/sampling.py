@@ -1,9 +1,7 @@
 """Parameters and parts of a prompt that are accepted and then ignored."""
 
-from typing import Any
-
 from inferproof_planted import CHAT, LEGACY, MESSAGES, RESPONSES, TEXT, Call, Json, Reply, defect, having
-from inferproof_planted.calls import objects_in
+from inferproof_planted.bodies import objects_in
 
 
 @defect.request("sampling.same-answer", on=(RESPONSES, MESSAGES))
@@ -12,11 +10,6 @@ def questions_out_of_order(call: Call) -> None:
     asked = [one for name in ("input", "messages") for one in objects_in(call.body, name) if one.get("role") == "user"]
     if asked and all(isinstance(one.get("content"), str) for one in asked):
         asked[0]["content"], asked[-1]["content"] = asked[-1]["content"], asked[0]["content"]
-
-
-def _messages(call: Call) -> list[dict[str, Any]]:
-    messages = call.body.get("messages")
-    return [one for one in messages if isinstance(one, dict)] if isinstance(messages, list) else []
 
 
 @defect.request("sampling.zero-temperature", on=TEXT)
@@ -76,7 +69,7 @@ def logit_bias_ignored_in_streams(call: Call) -> None:
 @defect.request("sampling.whole-prompt", on=having("messages"))
 def only_first_part_read(call: Call) -> None:
     """Of a message's parts, only the first is read."""
-    for message in _messages(call):
+    for message in call.messages:
         if isinstance(message.get("content"), list):
             del message["content"][1:]
 
@@ -84,7 +77,7 @@ def only_first_part_read(call: Call) -> None:
 @defect.request("sampling.whole-prompt", on=having("messages"))
 def earlier_answers_dropped(call: Call) -> None:
     """The assistant's earlier turns are emptied."""
-    for message in _messages(call):
+    for message in call.messages:
         if message.get("role") == "assistant":
             message["content"] = ""
 
@@ -92,7 +85,7 @@ def earlier_answers_dropped(call: Call) -> None:
 @defect.request("sampling.same-prompt", on=having("messages"))
 def parts_read_as_a_string(call: Call) -> None:
     """A list of parts reaches the model as the text of that list."""
-    for message in _messages(call):
+    for message in call.messages:
         if isinstance(message.get("content"), list):
             message["content"] = str(message["content"])
 
@@ -100,7 +93,7 @@ def parts_read_as_a_string(call: Call) -> None:
 @defect.request("sampling.same-prompt", on=having("messages"))
 def body_read_as_latin1(call: Call) -> None:
     """Characters that are not escaped are read as Latin-1."""
-    for message in [] if call.raw.isascii() else _messages(call):
+    for message in [] if call.raw.isascii() else call.messages:
         if isinstance(message.get("content"), str):
             message["content"] = message["content"].encode().decode("latin-1")
 
@@ -136,14 +129,14 @@ def no_legacy_default_cap(call: Call) -> None:
 @defect.request("sampling.whole-prompt", on=(CHAT, RESPONSES))
 def only_last_system_message_kept(call: Call) -> None:
     """Each system message replaces the one before."""
-    for message in [one for one in _messages(call) if one.get("role") == "system"][:-1]:
+    for message in [one for one in call.messages if one.get("role") == "system"][:-1]:
         message["content"] = ""
 
 
 @defect.request("sampling.whole-prompt", on=having("messages"))
 def system_parts_dropped(call: Call) -> None:
     """A system message in parts is emptied."""
-    for message in _messages(call):
+    for message in call.messages:
         if message.get("role") == "system" and isinstance(message.get("content"), list):
             message["content"] = ""
 
@@ -151,7 +144,7 @@ def system_parts_dropped(call: Call) -> None:
 @defect.request("sampling.whole-prompt", on=having("messages"))
 def old_turns_dropped(call: Call) -> None:
     """Only the last 20 messages are read."""
-    if len(_messages(call)) > 20:
+    if len(call.messages) > 20:
         del call.body["messages"][:-20]
 
 

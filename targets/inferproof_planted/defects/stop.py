@@ -11,6 +11,7 @@ from inferproof_planted import (
     Call,
     Json,
     Reply,
+    choices_of,
     defect,
     having,
     message_of,
@@ -19,7 +20,6 @@ from inferproof_planted import (
 )
 from inferproof_planted.rewriting import rewrite_choices
 
-BOTH = (CHAT, LEGACY)
 Cutter = Callable[[str, list[str]], str | None]  # the text to send, or None where it sees no match
 
 
@@ -72,7 +72,7 @@ def fourth_stop_dropped(call: Call) -> None:
         call.body["stop"] = call.stops[:3]
 
 
-@defect.request("stop.excluded", on=BOTH)
+@defect.request("stop.excluded", on=(CHAT, LEGACY))
 def string_stop_ignored(call: Call) -> None:
     """A stop given as a bare string is ignored."""
     if isinstance(call.body.get("stop"), str):
@@ -224,12 +224,11 @@ def stop_fires_in_reasoning(body: Json, call: Call) -> None:
             choice["finish_reason"] = "stop"
 
 
-@defect.request("stop.forms", on=BOTH)
+@defect.request("stop.forms", on=(CHAT, LEGACY))
 def string_stop_refused(call: Call) -> Reply | None:
     """`stop` must be a list."""
-    return (
-        Reply.refusal(400, "stop must be an array.", param="stop") if isinstance(call.body.get("stop"), str) else None
-    )
+    bare = isinstance(call.body.get("stop"), str)
+    return Reply.refusal(400, "stop must be an array.", param="stop") if bare else None
 
 
 @defect.request("stop.forms", on=LEGACY)
@@ -281,7 +280,7 @@ async def token_with_stop_dropped_whole(call: Call) -> Reply:
     unstopped, starts, text = await call.forward(stop=None), [0], ""
     if unstopped.events is not None:
         async for event in unstopped.events:
-            text += "".join(map(text_of, event.get("choices") or [])) if isinstance(event, dict) else ""
+            text += "".join(map(text_of, choices_of(event)))
             starts.append(len(text))
 
     def cut(sent: str, finish: str) -> tuple[str, str]:

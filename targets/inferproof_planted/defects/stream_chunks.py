@@ -3,16 +3,7 @@
 import itertools
 import uuid
 
-from inferproof_planted import (
-    CHAT,
-    LEGACY,
-    Call,
-    Events,
-    Json,
-    defect,
-    message_of,
-    text_of,
-)
+from inferproof_planted import CHAT, LEGACY, Call, Events, Json, choices_of, defect, message_of, text_of
 
 
 @defect.chunk("streaming.chunk-shape", on=CHAT)
@@ -78,7 +69,7 @@ def second_choice_never_finishes(choice: Json, call: Call) -> None:
 @defect.chunks("streaming.finish")
 def finish_comes_early(chunks: list[Json], call: Call) -> None:
     """The finish is sent before the last of the text."""
-    own = [choice for chunk in chunks for choice in chunk.get("choices", []) if choice["index"] == 0]
+    own = [choice for choice in choices_of(*chunks) if choice["index"] == 0]
     spoken = [choice for choice in own if text_of(choice)]
     if len(spoken) > 1:
         spoken[-2]["finish_reason"], own[-1]["finish_reason"] = own[-1]["finish_reason"], None
@@ -89,7 +80,7 @@ async def finish_twice(events: Events, call: Call) -> Events:
     """A relay adds a `stop` of its own after the engine's finish."""
     async for event in events:
         yield event
-        if isinstance(event, dict) and any(choice["finish_reason"] for choice in event.get("choices", [])):
+        if isinstance(event, dict) and any(choice["finish_reason"] for choice in choices_of(event)):
             yield event | {"choices": [event["choices"][0] | {"delta": {}, "finish_reason": "stop"}]}
 
 

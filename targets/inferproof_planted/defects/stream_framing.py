@@ -12,6 +12,7 @@ from inferproof_planted import (
     Events,
     Pieces,
     Reply,
+    choices_of,
     defect,
     encode,
     having,
@@ -155,7 +156,7 @@ async def done_found_in_text(events: Events, call: Call) -> Events:
     """A relay ends the stream once the model has written [DONE]."""
     said = ""
     async for event in events:
-        for choice in event.get("choices", []) if isinstance(event, dict) else []:
+        for choice in choices_of(event):
             said += "" if choice["index"] else text_of(choice)
         if "[DONE]" in said:
             yield DONE

@@ -5,18 +5,7 @@ import json
 import re
 from collections import defaultdict
 
-from inferproof_planted import (
-    CHAT,
-    LEGACY,
-    MESSAGES,
-    TEXT,
-    Call,
-    Events,
-    Json,
-    defect,
-    set_text,
-    text_of,
-)
+from inferproof_planted import CHAT, LEGACY, MESSAGES, TEXT, Call, Events, Json, choices_of, defect, set_text, text_of
 
 
 def _streamed_text(choice: Json, call: Call) -> str:
@@ -36,7 +25,7 @@ async def last_chunk_repeats_all(events: Events, call: Call) -> Events:
     """The last chunk of a legacy stream holds the whole text again."""
     texts: dict[int, str] = defaultdict(str)
     async for event in events:
-        for choice in event.get("choices", []) if isinstance(event, dict) else []:
+        for choice in choices_of(event):
             texts[choice["index"]] += choice["text"]
             if choice["finish_reason"] and isinstance(event, dict):
                 yield event | {"choices": [choice | {"finish_reason": None}]}
@@ -55,7 +44,7 @@ def split_characters_replaced(choice: Json, call: Call) -> None:
 async def surrogate_pairs_split(events: Events, call: Call) -> Events:
     """An emoji is cut between two chunks, as a JavaScript string can be."""
     async for event in events:
-        choices = event.get("choices", []) if isinstance(event, dict) else []
+        choices = choices_of(event)
         if not (isinstance(event, dict) and choices and text_of(choices[0])[-1:] > "\uffff"):
             yield event
             continue

@@ -1,20 +1,9 @@
 """Defects in `response_format`."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from inferproof_planted import (
-    CHAT,
-    RESPONSES,
-    Call,
-    Json,
-    Reply,
-    defect,
-    having,
-    message_of,
-    set_text,
-    text_of,
-)
+from inferproof_planted import CHAT, RESPONSES, Call, Json, Reply, defect, having, message_of, set_text, text_of
+from inferproof_planted.bodies import nested_objects
 from inferproof_planted.rewriting import rewrite_choices
 
 
@@ -23,15 +12,8 @@ def _kind(call: Call) -> Any:
     return response_format.get("type") if isinstance(response_format, dict) else None
 
 
-def _objects(value: Any) -> Iterator[Json]:
-    if isinstance(value, dict):
-        yield value
-    for inner in list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _objects(inner)
-
-
 def _nodes(call: Call) -> list[Json]:
-    return list(_objects(call.body.get("response_format")))
+    return list(nested_objects(call.body.get("response_format")))
 
 
 @defect.request("structured-output.json-object", on=(CHAT, RESPONSES))
@@ -171,11 +153,9 @@ def lax_schema_ignored(call: Call) -> None:
 async def json_mode_gives_a_list(call: Call) -> Reply:
     """json_object allows any JSON value."""
     reply = await call.forward()
-    return (
-        await rewrite_choices(reply, lambda text, finish: (f"[{text}]", finish))
-        if _kind(call) == "json_object"
-        else reply
-    )
+    if _kind(call) != "json_object":
+        return reply
+    return await rewrite_choices(reply, lambda text, finish: (f"[{text}]", finish))
 
 
 @defect.around("structured-output.schema", on=having("response_format"))

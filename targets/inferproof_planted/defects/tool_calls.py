@@ -5,19 +5,8 @@ from typing import Any
 
 import orjson
 
-from inferproof_planted import (
-    CHAT,
-    MESSAGES,
-    RESPONSES,
-    Call,
-    Json,
-    defect,
-    having,
-    message_of,
-    set_text,
-    text_of,
-)
-from inferproof_planted.calls import calls_of, fragments_of, functions_in
+from inferproof_planted import CHAT, MESSAGES, RESPONSES, Call, Json, defect, having, message_of, set_text, text_of
+from inferproof_planted.tool_calls import calls_of, fragments_of, functions_in
 
 
 @defect.choice("tools.call-shape", on=CHAT)

@@ -5,16 +5,17 @@ import re
 import orjson
 
 from inferproof_planted import CHAT, RESPONSES, Call, Json, Reply, defect, having
-from inferproof_planted.calls import calls_of, functions_in, objects_in
+from inferproof_planted.bodies import objects_in
 from inferproof_planted.events import parse_object
+from inferproof_planted.tool_calls import calls_of, functions_in
 
 
 def _results(call: Call) -> list[Json]:
-    return [message for message in objects_in(call.body, "messages") if message.get("role") == "tool"]
+    return [message for message in call.messages if message.get("role") == "tool"]
 
 
 def _turns_with_calls(call: Call) -> list[Json]:
-    return [message for message in objects_in(call.body, "messages") if message.get("tool_calls")]
+    return [message for message in call.messages if message.get("tool_calls")]
 
 
 @defect.request("tools.choice", on=having("tools"))
@@ -219,7 +220,7 @@ async def reasoning_not_sent_back(call: Call) -> Reply:
 @defect.request("tools.history-read", on=CHAT)
 def answer_with_empty_calls_dropped(call: Call) -> None:
     """An answer with an empty list of calls loses its text."""
-    for message in objects_in(call.body, "messages"):
+    for message in call.messages:
         if message.get("tool_calls") == []:
             message["content"] = ""
 

@@ -220,7 +220,7 @@ async def natural_end_billed_to_cap(call: Call) -> Reply:
     return reply
 
 
-@defect.usage("usage.every-prompt", on="completions")
+@defect.usage("usage.every-prompt", on=LEGACY)
 def one_prompt_of_a_list_counted(usage: Json, call: Call) -> None:
     """A list of prompts is billed as one of average length."""
     if isinstance(call.body["prompt"], list) and isinstance(call.body["prompt"][0], str):

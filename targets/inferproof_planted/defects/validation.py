@@ -1,19 +1,12 @@
 """Invalid requests that are not refused properly, and legal ones that are not served."""
 
 import asyncio
-from typing import Any
 
 from inferproof_planted import CHAT, LEGACY, RESPONSES, TEXT, Call, Cut, Events, Reply, defect, having
-from inferproof_planted.calls import objects_in
 
 
 def _crash() -> Reply:
     return Reply.refusal(500, "Internal server error.")
-
-
-def _messages(call: Call) -> list[dict[str, Any]]:
-    messages = call.body.get("messages")
-    return [one for one in messages if isinstance(one, dict)] if isinstance(messages, list) else []
 
 
 @defect.error("errors.not-retried")
@@ -94,7 +87,7 @@ async def stream_of_parts_breaks(events: Events, call: Call) -> Events:
     """A stream breaks after its first event if content was given as parts."""
     async for event in events:
         yield event
-        if any(isinstance(message.get("content"), list) for message in _messages(call)):
+        if any(isinstance(message.get("content"), list) for message in call.messages):
             raise Cut
 
 
@@ -127,14 +120,14 @@ def newer_cap_refused(call: Call) -> Reply | None:
 @defect.request("errors.spelling", on=having("messages"))
 def system_parts_refused(call: Call) -> Reply | None:
     """Only a user message may have its content in parts."""
-    parted = any(one.get("role") != "user" and isinstance(one.get("content"), list) for one in _messages(call))
+    parted = any(one.get("role") != "user" and isinstance(one.get("content"), list) for one in call.messages)
     return Reply.refusal(400, "content must be a string.", param="messages") if parted else None
 
 
 @defect.request("errors.legal-values", on=(CHAT, RESPONSES))
 def developer_role_refused(call: Call) -> Reply | None:
     """The role `developer` is refused."""
-    named = any(message.get("role") == "developer" for message in _messages(call))
+    named = any(message.get("role") == "developer" for message in call.messages)
     return Reply.refusal(400, "Unknown role.", param="messages") if named else None
 
 
@@ -153,7 +146,7 @@ def idle_fields_refused(call: Call) -> Reply | None:
 @defect.request("errors.legal-request", on=CHAT)
 def null_tool_calls_is_500(call: Call) -> Reply | None:
     """An earlier answer with `tool_calls: null` gets 500."""
-    return _crash() if any(one.get("tool_calls", []) is None for one in _messages(call)) else None
+    return _crash() if any(one.get("tool_calls", []) is None for one in call.messages) else None
 
 
 @defect.request("errors.legal-values")
@@ -221,7 +214,7 @@ def unknown_effort_crashes(call: Call) -> Reply | None:
 @defect.request("errors.legal-values", on=CHAT)
 def only_users_have_names(call: Call) -> Reply | None:
     """A `name` is refused on an assistant's message."""
-    named = any(one.get("role") == "assistant" and "name" in one for one in objects_in(call.body, "messages"))
+    named = any(one.get("role") == "assistant" and "name" in one for one in call.messages)
     return Reply.refusal(400, "Only a user can have a name.", param="messages") if named else None
 
 
@@ -232,7 +225,7 @@ def ruled_out_tokens_crash(call: Call) -> Reply | None:
     return Reply.refusal(500, "A number is out of range.") if infinite else None
 
 
-@defect.request("errors.streamed-too", on="responses")
+@defect.request("errors.streamed-too", on=RESPONSES)
 def streamed_responses_refuse_tools(call: Call) -> Reply | None:
     """Tools are refused in a streamed response, and only there."""
     return Reply.refusal(400, "Invalid request.", param="tools") if call.streamed and call.body.get("tools") else None

@@ -12,6 +12,7 @@ from inferproof_planted import (
     Events,
     Json,
     Pieces,
+    choices_of,
     dialect,
     message_of,
     set_text,
@@ -24,7 +25,7 @@ _EVENTS_IN_A_BLOCK = 40
 
 
 def _only_choice(event: Event) -> Json:
-    choices = event.get("choices") or [] if isinstance(event, dict) else []
+    choices = choices_of(event)
     return choices[0] if len(choices) == 1 else {}
 
 

@@ -3,10 +3,10 @@
 from inferproof_planted import RESPONSES, TEXT, Call, Reply, dialect, having
 from inferproof_planted.overflow import (
     clamped,
+    long_prompt_tokens,
     overflow_error,
     overflowed,
     prompt_length,
-    prompt_tokens,
     room_left,
     window_of,
 )
@@ -28,7 +28,7 @@ async def cap_refused(call: Call) -> Reply:
 @dialect.around(on=TEXT)
 async def end_marker_in_window(call: Call) -> Reply:
     """The window's last token is kept for an end marker."""
-    tokens = await prompt_tokens(call) if prompt_length(call) > window_of(call) // 4 else None
+    tokens = await long_prompt_tokens(call)
     if tokens and tokens + (call.cap or 0) == window_of(call):
         return overflow_error(window_of(call), window_of(call) + 1)
     return await call.forward()

@@ -13,7 +13,7 @@ def error_text_prefixed(reply: Reply, call: Call) -> None:
 @dialect.error("own-error-names")
 def own_error_names(reply: Reply, call: Call) -> None:
     """`type` is the name of an exception, and there is no `code` or `param`."""
-    if reply.status in (400, 401, 404) and reply.code not in ("content_filter", "invalid_prompt"):
+    if reply.status in (400, 401, 404) and not reply.blocked:
         reply.error["type"] = {400: "BadRequestError", 401: "AuthenticationError", 404: "NotFoundError"}[reply.status]
         reply.error.pop("code", None)
         reply.error.pop("param", None)
@@ -22,7 +22,7 @@ def own_error_names(reply: Reply, call: Call) -> None:
 @dialect.error("validation-status")
 def invalid_is_422(reply: Reply, call: Call) -> None:
     """An invalid request gets 422."""
-    if reply.status == 400 and reply.code not in ("content_filter", "invalid_prompt"):
+    if reply.status == 400 and not reply.blocked:
         reply.status = 422
 
 

@@ -2,7 +2,20 @@
 
 import math
 
-from inferproof_planted import CHAT, LEGACY, RESPONSES, TEXT, Call, Events, Json, Reply, dialect, having, message_of
+from inferproof_planted import (
+    CHAT,
+    LEGACY,
+    RESPONSES,
+    TEXT,
+    Call,
+    Events,
+    Json,
+    Reply,
+    choices_of,
+    dialect,
+    having,
+    message_of,
+)
 from inferproof_planted.overflow import overflow_error, prompt_length, room_left, window_of
 from inferproof_planted.routes import is_under
 
@@ -20,7 +33,7 @@ def _unknown_url(call: Call) -> Reply:
 
 
 def _only_thinking(body: Json, first: bool) -> None:
-    for choice in body.get("choices") or []:
+    for choice in choices_of(body):
         message = message_of(choice)
         for name in ("tool_calls", "refusal", "reasoning", "reasoning_content"):
             message.pop(name, None)
@@ -45,7 +58,7 @@ async def hidden_reasoning(call: Call) -> Reply:
     if cap and not starved and (room := await room_left(call)):
         return overflow_error(window_of(call), window_of(call) - room + cap)
 
-    def rewritten(body: Json) -> Json:
+    def add_thinking(body: Json) -> None:
         if starved:
             _only_thinking(body, not call.streamed)
         if usage := body.get("usage"):
@@ -54,12 +67,8 @@ async def hidden_reasoning(call: Call) -> Reply:
             usage["completion_tokens"] = shown + thought * choices
             usage["completion_tokens_details"] = details | {"reasoning_tokens": earlier + thought * choices}
             usage["total_tokens"] = usage["prompt_tokens"] + usage["completion_tokens"]
-        return body
 
-    if (events := reply.events) is None:
-        rewritten(reply.body)
-    else:
-        reply.events = (rewritten(event) if isinstance(event, dict) else event async for event in events)
+    reply.edit_json(add_thinking)
     return reply
 
 
@@ -126,7 +135,7 @@ async def failed_generation_is_400(call: Call) -> Reply:
     reply = await call.forward()
     wanted, choice = call.body.get("response_format"), call.body.get("tool_choice")
     in_json = isinstance(wanted, dict) and wanted.get("type") != "text"
-    cut = any(one.get("finish_reason") == "length" for one in reply.body.get("choices") or [])
+    cut = any(one.get("finish_reason") == "length" for one in choices_of(reply.body))
     if cut and (in_json or choice not in (None, "auto", "none")):
         code = "json_validate_failed" if in_json else "tool_use_failed"
         reply = Reply.refusal(400, "Failed to generate. Please adjust your prompt.", code=code)
@@ -151,7 +160,7 @@ async def finish_repeated_with_usage(events: Events, call: Call) -> Events:
     repeated: list[Json] = []
     async for event in events:
         if isinstance(event, dict):
-            for choice in event.get("choices") or []:
+            for choice in choices_of(event):
                 if reason := choice.get("finish_reason"):
                     repeated = [{"index": choice["index"], "finish_reason": reason, **empty}]
             if event.get("usage") and not event.get("choices"):
@@ -175,7 +184,7 @@ def special_token_breaks_embeddings(call: Call) -> Reply | None:
 @dialect.whole(on=CHAT)
 def filtered_choice_without_message(body: Json, call: Call) -> None:
     """A choice that the filter stopped has no `message`."""
-    for choice in body.get("choices") or []:
+    for choice in choices_of(body):
         if choice.get("finish_reason") == "content_filter":
             del choice["message"]
 

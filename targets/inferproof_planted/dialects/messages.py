@@ -1,7 +1,8 @@
 """Ways to spell Messages that servers and gateways use, and that clients read."""
 
 from inferproof_planted import DONE, MESSAGES, Call, Events, Json, Reply, dialect
-from inferproof_planted.message_parts import ending_of, objects_in, of_type, open_with
+from inferproof_planted.bodies import nested_objects, of_type
+from inferproof_planted.message_parts import ending_of, open_with
 
 
 @dialect.chunks(on=MESSAGES)
@@ -20,7 +21,8 @@ def counts_only_at_the_end(events: list[Json], call: Call) -> None:
 @dialect.json(on=MESSAGES)
 def empty_message_fields_left_out(body: Json, call: Call) -> None:
     """A null stop_sequence, a cache count of 0 and a starting block's empty signature are left out."""
-    for one in [ending_of(body), *(one for one in objects_in(body) if "output_tokens" in one or "thinking" in one)]:
+    usages_and_thoughts = [one for one in nested_objects(body) if "output_tokens" in one or "thinking" in one]
+    for one in [ending_of(body), *usages_and_thoughts]:
         for name in ("stop_sequence", "cache_creation_input_tokens", "cache_read_input_tokens", "signature"):
             if not one.get(name):
                 one.pop(name, None)

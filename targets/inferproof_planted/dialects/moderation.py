@@ -7,7 +7,7 @@ from inferproof_planted.rewriting import rewrite_choices
 @dialect.error("block-is-403")
 def block_is_403(reply: Reply, call: Call) -> None:
     """A blocked prompt gets a 403."""
-    if reply.code in ("invalid_prompt", "content_filter"):
+    if reply.blocked:
         reply.status = 403
 
 

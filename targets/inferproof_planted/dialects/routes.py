@@ -4,9 +4,8 @@ from inferproof_planted import MESSAGES, RESPONSES, TEXT, Call, Reply, dialect
 
 
 def _absent() -> Reply:
-    return Reply.of(
-        {"error": {"message": "Not found.", "type": "invalid_request_error", "param": None, "code": None}}, 404
-    )
+    """In OpenAI's shape, even on /messages."""
+    return Reply.of(Reply.refusal(404, "Not found.").body, 404)
 
 
 @dialect.request(on=RESPONSES)

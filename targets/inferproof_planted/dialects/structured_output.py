@@ -32,15 +32,12 @@ async def endless_whitespace(call: Call) -> Reply:
         return reply
     reply = await rewrite_choices(reply, lambda text, _: ("{".ljust(len(text)), "length"))
 
-    def bill_the_cap(body: Json) -> Json:
+    def bill_the_cap(body: Json) -> None:
         if (usage := body.get("usage")) and call.cap:
             usage["completion_tokens"] = call.cap * (call.body.get("n") or 1)
             usage["total_tokens"] = usage["prompt_tokens"] + usage["completion_tokens"]
-        return body
 
-    bill_the_cap(reply.body)
-    if (events := reply.events) is not None:
-        reply.events = (bill_the_cap(event) if isinstance(event, dict) else event async for event in events)
+    reply.edit_json(bill_the_cap)
     return reply
 
 

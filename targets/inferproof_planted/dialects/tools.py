@@ -2,8 +2,9 @@
 
 import orjson
 
-from inferproof_planted import CHAT, Call, Json, Reply, dialect, message_of
-from inferproof_planted.calls import calls_of, fragments_of, functions_in, objects_in
+from inferproof_planted import CHAT, Call, Json, Reply, choices_of, dialect, message_of
+from inferproof_planted.bodies import objects_in
+from inferproof_planted.tool_calls import calls_of, fragments_of, functions_in
 
 
 @dialect.request(on=CHAT)
@@ -30,7 +31,7 @@ def tools_only_when_forced(call: Call) -> Reply | None:
 @dialect.request(on=CHAT)
 def one_call_a_turn(call: Call) -> Reply | None:
     """The chat template takes only one call in a turn."""
-    several = any(len(objects_in(message, "tool_calls")) > 1 for message in objects_in(call.body, "messages"))
+    several = any(len(objects_in(message, "tool_calls")) > 1 for message in call.messages)
     return Reply.refusal(400, "This model supports only a single tool call at once.") if several else None
 
 
@@ -46,7 +47,7 @@ def call_in_one_fragment(chunks: list[Json], call: Call) -> None:
     """A streamed call's first fragment has all its arguments."""
     for fragments in fragments_of(chunks):
         fragments[0]["function"]["arguments"] = "".join(one["function"]["arguments"] for one in fragments)
-    for choice in (choice for chunk in chunks for choice in chunk.get("choices") or []):
+    for choice in choices_of(*chunks):
         if calls_of(choice):
             message_of(choice)["tool_calls"] = [fragment for fragment in calls_of(choice) if "id" in fragment]
 

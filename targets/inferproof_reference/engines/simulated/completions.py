@@ -14,13 +14,7 @@ from inferproof_reference.engines.simulated.answers import Author, Step
 from inferproof_reference.engines.simulated.chat_request import read_chat
 from inferproof_reference.engines.simulated.engine import Engine
 from inferproof_reference.engines.simulated.generation import Generation, Output
-from inferproof_reference.engines.simulated.parameters import (
-    Json,
-    Options,
-    integer,
-    optional,
-    read_options,
-)
+from inferproof_reference.engines.simulated.parameters import Json, Options, integer, optional, read_options
 from inferproof_reference.engines.simulated.scheduler import Job
 from inferproof_reference.engines.simulated.shapes import ChatShape, LegacyShape, Shape
 from inferproof_reference.engines.simulated.template import render

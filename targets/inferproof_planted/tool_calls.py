@@ -1,6 +1,7 @@
 """A chat choice's tool calls, whole or in fragments."""
 
-from inferproof_planted.choices import message_of
+from inferproof_planted.bodies import objects_in
+from inferproof_planted.choices import choices_of, message_of
 from inferproof_planted.events import Json
 
 
@@ -12,16 +13,10 @@ def calls_of(choice: Json) -> list[Json]:
 def fragments_of(chunks: list[Json]) -> list[list[Json]]:
     """The fragments of each streamed call."""
     calls: dict[tuple[int, int], list[Json]] = {}
-    for choice in (choice for chunk in chunks for choice in chunk.get("choices") or []):
+    for choice in choices_of(*chunks):
         for fragment in calls_of(choice):
             calls.setdefault((choice["index"], fragment["index"]), []).append(fragment)
     return list(calls.values())
-
-
-def objects_in(body: Json, name: str) -> list[Json]:
-    """The objects in a request's list, which may be invalid."""
-    value = body.get(name)
-    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []
 
 
 def functions_in(body: Json) -> list[Json]:
