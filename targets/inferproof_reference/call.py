@@ -15,7 +15,7 @@ Json = dict[str, Any]
 Outcome = Literal["completed", "abandoned", "blocked", "failed"]
 
 
-def json_object(text: str) -> Json | None:
+def json_object(text: str | bytes) -> Json | None:
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError:

@@ -53,7 +53,7 @@ class Dispatch:
                 if isinstance(error, EngineDown):
                     replica.mark(healthy=False)
                 tried.append(replica)
-                if not (error.passing and can_restart() and self.deployment.candidates(tried)):
+                if not (error.retryable and can_restart() and self.deployment.candidates(tried)):
                     raise
                 self.router.failovers += 1
             else:

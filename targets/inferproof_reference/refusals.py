@@ -37,7 +37,7 @@ class ApiError(Exception):
         self.retry_after_s, self.stage = retry_after_s, stage
 
     @property
-    def passing(self) -> bool:
+    def retryable(self) -> bool:
         """Whether the same request may succeed later, or elsewhere."""
         return self.status == 429 or self.status >= 500
 

@@ -18,7 +18,7 @@ def cost_of(usage: Usage, prices: Prices, *, batch: bool) -> Decimal:
     return EXACT.divide(EXACT.fma(usage.completion, prices.output, prompt), 2_000_000 if batch else 1_000_000)
 
 
-def written(cost: Decimal) -> str:
+def format_cost(cost: Decimal) -> str:
     """Without an exponent or trailing zeros."""
     return f"{cost.normalize(EXACT):f}"
 
@@ -26,4 +26,4 @@ def written(cost: Decimal) -> str:
 def charge_for(call: Call, usage: Usage, prices: Prices, outcome: Outcome) -> Charge:
     cost = Decimal(0) if outcome in FREE_OUTCOMES else cost_of(usage, prices, batch=call.batch_id is not None)
     who = (call.id, call.account.name, int(time.time()), call.route, call.model, call.batch_id)
-    return Charge(*who, outcome, usage.prompt, usage.cached, usage.completion, written(cost))
+    return Charge(*who, outcome, usage.prompt, usage.cached, usage.completion, format_cost(cost))

@@ -5,7 +5,7 @@ import logging
 import sqlite3
 from decimal import Decimal
 
-from inferproof_reference.billing.charges import EXACT, written
+from inferproof_reference.billing.charges import EXACT, format_cost
 from inferproof_reference.billing.database import Database
 from inferproof_reference.billing.journal import Journal
 from inferproof_reference.call import Charge, Json
@@ -73,6 +73,6 @@ class Ledger:
             cost = Decimal(0)
             for amount, times in connection.execute(f"SELECT cost, count(*) {matching} GROUP BY cost", values):
                 cost = EXACT.fma(Decimal(amount), times, cost)
-            return [dict(row) for row in page], totals | {"cost": written(cost)}
+            return [dict(row) for row in page], totals | {"cost": format_cost(cost)}
 
         return await self._database.read(query)

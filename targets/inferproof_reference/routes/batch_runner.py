@@ -58,9 +58,9 @@ class BatchRunner:
                     batch = await self._database.read(batches.find_batch, account, batch_id)
                     if not batches.is_running(batch):
                         return
-                    response, charge, may_pass = await self._answer(account, batch, body)
+                    response, charge, retryable = await self._answer(account, batch, body)
                 failures += response["status_code"] in (500, 502, 504)
-                if not may_pass or failures == TRIES:
+                if not retryable or failures == TRIES:
                     await self._database.write(batches.finish_line, account, batch_id, number, response, charge)
                     break
                 await asyncio.sleep(RETRY_S)
@@ -68,7 +68,7 @@ class BatchRunner:
     async def _answer(self, account: str, batch: Json, body: bytes) -> tuple[Json, Charge | None, bool]:
         """The response, its charge, and whether it is a failure that waiting may cure."""
         call = Call(batch["endpoint"], {}, batch["id"])
-        may_pass = False
+        retryable = False
         try:
             if account not in self._pipeline.config.keys:
                 raise ApiError(401, "The API key that made this batch has been removed.", code="invalid_api_key")
@@ -78,5 +78,5 @@ class BatchRunner:
         except Exception as error:
             refusal = from_exception(error)
             status, reply = refusal.status, call.error_body(refusal)
-            may_pass = status >= 500 or refusal.retry_after_s is not None
-        return {"status_code": status, "request_id": call.id, "body": reply}, call.charge, may_pass
+            retryable = status >= 500 or refusal.retry_after_s is not None
+        return {"status_code": status, "request_id": call.id, "body": reply}, call.charge, retryable

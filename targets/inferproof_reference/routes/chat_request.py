@@ -1,6 +1,5 @@
 """Reading a chat request. Equivalent spellings leave here as one, so the engine and the tokenizer treat them alike."""
 
-import re
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -9,7 +8,7 @@ from inferproof_reference import pictures
 from inferproof_reference.call import Conversation, Job, Json
 from inferproof_reference.gateway import validation
 from inferproof_reference.gateway.validation import Cap, Choices, NonEmpty, Shape, Tool
-from inferproof_reference.refusals import ApiError, invalid
+from inferproof_reference.refusals import invalid
 
 MAX_TOOLS = 128
 OPTIONS = (*validation.CHOICE_OPTIONS, "logprobs", "top_logprobs", "reasoning_effort")
@@ -59,7 +58,7 @@ class NamedChoice(Shape):
 
 
 class JsonSchema(Shape):
-    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    name: validation.FunctionName
     description: str | None = None
     schema_: Json | None = Field(None, alias="schema")
     strict: bool | None = None
@@ -100,32 +99,6 @@ def read_chat(body: Json) -> tuple[ChatRequest, Job]:
     job = Job(request.model, [prompt], "messages", options, cap, n=request.n, stops=request.stops)
     job.stream = request.stream
     return request, job
-
-
-class Turns:
-    """Another route's conversation as chat messages, each with the place in the request that it came from."""
-
-    def __init__(self) -> None:
-        self.messages: list[Json] = []
-        self.places: list[str] = []
-
-    def add(self, place: str, role: str | None, content: str | list[Json], **fields: object) -> None:
-        self.messages.append({"role": role, "content": content, **fields})
-        self.places.append(place)
-
-
-def read_translated(chat: Json, turns: Turns, prompt_param: str, format_param: str) -> Job:
-    """The job of a chat request that another route made. Errors point into that route's own request."""
-    try:
-        job = read_chat(chat | {"messages": turns.messages})[1]
-    except ApiError as error:
-        field, index = re.findall(r"^(\w*)(?:\[(\d+)\])?", error.param or "")[0]
-        own = {"messages": turns.places[int(index)] if index and field == "messages" else prompt_param}
-        param = (own | {"response_format": format_param}).get(field, field)
-        message = error.message.replace(repr(error.param), repr(param))
-        raise invalid(message, param, error.code or "invalid_value") from None
-    job.prompt_param = prompt_param
-    return job
 
 
 def _picture_sizes(messages: list[Message]) -> dict[str, tuple[int, int]]:

@@ -6,6 +6,7 @@ from aiohttp import web
 
 from inferproof_reference.balancer import Balancer, Deployment
 from inferproof_reference.call import Call, Json
+from inferproof_reference.routes.paging import page
 
 
 class Models:
@@ -14,10 +15,7 @@ class Models:
 
     async def listing(self, request: web.Request, call: Call) -> Json:
         cards = [self._card(call, *named) for named in self._balancer.deployments.items()]
-        if call.speaks_anthropic:
-            first, last = (cards[0]["id"], cards[-1]["id"]) if cards else (None, None)
-            return {"object": "list", "data": cards, "has_more": False, "first_id": first, "last_id": last}
-        return {"object": "list", "data": cards}
+        return page(cards, len(cards)) if call.speaks_anthropic else {"object": "list", "data": cards}
 
     async def retrieve(self, request: web.Request, call: Call) -> Json:
         name = request.match_info["name"]

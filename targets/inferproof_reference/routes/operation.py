@@ -8,6 +8,8 @@ from inferproof_reference.call import Answer, Call, Delta, Job, Json, Usage
 from inferproof_reference.pipeline import Pipeline
 from inferproof_reference.refusals import ApiError
 
+Event = tuple[str, Json]  # the name, and the fields
+
 DONE = b"data: [DONE]\n\n"
 
 

@@ -10,7 +10,7 @@ import orjson
 
 from inferproof_reference import config
 from inferproof_reference.balancer import Replica
-from inferproof_reference.call import Json
+from inferproof_reference.call import Json, json_object
 from inferproof_reference.upstream import errors
 from inferproof_reference.upstream.errors import EngineDown
 
@@ -43,7 +43,7 @@ class EngineCall:
         self._loop = asyncio.get_running_loop()
         self._reply: aiohttp.ClientResponse
         self._partial = b""
-        self._patience_s = timeouts.first_byte_timeout_s
+        self._limit_s = timeouts.first_byte_timeout_s
         self._waiting_since: float | None = self._loop.time()
         self._timeout = asyncio.timeout(None)
         self._opened = self._ended = False
@@ -51,7 +51,7 @@ class EngineCall:
 
     async def __aenter__(self) -> Self:
         await self._timeout.__aenter__()
-        self._timer = self._loop.call_later(self._patience_s, self._check_patience)
+        self._timer = self._loop.call_later(self._limit_s, self._check_silence)
         return self
 
     async def __aexit__(
@@ -63,20 +63,20 @@ class EngineCall:
         try:
             await self._timeout.__aexit__(kind, error, traceback)
         except TimeoutError:
-            raise EngineDown(f"sent nothing for {self._patience_s:g} s", 504) from None
+            raise EngineDown(f"sent nothing for {self._limit_s:g} s", 504) from None
 
     def first_token_came(self) -> None:
-        self.stage, self._patience_s = "decode", self._timeouts.idle_timeout_s
+        self.stage, self._limit_s = "decode", self._timeouts.idle_timeout_s
         self._timer.cancel()
-        self._timer = self._loop.call_later(self._patience_s, self._check_patience)
+        self._timer = self._loop.call_later(self._limit_s, self._check_silence)
 
-    def _check_patience(self) -> None:
+    def _check_silence(self) -> None:
         # One timer that looks at the clock now and then costs far less than a new timer for every token.
         waited = 0.0 if self._waiting_since is None else self._loop.time() - self._waiting_since
-        if waited >= self._patience_s:
+        if waited >= self._limit_s:
             self._timeout.reschedule(0)
         else:
-            self._timer = self._loop.call_later(self._patience_s - waited, self._check_patience)
+            self._timer = self._loop.call_later(self._limit_s - waited, self._check_silence)
 
     async def send(self, replica: Replica, path: str, body: Json, request_id: str) -> None:
         url, headers = f"{replica.settings.url}/{path}", {"x-request-id": request_id, **replica.headers}
@@ -88,9 +88,9 @@ class EngineCall:
             raise EngineDown("closed the connection without a reply") from None
         self._opened = True
         if self._reply.status != 200:
-            data = await self._read_body(MAX_ERROR_BYTES)
+            error = json_object(await self._read_body(MAX_ERROR_BYTES)) or {}
             retry_after = self._reply.headers.get("Retry-After")
-            raise errors.from_reply(self._reply.status, data, retry_after, self._prompt_param)
+            raise errors.from_body(error, self._prompt_param, self._reply.status, retry_after)
         self.streamed = self._reply.headers.get("Content-Type", "").lower().startswith("text/event-stream")
 
     async def receive(self) -> list[Json]:

@@ -1,10 +1,8 @@
 """An engine's failures, as our own errors."""
 
 import re
-from typing import Any
 
-import orjson
-
+from inferproof_reference.call import Json
 from inferproof_reference.refusals import ApiError
 
 OVERFLOW = re.compile(
@@ -25,15 +23,7 @@ class EngineDown(ApiError):
         super().__init__(status, f"The engine {problem}.", code=code, retry_after_s=1.0)
 
 
-def from_reply(status: int, data: bytes, retry_after: str | None, prompt_param: str) -> ApiError:
-    try:
-        body = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        body = None
-    return from_body(body if isinstance(body, dict) else {}, prompt_param, status, retry_after)
-
-
-def from_body(body: dict[str, Any], prompt_param: str, status: int = 200, retry_after: str | None = None) -> ApiError:
+def from_body(body: Json, prompt_param: str, status: int = 200, retry_after: str | None = None) -> ApiError:
     """Reads nested, flat and bare-string errors. An error that came inside a 200 carries its status as its code."""
     detail = body["error"] if isinstance(body.get("error"), dict) else body
     texts = (detail.get("message"), detail.get("error"), detail.get("detail"))

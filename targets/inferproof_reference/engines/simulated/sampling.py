@@ -7,7 +7,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 UNLIKELY = -60.0  # the logit of every token that a distribution does not list
@@ -29,13 +29,13 @@ class Distribution(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampling:
-    temperature: float = 1.0
-    top_p: float = 1.0
-    top_k: int = 0  # 0 or -1: no limit
-    seed: int | None = None
-    presence_penalty: float = 0.0
-    frequency_penalty: float = 0.0
-    logit_bias: Mapping[int, float] = field(default_factory=dict)
+    temperature: float
+    top_p: float
+    top_k: int  # 0 or -1: no limit
+    seed: int | None
+    presence_penalty: float
+    frequency_penalty: float
+    logit_bias: Mapping[int, float]
 
 
 class Sampler:

@@ -9,7 +9,7 @@ from inferproof_reference.engines.simulated.vision import placeholder
 Message = Mapping[str, Any]
 
 
-def render(messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] | None = None) -> str:
+def render(messages: Sequence[Message], tools: Sequence[Mapping[str, Any]] | None) -> str:
     turns = [f"tools: {json.dumps(tools, ensure_ascii=False, sort_keys=True)}\n"] if tools else []
     for message in messages:
         role = "system" if message["role"] == "developer" else message["role"]

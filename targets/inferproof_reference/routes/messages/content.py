@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import orjson
 
 from inferproof_reference.call import Delta, Json, json_object
-
-Event = tuple[str, Json]
+from inferproof_reference.routes.operation import Event
 
 # For each type of block: the type of its deltas, and their field.
 DELTAS = {

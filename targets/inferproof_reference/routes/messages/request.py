@@ -9,7 +9,8 @@ from inferproof_reference.call import Job, Json
 from inferproof_reference.gateway import validation
 from inferproof_reference.gateway.validation import Cap, NonEmpty, Sampling, Shape, Stop, require
 from inferproof_reference.refusals import ApiError, invalid
-from inferproof_reference.routes.chat_request import MAX_TOOLS, Turns, read_translated
+from inferproof_reference.routes.chat_request import MAX_TOOLS
+from inferproof_reference.routes.translated import Turns, read_translated
 
 MAX_STOPS = 64
 STATEFUL = ("container", "mcp_servers")

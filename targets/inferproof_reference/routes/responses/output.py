@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from inferproof_reference.call import Delta, Json
+from inferproof_reference.routes.operation import Event
 from inferproof_reference.routes.responses.tools import Tools, custom_input
-
-Event = tuple[str, Json]
 
 # For each kind of text: the item that holds it, the prefix of that item's id, and the part's field.
 PARTS = {

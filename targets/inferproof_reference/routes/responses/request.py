@@ -7,8 +7,9 @@ from pydantic import Field
 from inferproof_reference.call import Job, Json
 from inferproof_reference.gateway import validation
 from inferproof_reference.gateway.validation import Cap, NonEmpty, Sampling, Shape, require
-from inferproof_reference.routes.chat_request import MAX_TOOLS, Turns, read_translated
+from inferproof_reference.routes.chat_request import MAX_TOOLS
 from inferproof_reference.routes.responses.tools import Tools, custom_arguments, function_name
+from inferproof_reference.routes.translated import Turns, read_translated
 
 STATEFUL = ("previous_response_id", "conversation", "background", "prompt")
 LOGPROBS = "message.output_text.logprobs"
