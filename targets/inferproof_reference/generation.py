@@ -143,13 +143,13 @@ class Generation:
         if usage and usage.completion and not cut_here:
             return usage
         usage = usage or Usage(self._measured.tokens)
-        answer, count, cap = self.answer, self._dispatch.deployment.counter.count, self._measured.cap
+        answer, counter, cap = self.answer, self._dispatch.deployment.counter, self._measured.cap
         calls = "".join(call["function"]["name"] + call["function"]["arguments"] for call in answer.tool_calls)
-        usage.reasoning = count(answer.reasoning)
-        # The text that was cut off took one token at least.
-        counted = (
-            usage.reasoning + count(answer.text[self._measured.echoed_chars :] + answer.refusal + calls) + cut_here
-        )
-        usage.completion = counted if cap is None else cap if answer.finish == "length" else min(counted, cap)
+        usage.reasoning = counter.count(answer.reasoning)
+        text = answer.text[self._measured.echoed_chars :] + answer.refusal + calls
+        counted = usage.reasoning + counter.count(text) + cut_here  # what was cut off took one token at least
+        if cap is not None and answer.finish == "length" and cap <= counter.most_tokens(counted):
+            counted = cap  # else the engine stopped at a limit of its own
+        usage.completion = counted if cap is None else min(counted, cap)
         usage.reasoning = min(usage.reasoning, usage.completion)
         return usage

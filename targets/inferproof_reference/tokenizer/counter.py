@@ -14,6 +14,7 @@ INLINE_MESSAGES = 16
 SLICE_CHARS = 16 << 10
 # Slicing can add a token or two at each cut.
 SLICE_SLACK = 4
+MARKUP_TOKENS = 16  # around reasoning or a tool call
 
 # Threads of their own, so that a flood of huge prompts delays no other work.
 _threads = ThreadPoolExecutor(2, thread_name_prefix="tokenizer")
@@ -35,6 +36,10 @@ class Counter:
     @property
     def has_tokenizer(self) -> bool:
         return self.count is not estimate
+
+    def most_tokens(self, counted: int) -> int:
+        """How many tokens output of that count may have taken, since a model need not spell it the shortest way."""
+        return counted + (counted // 10 if self.has_tokenizer else counted) + MARKUP_TOKENS
 
     async def measure(self, prompt: Prompt, window: int | None) -> int:
         """The prompt's tokens. Counting a huge prompt ends early, at some figure beyond the window."""

@@ -53,6 +53,14 @@ def test_a_failure_after_the_finish_loses_nothing(bench, in_the_same_read, then,
     assert spare.bodies == []
 
 
+@pytest.mark.parametrize(
+    ("tokenizer", "cap", "billed"), [("simulated", 42, 42), ("simulated", 70, 40), (None, 70, 70), (None, 200, 48)]
+)
+def test_without_usage_the_cap_is_billed_only_if_the_text_could_fill_it(bench, tokenizer, cap, billed):
+    client = bench.gateway(bench.engine([chunk(" river" * 40, "length")]), models={"toy": {"tokenizer": tokenizer}})
+    assert client.chat(max_tokens=cap).json()["usage"]["completion_tokens"] == billed
+
+
 def test_a_responses_stream_that_fails_is_raised_too(bench):
     broken, seen = dies_after_a_token(bench, "reset")
     with pytest.raises(openai.APIError, match="engine"):
