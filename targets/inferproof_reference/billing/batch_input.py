@@ -7,14 +7,15 @@ import io
 import orjson
 
 from inferproof_reference.call import Json
-from inferproof_reference.gateway.body import decode
+from inferproof_reference.config import Server
+from inferproof_reference.gateway.body import decode, too_large
 from inferproof_reference.refusals import ApiError, invalid
 
 MAX_LINES = 50_000
 MAX_PROBLEMS = 100
 
 
-def read_lines(content: bytes, endpoint: str, max_nesting: int) -> tuple[dict[str, bytes], list[Json]]:
+def read_lines(content: bytes, endpoint: str, limits: Server) -> tuple[dict[str, bytes], list[Json]]:
     """Each request's body by its custom_id, and the problems found."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with contextlib.suppress(UnicodeError):
@@ -26,8 +27,10 @@ def read_lines(content: bytes, endpoint: str, max_nesting: int) -> tuple[dict[st
         if len(bodies) > MAX_LINES or len(problems) == MAX_PROBLEMS:
             break
         try:
+            if len(line) > limits.max_body_bytes:
+                raise too_large(limits.max_body_bytes)
             if line.strip():
-                request = decode(line, max_nesting + 1)
+                request = decode(line, limits.max_nesting + 1)
                 _check(request, endpoint, bodies)
                 bodies[request["custom_id"]] = orjson.dumps(request["body"])
         except ApiError as error:

@@ -38,7 +38,7 @@ class Batches:
         file = await self._database.read(find_file, account, asked.input_file_id, "purpose, content")
         if file["purpose"] != "batch":
             raise invalid("The input file must have the purpose 'batch'.", "input_file_id")
-        lines = await asyncio.to_thread(read_lines, file["content"], asked.endpoint, self._limits.max_nesting)
+        lines = await asyncio.to_thread(read_lines, file["content"], asked.endpoint, self._limits)
 
         async def accept() -> Json:
             batch = await self._database.write(batches.create_batch, account, asked.model_dump(), *lines)

@@ -103,6 +103,13 @@ def test_a_bad_file_fails_the_batch_with_line_numbers(bench):
     assert [(each.line, each.code) for each in batch.errors.data] == [(2, "invalid_json"), (3, "duplicate_custom_id")]
 
 
+def test_a_line_may_be_no_larger_than_a_request(bench):
+    client = bench.gateway(bench.engine(GOOD), server={"max_body_bytes": 1000})
+    batch = submit(client, [*map(line, range(20)), line("large", user="x" * 1000)])
+    assert batch.status == "failed"
+    assert [(each.line, each.code) for each in batch.errors.data] == [(21, "request_too_large")]
+
+
 def test_files_and_batches_belong_to_their_key(bench):
     client = bench.gateway(bench.engine(GOOD), billing={"max_file_bytes": 1000})
     made = [submit(client, [line("a")]) for _ in range(3)]
