@@ -64,7 +64,7 @@ class Pipeline:
         if not deployment.counter.has_tokenizer:  # an estimate can be off by half, and agents trust the figure
             message = "Tokens cannot be counted, since the gateway has no tokenizer for this model. Configure one."
             raise ApiError(404, message, code="no_tokenizer")
-        tokens = await deployment.counter.measure(job.prompts[0], None)
+        tokens = await self.meter.counting(call, lambda: deployment.counter.measure(job.prompts[0], None))
         call.clock.lap("tokenizer")
         return tokens
 

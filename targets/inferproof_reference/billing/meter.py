@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 
 from inferproof_reference.billing.charges import charge_for
-from inferproof_reference.call import Call, Charge, Outcome, Usage
+from inferproof_reference.call import Account, Call, Charge, Outcome, Usage
 from inferproof_reference.config import Prices
 from inferproof_reference.gateway.limits import Limiter, admit, show_quota
 from inferproof_reference.refusals import ApiError
@@ -50,6 +50,19 @@ class Meter:
                 served = outcome in ("completed", "abandoned") or usage.completion
                 await self._settle(call, usage.total if served else None)
             call.clock.lap("billing")
+
+    async def counting(self, call: Call, count: Callable[[], Awaitable[int]]) -> int:
+        """Counting is free. It has the key's limits in a window of its own, so it takes nothing from generation."""
+        if not call.account.limits.is_limited:
+            return await count()
+        call.account = Account(f"{call.account.name}:count_tokens", call.account.limits)  # no key's name has a colon
+        await self._admit(call, 0)
+        tokens = None
+        try:
+            tokens = await count()
+            return tokens
+        finally:
+            await self._settle(call, tokens)
 
     async def _admit(self, call: Call, estimate: int) -> None:
         try:

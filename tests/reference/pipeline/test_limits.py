@@ -10,7 +10,7 @@ import pytest
 
 from inferproof_reference import redis_server
 from inferproof_reference.launch import start_pipeline, start_redis
-from tests.support.gateway import Client, chunk, ending, eventually
+from tests.support.gateway import MESSAGES, Client, chunk, ending, eventually
 
 GOOD = [chunk("good"), ending(prompt=10, completion=10)]
 
@@ -56,6 +56,17 @@ def test_a_call_that_is_refused_or_fails_spends_nothing(limiter, bench):
     assert [client.chat(**each).status_code for each in ({"n": 0}, {"messages": blocked}, {})] == [400, 400, 502]
     engine.script = GOOD
     assert [client.chat().status_code for _ in range(2)] == [200, 429]
+
+
+@pytest.mark.parametrize("limit", [{"requests": 2, "concurrency": 1}, {"tokens": 150}])
+def test_counting_tokens_has_a_quota_of_its_own(limiter, bench, limit):
+    client = bench.gateway(bench.engine(GOOD), limits=limit | {"window_s": 600}, limiter=limiter)
+    body = {"model": "toy", "messages": [MESSAGES[0] | {"content": " river" * 100}]}
+    replies = [client.post("messages/count_tokens", json=body) for _ in range(3)]
+    assert [reply.status_code for reply in replies] == [200, 200, 429]
+    assert replies[2].json()["error"]["type"] == "rate_limit_error" and replies[2].headers["retry-after"]
+    assert [client.chat(max_tokens=50).status_code for _ in range(2)] == [200, 200]
+    assert len(client.charges()) == 2
 
 
 def test_a_slot_is_held_to_the_end_of_a_stream(limiter, bench):
