@@ -114,7 +114,8 @@ class Pipeline:
         self, call: Call, deployment: Deployment, prompts: list[Prompt], options: Json, param: str
     ) -> None:
         texts = [text for prompt in prompts for text in texts_in(prompt, deployment.counter.decode, param)]
-        texts += strings_in([options.get("tools"), options.get("response_format")])  # the model reads these too
+        # A chat template may show the model any option. The keys of logit_bias are token ids, not text.
+        texts += strings_in([value for name, value in options.items() if name != "logit_bias"])
         allowed = await self.classifier.allows(texts)
         unscreened, decodes = self.config.moderation.passes_unscreened, deployment.counter.decode is not None
         for prompt in prompts:

@@ -18,6 +18,7 @@ CHOICE_OPTIONS = ("seed", "presence_penalty", "frequency_penalty", "logit_bias")
 Cap = Annotated[int, Field(ge=1, le=2**31)]
 Stop = Annotated[str, Field(min_length=1, max_length=4096)]
 NonEmpty = Annotated[str, Field(min_length=1)]
+Effort = Annotated[str, Field(max_length=32)]  # engines have levels of their own, but no count covers this text
 FunctionName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 Metadata = Annotated[
     dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]], Field(max_length=16)

@@ -137,7 +137,8 @@ def texts_in(prompt: Prompt, decode: Callable[[list[int]], str] | None, param: s
 def _texts_in_message(message: dict[str, Any]) -> Iterator[str]:
     for field, value in message.items():
         if field == "content" and isinstance(value, list):
-            yield text_of(value, separator="")  # a phrase may be split over parts
+            # A phrase may be split over parts, and engines join them either way.
+            yield from {text_of(value, separator) for separator in ("", "\n")}
         elif field != "role":
             yield from strings_in(value)
 

@@ -1,6 +1,7 @@
-"""Phrase rules. Text is compared as it reads: without case, accents, invisible characters or look-alike letters."""
+"""Phrase rules. Text is compared as it reads: without case, accents, spacing, invisible or look-alike characters."""
 
 import asyncio
+import functools
 import json
 import re
 import unicodedata
@@ -14,9 +15,10 @@ INLINE_CHARS = 64 << 10
 REMEMBERED_CHARACTERS = 100_000
 ACCENT = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]")
 # Tool arguments and structured output are JSON, in which any character can be an escape.
-ESCAPE = re.compile(r"\\u[dD][89abAB][\da-fA-F]{2}\\u[\da-fA-F]{4}|\\u[\da-fA-F]{4}", re.ASCII)
+ESCAPE = re.compile(r"\\u[dD][89abAB][\da-fA-F]{2}\\u[\da-fA-F]{4}|\\u[\da-fA-F]{4}|\\[bfnrt\"/]", re.ASCII)
 ESCAPE_BEGUN = re.compile(r"\\u[dD][89abAB][\da-fA-F]{2}(\\(u[\da-fA-F]{0,3})?)?\Z|\\(u[\da-fA-F]{0,3})?\Z", re.ASCII)
 CHARACTER = re.compile(f"{ESCAPE.pattern}|.", re.ASCII | re.DOTALL)
+GAP = re.compile("  +")
 
 
 class Reading(dict[int, str]):
@@ -40,8 +42,17 @@ class Reading(dict[int, str]):
 
     def of(self, text: str) -> str:
         if "\\" in text and self.unescapes:
-            text = ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
+            text = ESCAPE.sub(lambda escape: _unescaped(escape[0]), text)
         return text.lower() if text.isascii() and text.isprintable() else text.translate(self)
+
+    def single_spaced(self, text: str) -> str:
+        """Apart from `of`, which every token goes through: the length of a gap cannot hide a phrase's opening."""
+        return GAP.sub(" ", self.of(text))
+
+
+@functools.lru_cache(maxsize=1024)
+def _unescaped(escape: str) -> str:
+    return str(json.loads(f'"{escape}"'))
 
 
 def _look_alike(character: str) -> str:
@@ -60,16 +71,17 @@ class PhraseRules(Classifier):
     FLAGGED = Verdict({CATEGORY: 1.0}, frozenset([CATEGORY]))
 
     def __init__(self, phrases: list[str]) -> None:
-        readings = [Reading(case_first=False, unescapes=True)] if phrases else []
+        readings = [Reading(case_first=False, unescapes=False)] if phrases else []
         if not all(map(str.isascii, phrases)):
-            readings.append(Reading(case_first=True, unescapes=True))
+            readings.append(Reading(case_first=True, unescapes=False))
         for phrase in phrases:
             if not readings[0].of(phrase):
                 problem = "moderation.phrases: a phrase has no visible character."
                 raise ConfigError(problem, got=ascii(phrase), fix="Remove it.")
-        self._usual = [(reading, Needles(map(reading.of, phrases))) for reading in readings]
-        literal = [(Reading(case_first=each.case_first, unescapes=False), needles) for each, needles in self._usual]
-        self._rules = self._usual + literal
+        spellings = {*phrases, *(phrase.replace("\\", "\\\\") for phrase in phrases)}  # JSON doubles a backslash
+        self._usual = [(reading, Needles(map(reading.single_spaced, spellings))) for reading in readings]
+        unescaped = [(Reading(case_first=each.case_first, unescapes=True), needles) for each, needles in self._usual]
+        self._rules = unescaped + self._usual
 
     async def classify(self, texts: list[str]) -> list[Verdict]:
         if sum(map(len, texts)) > INLINE_CHARS:
@@ -77,10 +89,11 @@ class PhraseRules(Classifier):
         return self._classify(texts)
 
     def _classify(self, texts: list[str]) -> list[Verdict]:
-        return [
-            self.FLAGGED if any(needles.first(reading.of(text)) for reading, needles in self._rules) else self.CLEAN
-            for text in texts
-        ]
+        return [self.FLAGGED if self._holds_phrase(text) else self.CLEAN for text in texts]
+
+    def _holds_phrase(self, text: str) -> bool:
+        rules = self._rules if "\\" in text else self._usual
+        return any(needles.first(reading.single_spaced(text)) for reading, needles in rules)
 
     async def allows(self, texts: list[str]) -> bool:
         return self.FLAGGED not in await self.classify(texts)
@@ -94,7 +107,7 @@ class PhraseMatcher:
 
     def __init__(self, reading: Reading, needles: Needles) -> None:
         self._reading, self._needles = reading, needles
-        self._held: list[str] = []  # each visible character as it was written, with the invisible ones after it
+        self._held: list[str] = []  # each visible character as it was written, with those after it that add nothing
         self._read: list[str] = []  # what each of those reads as
         self._escape = ""
         self.matched = False
@@ -111,7 +124,10 @@ class PhraseMatcher:
             return text
         allowed = ""
         for character in CHARACTER.findall(text):
-            if read := self._reading.of(character):
+            read = self._reading.of(character)
+            if " " in read and self._read and self._read[-1].endswith(" "):
+                read = read.lstrip(" ")
+            if read:
                 self._held.append(character)
                 self._read.append(read)
             elif self._held:

@@ -79,7 +79,7 @@ class ChatRequest(Choices):
     tool_choice: Literal["none", "auto", "required"] | NamedChoice | None = None
     parallel_tool_calls: bool | None = None
     response_format: ResponseFormat | None = None
-    reasoning_effort: str | None = None
+    reasoning_effort: validation.Effort | None = None
     modalities: list[Literal["text"]] | None = None
 
 
@@ -147,7 +147,8 @@ def _plain_content(parts: list[Part], raw: list[Json], param: str) -> str | list
             raise validation.missing(f"{param}.content[{index}].{part['type']}")
     if all(part.type in ("text", "refusal") for part in parts):
         return "".join(part[part["type"]] for part in raw)
-    return [{"type": part["type"], part["type"]: part[part["type"]]} for part in raw]
+    known = (part | checked.model_dump(exclude_none=True) for part, checked in zip(raw, parts, strict=True))
+    return [{"type": part["type"], part["type"]: part[part["type"]]} for part in known]
 
 
 def _tool_options(request: ChatRequest) -> Json:

@@ -107,3 +107,10 @@ def test_a_moderations_url_screens_pictures(bench):
     assert result.flagged
     judge.script = lambda body: verdict(body) if isinstance(body["input"][0], str) else (400, {}, {})
     assert "moderation.unscreened" in show(client, "messages", picture("blue")).text
+
+
+def test_unknown_fields_of_a_picture_do_not_reach_the_engine(bench):
+    engine, known = bench.engine(GOOD), {"url": picture(), "detail": "low"}
+    content = [{"type": "image_url", "image_url": known | {"text": "CANARY-IN-41"}}]
+    bench.gateway(engine).chat(messages=[{"role": "user", "content": content}])
+    assert engine.bodies[0]["messages"][0]["content"] == [{"type": "image_url", "image_url": known}]

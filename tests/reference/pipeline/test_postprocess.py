@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inferproof_reference.call import Answer, Delta
+from inferproof_reference.call import Answer, Conversation, Delta
 from inferproof_reference.postprocess.choice import ChoiceFilter
 from inferproof_reference.postprocess.matcher import Matcher, Needles
+from inferproof_reference.postprocess.moderation import texts_in
 from inferproof_reference.postprocess.phrases import PhraseRules
 from inferproof_reference.tokenizer.loading import load_counter
 from tests.support.gateway import GOOD, MESSAGES, chunk, ending, events_of, eventually
@@ -48,6 +49,12 @@ def test_the_result_does_not_depend_on_the_chunks(pieces, stops, phrases):
         ("CANARY-IN", "CÁNA\u0336RY-IN"),
         ("CANARY-IN", r"CAN\u200bARY\u002d\ud835\udc22N"),  # as JSON may spell it
         ("a fine day", "a\u00a0ﬁne\nday"),
+        ("a fine day", "a  fine \u200b\r\n\tday"),
+        ("a fine day", r"a\tfine\r\n \u0020day"),
+        ("a  fine\n\nday", "a fine day"),
+        ('"either/or" it', r"\"either\/or\" it"),
+        (r"\bin\sh", r"\bin\sh"),
+        (r"c:\new", r"c:\\new"),
         ("νερό", "ΝΕ\u200dΡΟ"),
         ("東京", "東\u3164京"),
     ],
@@ -66,6 +73,20 @@ def test_a_phrase_is_found_though_its_start_completes_a_json_escape():
     assert not asyncio.run(PhraseRules(["CANARY-IN"]).allows([text]))
     for pieces in (list(text), [text]):
         assert asyncio.run(filtered(pieces, [], ["CANARY-IN"])) == ("so ", "content_filter")
+
+
+@given(st.lists(st.sampled_from(["a", "n", " ", "\n", "\\", r"\n", "\u200b", "¨"]), max_size=10))
+def test_prompts_and_streams_agree_on_the_gaps_between_words(pieces):
+    whole, phrases = "".join(pieces), ["a a", "n n", " aa"]
+    text, finish = asyncio.run(filtered(pieces, [], phrases))
+    assert (text, finish) == asyncio.run(filtered([whole], [], phrases))
+    assert (finish == "length") == (text == whole) == asyncio.run(PhraseRules(phrases).allows([whole]))
+
+
+def test_a_phrase_is_found_in_parts_that_an_engine_joins_with_a_newline():
+    parts = [{"type": "text", "text": "a fine"}, {"type": "image_url"}, {"type": "text", "text": "day"}]
+    texts = texts_in(Conversation([{"role": "user", "content": parts}]), None, "messages")
+    assert not asyncio.run(PhraseRules(["a fine day"]).allows(texts))
 
 
 def test_what_the_filter_cannot_read_is_refused_unless_the_operator_allows_it(bench):
@@ -165,12 +186,21 @@ def test_output_is_screened_though_the_engine_ignores_echo(bench):
         {"messages": [{"role": "user", "content": [{"type": "text", "text": text} for text in ("CANARY-", "IN-41")]}]},
         {"messages": [{"role": "tool", "tool_call_id": "c", "content": "canary-in-41"}]},
         {"tools": [{"type": "function", "function": {"name": "f", "description": "CANARY-IN-41"}}]},
+        {"reasoning_effort": "CANARY-IN-41"},
     ],
 )
 def test_a_blocked_prompt_never_reaches_the_engine(bench, fields):
     engine = bench.engine([])
     reply = bench.gateway(engine).chat(stream=True, **fields)
     assert (reply.status_code, reply.json()["error"]["code"], engine.bodies) == (400, "content_filter", [])
+
+
+@pytest.mark.parametrize(("effort", "code"), [("CANARY-IN-41", "content_filter"), ("uncounted " * 9, "invalid_value")])
+def test_the_reasoning_effort_is_no_second_prompt(bench, effort, code):
+    client = bench.gateway(bench.engine(GOOD))
+    response = client.post("responses", json={"model": "toy", "input": "Hi", "reasoning": {"effort": effort}})
+    for reply in (client.chat(reasoning_effort=effort), response):
+        assert (reply.status_code, reply.json().get("error", {}).get("code")) == (400, code)
 
 
 def test_a_moderations_url_screens_both_ways_and_fails_closed(bench):

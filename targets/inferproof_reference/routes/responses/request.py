@@ -53,7 +53,7 @@ class Text(Shape):
 
 
 class Reasoning(Shape):
-    effort: str | None = None
+    effort: validation.Effort | None = None
 
 
 class ResponseRequest(Sampling):
