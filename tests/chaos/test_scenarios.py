@@ -70,3 +70,8 @@ def test_an_unknown_name_gets_a_suggestion():
     assert [scenario.name for scenario in find_scenarios(["Engine_Down", "engine-down"])] == ["engine-down"]
     with pytest.raises(ConfigError, match="Did you mean 'engine-down'"):
         find_scenarios(["engine-dwon"])
+
+
+def test_a_name_that_starts_with_a_tilde_and_no_user_is_only_a_missing_file():
+    with pytest.raises(ConfigError, match="Cannot read ~mine"):
+        find_scenarios(["~mine.toml"])

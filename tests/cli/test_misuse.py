@@ -39,3 +39,9 @@ def test_a_dry_run_says_what_the_profile_leaves_untested(capsys):
     assert main(["check", "http://127.0.0.1:1/v1", "--dry-run", "--only", "rate-limit,stop"]) == 0
     plan = capsys.readouterr().out
     assert "Without [rate_limit]" in plan and "[moderation]" not in plan
+
+
+def test_a_file_that_starts_with_a_tilde_and_no_user_is_only_missing(tmp_path, capsys):
+    url = f"http://127.0.0.1:{free_port()}/v1"
+    assert main(["load", url, "--prompts", "~prompts.jsonl", "--out", str(tmp_path)]) == 2
+    assert "~prompts.jsonl: No such file" in capsys.readouterr().err

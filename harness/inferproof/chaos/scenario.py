@@ -110,7 +110,7 @@ def find_scenarios(names: Iterable[str]) -> list[Scenario]:
     """Each name is a file, or a shipped scenario."""
     shipped, found = shipped_files(), {}
     for name in names:
-        path = Path(name).expanduser()
+        path = Path(os.path.expanduser(name))
         if not os.path.isfile(path) and not name.lower().endswith(".toml"):
             if canonical(name) not in shipped:
                 advice = suggest(canonical(name), list(shipped))

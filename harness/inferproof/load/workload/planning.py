@@ -1,6 +1,7 @@
 """Making the plan: the scenario's defaults, the target's calibration, the budget, and what the load will spend."""
 
 import itertools
+import os
 import random
 import time
 from pathlib import Path
@@ -50,7 +51,7 @@ def make_plan(
     file = None
     if scenario.prompts:
         job.progress.status(f"Reading {scenario.prompts}")
-        file = check_file(Path(scenario.prompts).expanduser(), scenario.prompts_format, scenario.block_tokens)
+        file = check_file(Path(os.path.expanduser(scenario.prompts)), scenario.prompts_format, scenario.block_tokens)
     made_up = file is None or file.made_up
     setup: list[Exchange] = []
     job.client.listeners.append(setup.append)
