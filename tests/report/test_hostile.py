@@ -94,3 +94,14 @@ def test_the_users_own_prompts_are_in_a_report_only_when_asked_for(asked, tmp_pa
     assert "usage.adds-up" in [one["id"] for one in read_report(out)["load"]["checks"] if one["verdict"] == "fail"]
     assert ("Confidential" in everything) == asked
     assert ("--prompts-in-report" in done.stdout) != asked
+
+
+def test_the_short_step_summary_escapes_an_endpoints_words(tmp_path, monkeypatch):
+    step = tmp_path / "step.md"
+    step.write_text("x" * ((1 << 20) - 1000))
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(step))
+    problem = {"part": "load", "message": "HTTP 500: ![x](http://a.com/x.png) <b>y</b>"}
+    write_report(report_of(sample() | {"problems": [problem]}), tmp_path)
+    _, inline = structure(step.read_text().lstrip("x"))
+    assert "<b>y</b>" in "".join(token.content for token in inline)
+    assert {token.type for token in inline} <= {"text", "strong_open", "strong_close"}

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from inferproof.report.digest import Digest
+from inferproof.report.escaping import markdown_text
 from inferproof.report.folders import store_run
 from inferproof.report.junit import junit
 from inferproof.report.pages import report_html, report_markdown
@@ -82,4 +83,5 @@ def renderings(report: Report) -> dict[str, bytes]:
 
 def _step_summaries(digest: Digest) -> Iterator[str]:
     yield report_markdown(digest, brief=True)
-    yield f"**inferproof: {digest.outcome}**: {digest.headline} The rest is too long for this page: see report.html."
+    headline = markdown_text(digest.headline)
+    yield f"**inferproof: {digest.outcome}**: {headline} The rest is too long for this page: see report.html."

@@ -6,6 +6,7 @@ from rich.console import Console
 
 from inferproof.report.compare.choice import rule_tables
 from inferproof.report.compare.comparison import Comparison
+from inferproof.report.escaping import markdown_text
 from inferproof.report.pages import render
 from inferproof.report.screen import labelled, show, show_table, styled
 from inferproof.report.step_summary import add_to_step_summary
@@ -21,7 +22,7 @@ def publish_comparison(comparison: Comparison, folder: Path | None) -> None:
         page = render("compare.html", comparison=comparison, folder=folder, rule_tables=rule_tables)
         write_text(folder / "compare.html", page)
         write_text(folder / "compare.md", markdown)
-    add_to_step_summary([markdown, f"**inferproof compare**: {comparison.outcome.text}."])
+    add_to_step_summary([markdown, f"**inferproof compare**: {markdown_text(comparison.outcome.text)}."])
     _print(comparison, folder)
 
 
