@@ -108,7 +108,7 @@ def _joined(first: CheckResult, second: CheckResult) -> CheckResult:
         seen = breaches.get(breach.label)
         breaches[breach.label] = seen.model_copy(update={"count": seen.count + breach.count}) if seen else breach
     ordered = sorted(breaches.values(), key=lambda breach: breach.verdict is not Verdict.FAIL)
-    known = first.known_failure and second.known_failure
+    known = all(one.known_failure for one in ordered or (first, second))
     return _added(first, second).model_copy(update={"routes": routes, "breaches": ordered, "known_failure": known})
 
 
