@@ -10,6 +10,7 @@ from inferproof.audit.excuses import is_excused
 from inferproof.audit.files import Source, read_calls
 from inferproof.audit.recorded import RecordedCall, Unusable
 from inferproof.audit.withholding import without_text
+from inferproof.report.wording import some
 from inferproof.results.audit import AuditedHost, AuditResult, RecordedAt
 from inferproof.results.checks import CheckResult, Finding, merged
 from inferproof.results.gaps import Gap
@@ -26,7 +27,6 @@ from inferproof_base.errors import ConfigError
 from inferproof_base.progress import Progress
 
 _NO_EVIDENCE = "No recorded call put the rule to the test."
-_MOST_NAMED = 3
 
 
 @dataclass
@@ -93,12 +93,15 @@ class Audit:
         for origin, host in hosts.items():
             own = [self._result_of(rule, host.tally, with_text) for rule in self._rules]
             fail, warn = ([one.id for one in own if one.verdict is verdict] for verdict in (Verdict.FAIL, Verdict.WARN))
-            counts = {"calls": host.calls, "failing_calls": host.failing}
             passed = sum(one.verdict is Verdict.PASS for one in own)
-            audit.hosts.append(AuditedHost(host=origin, **counts, passed=passed, fail=fail, warn=warn))
+            audit.hosts.append(
+                AuditedHost(
+                    host=origin, calls=host.calls, failing_calls=host.failing, passed=passed, fail=fail, warn=warn
+                )
+            )
             results += own
         report = Report(
-            target=TargetInfo(name=f"Recorded calls to {_named(list(hosts))}", base_url=_named(list(hosts)), model=""),
+            target=TargetInfo(name=f"Recorded calls to {some(list(hosts))}", base_url=some(list(hosts)), model=""),
             seed=0,
             duration_s=round(time.monotonic() - self._started_s, 2),
             narrowed=sorted({rule.area for rule in all_rules().values() if rule not in self._rules}),
@@ -106,7 +109,7 @@ class Audit:
             audit=audit,
         )
         if self._unreadable:
-            cause = f"{len(self._unreadable):,} of the recordings cannot be read: {_named(self._unreadable)}."
+            cause = f"{len(self._unreadable):,} of the recordings cannot be read: {some(self._unreadable)}."
             report.gaps.append(Gap(cause=cause, cure="Export them again, or move them away."))
         return report
 
@@ -145,8 +148,3 @@ def _masked(finding: Finding, secrets: list[str]) -> Finding:
 
 def _is_failure(rule: AnyRule, broken: Broken) -> bool:
     return rule.level is Level.MUST and broken.tolerance is None
-
-
-def _named(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

@@ -85,13 +85,12 @@ class Standing:
 
     @property
     def detail(self) -> str:
-        counts = self.counts
-        untested = sum(counts[verdict] for verdict in UNTESTED)
+        shares = self.shares
         parts = [
-            counts[Verdict.FAIL] and f"{counts[Verdict.FAIL]} failed",
-            counts[Verdict.WARN] and counted(counts[Verdict.WARN], "warning"),
-            counts[Verdict.PASS] and f"{counts[Verdict.PASS]} passed",
-            untested and f"{untested} untested",
+            shares["fail"] and f"{shares['fail']} failed",
+            shares["warn"] and counted(shares["warn"], "warning"),
+            shares["pass"] and f"{shares['pass']} passed",
+            shares["inconclusive"] and f"{shares['inconclusive']} untested",
         ]
         return ", ".join(part for part in parts if part) or "left out of this run"
 

@@ -154,11 +154,8 @@ class Digest:
         calls = counted(load.calls, "call") + (f" after {load.setup_requests} to set up" if load.setup_requests else "")
         lines = [load.workload, f"{calls}, {load.errors:,} failed; {rates}."]
         times = (("First token", load.ttft_ms), ("Between tokens", load.itl_ms), ("Whole call", load.e2e_ms))
-        return (
-            lines
-            + [f"{name}: p50 {ms(one.p50)}, p99 {ms(one.p99)}." for name, one in times if one]
-            + self.cache_summary
-        )
+        lines += [f"{name}: p50 {ms(one.p50)}, p99 {ms(one.p99)}." for name, one in times if one]
+        return lines + self.cache_summary
 
     @property
     def cache_summary(self) -> list[str]:

@@ -198,9 +198,8 @@ class BrokenRule:
 def _cases(one: BrokenRule) -> str:
     route = one.finding.route
     there = one.result.routes.get(route, one.result)
-    return f"{one.finding.count:,} of {counted(there.held + there.broken, 'case')}" + f" on {route}" * (
-        route != ANY_ROUTE
-    )
+    where = "" if route == ANY_ROUTE else f" on {route}"
+    return f"{one.finding.count:,} of {counted(there.held + there.broken, 'case')}{where}"
 
 
 def _route_order(route: str) -> tuple[int, str]:
@@ -210,18 +209,10 @@ def _route_order(route: str) -> tuple[int, str]:
 
 def _as_example(one: BrokenRule) -> tuple[object, ...]:
     """The gravest breach stands for a rule; of those, the one with the most ordinary request."""
-    odd = min((oddity(sent.request.body.text, sent.request.legal) for sent in one.finding.exchanges[:1]), default=0)
     finding = one.finding
-    mild = finding.verdict is not Verdict.FAIL
-    return (
-        one.known,
-        mild,
-        bool(finding.tolerance),
-        bool(one.place),
-        bool(finding.retired_rule),
-        odd,
-        _route_order(finding.route),
-    )
+    odd = min((oddity(sent.request.body.text, sent.request.legal) for sent in finding.exchanges[:1]), default=0)
+    mildness = one.known, finding.verdict is not Verdict.FAIL, bool(finding.tolerance)
+    return *mildness, bool(one.place), bool(finding.retired_rule), odd, _route_order(finding.route)
 
 
 def broken_rules(report: Report) -> list[BrokenRule]:
@@ -243,20 +234,17 @@ def by_cause(rules: list[BrokenRule]) -> list[BrokenRule]:
     leads: list[tuple[BrokenRule, set[str | None], list[BrokenRule]]] = []
     for rule in rules:
         errors = {quoted_error(one.finding.got) for one in rule.breaches}
-        fitting = (
-            followers
-            for lead, known, followers in leads
-            if None not in errors and errors <= known and lead.label in (rule.label, "fail") and not rule.known
-        )
-        if (followers := next(fitting, None)) is not None:
-            followers.append(rule)
+        for lead, known, followers in leads:
+            if None not in errors and errors <= known and lead.label in (rule.label, "fail") and not rule.known:
+                followers.append(rule)
+                break
         else:
             leads.append((rule, errors, []))
     return [replace(lead, same_cause=followers) for lead, _, followers in leads]
 
 
 def sightings(report: Report) -> Iterator[BrokenRule]:
-    for place, results in (("", report.checks or []), ("under load", report.load.checks if report.load else [])):
+    for place, results in (("", report.checks or []), ("under load", report.load_checks)):
         yield from (BrokenRule(result, breach, place) for result in results for breach in result.breaches)
     for fault in report.faults or []:
         place = f"under the fault {fault.id}"

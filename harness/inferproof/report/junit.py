@@ -110,23 +110,15 @@ def _client_case(client: ClientResult) -> _Case:
 
 
 def _load_cases(load: LoadResult, report: Report) -> Iterator[_Case]:
-    without_rules: dict[str, object] = {
-        "checks": None,
-        "clients": [],
-        "faults": None,
-        "load": load.model_copy(update={"checks": []}),
-    }
-    missed = " ".join(gate.objections(report.model_copy(update=without_rules)))
+    missed = " ".join(gate.load_objections(load.model_copy(update={"checks": []}), report.fail_on))
     detail = "\n".join([load.workload, *map(str, load.objectives)])
-    yield _Case(
-        "load", "objectives", "failure" if missed else "skipped" if load.gaps else None, missed, detail, load.duration_s
-    )
+    outcome = "failure" if missed else "skipped" if load.gaps else None
+    yield _Case("load", "objectives", outcome, missed, detail, load.duration_s)
     yield from (_rule_case(result, "load", report, []) for result in load.findings + load.unjudged)
 
 
 def _fault_case(fault: FaultResult, report: Report) -> _Case:
-    alone = report.model_copy(update={"checks": None, "clients": [], "load": None, "faults": [fault]})
-    outcome = _outcome(fault, bool(gate.objections(alone)))
+    outcome = _outcome(fault, gate.fault_fails(fault, report.fail_on))
     message = _KNOWN if fault.known_failure else fault.reason or ", ".join(result.id for result in fault.findings)
     detail = "\n\n".join(map(_account, fault.findings))
     return _Case(f"chaos.{fault.link}", fault.id, outcome, message, detail, fault.duration_s)

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from inferproof.report.table import Cell, Table
 from inferproof.report.wording import ABSENT, clipped, measure, ms, number, percent
-from inferproof.results.load import CapacityStep, Figures, LoadResult, Objective, Percentiles, Work
+from inferproof.results.load import CapacityStep, FailureClass, Figures, LoadResult, Objective, Percentiles, Work
 from inferproof.results.report import Report, TextSize
 from inferproof.target.profile import Prices
 from inferproof.wire.timing import stage_order
@@ -32,20 +32,9 @@ def load_tables(load: LoadResult) -> list[Table]:
     tables = [
         Table("Latency", ["", *_SPREAD, "Calls"], [[name, *_spread(one)] for name, one in times.items() if one]),
         Table("Tokens in a call", ["", "Mean", "min", *_SPREAD], _lengths(load.work)),
+        Table("Objectives", ["Objective", "Verdict"], [[str(one), _verdict(one)] for one in load.objectives], goodput),
         Table(
-            "Objectives",
-            ["Objective", "Verdict"],
-            [[str(one), _verdict(one)] for one in load.objectives],
-            goodput,
-        ),
-        Table(
-            "Failed calls",
-            ["Cause", "Stage", "Status", "Calls", "First at", "Example"],
-            [
-                [one.cause, one.stage, number(one.status), number(one.count), measure(one.first_s, "s"), example]
-                for one in load.failures
-                for example in [clipped(one.example, 300)]
-            ],
+            "Failed calls", ["Cause", "Stage", "Status", "Calls", "First at", "Example"], map(_failure, load.failures)
         ),
         Table(
             "Stages under load",
@@ -55,7 +44,7 @@ def load_tables(load: LoadResult) -> list[Table]:
         Table("Kinds of call", ["Kind", *_FIGURES], [[kind.name, *_figures(kind)] for kind in load.kinds]),
         Table(
             "Latency and throughput at each step",
-            ["Users" if steps and steps[0].users else "Arrivals/s", *_FIGURES, "Objectives"],
+            [_level_title(steps), *_FIGURES, "Objectives"],
             [[number(step.level), *_figures(step), _step_verdict(step)] for step in steps],
         ),
     ]
@@ -64,16 +53,29 @@ def load_tables(load: LoadResult) -> list[Table]:
 
 def curve_table(steps: Sequence[CapacityStep]) -> Table:
     """The steps, narrow enough for a terminal."""
-    title = "Users" if steps and steps[0].users else "Arrivals/s"
+    title = _level_title(steps)
     rows: list[list[str | Cell]] = [
         [
             *map(number, (step.level, step.requests_per_s, step.output_tokens_per_s)),
-            *(ms(times.p99 if times else None) for times in (step.ttft_ms, step.itl_ms, step.e2e_ms)),
+            *(_percentile(times, "p99") for times in (step.ttft_ms, step.itl_ms, step.e2e_ms)),
             Cell("missed", "fail") if step.missed else _step_verdict(step),
         ]
         for step in steps
     ]
     return Table(title, [title, "Calls/s", "Tokens/s", "TTFT p99", "ITL p99", "Call p99", "Objectives"], rows)
+
+
+def _level_title(steps: Sequence[CapacityStep]) -> str:
+    return "Users" if steps and steps[0].users else "Arrivals/s"
+
+
+def _percentile(times: Percentiles | None, name: str) -> str:
+    return ms(getattr(times, name)) if times else ABSENT
+
+
+def _failure(one: FailureClass) -> Sequence[str]:
+    first = measure(one.first_s, "s")
+    return [one.cause, one.stage, number(one.status), number(one.count), first, clipped(one.example, 300)]
 
 
 def _lengths(work: Work | None) -> list[list[str | Cell]]:
@@ -100,10 +102,9 @@ def _spread(times: Percentiles) -> Sequence[str]:
 
 
 def _figures(part: Figures) -> Sequence[str]:
-    first, between = part.ttft_ms, part.itl_ms
-    times = first.p50 if first else None, first.p99 if first else None, between.p50 if between else None
+    times = (part.ttft_ms, "p50"), (part.ttft_ms, "p99"), (part.itl_ms, "p50"), (part.e2e_ms, "p50")
     counts = map(number, (part.requests, part.errors, part.requests_per_s, part.output_tokens_per_s))
-    return [*counts, *map(ms, times), ms(part.e2e_ms.p50 if part.e2e_ms else None)]
+    return [*counts, *(_percentile(*one) for one in times)]
 
 
 def cost_tables(report: Report) -> list[Table]:

@@ -12,11 +12,10 @@ def cache_lines(cache: PromptCache | None) -> list[str]:
     lines = [
         f"Prompt cache: {percent(cache.reusable_share)} of the input could be cached; the target {claimed}{engine}."
     ]
-    saved, lost = (
-        " and ".join(
-            [f"{measure(time_s, 's')} of prefill"] * (time_s is not None)
-            + [measure(cost, cache.currency or "")] * (cost is not None)
-        )
-        for time_s, cost in ((cache.saved_s, cache.saved_cost), (cache.lost_s, cache.lost_cost))
-    )
+
+    def worth(time_s: float | None, cost: float | None) -> str:
+        amounts = [] if time_s is None else [f"{measure(time_s, 's')} of prefill"]
+        return " and ".join(amounts if cost is None else [*amounts, measure(cost, cache.currency or "")])
+
+    saved, lost = worth(cache.saved_s, cache.saved_cost), worth(cache.lost_s, cache.lost_cost)
     return [*lines, f"Its hits saved {saved}; its misses lost {lost}."] if saved and cache.reusable_tokens else lines

@@ -16,10 +16,10 @@ _ADVICE = re.compile(
     r"(?<=[.)] )(?=(?:Add|Allow|Choose|Declare|Fix|Give|If|Lower|Mend|Name|Pass|Raise|Run|Set|Start|Test|To|Try|Use) )"
 )
 _PARTS = {
-    "check": ("Conformance", "`inferproof check TARGET`"),
-    "load": ("Behaviour under load", "`inferproof load TARGET`"),
-    "chaos": ("Behaviour under faults", "`inferproof chaos TARGET`"),
-    "stages": ("The stages of a call", "`inferproof stages TARGET`"),
+    "check": "Conformance",
+    "load": "Behaviour under load",
+    "chaos": "Behaviour under faults",
+    "stages": "The stages of a call",
 }
 _REMEDIES = {
     Verdict.ERROR: "Run it again. If that ends the same way, report it as a bug in inferproof, with report.json.",
@@ -71,42 +71,39 @@ def untested_wholes(report: Report, parts: Collection[str]) -> Iterator[Untested
         yield Untested("incomplete", [], gap.cause, gap.cure or _REMEDIES[Verdict.INCONCLUSIVE])
     for name, reason in report.routes.items():
         if reason == LEFT_OUT:
-            yield Untested(
-                "not run", [f"The route {name}"], reason, f"Run with `--route {name}`, or with no `--route`."
-            )
+            remedy = f"Run with `--route {name}`, or with no `--route`."
+            yield Untested("not run", [f"The route {name}"], reason, remedy)
         elif reason != "tested":
-            reason, advice = divided(reason)
+            reason, advice = split_remedy(reason)
             remedy = advice or f"If clients need it, enable or mend it on the server, and run with `--route {name}`."
             yield Untested("not run", [f"The route {name}"], reason, remedy)
     if report.narrowed:
-        reason, remedy = (
-            "Rules of these areas were left out on request.",
-            "Run without `--only`, `--skip` and `--route`.",
-        )
-        yield Untested("not run", list(report.narrowed), reason, remedy)
-    stopped = {problem.part: problem.message for problem in report.problems}
+        reason = "Rules of these areas were left out on request."
+        yield Untested("not run", list(report.narrowed), reason, "Run without `--only`, `--skip` and `--route`.")
+    stopped = {problem.part for problem in report.problems}
     for part in parts:
-        subject, command = _PARTS[part]
+        command = f"`inferproof {part} TARGET`"
         if part in stopped:
-            yield Untested(
-                "not run", [subject], f"{part} could not finish.", f"Mend what stopped it, and run {command}."
-            )
+            reason, remedy = f"{part} could not finish.", f"Mend what stopped it, and run {command}."
+        elif report.interrupted:
+            reason, remedy = "The run was interrupted, or did not include it.", f"Run {command}."
+        elif report.audit:
+            reason, remedy = "An audit only reads recordings.", f"Run {command}."
         else:
-            reason = "An audit only reads recordings." if report.audit else f"This run did not include {part}."
-            reason = "The run was interrupted, or did not include it." if report.interrupted else reason
-            yield Untested("not run", [subject], reason, f"Run {command}.")
+            reason, remedy = f"This run did not include {part}.", f"Run {command}."
+        yield Untested("not run", [_PARTS[part]], reason, remedy)
 
 
 def _explained(
     report: Report, verdict: Verdict, subjects: list[str], reason: str | None, *, fault: bool = False
 ) -> Untested:
-    reason, advice = divided(reason or "No reason is recorded.")
+    reason, advice = split_remedy(reason or "No reason is recorded.")
     by_verdict = {Verdict.INCONCLUSIVE: _FAULT_REMEDY, Verdict.UNSUPPORTED: _SETUP_REMEDY} if fault else {}
     by_verdict |= {Verdict.INCONCLUSIVE: _AUDIT_REMEDY} if report.audit else {}
     return Untested(verdict, subjects, reason, advice or (_REMEDIES | by_verdict)[verdict])
 
 
-def divided(reason: str) -> tuple[str, str]:
+def split_remedy(reason: str) -> tuple[str, str]:
     """Most reasons end with their own remedy. Advice in brackets is the server's, which they quote."""
     starts = (found.start() for found in _ADVICE.finditer(reason[:_LONGEST_REASON]))
     at = next((n for n in starts if reason.count("(", 0, n) <= reason.count(")", 0, n)), len(reason))

@@ -73,7 +73,7 @@ def baseline_of(report: Report, listed: Sequence[KnownFailure], *, add: bool = F
 def _failing(report: Report) -> Iterator[tuple[str, str]]:
     """The breaches that fail the run, or would without the profile's present list."""
     usual = FAILING[report.fail_on]
-    places = [("", report.checks or [], usual), (_LOAD, report.load.checks if report.load else [], usual)]
+    places = [("", report.checks or [], usual), (_LOAD, report.load_checks, usual)]
     for fault in report.faults or []:
         failing = FAILING["warn"] if fault.misled_calls else usual
         if fault.scenario_toml:  # a generated schedule is another under each seed
@@ -94,7 +94,7 @@ def _retested(report: Report, name: str, breach: str) -> bool:
     """Whether this run would have shown the breach, were it still there."""
     if fault := next((fault for fault in report.faults or [] if fault.id == name), None):
         return fault.verdict in JUDGED
-    results = (report.load.checks if report.load else []) if breach.startswith(_LOAD) else report.checks or []
+    results = report.load_checks if breach.startswith(_LOAD) else report.checks or []
     result = next((result for result in results if result.id == name), None)
     if result is None or breach.startswith(_FAULTS):
         return False

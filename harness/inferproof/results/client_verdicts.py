@@ -49,7 +49,8 @@ def _hits(one: ClientResult, results: Results) -> Iterator[tuple[Need, Finding]]
             matching = [need for need in needs if need.rule == rule and need.kind in breach.kind]
             if breach.route == one.route and matching and never.isdisjoint(breach.only_when):
                 closest = max(matching, key=lambda need: len(need.kind))
-                yield from [] if closest.tolerated else [(closest, breach)]
+                if not closest.tolerated:
+                    yield closest, breach
 
 
 def _doubts(one: ClientResult, results: Results) -> Iterator[str]:

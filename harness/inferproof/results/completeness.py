@@ -61,17 +61,17 @@ def _untested_promises(report: Report) -> Iterator[Gap]:
         open_ = [result for result in core if result.verdict is Verdict.INCONCLUSIVE and not result.masked]
         if not report.target.profile.get("context_window"):  # then a window that the key cannot reach is no promise
             open_ = [result for result in open_ if HIGHER_PLAN not in (result.reason or "")]
-        too_dear = [result for result in open_ if "--budget" in (result.reason or "")]
-        if too_dear or (open_ and not any(result.verdict in JUDGED or result.masked for result in core)):
-            first = (too_dear or open_)[0]
+        over_budget = [result for result in open_ if "--budget" in (result.reason or "")]
+        if over_budget or (open_ and not any(result.verdict in JUDGED or result.masked for result in core)):
+            first = (over_budget or open_)[0]
             yield Gap(cause=f"{first.id} could not be tested.", cure=first.reason or "")
 
 
 def _unknown_clients(report: Report) -> Iterator[Gap]:
-    for one in (one for one in report.clients if one.required and one.verdict == "unknown"):
-        yield Gap(
-            cause=f"The profile requires {one.id}, whose verdict on {one.route} is unknown.", cure=one.reason or ""
-        )
+    for one in report.clients:
+        if one.required and one.verdict == "unknown":
+            cause = f"The profile requires {one.id}, whose verdict on {one.route} is unknown."
+            yield Gap(cause=cause, cure=one.reason or "")
 
 
 def _nothing_judged(report: Report) -> Iterator[Gap]:

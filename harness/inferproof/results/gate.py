@@ -46,18 +46,18 @@ def objections(report: Report) -> list[str]:
     found = [text for result in report.checks or [] if (text := objection(result, fail_on, report.required))]
     found += filter(None, map(client_objection, report.clients))
     if report.load:
-        found += _load_objections(report.load, fail_on)
-    failing = [fault for fault in report.faults or [] if _fails(fault, fail_on)]
+        found += load_objections(report.load, fail_on)
+    failing = [fault for fault in report.faults or [] if fault_fails(fault, fail_on)]
     return found + [f"Under the fault {fault.id}: {fault.verdict}" for fault in failing]
 
 
-def _fails(fault: FaultResult, fail_on: str) -> bool:
+def fault_fails(fault: FaultResult, fail_on: str) -> bool:
     if fault.known_failure or fault.verdict not in FAILING[fail_on]:
         return False
     return not fault.findings or any(objection(result, fail_on) for result in fault.findings)
 
 
-def _load_objections(load: LoadResult, fail_on: str) -> list[str]:
+def load_objections(load: LoadResult, fail_on: str) -> list[str]:
     texts = [*load.misses, *filter(None, (objection(result, fail_on) for result in load.findings))]
     if load.generator.saturated and fail_on == "inconclusive":
         texts.append("the load generator was saturated, so the latencies are in doubt")

@@ -24,6 +24,8 @@ from inferproof.target import PUBLIC_QUERY, Target
 from inferproof.target.credentials import secrets_in_body
 from inferproof.vocabulary import Area
 
+_PRIVATE = {"base_url", "headers", "query", "proxy", "api_key_command", "metrics_url", "ca_bundle", "known_failures"}
+
 
 class Withheld(BaseModel):
     """The names of what a request needed and the report leaves out."""
@@ -59,9 +61,7 @@ class TargetInfo(BaseModel):
 
     @classmethod
     def of(cls, target: Target) -> Self:
-        private = {"base_url", "headers", "query", "proxy", "api_key_command", "metrics_url", "ca_bundle"}
-        private |= {"known_failures"}
-        profile = target.profile.model_dump(mode="json", exclude_defaults=True, exclude=private)
+        profile = target.profile.model_dump(mode="json", exclude_defaults=True, exclude=_PRIVATE)
         if query := {name: value for name, value in target.query.items() if name in PUBLIC_QUERY}:
             profile["query"] = query
         if os.path.isabs(profile.get("tokenizer", "")):
@@ -137,6 +137,10 @@ class Report(BaseModel):
     stages: list[StageTime] | None = None
     latency: Latency | None = Field(default=None, description="What explains `stages`; present whenever that is.")
     faults: list[FaultResult] | None = None
+
+    @property
+    def load_checks(self) -> list[CheckResult]:
+        return self.load.checks if self.load else []
 
     @property
     def owed(self) -> list[CheckResult | FaultResult]:

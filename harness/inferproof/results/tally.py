@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from inferproof.api.exchange import Exchange
 from inferproof.results.baseline import mark_known
 from inferproof.results.breaches import kind_of, oddity, route_of
-from inferproof.results.checks import CheckResult, Finding, Reproduction, RouteResult
+from inferproof.results.checks import MASKED, CheckResult, Finding, Reproduction, RouteResult
 from inferproof.results.conditions import conditions_of
 from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.rule import AnyRule, Broken, Held, Judgement
@@ -174,9 +174,7 @@ class Tally:
 
     def _root_cause(self, rule: AnyRule, case: Case) -> str | None:
         breached = set().union(*map(self.breached, case.exchanges)) - self.unreported
-        if cause := next((cause for cause in rule.explained_by if cause in breached), None):
-            return cause
-        return self._spoiler(rule, case)
+        return next((cause for cause in rule.explained_by if cause in breached), None) or self._spoiler(rule, case)
 
     def _spoiler(self, rule: AnyRule, case: Case) -> str | None:
         if spoiler := self._spoilt_by.get(rule.id):
@@ -274,7 +272,7 @@ def _verdict(rule: AnyRule, score: Score) -> tuple[Verdict, str | None]:
     if score.excuse and score.excuse[0] is Verdict.ERROR:
         return score.excuse
     if score.masked_by:
-        return Verdict.INCONCLUSIVE, f"What went wrong here follows from {score.masked_by}. Fix that to settle it."
+        return Verdict.INCONCLUSIVE, f"{MASKED} {score.masked_by}. Fix that to settle it."
     if score.doubt:
         return Verdict.INCONCLUSIVE, score.doubt
     if score.held:

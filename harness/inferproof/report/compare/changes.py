@@ -47,7 +47,7 @@ class Judged(NamedTuple):
 
 def rule_verdicts(report: Report) -> dict[str, Judged]:
     """A rule that broke under load has failed, whatever the checks saw."""
-    results = [*(report.load.checks if report.load else []), *(report.checks or [])]
+    results = [*report.load_checks, *(report.checks or [])]
     causes = _causes(report)
     judged = {
         one.id: Judged(one.verdict, one.reason or "", one.known_failure, _cause_in(one.reason, causes))
@@ -177,9 +177,8 @@ def _client_changes(before: Report, after: Report) -> Iterator[Change]:
     for now in shown_clients(after):
         if (then := old.get(now.subject, now).verdict) != now.verdict:
             worse = (then, now.verdict) == ("works", "breaks") and not known.issuperset(now.rules)
-            kind: Kind = (
-                "regressed" if worse else "improved" if (then, now.verdict) == ("breaks", "works") else "changed"
-            )
+            better = (then, now.verdict) == ("breaks", "works")
+            kind: Kind = "regressed" if worse else "improved" if better else "changed"
             hurt = old[now.subject] if now.verdict == "works" else now
             cause = next((causes[rule] for rule in hurt.rules if rule in causes), _cause_in(hurt.reason, causes))
             detail = clipped(client_cause(now), 240)

@@ -12,7 +12,7 @@ from inferproof.report.digest import Digest
 from inferproof.report.findings import anchor
 from inferproof.report.harms import Harm, meaning
 from inferproof.report.table import Cell, Table
-from inferproof.report.untested import divided
+from inferproof.report.untested import split_remedy
 from inferproof.report.wording import ABSENT, clipped, counted, some
 from inferproof.results.checks import CheckResult
 from inferproof.vocabulary import Area, Verdict
@@ -54,7 +54,7 @@ def area_cell(standing: Standing) -> Cell:
     """With the reason, where most of the area has no evidence."""
     shares = standing.shares
     thin = 3 * shares["inconclusive"] >= sum(shares.values())
-    note = f"{standing.detail}." + f" {clipped(divided(standing.reason)[0], _LONGEST_REASON)}" * thin
+    note = f"{standing.detail}." + f" {clipped(split_remedy(standing.reason)[0], _LONGEST_REASON)}" * thin
     return Cell(standing.word, standing.tone, anchor("area", standing.area), note.strip(), tuple(shares.items()))
 
 

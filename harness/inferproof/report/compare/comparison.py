@@ -23,7 +23,7 @@ class Comparison:
     def __init__(
         self, reports: Sequence[Report], paths: Sequence[Path], *, purpose: str | None, threshold: float, fail_on: str
     ) -> None:
-        self.digests = [Digest(report) for report in reports]
+        digests = [Digest(report) for report in reports]
         # Names, models and addresses all change between releases, so none of them may switch the gate off.
         self.gated = purpose == "before-after" if purpose else len(reports) == 2
         if self.gated and len(reports) != 2:
@@ -34,24 +34,23 @@ class Comparison:
         self.explanation = f"{self.title}.{advice}"
         self.names = ["before", "after"] if self.gated else _names(reports, paths)
         pages = [report_file(path).with_suffix(".html") for path in paths]
-        self.columns = list(map(Column, self.names, self.digests, pages))
-        tables = side_by_side(self.digests, self.names)
+        self.columns = list(map(Column, self.names, digests, pages))
+        tables = side_by_side(digests, self.names)
         self.tables = {name: table for name, table in tables.items() if len(_filled(table)) > 1}
         lone = [f"{one.title} ({_filled(one)[0]})" for one in tables.values() if len(_filled(one)) == 1]
         self.dropped = f"Left out, since only one report has them: {'; '.join(lone)}." if lone else ""
         self.causes = grouped(changes(reports[0], reports[1], threshold, fail_on)) if self.gated else []
         self.regressions = sum(cause.lead.kind == "regressed" for cause in self.causes)
-        self.notes = self._notes()
+        self.notes = self._notes(reports)
         self.gaps = _gaps(*reports) if self.gated else []
-        self.status = self._status() if self.gated else gate.PASSED
+        self.status = self._status(*reports) if self.gated else gate.PASSED
 
-    def _status(self) -> int:
-        before, after = self.digests
+    def _status(self, before: Report, after: Report) -> int:
         if self.regressions:
             return gate.FAILED
         if self.gaps:
             return gate.INCOMPLETE
-        if not _subjects(before.report) & _subjects(after.report):
+        if not _subjects(before) & _subjects(after):
             raise ConfigError(
                 "The two reports have no rule, fault or figure in common.", fix="Run the same command for both."
             )
@@ -61,21 +60,22 @@ class Comparison:
     def outcome(self) -> Cell:
         if not self.gated:
             return Cell("Side by side: nothing is judged a regression")
-        regressions = self.regressions
         if self.status == gate.INCOMPLETE:
             return Cell(f"Incomplete: {clipped(self.gaps[0], 600).removesuffix('.')}", "error")
-        return Cell(counted(regressions, "regression"), "fail") if regressions else Cell("No regression", "pass")
+        if self.regressions:
+            return Cell(counted(self.regressions, "regression"), "fail")
+        return Cell("No regression", "pass")
 
-    def _notes(self) -> list[str]:
+    def _notes(self, reports: Sequence[Report]) -> list[str]:
         """What limits the comparison."""
         whose: defaultdict[str, list[str]] = defaultdict(list)
-        for name, report in zip(self.names, (digest.report for digest in self.digests), strict=True):
+        for name, report in zip(self.names, reports, strict=True):
             for caveat in _caveats(report):
                 whose[caveat].append(name)
         notes = [f"{', '.join(names)}: {caveat}" for caveat, names in whose.items()]
-        if len({(one.report.machine.processor, one.report.machine.cores) for one in self.digests}) > 1:
+        if len({(one.machine.processor, one.machine.cores) for one in reports}) > 1:
             notes.append("The runs were made from different machines.")
-        return notes + (_unjudged(*(digest.report for digest in self.digests)) if self.gated else [])
+        return notes + (_unjudged(*reports) if self.gated else [])
 
 
 def _filled(table: Table) -> list[str]:
@@ -103,8 +103,8 @@ def _gaps(before: Report, after: Report) -> list[str]:
 
 
 def _subjects(report: Report) -> set[str]:
-    sections = {"load"} if report.load else set()
-    return {*rule_verdicts(report), *fault_verdicts(report), *sections, *(["stages"] if report.stages else [])}
+    sections = [name for name, section in (("load", report.load), ("stages", report.stages)) if section]
+    return {*rule_verdicts(report), *fault_verdicts(report), *sections}
 
 
 def _unjudged(before: Report, after: Report) -> list[str]:
