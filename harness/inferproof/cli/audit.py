@@ -3,18 +3,15 @@
 import argparse
 from pathlib import Path
 
-from inferproof.cli.options import add_fail_on_argument, add_out_argument, comma_list
+from inferproof.cli.options import add_fail_on_argument, add_list_argument, add_out_argument
 from inferproof_base.errors import ConfigError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="a HAR file, a cassette, or a folder")
-    for flag, metavar, summary in (
-        ("--host", "NAME,...", "only calls to a host whose address holds one of these"),
-        ("--only", "AREA_OR_ID,...", "these rules alone"),
-        ("--skip", "AREA_OR_ID,...", "all rules but these"),
-    ):
-        parser.add_argument(flag, type=comma_list, action="extend", default=[], metavar=metavar, help=summary)
+    add_list_argument(parser, "--host", "NAME,...", "only calls to a host whose address holds one of these")
+    add_list_argument(parser, "--only", "AREA_OR_ID,...", "these rules alone")
+    add_list_argument(parser, "--skip", "AREA_OR_ID,...", "all rules but these")
     parser.add_argument("--profile", metavar="NAME|FILE", help="a profile whose tolerances and known failures count")
     parser.add_argument(
         "--prompts-in-report", choices=("yes", "no"), default="no", help="yes: findings keep their bodies (no)"

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     write_known_failures(args.profile, wanted, reason)
     for name, breaches in wanted.items():
         old = {breach for entry in listed if entry.id == name for breach in entry.breaches or []}
-        changes = [*(f"+ {name} [{one}]" for one in breaches if one not in old)]
+        changes = [f"+ {name} [{one}]" for one in breaches if one not in old]
         changes += [f"- {name} [{one}]" for one in sorted(old - set(breaches))]
         for line in changes or [f"- {name}"] * (not breaches):
             print(printable(line))

@@ -5,10 +5,8 @@ import re
 from pathlib import Path
 
 from inferproof.cli.engine_options import add_engine_arguments, has_engine_options
-from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list
+from inferproof.cli.options import add_measuring_arguments, add_target_arguments, comma_list, int_up_to
 from inferproof_base.errors import ConfigError
-
-_MOST_SCHEDULES = 1000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--list", action="store_true", help="show the shipped scenarios and exit")
     parser.add_argument(
-        "--schedules", type=_schedule_count, metavar="N", help="generated fault schedules (2, or 0 with --scenario)"
+        "--schedules", type=int_up_to(1000), metavar="N", help="generated fault schedules (2, or 0 with --scenario)"
     )
     parser.add_argument(
         "--upstream-listen",
@@ -40,12 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--upstream", metavar="URL", help="your real engine, behind that upstream (default: simulated)")
     add_engine_arguments(parser, default="simulated")
     add_measuring_arguments(parser)
-
-
-def _schedule_count(text: str) -> int:
-    if not text.isdecimal() or int(text) > _MOST_SCHEDULES:
-        raise argparse.ArgumentTypeError(f"must be a whole number from 0 to {_MOST_SCHEDULES}, not {text!r}")
-    return int(text)
 
 
 def _host_and_port(text: str) -> tuple[str, int]:

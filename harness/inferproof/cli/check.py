@@ -4,9 +4,9 @@ import argparse
 from typing import TYPE_CHECKING
 
 from inferproof.cli.options import (
+    add_list_argument,
     add_measuring_arguments,
     add_target_arguments,
-    comma_list,
     positive_float,
     positive_int,
 )
@@ -25,12 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_check_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--only", type=comma_list, action="extend", default=[], metavar="AREA_OR_ID,...", help="these rules alone"
-    )
-    parser.add_argument(
-        "--skip", type=comma_list, action="extend", default=[], metavar="AREA_OR_ID,...", help="neither send nor judge"
-    )
+    add_list_argument(parser, "--only", "AREA_OR_ID,...", "these rules alone")
+    add_list_argument(parser, "--skip", "AREA_OR_ID,...", "neither send nor judge")
     parser.add_argument(
         "--thorough", action="store_true", help="more examples, and cases that can crash a server that is not robust"
     )

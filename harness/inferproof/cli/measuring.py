@@ -33,13 +33,8 @@ def load_target(args: argparse.Namespace) -> Target:
 
 
 def new_job(args: argparse.Namespace, target: Target, progress: TerminalProgress | None = None) -> Job:
-    job = Job(
-        target,
-        budget=Budget(args.budget_tokens, args.budget_requests),
-        seed=args.seed,
-        progress=progress,
-        routes=args.route,
-    )
+    budget = Budget(args.budget_tokens, args.budget_requests)
+    job = Job(target, budget=budget, seed=args.seed, progress=progress, routes=args.route)
     job.report.fail_on = args.fail_on
     return job
 

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 from inferproof.report.folders import LATEST
@@ -12,6 +13,15 @@ def positive_int(text: str) -> int:
     if not digits.isdecimal() or int(digits) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number of 1 or more, not {text!r}")
     return int(digits)
+
+
+def int_up_to(most: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) > most:
+            raise argparse.ArgumentTypeError(f"must be a whole number from 0 to {most}, not {text!r}")
+        return int(text)
+
+    return whole_number
 
 
 def positive_float(text: str) -> float:
@@ -35,6 +45,11 @@ def route_names(text: str) -> list[str]:
     if not names or set(names) - set(ROUTES):
         raise argparse.ArgumentTypeError(f"must be one of {', '.join(ROUTES)}, not {text!r}")
     return names
+
+
+def add_list_argument(parser: argparse._ActionsContainer, flag: str, metavar: str, help: str) -> None:
+    """It takes words with commas between them, and may be repeated."""
+    parser.add_argument(flag, type=comma_list, action="extend", default=[], metavar=metavar, help=help)
 
 
 def add_target_arguments(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:

@@ -68,14 +68,14 @@ def _replay_finding(args: argparse.Namespace) -> int:
 def _breaches(report: "Report", rule_id: str) -> list["Finding"]:
     from inferproof_base.files import suggest
 
-    results = [*(report.load.findings if report.load else []), *(report.checks or [])]
+    results = [*report.load_checks, *(report.checks or [])]
     findings = {result.id: result.breaches for result in results if result.breaches}
-    if rule_id in findings and report.audit and not any(breach.exchanges for breach in findings[rule_id]):
-        raise ConfigError(f"An audit keeps no request of {rule_id}.", fix="Run it with --prompts-in-report yes.")
-    if rule_id in findings and not any(breach.exchanges for breach in findings[rule_id]):
+    if breaches := findings.get(rule_id):
+        if any(breach.exchanges for breach in breaches):
+            return breaches
+        if report.audit:
+            raise ConfigError(f"An audit keeps no request of {rule_id}.", fix="Run it with --prompts-in-report yes.")
         raise ConfigError(f"The requests of {rule_id} are withheld.", fix="Run the load with --prompts-in-report yes.")
-    if rule_id in findings:
-        return findings[rule_id]
     for fault in report.faults or []:
         if rule_id in (fault.id, *(result.id for result in fault.findings)):
             raise ConfigError(

@@ -4,26 +4,20 @@ import argparse
 from pathlib import Path
 
 from inferproof.cli.engine_options import add_engine_arguments
-from inferproof.cli.options import comma_list
+from inferproof.cli.options import add_list_argument, int_up_to
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME", help="the model to serve (default: the engine's)")
     parser.add_argument("--host", metavar="H", help="the address to listen on (127.0.0.1)")
-    parser.add_argument("--port", type=_port, metavar="N", help="8000 by default; 0 takes any free port")
+    parser.add_argument("--port", type=int_up_to(65535), metavar="N", help="8000 by default; 0 takes any free port")
     parser.add_argument("--config", type=Path, metavar="FILE", help="the gateway's settings; see docs/reference.md")
     parser.add_argument("--write-profile", type=Path, metavar="FILE", help="write a profile for checking this server")
     add_engine_arguments(parser)
     group = parser.add_argument_group("planted defects and dialects")
-    for flag, text in (("--plant", "serve with this defect"), ("--dialect", "serve in this correct dialect")):
-        group.add_argument(flag, type=comma_list, action="extend", default=[], metavar="NAME[@ROUTE]", help=text)
+    add_list_argument(group, "--plant", "NAME[@ROUTE]", "serve with this defect")
+    add_list_argument(group, "--dialect", "NAME[@ROUTE]", "serve in this correct dialect")
     group.add_argument("--list-plants", action="store_true", help="list the defects and dialects, and exit")
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f"must be a whole number from 0 to 65535, not {text!r}")
-    return int(text)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -28,10 +28,8 @@ def serve_pipeline(args: argparse.Namespace) -> None:
     stated = read_config(args.config) if args.config else {}
     planted = _checked_plants(args, stated)
     server = stated.get("server", {})
-    host, asked_port = (
-        args.host or server.get("host", "127.0.0.1"),
-        server.get("port", 8000) if args.port is None else args.port,
-    )
+    host = args.host or server.get("host", "127.0.0.1")
+    asked_port = server.get("port", 8000) if args.port is None else args.port
     with listen(host, asked_port) as trial:  # tried now, since an engine can take minutes to start
         port = trial.getsockname()[1]
     keys, made_up = _keys(stated.get("keys", {}), low_quota=planted or bool(args.write_profile))
