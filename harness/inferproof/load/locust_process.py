@@ -24,15 +24,8 @@ def start_locust(
     target: Target, arguments: Sequence[str], workers: int, log: Path, env: Mapping[str, str] | None = None
 ) -> Child:
     """With no workers, the one process does it all."""
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "inferproof.load.locust_main",
-        "-f",
-        str(bundled("locustfile.py")),
-        *arguments,
-    ]
+    locustfile = str(bundled("locustfile.py"))
+    command = [sys.executable, "-P", "-m", "inferproof.load.locust_main", "-f", locustfile, *arguments]
     if workers:
         port = str(free_port())
         command += ["--processes", str(workers), "--master-bind-port", port, "--master-port", port]

@@ -6,8 +6,9 @@ from inferproof.job import Job
 from inferproof.load.locust_process import INTERRUPT_GRACE_S, headless_run
 from inferproof.load.open_files import most_connections, raise_file_limit
 from inferproof.load.workload.choosing import choose_scenario
+from inferproof.load.workload.description import announce
 from inferproof.load.workload.plan import Plan
-from inferproof.load.workload.planning import announce, make_plan
+from inferproof.load.workload.planning import make_plan
 from inferproof.load.workload.scenario import Scenario
 from inferproof.results.load import LoadResult
 from inferproof_base.errors import SetupError

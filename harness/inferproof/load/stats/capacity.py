@@ -69,7 +69,7 @@ class Step:
         if (not self.users or self._plan.scenario.think_s) and (growth := self._backlog.growth):
             missed.append(f"a queue builds: waits grow by {growth * 1000:,.0f} ms each second")
         if generator.limiting:
-            cause = f"At {_named(self._settings, self._level)} the load generator, not the target, was the limit."
+            cause = f"At {self._settings.named(self._level)} the load generator, not the target, was the limit."
             missed, gaps = [], [Gap(cause=cause, cure=generator.advice or "")]
         elif missed:
             gaps = []
@@ -107,9 +107,6 @@ class Search:
         self.steps.append(result)
         self.gaps = self.gaps or gaps
 
-    def named(self, level: float) -> str:
-        return _named(self.settings, level)
-
     def _bounds(self) -> tuple[CapacityStep | None, CapacityStep | None]:
         """The lowest step that missed the objectives, after the highest below it that met them."""
         steps = sorted(self.steps, key=lambda step: step.level)
@@ -139,17 +136,23 @@ class Search:
 
     def result(self) -> Capacity:
         met, missed = self._bounds()
-        why = f" At {self.named(missed.level)}, {missed.missed[0]}." if missed else " No step missed the objectives."
+        why = (
+            f" At {self.settings.named(missed.level)}, {missed.missed[0]}."
+            if missed
+            else " No step missed the objectives."
+        )
         users = met.users if met else None
         thinking = f" who pause for {self._think_s:g} s" if self._think_s else ""
         if met is None:
             summary = f"No step met the objectives.{why}" if missed else "No step could be judged."
         else:
             if users:
-                taken = f"{self.named(users)}{thinking}, which is {met.rate:,.3g} calls a second"
+                taken = f"{self.settings.named(users)}{thinking}, which is {met.rate:,.3g} calls a second"
             else:  # Little's law
                 users = math.floor(met.rate * ((met.e2e_ms.mean / 1000 if met.e2e_ms else 0) + self._think_s))
-                taken = self.named(met.rate) + (f", as from about {users:,} users{thinking}" if thinking else "")
+                taken = self.settings.named(met.rate) + (
+                    f", as from about {users:,} users{thinking}" if thinking else ""
+                )
             summary = f"The target takes {'' if missed else 'at least '}{taken}.{why}"
         return Capacity(
             rate=met.rate if met else None,
@@ -158,12 +161,6 @@ class Search:
             summary=summary,
             steps=sorted(self.steps, key=lambda step: step.level),
         )
-
-
-def _named(settings: CapacitySearch, level: float) -> str:
-    if settings.of == "users":
-        return "1 user" if level == 1 else f"{level:,.0f} users"
-    return f"{level:g} requests per second"
 
 
 def _one_digit(number: float) -> float:

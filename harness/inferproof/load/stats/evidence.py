@@ -32,7 +32,7 @@ def lighter_work(plan: Plan, totals: Totals) -> dict[str, Gap]:
     """The figures that were measured on much less work than was asked, which flatters every latency."""
     work = work_done(plan, totals)
     found: dict[str, Gap] = {}
-    window = min(filter(None, (calibration.context_window for calibration in plan.calibrations)), default=None)
+    window = plan.smallest_window
     if work and window and plan.replies_asked and window < _LEAST_FITTED_SHARE * sum(plan.call_tokens):
         gap = Gap(
             cause=f"calls of {sum(plan.call_tokens):,.0f} tokens were scaled down to the window of {window:,}",

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterable
+from itertools import chain
 from statistics import median
 
 from inferproof.load.cost import costs
-from inferproof.load.messages import WorkerReport
+from inferproof.load.messages import Reason, WorkerReport
 from inferproof.load.outcome import Outcome
 from inferproof.load.sending.skimming import stall_resolution_ms
 from inferproof.load.stats.evidence import absent_figures, judged_objectives, lighter_work, work_done
@@ -15,8 +16,8 @@ from inferproof.load.stats.shortfalls import shortfalls
 from inferproof.load.stats.timeline import Timeline
 from inferproof.load.stats.totals import Totals
 from inferproof.load.stats.withholding import without_prompts
+from inferproof.load.workload.description import describe
 from inferproof.load.workload.plan import Plan
-from inferproof.load.workload.planning import describe
 from inferproof.results.checks import CheckResult, merged
 from inferproof.results.growth import grown_stage
 from inferproof.results.load import CallKind, FailureClass, LoadResult, Moment, StageLoad
@@ -27,7 +28,7 @@ from inferproof.wire.timing import stage_order
 _NEARLY_AS_ASKED = 0.9
 _MOST_LINES = 5
 _MID_STREAM = (Cause.UPSTREAM, Cause.CUT_SHORT, Cause.BROKEN_CONNECTION, Cause.SERVER_ERROR)
-_REASONS = ("stop", "budget", "requests", "duration")
+_REASONS: tuple[Reason, ...] = ("stop", "budget", "requests", "duration")
 
 
 class Record:
@@ -49,7 +50,7 @@ class Record:
         self.engine_cache_share: float | None = None
         for outcome in plan.setup:
             self.totals.count(outcome)
-            self._class_failure(outcome)
+            self._count_failure(outcome)
 
     def add(self, worker: str, report: WorkerReport, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
@@ -58,7 +59,7 @@ class Record:
             self._cache.add(outcome)
             if outcome.scaled_line and len(self._scaled_lines) <= _MOST_LINES:
                 self._scaled_lines.add(outcome.scaled_line)
-            self._class_failure(outcome)
+            self._count_failure(outcome)
             self._last_end_s = max(self._last_end_s, outcome.ended_s)
             if self._kinds:
                 self._kinds[outcome.kind].add(outcome)
@@ -76,7 +77,7 @@ class Record:
     def now_s(self) -> float:
         return max((report["at_s"] for report in self.reports.values()), default=0.0)
 
-    def _class_failure(self, outcome: Outcome) -> None:
+    def _count_failure(self, outcome: Outcome) -> None:
         if outcome.cause is not None:
             key = outcome.cause, outcome.stage or "unknown", outcome.status
             if key not in self._failures:
@@ -93,15 +94,13 @@ class Record:
     def result(self, *, final: bool = True) -> LoadResult:
         plan, scenario, counts = self._plan, self._plan.scenario, self.totals.counts
         reasons = {report["reason"] for report in self.reports.values()}
-        reason = next((reason for reason in _REASONS if reason in reasons), "stop")
+        reason: Reason = next((reason for reason in _REASONS if reason in reasons), "stop")
         closed_s = max((report["closed_s"] or self.now_s for report in self.reports.values()), default=0.0)
         duration_s = max(self._last_end_s, closed_s)
         window_s = min(duration_s, self._until_s)
-        sent_rate = counts["sent"] / max(closed_s, 1e-6)
+        sent, sending_s = counts["sent"], closed_s
         if reason == "requests":  # it closed as the last call left
-            sent_rate = (
-                counts["sent"] / max(duration_s, 1e-6) if scenario.users else sent_rate - 1 / max(closed_s, 1e-6)
-            )
+            sent, sending_s = (sent, duration_s) if scenario.users else (sent - 1, closed_s)
         timeline = self.timeline.moments(duration_s)
         calm, busy = _calm_and_busy([moment for moment in timeline if moment.at_s <= closed_s])
         generator = self._saturation.verdict(self.totals.latencies, counts["sent"])
@@ -119,10 +118,10 @@ class Record:
             settings=scenario.model_dump(mode="json", exclude_defaults=True, exclude={"prompts"}),
             users=scenario.users and max([scenario.users, *plan.earlier_users]),
             asked_rate=plan.asked_rate,
-            sent_rate=round(max(sent_rate, 0), 3),
+            sent_rate=round(max(sent, 0) / max(sending_s, 1e-6), 3),
             duration_s=round(duration_s, 3),
             warmup_s=0 if self.totals.only_warm_up else scenario.warmup_s,
-            ended_by="search" if scenario.capacity and reason == "duration" else reason,  # type: ignore[arg-type]
+            ended_by="search" if scenario.capacity and reason == "duration" else reason,
             setup_requests=len(plan.setup),
             unfinished=counts["unfinished"],
             empty=counts["empty"],
@@ -135,7 +134,7 @@ class Record:
             judged=counts["judged"],
             failures=sorted(self._failures.values(), key=lambda failure: -failure.count),
             objectives=objectives,
-            checks=_merged(self._checks.values()),
+            checks=sorted(merged(chain(*self._checks.values())), key=lambda result: result.id),
             cost=costs(self._prices, counts, duration_s),
             generator=generator,
             kinds=[
@@ -193,11 +192,10 @@ class Record:
 
     def _scaling_note(self) -> str:
         counts, lines = self.totals.counts, [str(line) for line in sorted(self._scaled_lines)]
-        window = min(filter(None, (calibration.context_window for calibration in self._plan.calibrations)))
         shown = ", ".join(lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES))
         where = f" ({'lines' if len(lines) > 1 else 'line'} {shown} of the file)" if lines else ""
         calls = f"{counts['scaled']:,} of {counts['sent']:,} calls"
-        return f"{calls} did not fit the window of {window:,} tokens, and were scaled down{where}."
+        return f"{calls} did not fit the window of {self._plan.smallest_window:,} tokens, and were scaled down{where}."
 
 
 def _calm_and_busy(timeline: list[Moment]) -> tuple[list[dict[str, float]], list[dict[str, float]]]:
@@ -213,7 +211,3 @@ def _calm_and_busy(timeline: list[Moment]) -> tuple[list[dict[str, float]], list
 def _median_of(intervals: list[dict[str, float]], stage: str) -> float | None:
     values = [stage_ms[stage] for stage_ms in intervals if stage in stage_ms]
     return round(median(values), 3) if values else None
-
-
-def _merged(by_worker: Iterable[list[CheckResult]]) -> list[CheckResult]:
-    return sorted(merged(result for results in by_worker for result in results), key=lambda result: result.id)

@@ -102,6 +102,10 @@ class Totals:
         return round(self._work[name] / max(window_s, 1e-6), 3)
 
     @property
+    def _ended(self) -> int:
+        return self.counts["sent"] - self.counts["unfinished"] - self.counts["cancelled"]
+
+    @property
     def only_warm_up(self) -> bool:
         return bool(self._warm) and not self._measured
 
@@ -114,9 +118,8 @@ class Totals:
         counts = self.counts
         per_s = {name: self._per_s(name, window_s) for name in ("requests", "tokens", "good_requests", "good_tokens")}
         counted = ("requests", "errors", "rate_limited", "input_tokens", "cached_tokens", "output_tokens")
-        ended = counts["sent"] - counts["unfinished"] - counts["cancelled"]
         goodput = Goodput(
-            share=round(counts["good"] / max(ended, 1), 5),
+            share=round(counts["good"] / max(self._ended, 1), 5),
             requests_per_s=per_s["good_requests"],
             output_tokens_per_s=per_s["good_tokens"],
         )
@@ -137,8 +140,7 @@ class Totals:
                 measured = max(measured, latencies["steady_itl_ms"].at([stated.percentile])[0])
             met = measured is not None and measured <= limit
             results.append(Objective(name=name, percentile=stated.percentile, limit=limit, measured=measured, met=met))
-        ended = self.counts["sent"] - self.counts["unfinished"] - self.counts["cancelled"]
-        share = self.counts["failed"] / ended if ended else None
+        share = self.counts["failed"] / self._ended if self._ended else None
         met = share is not None and share <= stated.error_rate
         results.append(
             Objective(name="error_rate", limit=stated.error_rate, measured=share and round(share, 6), met=met)

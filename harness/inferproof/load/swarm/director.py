@@ -181,7 +181,7 @@ class Director:
         record, counts, phase = self.record, self.record.totals.counts, self._phase
         where = f"{record.now_s:.0f} s" + (f" of {phase['duration_s']:g}" if phase["duration_s"] else "")
         if self._search:
-            where = f"step {phase['number']}, {self._search.named(phase['users'] or phase['rate'] or 0)}"
+            where = f"step {phase['number']}, {self._search.settings.named(phase['users'] or phase['rate'] or 0)}"
         elif record.reports and all(report["reason"] for report in record.reports.values()):
             where = "waiting for the last calls"
         text = f"Load, {where}: {counts['sent']:,} calls, {counts['failed']:,} failed, {record.in_flight:,} in flight"
@@ -202,10 +202,10 @@ class Director:
                 result.notes.append(f"The engine's metrics could not be read: {self._metrics.problem}.")
         return result
 
-    def summary(self, *, final: bool = True) -> RunSummary:
+    def summary(self) -> RunSummary:
         reports = self.record.reports.values()
         return RunSummary(
-            result=self.result(final=final),
+            result=self.result(),
             spent_requests=sum(report["spent_requests"] for report in reports),
             spent_tokens=sum(report["spent_tokens"] for report in reports),
             problems=self.problems,

@@ -16,8 +16,9 @@ from inferproof.load.messages import WorkerReport
 from inferproof.load.outcome import Outcome
 from inferproof.load.swarm.director import Director
 from inferproof.load.workload.choosing import amend_profile, choose_scenario, states_an_end
+from inferproof.load.workload.description import announce
 from inferproof.load.workload.plan import Plan
-from inferproof.load.workload.planning import announce, make_plan, require_an_end
+from inferproof.load.workload.planning import make_plan, require_an_end
 from inferproof.report.folders import prepare_folder
 from inferproof.results.report import Problem, Report
 from inferproof.target import Target

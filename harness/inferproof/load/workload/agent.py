@@ -7,10 +7,8 @@ import string
 from inferproof.api.prompt import Tool, ToolCall, Turn, assistant, tool_result
 from inferproof.api.values import parse_json
 
-_ACTIONS, _THINGS = (
-    ("read", "search", "edit", "list"),
-    ("file", "folder", "page", "note", "table", "task", "log", "map"),
-)
+_ACTIONS = ("read", "search", "edit", "list")
+_THINGS = ("file", "folder", "page", "note", "table", "task", "log", "map")
 _ID_CHARACTERS = 9  # Mistral's templates take no other length
 TOKENS_PER_TOOL = 110  # with a template's own markup
 TOKENS_PER_CALL = 40

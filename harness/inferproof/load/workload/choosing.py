@@ -77,7 +77,8 @@ def choose_scenario(flags: Mapping[str, Any]) -> Scenario:
         ]
     if "prompts_format" in given and not table.get("prompts"):
         raise ConfigError("--prompts-format needs a file.", fix="Give --prompts too.")
-    if _is_shipped(given) and "requests" in given and "duration" not in given and not _has_a_shape(table):
+    shaped = "spike" in table or "ramp_from" in table
+    if _is_shipped(given) and "requests" in given and "duration" not in given and not shaped:
         table.pop("duration_s", None)
     if "arrivals" in given and not (table.get("rate") or "capacity" in table):
         raise ConfigError("--arrivals is for an open loop.", fix="Give --rate too.")
@@ -112,10 +113,6 @@ def _pairs(text: str, flag: str) -> dict[str, str]:
     if not all(sign for _, sign, _ in entries):
         raise ConfigError(f"{flag} takes NAME=NUMBER pairs with commas between them.", got=repr(text))
     return {name.strip().lower().replace("-", "_"): value.strip() for name, _, value in entries}
-
-
-def _has_a_shape(table: dict[str, Any]) -> bool:
-    return "spike" in table or "ramp_from" in table
 
 
 def _is_shipped(flags: Mapping[str, Any]) -> bool:

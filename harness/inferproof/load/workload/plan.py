@@ -72,6 +72,10 @@ class Plan(BaseModel):
         return self.file is not None or any(calls.shares_prefixes for calls in self.scenario.calls)
 
     @property
+    def smallest_window(self) -> int | None:
+        return min(filter(None, (calibration.context_window for calibration in self.calibrations)), default=None)
+
+    @property
     def asked_rate(self) -> float | None:
         scenario = self.scenario
         return mean_rate(scenario, scenario.rate) if scenario.rate and not scenario.capacity else None

@@ -145,10 +145,8 @@ class _Prober:
                 calibration.prefill_s = (long_s - short_s) / more
 
     def try_tools(self) -> None:
-        calibration, tools = (
-            self.calibration,
-            agent.made_up_tools(self._calls.tools)[::-1],
-        )  # or the cache would have them
+        calibration = self.calibration
+        tools = agent.made_up_tools(self._calls.tools)[::-1]  # reversed, or the cache would have them
         calibration.tool_tokens = agent.TOKENS_PER_TOOL * len(tools)
         if Feature.TOOLS in ROUTES[calibration.route].features:
             loop = agent.tool_turns("", [agent.made_up_call(tools, self._rng)], "Done.")

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from inferproof.api.routes import CAP_FIELDS
 from inferproof.api.values import as_int, as_str
 from inferproof.load.workload.file_types import read_cells
-from inferproof.load.workload.formats import PROMPT_COLUMNS, READERS, Ambiguous, format_of
+from inferproof.load.workload.formats import PROMPT_COLUMNS, READERS, format_of
 from inferproof.load.workload.records import Record
 from inferproof.load.workload.row import Row
 from inferproof.load.workload.scenario import EMBEDDINGS
@@ -137,10 +137,7 @@ class PromptFile(BaseModel):
 
     def _tell_format(self) -> str:
         records = list(itertools.islice(self._records(), _TELLING_RECORDS))
-        try:
-            return format_of(records) if records else self.format
-        except Ambiguous as error:
-            raise ConfigError(f"The format of {self.path} cannot be told: {error.args[0]}", fix=error.args[1]) from None
+        return format_of(self.path, records) if records else self.format
 
     def _survey(self) -> None:
         earliest_s, latest_s, timed = math.inf, -math.inf, set[bool]()

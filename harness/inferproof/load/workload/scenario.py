@@ -149,6 +149,11 @@ class CapacitySearch(Settings):
             raise ValueError("sweeps over users, which must be whole numbers.")
         return self
 
+    def named(self, level: float) -> str:
+        if self.of == "users":
+            return "1 user" if level == 1 else f"{level:,.0f} users"
+        return f"{level:g} requests per second"
+
 
 class Scenario(Settings):
     format_version: FormatVersion = 1

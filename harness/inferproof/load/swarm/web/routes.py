@@ -13,7 +13,7 @@ from inferproof.load.swarm.web.controls import Controls
 from inferproof.load.swarm.web.figures import RecentCalls, figures_csv, locust_rows
 from inferproof.load.swarm.web.form import FIELDS, LOCUST_FIELDS, in_form_words, scenario_choices
 from inferproof.load.swarm.web.runs import listed_runs
-from inferproof.load.workload.planning import expected_spend
+from inferproof.load.workload.description import expected_spend
 from inferproof.report.digest import Digest
 from inferproof.report.pages import report_html
 from inferproof.results.load import LoadResult

@@ -1,11 +1,13 @@
 """One reader for each format of workload file, and how a file's format is told from its columns."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from inferproof.api.values import as_dict, as_list
 from inferproof.load.workload.formats import benchmark_inputs, datasets, own, requests, traces
 from inferproof.load.workload.records import Record, plain
 from inferproof.load.workload.row import Row
+from inferproof_base.errors import ConfigError
 
 READERS: dict[str, Callable[[Record], list[Row]]] = {
     "inferproof": own.own,
@@ -28,11 +30,7 @@ _OTHERS = ("messages", "Request tokens", "conversations", "turns", "body", *_GUI
 PROMPT_COLUMNS = frozenset(map(plain, (*own.TEXTS, *own.LENGTHS, *benchmark_inputs.GUIDELLM_TEXTS, *_OTHERS)))
 
 
-class Ambiguous(Exception):
-    """The columns fit formats that read them differently. It holds the problem and the way out."""
-
-
-def format_of(records: list[Record]) -> str:
+def format_of(path: Path, records: list[Record]) -> str:
     """From the first records of a file."""
 
     def has(*names: str) -> bool:
@@ -71,9 +69,10 @@ def format_of(records: list[Record]) -> str:
     name = next((name for name, shown in signs.items() if shown), "inferproof")
     whole_ms = name == "mooncake" and not (has("hash_ids") and any(map(_has_a_fraction, records)))
     if name in ("mooncake", "inferproof") and has("input_length") and bare_times and not whole_ms:
-        raise Ambiguous(
+        raise ConfigError(
+            f"The format of {path} cannot be told: "
             "its timestamps are milliseconds to Mooncake and aiperf, and seconds to guidellm and vllm bench.",
-            "Add --prompts-format mooncake for milliseconds, or --prompts-format guidellm (or vllm) for seconds.",
+            fix="Add --prompts-format mooncake for milliseconds, or --prompts-format guidellm (or vllm) for seconds.",
         )
     return name
 

@@ -64,7 +64,7 @@ def _contents(entries: list[Any]) -> list[str]:
 def guidellm(record: Record) -> list[Row]:
     """Its traces, and its data sets, in which prompt_0, prompt_1 and so on are the turns of a conversation."""
     if record.has("input_length"):
-        return traces.in_seconds(record, block_tokens=512)
+        return [traces.in_seconds(record, block_tokens=512)]
     numbers = sorted({int(found[1]) for name in record.cells if (found := NUMBERED_TURN.fullmatch(name.strip()))})
     rows = [_guidellm_turn(record, str(number), first=number == numbers[0]) for number in numbers]
     rows = [row for row in rows if row.messages] or [_guidellm_turn(record, "", first=True)]
@@ -88,7 +88,7 @@ def _guidellm_turn(record: Record, number: str, *, first: bool) -> Row:
 def vllm(record: Record) -> list[Row]:
     """The custom, spec_bench and timed_trace data sets of `vllm bench`."""
     if record.has("input_length"):
-        return traces.in_seconds(record, block_tokens=16)
+        return [traces.in_seconds(record, block_tokens=16)]
     if record.has("turns"):
         return datasets.mt_bench(record)
     return [Row(messages=said(record.text("prompt")), max_tokens=record.tokens("output_tokens"))]

@@ -12,7 +12,8 @@ _SPEAKERS = {
 
 def sharegpt(record: Record) -> list[Row]:
     """One call for each human turn, with all that the file has before it."""
-    history: Messages = (said("", record.text("system")) or [])[:-1]
+    system = record.text("system")
+    history: Messages = [{"role": "system", "content": system}] if system else []
     rows: list[Row] = []
     for cells in record.nested(list, "conversations", "conversation"):
         turn = record.part("conversations", cells)

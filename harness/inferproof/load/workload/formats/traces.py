@@ -23,7 +23,7 @@ def burstgpt(record: Record) -> list[Row]:
 
 def bailian(record: Record) -> list[Row]:
     """https://github.com/alibaba-edu/qwen-bailian-usagetraces-anon. A row's length includes its chat's history."""
-    [row] = in_seconds(record, block_tokens=16)
+    row = in_seconds(record, block_tokens=16)
     row.name, row.parent = record.label("chat_id"), record.label("parent_chat_id")
     return [row]
 
@@ -46,13 +46,12 @@ def mooncake(record: Record) -> list[Row]:
     return [row]
 
 
-def in_seconds(record: Record, block_tokens: int) -> list[Row]:
+def in_seconds(record: Record, block_tokens: int) -> Row:
     """Mooncake's columns, as guidellm and `vllm bench` read them."""
-    row = Row(
+    return Row(
         prompt_tokens=record.tokens("input_length"),
         blocks=record.nested(list, "hash_ids"),
         block_tokens=block_tokens,
         max_tokens=record.tokens("output_length"),
         at_s=record.number("timestamp"),
     )
-    return [row]
