@@ -9,7 +9,7 @@ from inferproof.chaos.faults.upstream import Stall
 from inferproof.chaos.history import History, Step
 from inferproof.chaos.invariants import billing, resources
 from inferproof.chaos.invariants.delivery import Delivery, delivery, looks_complete
-from inferproof.chaos.judging import Judge, cuts_off_the_client
+from inferproof.chaos.judging import Judge
 from inferproof.chaos.moment import Moment
 from inferproof.results.faults import DAMAGED, FaultResult, OfficialClient, Sighting, UpstreamView
 from inferproof.vocabulary import Stage
@@ -38,7 +38,7 @@ def _sighting(call: Call, step: Step, judge: Judge) -> tuple[str, str | None]:
     if error:
         return "error event in the stream" if exchange.reply.streamed else "error in a 200", stage
     if exchange.ending in _ENDINGS:
-        return _ENDINGS[exchange.ending], NETWORK if cuts_off_the_client(step) else stage
+        return _ENDINGS[exchange.ending], NETWORK if step.cuts_off_the_client else stage
     if judge.tolerates_cut(call):
         return "cut in an unframed stream, which the profile tolerates", NETWORK
     return DAMAGED if looks_complete(exchange) else "unreadable reply", stage or "gateway"
@@ -104,7 +104,7 @@ def upstream_view(history: History) -> UpstreamView:
         ]
     else:
         billed = [stated[1] for call in calls if (stated := billing.counts(call.client))]
-    left = [call for step in history.steps if cuts_off_the_client(step) for call in step.calls]
+    left = [call for step in history.steps if step.cuts_off_the_client for call in step.calls]
     stopped = [call for call in left if call.attempts and call.attempts[-1].ending is Ending.LEFT]
     ran_on = [max(after_s, 0) for call in stopped if (after_s := resources.ran_on_s(call.client, call.attempts))]
     return UpstreamView(

@@ -41,6 +41,11 @@ class Step:
     def faults(self) -> list[Fault]:
         return [*self.overlapped, self.fault]
 
+    @property
+    def cuts_off_the_client(self) -> bool:
+        """Then whatever the client sees is our doing, and says nothing of the gateway's errors or deadline."""
+        return any(fault.cuts_off_the_client for fault in self.faults)
+
 
 @dataclass
 class Books:

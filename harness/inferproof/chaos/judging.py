@@ -14,7 +14,6 @@ from inferproof.chaos.invariants.delivery import Delivery, delivery, finished, i
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
 from inferproof.chaos.striking import BACKLOG_QUIET_S
-from inferproof.chaos.trial import declared_deadline_s
 from inferproof.results.tally import Case, Tally
 from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.rule import AnyRule, Broken
@@ -38,7 +37,7 @@ class Judge:
         return is_whole(call.client, call.attempts, faithful=self.faithful)
 
     def tolerates_cut(self, call: Call) -> bool:
-        found = self.tally.evaluate(replies.cut_shows, Case(tuple(call.exchanges), {"faithful": self.faithful}))
+        found = self.tally.evaluate(replies.cut_shows, Case(call.exchanges, {"faithful": self.faithful}))
         return isinstance(found, Broken) and found.tolerance in self._rig.job.target.profile.tolerances
 
     def judge_all(self) -> None:
@@ -73,8 +72,8 @@ class Judge:
 
     def _judge_failure(self, call: Call, step: Step) -> None:
         expect, exchanges = self._scenario.expect, call.exchanges
-        if not cuts_off_the_client(step):
-            declared = declared_deadline_s(self._rig, self._scenario) is not None
+        if not step.cuts_off_the_client:
+            declared = self._rig.declared_deadline_s(self._scenario) is not None
             told = all(fault.effect is not Effect.SILENCES for fault in step.faults)
             self._apply(failures.deadline, *exchanges, declared=declared, gateway_was_told=told)
             if any(fault.link != "client-gateway" for fault in step.faults):
@@ -115,8 +114,3 @@ class Judge:
         calls = [call.client for call in polling.calls]
         failed = [call for call in calls if not call.answered] or calls
         self._apply(rule, failed[-1], failed[0], served=polling.served_from_s is not None, limit_s=polling.limit_s)
-
-
-def cuts_off_the_client(step: Step) -> bool:
-    """Then whatever the client sees is our doing, and says nothing of the gateway's errors or deadline."""
-    return any(fault.link == "client-gateway" and fault.effect is not Effect.SLOWS for fault in step.faults)

@@ -7,7 +7,7 @@ from inferproof.chaos.evidence import why_it_missed
 from inferproof.chaos.figures import add_figures, official_client, upstream_view
 from inferproof.chaos.history import History
 from inferproof.chaos.invariants import all_invariants
-from inferproof.chaos.judging import Judge, cuts_off_the_client
+from inferproof.chaos.judging import Judge
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
 from inferproof.results.baseline import mark_known_fault
@@ -69,7 +69,7 @@ def _verdict(findings: list[CheckResult], results: list[CheckResult], doubt: str
 def _unsettled(rig: Rig, history: History) -> str | None:
     for step in history.steps:
         hung = [call.client for call in step.calls if call.client.ending is Ending.TIMEOUT]
-        if hung and not cuts_off_the_client(step):
+        if hung and not step.cuts_off_the_client:
             if rig.hung_in is not None:
                 return f"A call was still open after {hung[0].ended_s:.0f} s. Fix the hang in {rig.hung_in} first."
             return (

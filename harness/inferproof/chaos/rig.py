@@ -36,6 +36,9 @@ class Rig:
     serving: bool = True
     hung_in: str | None = None  # the scenario in which it was found to hang; later ones do not wait that out again
 
+    def declared_deadline_s(self, scenario: Scenario) -> float | None:
+        return scenario.expect.deadline_s or self.promises.deadline_s
+
     def obstacle(self, scenario: Scenario) -> str | None:
         """Why the scenario cannot run here."""
         if self.setup not in scenario.setups:

@@ -58,25 +58,21 @@ def run_chaos(
             shipped = [one for one in default_scenarios() if _belongs(one, rig)]
             plan = sorted([*shipped, *generated], key=lambda one: isinstance(one, Scenario) and one.goes_last)
         results = job.report.faults = list[FaultResult]()
-        for number, scenario in enumerate(plan, 1):
-            name = f"schedule-{scenario}" if isinstance(scenario, int) else scenario.name
+        for number, entry in enumerate(plan, 1):
+            name = f"schedule-{entry}" if isinstance(entry, int) else entry.name
             job.progress.status(f"Chaos {number}/{len(plan)}: {name}")
-            if isinstance(scenario, int):
-                results.append(run_schedule(scenario, sorted(rig.links), job.seed, partial(run_scenario, rig)))
-            elif scenario.pipeline and engine:
-                with reference_rig(job, engine, scenario.pipeline) as configured:
-                    results.append(run_scenario(configured, scenario))
+            if isinstance(entry, int):
+                results.append(run_schedule(entry, sorted(rig.links), job.seed, partial(run_scenario, rig)))
+            elif entry.pipeline and engine:
+                with reference_rig(job, engine, entry.pipeline) as configured:
+                    results.append(run_scenario(configured, entry))
             else:
-                results.append(run_scenario(rig, scenario))
+                results.append(run_scenario(rig, entry))
             result = results[-1]
-            blocked = isinstance(scenario, Scenario) and rig.obstacle(scenario)
-            owed = scenario in scenarios or _never_began(result) or blocked
+            blocked = isinstance(entry, Scenario) and rig.obstacle(entry)
+            owed = entry in scenarios or (result.reason or "").startswith(NOT_STEADY) or blocked
             if result.verdict is Verdict.INCONCLUSIVE and owed:
                 job.report.gaps.append(Gap(cause=f"The scenario {result.id} was not judged.", cure=result.reason or ""))
-
-
-def _never_began(result: FaultResult) -> bool:
-    return (result.reason or "").startswith(NOT_STEADY)
 
 
 def _belongs(scenario: Scenario, rig: Rig) -> bool:

@@ -136,9 +136,7 @@ class Striker:
     def _draw_out_generation(self) -> None:
         """If the client is cut off, the generation must outlast the time that the gateway has to stop it."""
         fault, upstream = self._fault, self._rig.upstream
-        if upstream and isinstance(fault, NetworkFault) and fault.link == "client-gateway" and not fault.for_s:
-            if fault.effect is Effect.SLOWS:
-                return
+        if upstream and isinstance(fault, NetworkFault) and fault.cuts_off_the_client and not fault.for_s:
             noticed_after_s = self._step.timeout_s if fault.effect is Effect.SILENCES else 2.0
             until_s = time.monotonic() + noticed_after_s + self._scenario.expect.stop_within_s
             # The other faults need a byte of the reply to act on, and an unstreamed call has none until its end.

@@ -54,10 +54,6 @@ def _completed(fault: Fault, rig: Rig) -> Fault:
     return fault
 
 
-def declared_deadline_s(rig: Rig, scenario: Scenario) -> float | None:
-    return scenario.expect.deadline_s or rig.promises.deadline_s
-
-
 def _timeout_s(rig: Rig, scenario: Scenario, faults: list[Fault], steady_s: float) -> float:
     """How long the client waits. Time that the faults themselves take up is not the gateway's."""
     imposed_s = sum(fault.imposed_s for fault in faults)
@@ -67,7 +63,7 @@ def _timeout_s(rig: Rig, scenario: Scenario, faults: list[Fault], steady_s: floa
     undeclared_s = (_PATIENCE_IN_SILENCE_S if silent else _PATIENCE_S) + 3 * steady_s
     if rig.hung_in is not None:
         undeclared_s = _PATIENCE_AFTER_A_HANG_S + 3 * steady_s
-    declared_s = declared_deadline_s(rig, scenario)
+    declared_s = rig.declared_deadline_s(scenario)
     return (undeclared_s if declared_s is None else declared_s + _GRACE_S + steady_s) + imposed_s
 
 

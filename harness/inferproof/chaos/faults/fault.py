@@ -71,6 +71,10 @@ class Fault(Settings):
         return self.when is not Moment.BEFORE_CONNECT
 
     @property
+    def cuts_off_the_client(self) -> bool:
+        return self.link == "client-gateway" and self.effect is not Effect.SLOWS
+
+    @property
     def spares_a_replica(self) -> bool:
         return False
 

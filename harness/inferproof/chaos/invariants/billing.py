@@ -18,6 +18,10 @@ def counts(exchange: Exchange) -> tuple[int, int] | None:
     return None if usage is None else (usage.prompt or 0, usage.completion or 0)
 
 
+def _finished_counts(attempts: Sequence[Exchange]) -> list[tuple[int, int]]:
+    return [found for attempt in attempts if finished(attempt) and (found := counts(attempt))]
+
+
 def generated_tokens(attempt: Exchange) -> int:
     """The engine's own count; without one, its events with text."""
     stated = counts(attempt)
@@ -40,7 +44,7 @@ def most_billable(attempts: Sequence[Exchange]) -> int:
     repeat=Repeat.NOTHING,
 )
 def once_under_fault(call: Exchange, *attempts: Exchange, relays_usage: bool) -> Judgement:
-    stated = [found for attempt in attempts if finished(attempt) and (found := counts(attempt))]
+    stated = _finished_counts(attempts)
     one_prompt = len({len(attempt.request.body) for attempt in attempts}) == 1  # else it asked for a continuation
     if not (relays_usage and stated and one_prompt and is_whole(call, attempts, faithful=True)):
         return None
@@ -65,7 +69,7 @@ def ledger(call: Exchange, *attempts: Exchange, charges: list[Charge], may_be_lo
         return expect(not billed, f"no charge for a call that failed ({call.summary()[:80]})", got)
     if (not billed and may_be_lost) or call.reply.finish_reason == "content_filter":
         return None
-    stated = [found for attempt in attempts if finished(attempt) and (found := counts(attempt))]
+    stated = _finished_counts(attempts)
     if call.answered and stated:
         return expect(billed == stated[-1:], f"a charge for {stated[-1][0]} + {stated[-1][1]} tokens", got)
     most = most_billable(attempts)

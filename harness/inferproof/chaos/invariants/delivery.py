@@ -74,7 +74,12 @@ def is_whole(call: Exchange, attempts: Sequence[Exchange], *, faithful: bool) ->
     return any(map(finished, attempts))
 
 
+def is_framed(exchange: Exchange) -> bool:
+    return bool(exchange.header("transfer-encoding") or exchange.header("content-length"))
+
+
 def cut_was_hidden_from_http(attempt: Exchange) -> bool:
     """The reply ended in good order, or had no framing that could have shown the cut."""
-    framed = attempt.header("transfer-encoding") or attempt.header("content-length")
-    return attempt.accepted and (not framed or (attempt.ending is Ending.COMPLETE and not finished(attempt)))
+    return attempt.accepted and (
+        not is_framed(attempt) or (attempt.ending is Ending.COMPLETE and not finished(attempt))
+    )

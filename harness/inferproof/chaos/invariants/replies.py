@@ -9,6 +9,7 @@ from inferproof.chaos.invariants.delivery import (
     cut_was_hidden_from_http,
     delivery,
     finished,
+    is_framed,
     looks_complete,
     text_of,
 )
@@ -37,9 +38,8 @@ def _only_relayed(call: Exchange, attempts: Sequence[Exchange]) -> bool:
 
 def _cut_beyond_its_reach(call: Exchange, attempts: Sequence[Exchange]) -> bool:
     """The cut lay between the server and the client, where only chunked framing could have shown it."""
-    framed = call.header("transfer-encoding") or call.header("content-length")
     upstream_was_well = not attempts or finished(attempts[-1]) or attempts[-1].ending is Ending.LEFT
-    return upstream_was_well and not (framed or call.reply.finish_reason or call.reply.done)
+    return upstream_was_well and not (is_framed(call) or call.reply.finish_reason or call.reply.done)
 
 
 def _ending(call: Exchange) -> str:
@@ -80,10 +80,9 @@ def early_end_shows(call: Exchange, *attempts: Exchange, faithful: bool) -> Judg
         return None
     if not (_passes_a_cut_for_whole(call, attempts, faithful) and _only_relayed(call, attempts)):
         return None if looks_complete(call) else HELD
-    hint = (
-        "" if attempts[-1].header("transfer-encoding") else ". The gateway speaks HTTP/1.0 upstream, which hides cuts"
-    )
-    return Broken(_TOLD, _ending(call) + hint)
+    if attempts[-1].header("transfer-encoding"):
+        return Broken(_TOLD, _ending(call))
+    return Broken(_TOLD, f"{_ending(call)}. The gateway speaks HTTP/1.0 upstream, which hides cuts")
 
 
 @rule(

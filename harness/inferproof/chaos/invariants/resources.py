@@ -27,11 +27,8 @@ def _stopped(call: Exchange, attempts: Sequence[Exchange], within_s: float) -> J
     if after_s <= within_s:
         return HELD if last.ending is Ending.LEFT else None
     left_s = call.started_s + call.ended_s - last.started_s
-    if (
-        call.request.streams
-        and last.request.streams
-        and sum(at_s > left_s for at_s, _ in last.reads) < _WRITES_TO_NOTICE
-    ):
+    later_writes = sum(at_s > left_s for at_s, _ in last.reads)
+    if call.request.streams and last.request.streams and later_writes < _WRITES_TO_NOTICE:
         return None
     return Broken(f"the upstream call closed within {within_s:g} s", f"still generating {after_s:.1f} s later")
 

@@ -13,6 +13,7 @@ from inferproof.chaos.setups.wiring import Wiring
 from inferproof.chaos.toxiproxy import Address
 from inferproof.chaos.upstream import Engine
 from inferproof.job import Job
+from inferproof.results.faults import LinkName
 from inferproof_base.errors import ConfigError, SetupError, UnreachableError
 
 DEFAULT_LISTEN = Address("127.0.0.1", 9400)
@@ -35,8 +36,8 @@ def gateway_rig(job: Job, listen: Sequence[Address], engine_url: str | None) -> 
         job.progress.note(f"The gateway has {promises.recover_within_s:.0f} s to find it, and to answer.")
         _await_gateway(job, engine_link, promises.recover_within_s)
         client_link, caller = wiring.client_link(job, upstream)
-        links = {"client-gateway": client_link, "gateway-engine": engine_link}
-        rig = Rig("gateway", job, caller, links, promises, upstream)  # type: ignore[arg-type]
+        links: dict[LinkName, Link] = {"client-gateway": client_link, "gateway-engine": engine_link}
+        rig = Rig("gateway", job, caller, links, promises, upstream)
         if not any(call.attempts for call in steady_calls(rig, None)) and rig.serving:
             raise SetupError("The gateway answers, but not from our upstream.", fix=_advice(engine_link))
         # Counting takes a crowd of calls, which a declared quota might not allow.

@@ -23,7 +23,7 @@ class Wiring(contextlib.ExitStack):
         self.workdir = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="inferproof-chaos-")))
 
     def route(self, destination: Address, listen: Address | None = None) -> Route:
-        return self.enter_context(Route(self._binary, self.workdir, destination, listen))
+        return self.enter_context(contextlib.closing(Route(self._binary, self.workdir, destination, listen)))
 
     def simulated_engine(self) -> Engine:
         """It takes any model's name, so a gateway needs no change but its upstream's address."""
