@@ -8,12 +8,11 @@ from inferproof.stages.cache import saves_time
 from inferproof.stages.estimate import ZERO, Estimate, median, shift
 from inferproof.stages.inference import Inference
 from inferproof.stages.observations import LEAST_SAMPLES, Observations
-from inferproof.stages.part import Part
+from inferproof.stages.part import ENGINE_STAGES, Part
 from inferproof.target.profile import Prices
 from inferproof.vocabulary import Stage
 
 _VERDICTS: dict[bool | None, ClaimVerdict] = {True: "holds", False: "does not hold", None: "cannot tell"}
-_ENGINE = {"prefill", "decode"}
 _NOTICEABLE_MS = 2.0
 
 Answer = tuple[bool | None, str]
@@ -36,10 +35,10 @@ class Evidence:
         """The least and the most that inference can be, given that prefill may share its entry."""
         least = most = ZERO
         for part in self.parts:
-            if part.stages & _ENGINE:
+            if part.stages & ENGINE_STAGES:
                 most += part.time
                 by_prompt = ((part.per_token or ZERO) * self.inferred.prompt_tokens).at_most(part.time)
-                least += part.time if part.stages <= _ENGINE else by_prompt
+                least += part.time if part.stages <= ENGINE_STAGES else by_prompt
         return least, most
 
 
@@ -48,10 +47,13 @@ def judge_claims(evidence: Evidence) -> list[Claim]:
     return [Claim(id=name, claim=claim, verdict=_VERDICTS[held], evidence=why) for name, claim, held, why in answers]
 
 
+def _decided(*, yes: bool, no: bool) -> bool | None:
+    """None where the evidence allows either."""
+    return True if yes else False if no else None
+
+
 def _within(low: float, high: float, least: float, most: float) -> bool | None:
-    if least <= low and high <= most:
-        return True
-    return False if high < least or low > most else None
+    return _decided(yes=least <= low and high <= most, no=high < least or low > most)
 
 
 def _first_token(evidence: Evidence) -> Answer:
@@ -70,7 +72,7 @@ def _inference_share(evidence: Evidence) -> Answer:
 
 def _overhead(evidence: Evidence) -> Answer:
     least, most = evidence.engine
-    others = sum((part.time for part in evidence.parts if not part.stages & _ENGINE), ZERO)
+    others = sum((part.time for part in evidence.parts if not part.stages & ENGINE_STAGES), ZERO)
     unexplained_ms = max(evidence.total.value - most.value - others.value, 0)
     low, high = others.low, (others + most - least).high + unexplained_ms
     return _within(low, high, 10, 40), f"All else takes {number(low, 2)} to {ms(high)}; 10 to 40 ms would count."
@@ -80,7 +82,7 @@ def _longer_prompts(evidence: Evidence) -> Answer:
     if evidence.inferred.prompt_slope is None:
         return None, "The window or the budget left no room for a longer prompt."
     cost = evidence.inferred.prompt_slope * 1000
-    held = True if cost.low > 0 and cost.value > 1 else False if cost.high < _NOTICEABLE_MS else None
+    held = _decided(yes=cost.low > 0 and cost.value > 1, no=cost.high < _NOTICEABLE_MS)
     return held, f"Each 1,000 prompt tokens add {cost}."
 
 
@@ -91,7 +93,7 @@ def _streaming(evidence: Evidence) -> Answer:
     pace = generation.per_token.value if generation.per_token else 0
     totals = [call.end_ms + pace * (generation.output_tokens - call.output_tokens) for call in whole]
     saved, noticeable_ms = shift(generation.totals_ms, totals), max(_NOTICEABLE_MS, 0.05 * evidence.total.value)
-    held = True if saved.high <= noticeable_ms else False if saved.low > noticeable_ms else None
+    held = _decided(yes=saved.high <= noticeable_ms, no=saved.low > noticeable_ms)
     return held, f"Streaming saves {saved}; up to {ms(noticeable_ms)} would count as nothing."
 
 
@@ -101,9 +103,8 @@ def _variation(evidence: Evidence) -> Answer:
     if queueing is None:
         return groups > 1 or None, f"{text} They were not timed under load."
     alone, loaded = queueing.steps[0], queueing.steps[-1]
-    slowed = queueing.rise is not None
     text += f" A short call takes {ms(alone.total_ms)} alone and {ms(loaded.total_ms)} among {loaded.concurrency}."
-    return True if slowed or groups > 1 else None if tail.stage else False, text
+    return _decided(yes=queueing.rise is not None or groups > 1, no=not tail.stage), text
 
 
 def _caching(evidence: Evidence) -> Answer:
@@ -137,7 +138,7 @@ def _output_cost(evidence: Evidence) -> Answer:
     if not prices or prices.gpu_hour is None:
         return None, f"{text}. To judge the cost, give prices in the profile."
     margin = decode - prefill * 2
-    return True if margin.low > 0 else False if margin.high < 0 else None, f"{text}; {criterion}."
+    return _decided(yes=margin.low > 0, no=margin.high < 0), f"{text}; {criterion}."
 
 
 def _early_refusal(evidence: Evidence) -> Answer:
@@ -160,9 +161,8 @@ def _early_refusal(evidence: Evidence) -> Answer:
         text += " The other was not seen."
     prefill_ms = (inferred.prefill_slope or ZERO).value * inferred.prompt_tokens
     leads = [answer - time for time in refusals.values()]
-    if all(lead.low > prefill_ms / 2 for lead in leads):
-        return True, text
-    return False if prefill_ms > _NOTICEABLE_MS and any(lead.high < prefill_ms / 2 for lead in leads) else None, text
+    late = prefill_ms > _NOTICEABLE_MS and any(lead.high < prefill_ms / 2 for lead in leads)
+    return _decided(yes=all(lead.low > prefill_ms / 2 for lead in leads), no=late), text
 
 
 _CLAIMS = (

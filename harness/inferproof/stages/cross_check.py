@@ -8,14 +8,13 @@ from inferproof.results.stages import CrossCheck, ReportedTime
 from inferproof.stages.estimate import ZERO, Estimate, median, slope
 from inferproof.stages.inference import Inference
 from inferproof.stages.observations import Observations
-from inferproof.stages.part import Part
+from inferproof.stages.part import ENGINE_STAGES, Part
 from inferproof.stages.sample import Sample
 from inferproof.wire.timing import SERVER_TIMING, STAGES, joined, stages_in
 
 _SLACK_MS, _SLACK_SHARE = 3.0, 0.1
 _MOST_CALLS = 0.8
 _LEAST_OF_SLOPE = 0.33  # prefill grows faster than the prompt, so a slope overstates a short one
-_ENGINE = {"prefill", "decode"}
 _MIDDLE = {"balancer", "tokenizer", "router", "prefill"}
 
 
@@ -43,7 +42,7 @@ def cross_check(seen: Observations, inferred: Inference) -> Checked:
         disagreements = [f"It reports {ms(explained.value)} in all, but the call takes {ms(client.value)}."]
     else:
         # An engine's queue or a proxy's overhead is only a piece of its stage.
-        usable = [part for part in said if sources[part.name] == SERVER_TIMING or part.stages <= _ENGINE]
+        usable = [part for part in said if sources[part.name] == SERVER_TIMING or part.stages <= ENGINE_STAGES]
         parts, disagreements = _reconcile(usable, inferred, adds_up=not _exceeds(client, _sum(said)))
     section = CrossCheck(
         reported=rows,
@@ -123,7 +122,8 @@ def _statement(said: list[Part]) -> str:
 def _groups(parts: list[Part]) -> list[list[Part]]:
     """The inferred parts, with those between the gateway and the first token as one: their names are less sure."""
     middle = [part for part in parts if part.stages & _MIDDLE]
-    return sorted([middle, *([part] for part in parts if part.stages - _MIDDLE and part not in middle)], key=_first)
+    others = [[part] for part in parts if part.stages - _MIDDLE and part not in middle]
+    return sorted([middle, *others], key=lambda group: _place(group[0]))
 
 
 def _merged(group: list[Part], said: list[Part]) -> list[Part]:
@@ -153,7 +153,3 @@ def _held(parts: Iterable[Part]) -> frozenset[str]:
 
 def _place(part: Part) -> int:
     return STAGES.index("prefill") if "prefill" in part.stages else max(map(STAGES.index, part.stages))
-
-
-def _first(group: list[Part]) -> int:
-    return _place(group[0])

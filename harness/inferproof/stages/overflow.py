@@ -21,8 +21,8 @@ _COUNT_MARGIN = 1.15
 _LARGER = 2.5
 
 
-def find_overflow(caller: Caller, plan: Plan) -> list[Rung]:
-    """The probe at up to two prompt sizes, the smaller first. Empty if no overflow that we can afford is refused."""
+def find_overflow(caller: Caller, plan: Plan) -> tuple[Rung | None, Rung | None]:
+    """The probe at a smaller and a larger prompt size. None where no overflow that we can afford is refused."""
     guessed = None
     if plan.window is None:
         guessed = _guess(caller, plan)
@@ -30,12 +30,12 @@ def find_overflow(caller: Caller, plan: Plan) -> list[Rung]:
     if plan.window is None:
         smaller = guessed
     elif smaller := _by_cap(caller, plan, plan.window, plan.usual_words):
-        return [smaller, *filter(None, [_by_cap(caller, plan, plan.window, plan.long_words)])]
+        return smaller, _by_cap(caller, plan, plan.window, plan.long_words)
     else:
         smaller = _by_prompt(caller, plan, plan.window * (1.05 if plan.counted else 1.3) + 8) or guessed
     if smaller is None:
-        return []
-    return [smaller, *filter(None, [_by_prompt(caller, plan, _LARGER * (smaller.prompt_tokens or 0))])]
+        return None, None
+    return smaller, _by_prompt(caller, plan, _LARGER * (smaller.prompt_tokens or 0))
 
 
 def _guess(caller: Caller, plan: Plan) -> Rung | None:

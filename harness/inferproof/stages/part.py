@@ -6,6 +6,8 @@ from inferproof.results.stages import Basis, StageTime
 from inferproof.stages.estimate import Estimate
 from inferproof.wire.timing import stages_in
 
+ENGINE_STAGES = {"prefill", "decode"}
+
 
 @dataclass(frozen=True)
 class Part:

@@ -46,12 +46,8 @@ class Rounds:
             for probe in probes:
                 probe()
             self._done += 1
-            if (
-                self._done >= _LEAST_ROUNDS
-                and self._done % _ROUNDS_A_LOOK == 0
-                and self._seen.enough
-                and not self._tight
-            ):
+            time_to_look = self._done >= _LEAST_ROUNDS and self._done % _ROUNDS_A_LOOK == 0
+            if time_to_look and self._seen.enough and not self._tight:
                 self._tight = all(
                     part.time.high - part.time.low <= 2 * max(_TIGHT_MS, _TIGHT_SHARE * part.time.value)
                     for part in infer(self._seen).parts

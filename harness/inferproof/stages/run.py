@@ -42,7 +42,7 @@ def observe(caller: Caller, seen: Observations) -> None:
     plan = make_plan(caller)
     seen.tokens_counted, seen.streamed = plan.counted, plan.streams
     seen.connections_ms = time_connections(caller.job.target)
-    overflow, seen.larger_overflow, *_ = *find_overflow(caller, plan), None, None
+    overflow, seen.larger_overflow = find_overflow(caller, plan)
     seen.ladder = find_ladder(caller, plan, overflow)
     Rounds(caller, plan, seen).run()
     seen.queueing = measure_queueing(caller, plan)
