@@ -19,11 +19,11 @@ from benchmarks import staged_server
 from inferproof.job import Job
 from inferproof.results.report import Report
 from inferproof.results.stages import StageTime
-from inferproof.stages.caller import Caller
 from inferproof.stages.cross_check import cross_check
 from inferproof.stages.inference import infer
 from inferproof.stages.observations import Observations
 from inferproof.stages.run import observe, run_stages
+from inferproof.stages.sender import ProbeSender
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof_base.processes import Child, free_port, port_is_open
@@ -114,7 +114,7 @@ def compare_with_vllm(url: str | None) -> bool:
             workdir = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             url = stack.enter_context(start_engine("vllm", workdir=workdir, progress=Progress())).base_url
         job, seen = stack.enter_context(Job(Target.load(url))), Observations()
-        observe(Caller(job, duration_s=150), seen)
+        observe(ProbeSender(job, duration_s=150), seen)
     inferred = infer(seen)
     checked = cross_check(seen, inferred)
     own = {part.name: part for part in checked.parts if part.basis == "reported"}

@@ -8,8 +8,8 @@ import time
 import httpx
 import pytest
 
+from inferproof.chaos.burst import find_slots
 from inferproof.chaos.confirming import run_scenario
-from inferproof.chaos.crowd import find_slots
 from inferproof.chaos.scenario import default_scenarios
 from inferproof.chaos.toxiproxy import Address
 from inferproof.report.digest import Digest

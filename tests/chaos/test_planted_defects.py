@@ -2,8 +2,8 @@
 
 import pytest
 
+from inferproof.chaos.burst import find_slots
 from inferproof.chaos.confirming import run_scenario
-from inferproof.chaos.crowd import find_slots
 from inferproof.chaos.invariants import all_invariants
 from inferproof.results.tally import Case, Tally
 from inferproof.rules.catalogue import all_rules
@@ -73,7 +73,7 @@ def _assert_caught(result, defect, rig):
 
 @pytest.mark.parametrize(("defect", "chosen"), OWN_GATEWAY, ids=_names(OWN_GATEWAY))
 def test_in_a_users_own_gateway(gateway, switchboard, defect, chosen):
-    with switchboard.acting_as(defect, upstream=f"http://{gateway.links['gateway-engine'].routes[0].listen}/v1"):
+    with switchboard.acting_as(defect, upstream=f"http://{gateway.links['gateway-engine'].proxies[0].listen}/v1"):
         if defect is defects.keeps_a_failed_calls_slot:
             gateway.slots = find_slots(gateway)
             assert gateway.slots == 9

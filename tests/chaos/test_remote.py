@@ -101,8 +101,8 @@ def test_a_fault_that_does_not_strike_is_no_pass(engine):
         result = run_scenario(rig, scenario(fault=never))
         assert (result.verdict, result.struck) == ("inconclusive", False)
 
-        route = rig.links["client-gateway"].routes[0]
-        route.wake = lambda name: None
+        proxy = rig.links["client-gateway"].proxies[0]
+        proxy.wake = lambda name: None
         slow = {"link": "client-gateway", "kind": "latency", "latency_ms": 30_000}
         result = run_scenario(rig, scenario(fault=slow))
         assert (result.verdict, result.struck) == ("inconclusive", False)

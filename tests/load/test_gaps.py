@@ -6,7 +6,7 @@ import pytest
 
 from inferproof.load.outcome import Outcome
 from inferproof.load.stats.capacity import Search, Step
-from inferproof.load.stats.record import Record
+from inferproof.load.stats.record import RunRecord
 from inferproof.load.workload.scenario import CapacitySearch
 from tests.support.loading import plan_for
 
@@ -25,7 +25,7 @@ def calls(seconds=30, **fields):
 
 def result(outcomes, *, closed_s=30, reason="duration", cpu=0.1, lag_ms=1, unsent=0, plan=None, **scenario):
     plan = plan_for(**{"users": 2, "duration_s": 30} | scenario).model_copy(update=plan)
-    record, by_end = Record(plan, None), defaultdict(list)
+    record, by_end = RunRecord(plan, None), defaultdict(list)
     for one in outcomes:
         by_end[int(one.ended_s)].append(one)
     for second in range(max([closed_s, *by_end]) + 1):

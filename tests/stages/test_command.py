@@ -4,12 +4,12 @@ import pytest
 
 from inferproof.cli import main
 from inferproof.job import Job
-from inferproof.stages.caller import Caller
 from inferproof.stages.connection import time_connections
 from inferproof.stages.ladder import find_ladder
 from inferproof.stages.overflow import find_overflow
 from inferproof.stages.plan import make_plan
 from inferproof.stages.prompts import filler
+from inferproof.stages.sender import ProbeSender
 from inferproof.target import Target
 from inferproof.target.profile import Profile
 from inferproof.vocabulary import Stage
@@ -54,7 +54,7 @@ def test_a_prompt_larger_than_the_token_quota_is_given_up_at_once(pipeline):
         oversize = job.preflight.baseline.request.with_fields(messages=[{"role": "user", "content": filler(2000)}])
         calls = job.budget.requests
 
-        assert Caller(job, duration_s=120).send_with_retries(oversize).status == 429
+        assert ProbeSender(job, duration_s=120).send_with_retries(oversize).status == 429
         assert job.budget.requests == calls + 1
 
 
@@ -63,9 +63,9 @@ def test_the_stages_are_found_on_any_route(route, pipeline):
     sent = []
     with Job(Target(Profile(**pipeline.profile), pipeline.env), routes=[route]) as job:
         job.client.listeners.append(sent.append)
-        caller = Caller(job, 60)
-        plan = make_plan(caller)
-        ladder = find_ladder(caller, plan, find_overflow(caller, plan)[0])
+        sender = ProbeSender(job, 60)
+        plan = make_plan(sender)
+        ladder = find_ladder(sender, plan, find_overflow(sender, plan)[0])
     assert {exchange.request.route_name for exchange in sent if exchange.request.generates} == {route}
     assert (plan.streams, plan.counted) == (True, True)
     assert {"invalid body", "unknown model", "over the window"} <= {rung.probe for rung in ladder}

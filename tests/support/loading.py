@@ -7,7 +7,7 @@ import gevent
 from inferproof.job import Job
 from inferproof.load.messages import LoadPhase
 from inferproof.load.sending.generator import Generator
-from inferproof.load.stats.record import Record
+from inferproof.load.stats.record import RunRecord
 from inferproof.load.workload.plan import Calibration, Plan
 from inferproof.load.workload.planning import make_plan
 from inferproof.load.workload.scenario import Scenario
@@ -21,7 +21,7 @@ def run_generator(url, *, profile=None, env=None, budget=None, meanwhile=None, e
     target = Target(Profile(**{"base_url": url} | (profile or {})), env or {})
     with Job(target, budget=budget, routes=routes) as job:
         plan = make_plan(job, Scenario(**{"calls": {"output_tokens": 8}} | scenario), end_stated=end_stated)
-    generator, record = Generator(plan, target, 0, 1), Record(plan, target.profile.prices)
+    generator, record = Generator(plan, target, 0, 1), RunRecord(plan, target.profile.prices)
     phase = gevent.spawn(
         generator.run, LoadPhase(number=1, rate=plan.scenario.rate, users=None, duration_s=plan.scenario.duration_s)
     )

@@ -23,7 +23,9 @@ def under_load(rig: Rig, scenario: Scenario, history: History, timeout_s: float)
     target = rig.job.target
     base_url = target.profile.base_url
     if target.is_loopback and target.base_url.startswith("http://"):  # elsewhere Locust would send the wrong Host
-        base_url = base_url.replace(target.base_url.split("/")[2], str(rig.links["client-gateway"].routes[0].listen), 1)
+        base_url = base_url.replace(
+            target.base_url.split("/")[2], str(rig.links["client-gateway"].proxies[0].listen), 1
+        )
     profile = target.profile.model_copy(update={"base_url": base_url, "model": target.model})
     longest_s = 60 + 3 * timeout_s + sum(fault.for_s or timeout_s for fault in scenario.faults)
     route = rig.job.capabilities().route

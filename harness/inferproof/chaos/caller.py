@@ -18,7 +18,7 @@ _MOST_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
-class Call:
+class ObservedCall:
     """One call from both sides: what the client got, and each attempt that the gateway made for it."""
 
     client: Exchange
@@ -58,14 +58,14 @@ class Caller:
         request = replace(self.request(marker, max_tokens, stream=stream), key=key)
         return OpenCall(marker, stream, self.threads.submit(self._client.send, request, timeout_s=timeout_s))
 
-    def finish(self, call: OpenCall) -> Call:
+    def finish(self, call: OpenCall) -> ObservedCall:
         """Wait for the client's side; the upstream's is taken as it stands."""
         exchange = call.exchange.result()
         attempts = self._upstream.attempts_for(call.marker) if self._upstream else []
         request_id = exchange.request_id or next((attempt.request_id for attempt in attempts), "")
         upstream_ids = frozenset(attempt.request_id for attempt in attempts)
-        return Call(exchange, tuple(attempt.exchange() for attempt in attempts), request_id, upstream_ids)
+        return ObservedCall(exchange, tuple(attempt.exchange() for attempt in attempts), request_id, upstream_ids)
 
     def close(self) -> None:
-        self.threads.shutdown(wait=False, cancel_futures=True)  # calls still open end when their route closes
+        self.threads.shutdown(wait=False, cancel_futures=True)  # calls still open end when their proxy closes
         self._client.close()

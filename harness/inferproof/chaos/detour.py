@@ -1,4 +1,4 @@
-"""Sending a target's calls through a Toxiproxy route. The Host header and the certificate stay the target's own."""
+"""Sending a target's calls through Toxiproxy. The Host header and the certificate stay the target's own."""
 
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -4,7 +4,7 @@ import statistics
 from collections import Counter
 
 from inferproof.api.exchange import Ending
-from inferproof.chaos.caller import Call
+from inferproof.chaos.caller import ObservedCall
 from inferproof.chaos.faults.upstream import Stall
 from inferproof.chaos.history import History, Step
 from inferproof.chaos.invariants import billing, resources
@@ -24,7 +24,7 @@ _ENDINGS = {
 }
 
 
-def _sighting(call: Call, step: Step, judge: Judge) -> tuple[str, str | None]:
+def _sighting(call: ObservedCall, step: Step, judge: Judge) -> tuple[str, str | None]:
     exchange, error = call.client, call.client.reply.error
     if judge.whole(call):
         return "whole reply", None
@@ -48,7 +48,7 @@ def _median_ms(seconds: list[float]) -> float | None:
     return round(1000 * statistics.median(seconds), 1) if seconds else None
 
 
-def _added_s(call: Call, steady: Call, step: Step) -> float:
+def _added_s(call: ObservedCall, steady: ObservedCall, step: Step) -> float:
     """A real engine's pace varies by more than most faults add, so where its time is known it is left out."""
     added_s = call.client.ended_s - steady.client.ended_s
     if call.attempts and steady.attempts and not isinstance(step.fault, Stall):
@@ -70,7 +70,7 @@ def add_figures(result: FaultResult, history: History, judge: Judge) -> None:
             _added_s(call, steady[call.client.request.streams], step)
             for call, step in met
             # The time for which a call was held is ours.
-            if judge.whole(call) and not step.fault.needs_calls_held and not step.crowd
+            if judge.whole(call) and not step.fault.needs_calls_held and not step.burst
         ]
     )
     if (recovery := history.recovery) and recovery.served_from_s is not None:
@@ -97,10 +97,12 @@ def official_client(step: Step, judge: Judge) -> OfficialClient | None:
 
 def upstream_view(history: History) -> UpstreamView:
     calls = [call for step in history.steps for call in step.calls]
-    if history.books:
+    if history.ledger_window:
         ours = {call.request_id for call in calls}
         billed = [
-            row["completion_tokens"] for row in history.books.charges if row["request_id"] in ours and not row["free"]
+            row["completion_tokens"]
+            for row in history.ledger_window.charges
+            if row["request_id"] in ours and not row["free"]
         ]
     else:
         billed = [stated[1] for call in calls if (stated := billing.counts(call.client))]

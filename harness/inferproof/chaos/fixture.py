@@ -90,17 +90,17 @@ class FaultyLink:
 
 class ClientLink(FaultyLink):
     def __init__(self, link: Link, target: Target) -> None:
-        self._target, entrance = target, link.routes[0].listen
+        self._target, entrance = target, link.proxies[0].listen
         super().__init__("client-gateway", link, str(httpx.URL(target.base_url).copy_with(**entrance._asdict())))
 
     def http_client(self) -> httpx.Client:
         """Takes the endpoint's own URL through the link, so that Host and the certificate check stay right."""
-        return httpx.Client(transport=Detour(self._target, self._link.routes[0].listen))
+        return httpx.Client(transport=Detour(self._target, self._link.proxies[0].listen))
 
 
 class UpstreamLink(FaultyLink):
     def __init__(self, link: Link) -> None:
-        super().__init__("gateway-engine", link, f"http://{link.routes[0].listen}/v1")
+        super().__init__("gateway-engine", link, f"http://{link.proxies[0].listen}/v1")
 
     @property
     def attempts(self) -> list[Exchange]:
@@ -118,7 +118,7 @@ class Faults:
     def link(self, target: str | None = None) -> ClientLink:
         """A link to an endpoint: a URL, a profile's name or a TOML file. By default, to --inferproof-target."""
         chosen = self._default_target() if target is None else Target.load(target)
-        return ClientLink(Link([self._wiring.route(first_hop(chosen))]), chosen)
+        return ClientLink(Link([self._wiring.proxy(first_hop(chosen))]), chosen)
 
     def upstream(self, port: int | None = None, engine_url: str | None = None) -> UpstreamLink:
         """An endpoint on loopback for an application or a gateway to call. By default the engine is simulated."""

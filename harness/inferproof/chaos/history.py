@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from inferproof.api.exchange import Exchange
-from inferproof.chaos.caller import Call
-from inferproof.chaos.crowd import Crowd
+from inferproof.chaos.burst import Burst
+from inferproof.chaos.caller import ObservedCall
 from inferproof.chaos.faults import Fault
 from inferproof.chaos.ledger import Charge
 from inferproof.chaos.official import OfficialOutcome
@@ -17,7 +17,7 @@ class Polling:
 
     since_s: float
     limit_s: float
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ObservedCall] = field(default_factory=list)
     served_from_s: float | None = None
 
 
@@ -31,11 +31,11 @@ class Step:
     struck_s: float | None = None  # None: no call reached the fault's moment
     lifted_s: float = 0.0
     in_place: bool | None = None
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ObservedCall] = field(default_factory=list)
     official: OfficialOutcome | None = None
     official_attempts: tuple[Exchange, ...] = ()
     failover: Polling | None = None
-    crowd: Crowd | None = None
+    burst: Burst | None = None
 
     @property
     def faults(self) -> list[Fault]:
@@ -48,7 +48,7 @@ class Step:
 
 
 @dataclass
-class Books:
+class LedgerWindow:
     """The ledger's rows between two probes, whose quota headers say what was taken in between."""
 
     before: Exchange
@@ -60,11 +60,11 @@ class Books:
 
 @dataclass
 class History:
-    steady: list[Call] = field(default_factory=list)
+    steady: list[ObservedCall] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     recovery: Polling | None = None
     slots: int | None = None
-    recounts: list[Crowd] = field(default_factory=list)
-    books: Books | None = None
+    recounts: list[Burst] = field(default_factory=list)
+    ledger_window: LedgerWindow | None = None
     load: LoadResult | None = None
     served: dict[str, float] = field(default_factory=dict)  # when each served call beside the steps ended, by its id

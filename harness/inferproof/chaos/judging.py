@@ -3,8 +3,8 @@
 from typing import Any
 
 from inferproof.api.exchange import Exchange
-from inferproof.chaos.audit import audit
-from inferproof.chaos.caller import Call
+from inferproof.chaos.billing_cases import billing_cases
+from inferproof.chaos.caller import ObservedCall
 from inferproof.chaos.faults import Effect
 from inferproof.chaos.faults.process import ProcessFault
 from inferproof.chaos.faults.upstream import Stall
@@ -33,10 +33,10 @@ class Judge:
         without_fault = Tally(rig.job.target)
         rig.broken_anyway |= {rule.id for call in steady for rule in without_fault.observe(call.client)}
 
-    def whole(self, call: Call) -> bool:
+    def whole(self, call: ObservedCall) -> bool:
         return is_whole(call.client, call.attempts, faithful=self.faithful)
 
-    def tolerates_cut(self, call: Call) -> bool:
+    def tolerates_cut(self, call: ObservedCall) -> bool:
         found = self.tally.evaluate(replies.cut_shows, Case(call.exchanges, {"faithful": self.faithful}))
         return isinstance(found, Broken) and found.tolerance in self._rig.job.target.profile.tolerances
 
@@ -46,23 +46,23 @@ class Judge:
             for call in step.calls:
                 self._judge_reply(call, step)
                 self._judge_failure(call, step)
-                if not step.crowd:  # its replies are not the engine's
+                if not step.burst:  # its replies are not the engine's
                     self._judge_format(call)
             self._judge_step(step)
         if history.recovery:
             self._judge_polling(failures.recovers, history.recovery)
         if history.recounts:
-            last, counts = history.recounts[-1].calls, [crowd.admitted for crowd in history.recounts]
+            last, counts = history.recounts[-1].calls, [burst.admitted for burst in history.recounts]
             witness = next((call for call in last if not call.client.answered), last[-1])
             self._apply(resources.slots_return, witness.client, before=history.slots, counts=counts)
-        if history.books and self._rig.ledger:
-            for rule, case in audit(history, history.books, self._rig.ledger.loss_s):
+        if history.ledger_window and self._rig.ledger:
+            for rule, case in billing_cases(history, history.ledger_window, self._rig.ledger.loss_s):
                 self.tally.apply(rule, case)
 
     def _apply(self, rule: AnyRule, *exchanges: Exchange, **facts: Any) -> None:
         self.tally.apply(rule, Case(exchanges, facts))
 
-    def _judge_reply(self, call: Call, step: Step) -> None:
+    def _judge_reply(self, call: ObservedCall, step: Step) -> None:
         for rule in (replies.cut_shows, replies.early_end_shows, replies.one_attempt, replies.text_intact):
             self._apply(rule, *call.exchanges, faithful=self.faithful)
         self._apply(billing.once_under_fault, *call.exchanges, relays_usage=self._relays_usage and self.faithful)
@@ -70,7 +70,7 @@ class Judge:
         if isinstance(fault, Stall) and (fault.stall_s or 0) >= self._rig.promises.keep_alive_within_s:
             self._apply(replies.keep_alive, *call.exchanges, stall_s=fault.stall_s)
 
-    def _judge_failure(self, call: Call, step: Step) -> None:
+    def _judge_failure(self, call: ObservedCall, step: Step) -> None:
         expect, exchanges = self._scenario.expect, call.exchanges
         if not step.cuts_off_the_client:
             declared = self._rig.declared_deadline_s(self._scenario) is not None
@@ -89,7 +89,7 @@ class Judge:
         if expect.served:
             self._apply(failures.rides_out, *exchanges, faithful=self.faithful)
 
-    def _judge_format(self, call: Call) -> None:
+    def _judge_format(self, call: ObservedCall) -> None:
         """The rules of `check`, on replies that came through: a fault must not bend them."""
         if self.whole(call) and not self.tally.breached(call.client):
             delivered = [attempt for attempt in call.attempts if attempt.answered and finished(attempt)]
@@ -101,9 +101,9 @@ class Judge:
     def _judge_step(self, step: Step) -> None:
         if step.failover:
             self._judge_polling(failures.fails_over, step.failover)
-        if crowd := step.crowd:
-            witness = (crowd.unanswered or crowd.calls)[0].client
-            sizes = {"sent": len(crowd.calls), "admitted": crowd.admitted, "unanswered": len(crowd.unanswered)}
+        if burst := step.burst:
+            witness = (burst.unanswered or burst.calls)[0].client
+            sizes = {"sent": len(burst.calls), "admitted": burst.admitted, "unanswered": len(burst.unanswered)}
             self._apply(resources.no_silent_queue, witness, waited_s=BACKLOG_QUIET_S, **sizes)
         limit = self._rig.job.target.profile.rate_limit
         if self._scenario.traffic.key == "rate-limit" and limit and limit.requests:

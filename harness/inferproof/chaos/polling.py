@@ -3,7 +3,7 @@
 import time
 
 from inferproof.api.exchange import Exchange
-from inferproof.chaos.caller import REPLY_TOKENS, Call
+from inferproof.chaos.caller import REPLY_TOKENS, ObservedCall
 from inferproof.chaos.history import Polling
 from inferproof.chaos.rig import Rig
 from inferproof.wire.client import DEFAULT_TIMEOUT_S
@@ -14,11 +14,11 @@ _POLL_TOKENS = 4
 _LIMIT_WHILE_DOWN_S = 3.0  # its failure to recover has been reported
 
 
-def steady_calls(rig: Rig, max_tokens: int | None) -> list[Call]:
+def steady_calls(rig: Rig, max_tokens: int | None) -> list[ObservedCall]:
     """A streamed and an unstreamed call that were served; failing that, the last tries."""
     until_s = time.monotonic() + (rig.promises.recover_within_s if rig.serving else _LIMIT_WHILE_DOWN_S)
     timeout_s = (rig.job.target.profile.timeout_s or DEFAULT_TIMEOUT_S) if rig.serving else _LIMIT_WHILE_DOWN_S
-    calls: dict[bool, Call] = {}
+    calls: dict[bool, ObservedCall] = {}
     modes, failures = [True, False], 0
     while True:
         tokens = max_tokens or REPLY_TOKENS

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 
+from inferproof.chaos.burst import send_burst
 from inferproof.chaos.caller import REPLY_TOKENS, OpenCall
-from inferproof.chaos.crowd import send_crowd
 from inferproof.chaos.faults import Effect
 from inferproof.chaos.faults.fault import Strike
 from inferproof.chaos.faults.network import Down, NetworkFault
@@ -50,8 +50,8 @@ class Striker:
         step, traffic = self._step, self._scenario.traffic
         if isinstance(self._fault, Backlog):
             step.struck_s, step.in_place = time.monotonic(), True
-            step.crowd = send_crowd(self._rig, self._fault.calls, BACKLOG_QUIET_S)
-            step.calls, step.lifted_s = step.crowd.calls, time.monotonic()
+            step.burst = send_burst(self._rig, self._fault.calls, BACKLOG_QUIET_S)
+            step.calls, step.lifted_s = step.burst.calls, time.monotonic()
             return
         streams = [n % 2 == 0 if traffic.stream is None else traffic.stream for n in range(traffic.calls)]
         if self._rig.upstream or not self._fault.needs_calls_held:
@@ -72,9 +72,9 @@ class Striker:
             for earlier in step.overlapped:
                 in_place.enter_context(earlier.armed(self._rig.links[earlier.link]))()
             if fault.needs_calls_held and not self._rig.upstream:
-                route = self._link.routes[0]
+                proxy = self._link.proxies[0]
                 for throttle in _THROTTLES:
-                    route.wake(in_place.enter_context(route.dormant(throttle)))
+                    proxy.wake(in_place.enter_context(proxy.dormant(throttle)))
             with self._at_its_moment(in_place.enter_context(fault.armed(self._link))):
                 self._start(calls, official)
             self._hold_fault(calls)

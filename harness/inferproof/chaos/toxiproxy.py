@@ -1,4 +1,4 @@
-"""One TCP route through a Toxiproxy server of its own, so that a server that hangs takes no other route with it."""
+"""One TCP proxy in a Toxiproxy server of its own, so that a server that hangs takes no other proxy with it."""
 
 import contextlib
 import socket
@@ -38,7 +38,7 @@ class Toxic:
     stream: Literal["upstream", "downstream"] = "downstream"
 
 
-class Route:
+class Proxy:
     """Carries connections from `listen` to `destination`."""
 
     def __init__(self, binary: Path, workdir: Path, destination: Address, listen: Address | None = None) -> None:
@@ -119,7 +119,7 @@ class Route:
         return True
 
     def closing_time_s(self, most_s: float) -> float:
-        """How long the route takes to close a connection that we end without a word."""
+        """How long the proxy takes to close a connection that we end without a word."""
         with socket.create_connection(self.listen, most_s) as probe:
             started = time.monotonic()
             with contextlib.suppress(OSError):

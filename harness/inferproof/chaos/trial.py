@@ -1,11 +1,11 @@
 """Running one scenario: steady state, each fault in turn, recovery, and what must have come back by then."""
 
 from inferproof.chaos.background import under_load
-from inferproof.chaos.bookkeeping import books_kept
-from inferproof.chaos.crowd import recount_slots
+from inferproof.chaos.burst import recount_slots
 from inferproof.chaos.faults import Effect, Fault
 from inferproof.chaos.faults.upstream import Backlog, Stall
 from inferproof.chaos.history import History, Step
+from inferproof.chaos.ledger_window import watching_ledger
 from inferproof.chaos.polling import poll, steady_calls
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.scenario import Scenario
@@ -16,7 +16,7 @@ _PATIENCE_IN_SILENCE_S = 15.0
 _PATIENCE_AFTER_A_HANG_S = 5.0
 _GRACE_S = 1.0  # the gateway's clock starts after ours, and its error has to reach us
 _OWN_TIMEOUT_S = 1.0  # when the client's own link is silent, only its own timeout can end the call
-_SLOTS_WORTH_RECOUNTING = 40  # a larger crowd is sent only where the scenario is about one
+_SLOTS_WORTH_RECOUNTING = 40  # a larger burst is sent only where the scenario is about one
 
 
 def run_trial(rig: Rig, scenario: Scenario, *, official: bool = True) -> History:
@@ -24,7 +24,7 @@ def run_trial(rig: Rig, scenario: Scenario, *, official: bool = True) -> History
     if not rig.serving:
         return history
     steady_s = max(call.client.ended_s for call in history.steady)
-    with books_kept(rig, history):
+    with watching_ledger(rig, history):
         with under_load(rig, scenario, history, _timeout_s(rig, scenario, [], steady_s)):
             kept: list[Fault] = []
             for position, stated in enumerate(scenario.faults, 1):

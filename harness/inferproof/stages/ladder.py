@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import user
-from inferproof.stages.caller import Caller
-from inferproof.stages.plan import Plan
+from inferproof.stages.plan import ProbePlan
 from inferproof.stages.rung import Flaw, Rung, refusal_ms
+from inferproof.stages.sender import ProbeSender
 from inferproof.vocabulary import Stage
 
 BAD_KEY_CALLS = 5  # more could get the client's address blocked
@@ -38,9 +38,9 @@ def _unknown_model(good: Request) -> Request:
     return good.with_fields(model="inferproof-no-such-model")
 
 
-def find_ladder(caller: Caller, plan: Plan, overflow: Rung | None) -> list[Rung]:
+def find_ladder(sender: ProbeSender, plan: ProbePlan, overflow: Rung | None) -> list[Rung]:
     """The shallowest first. A request with two flaws is refused for the one that is checked sooner."""
-    search = _Search(caller, plan)
+    search = _Search(sender, plan)
     model = search.rung("unknown model", Stage.ROUTER, _unknown_model)
     deep = [rung for rung in (model, overflow) if rung]
     if model and overflow and search.comes_first(overflow, model):
@@ -50,7 +50,7 @@ def find_ladder(caller: Caller, plan: Plan, overflow: Rung | None) -> list[Rung]
     if body is None or (model and search.comes_first(model, body)):
         body = search.rung("broken JSON", Stage.GATEWAY, _broken_json)
     ladder = [body, *deep] if body else deep
-    if caller.job.target.api_key() and (key := search.rung("bad key", Stage.GATEWAY, _bad_key)):
+    if sender.job.target.api_key() and (key := search.rung("bad key", Stage.GATEWAY, _bad_key)):
         place = 0
         while place < len(ladder) and search.comes_first(ladder[place], key):
             place += 1
@@ -59,14 +59,14 @@ def find_ladder(caller: Caller, plan: Plan, overflow: Rung | None) -> list[Rung]
         ladder.insert(place, key)
     if route := search.rung("unknown route", Stage.GATEWAY, _unknown_route):
         return [route, *ladder]
-    if not any(rung.stage is Stage.GATEWAY for rung in ladder) and caller.job.preflight.listing.ok:
-        return [Rung("model list", Stage.GATEWAY, _model_list, caller.job.preflight.listing), *ladder]
+    if not any(rung.stage is Stage.GATEWAY for rung in ladder) and sender.job.preflight.listing.ok:
+        return [Rung("model list", Stage.GATEWAY, _model_list, sender.job.preflight.listing), *ladder]
     return ladder
 
 
 class _Search:
-    def __init__(self, caller: Caller, plan: Plan) -> None:
-        self._caller, self._plan = caller, plan
+    def __init__(self, sender: ProbeSender, plan: ProbePlan) -> None:
+        self._sender, self._plan = sender, plan
         self.bad_key_calls: list[Exchange] = []
 
     def _send(self, *flaws: Flaw) -> Exchange:
@@ -75,8 +75,8 @@ class _Search:
             request = flaw(request)
         reserve = 0 if len(flaws) > 1 else None  # each flaw alone has been refused, so this costs nothing
         if request.key != "wrong":
-            return self._caller.past_throttle(request, reserve=reserve)
-        self.bad_key_calls.append(self._caller.once(request, reserve=reserve))
+            return self._sender.past_throttle(request, reserve=reserve)
+        self.bad_key_calls.append(self._sender.once(request, reserve=reserve))
         return self.bad_key_calls[-1]
 
     def rung(self, probe: str, stage: Stage, flaw: Flaw) -> Rung | None:

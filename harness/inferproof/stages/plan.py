@@ -7,8 +7,8 @@ from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Prompt, user
 from inferproof.api.values import as_int
 from inferproof.job import Job
-from inferproof.stages.caller import Caller
 from inferproof.stages.prompts import STORY, filler
+from inferproof.stages.sender import ProbeSender
 from inferproof.wire.timing import ready_s
 from inferproof.wire.window import quoted_window, stated_window
 from inferproof_base.errors import UnreachableError
@@ -23,7 +23,7 @@ _FEWEST_TOKENS_A_WORD, _MOST_TOKENS = 0.4, 100_000_000
 
 
 @dataclass
-class Plan:
+class ProbePlan:
     capabilities: Capabilities
     window: int | None
     least_cap: int
@@ -55,18 +55,18 @@ class Plan:
         return max(FEW_WORDS, round((tokens - self.template_tokens) / self.tokens_per_word))
 
 
-def make_plan(caller: Caller) -> Plan:
-    job = caller.job
+def make_plan(sender: ProbeSender) -> ProbePlan:
+    job = sender.job
     takes = job.capabilities()
-    with job.measuring_through(caller.send_with_retries):
+    with job.measuring_through(sender.send_with_retries):
         least_cap, streams = takes.least_cap, takes.streams
-    plan = Plan(takes, _known_window(job), least_cap, max(_USUAL_CAP, 4 * least_cap), streams)
-    _count_tokens(caller, plan)
-    exchange = caller.send_with_retries(plan.request(filler(FEW_WORDS) + STORY, _SHORT_CAP))
+    plan = ProbePlan(takes, _known_window(job), least_cap, max(_USUAL_CAP, 4 * least_cap), streams)
+    _count_tokens(sender, plan)
+    exchange = sender.send_with_retries(plan.request(filler(FEW_WORDS) + STORY, _SHORT_CAP))
     plan.streams &= exchange.ok and exchange.reply.streamed
-    if plan.least_cap == 1 and _took_s(exchange) > caller.duration_s / _CALLS_IN_TIME / 2:
+    if plan.least_cap == 1 and _took_s(exchange) > sender.duration_s / _CALLS_IN_TIME / 2:
         plan.usual_cap = _SHORT_CAP
-    _choose_lengths(caller, plan)
+    _choose_lengths(sender, plan)
     return plan
 
 
@@ -80,11 +80,11 @@ def _known_window(job: Job) -> int | None:
     return credible(as_int(job.report.traits.get("context_window")) or (stated.tokens if stated else None)) or None
 
 
-def _count_tokens(caller: Caller, plan: Plan) -> None:
-    few = caller.send_with_retries(plan.shortest_answer(FEW_WORDS, stream=False))
+def _count_tokens(sender: ProbeSender, plan: ProbePlan) -> None:
+    few = sender.send_with_retries(plan.shortest_answer(FEW_WORDS, stream=False))
     if not few.answered:
         raise UnreachableError("The target does not answer a short prompt.", got=few.summary())
-    some = caller.send_with_retries(plan.shortest_answer(_SOME_WORDS, stream=False))
+    some = sender.send_with_retries(plan.shortest_answer(_SOME_WORDS, stream=False))
     _calibrate(plan, FEW_WORDS, _prompt_tokens(few), _SOME_WORDS, _prompt_tokens(some))
 
 
@@ -96,19 +96,19 @@ def _prompt_tokens(exchange: Exchange) -> int:
     return credible(exchange.reply.usage.prompt if exchange.reply.usage else None)
 
 
-def _calibrate(plan: Plan, words: int, tokens: int, more_words: int, more_tokens: int) -> None:
+def _calibrate(plan: ProbePlan, words: int, tokens: int, more_words: int, more_tokens: int) -> None:
     if tokens and words < more_words and (more_tokens - tokens) / (more_words - words) >= _FEWEST_TOKENS_A_WORD:
         plan.counted, plan.tokens_per_word = True, (more_tokens - tokens) / (more_words - words)
         plan.template_tokens = tokens - words * plan.tokens_per_word
 
 
-def _choose_lengths(caller: Caller, plan: Plan) -> None:
-    tokens_left = caller.job.budget.tokens_left / plan.charge
+def _choose_lengths(sender: ProbeSender, plan: ProbePlan) -> None:
+    tokens_left = sender.job.budget.tokens_left / plan.charge
     most = min(LONG_TOKENS, tokens_left / 25, 0.8 * plan.window if plan.window else LONG_TOKENS)
     # Upwards in steps, which finds a window that nobody declared and a prefill that is too slow for the full length.
     plan.long_words, quickest_s = _SOME_WORDS, None
     for tokens in (most / 4, most / 2, most):
-        exchange = caller.send_with_retries(plan.shortest_answer(plan.words(tokens)))
+        exchange = sender.send_with_retries(plan.shortest_answer(plan.words(tokens)))
         if not exchange.answered:
             plan.window = quoted_window(exchange.reply.error) or plan.window
             most = plan.tokens(plan.long_words)
@@ -117,7 +117,7 @@ def _choose_lengths(caller: Caller, plan: Plan) -> None:
         if plan.counted:
             _calibrate(plan, _SOME_WORDS, plan.tokens(_SOME_WORDS), plan.long_words, _prompt_tokens(exchange))
         quickest_s = min(quickest_s or took_s, took_s)
-        if (excess := took_s / (caller.duration_s / _CALLS_IN_TIME)) > 1:
+        if (excess := took_s / (sender.duration_s / _CALLS_IN_TIME)) > 1:
             most = min(tokens, max(tokens / excess, 3 * plan.tokens(FEW_WORDS)))
             plan.long_words = plan.words(most)
             break

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from inferproof.report.stage_tables import queueing_summary
 from inferproof.results.stages import Queueing, QueueStep
-from inferproof.stages.caller import Caller, TimeSpent
 from inferproof.stages.estimate import mean
-from inferproof.stages.plan import FEW_WORDS, Plan
+from inferproof.stages.plan import FEW_WORDS, ProbePlan
 from inferproof.stages.prompts import STORY, filler
 from inferproof.stages.sample import Sample
+from inferproof.stages.sender import ProbeSender, TimeSpent
 from inferproof.wire.budget import BudgetSpent
 from inferproof.wire.failure import failure_cause
 
@@ -30,35 +30,35 @@ class _Burst:
     client_ms: float
 
 
-def measure_queueing(caller: Caller, plan: Plan) -> Queueing | None:
+def measure_queueing(sender: ProbeSender, plan: ProbePlan) -> Queueing | None:
     """Bursts of short calls, doubling until one is refused or time runs short. None without a step past the first."""
     steps: dict[int, list[_Burst]] = {}
-    until_s = min(caller.duration_s, caller.elapsed_s + _ALL_STEPS_S)
+    until_s = min(sender.duration_s, sender.elapsed_s + _ALL_STEPS_S)
     with suppress(BudgetSpent, TimeSpent):
         for size in _STEPS:
-            caller.job.progress.status(f"Timing the queue: {size} at once")
-            started_s = caller.elapsed_s
+            sender.job.progress.status(f"Timing the queue: {size} at once")
+            started_s = sender.elapsed_s
             for _ in range(_BURSTS):
-                burst = _burst(caller, plan, size)
+                burst = _burst(sender, plan, size)
                 steps.setdefault(size, []).append(burst)
-                if len(burst.answered) < size or caller.elapsed_s - started_s > _STEP_S:
+                if len(burst.answered) < size or sender.elapsed_s - started_s > _STEP_S:
                     break
-            if len(burst.answered) < size or caller.elapsed_s + 2 * burst.took_s > until_s:
+            if len(burst.answered) < size or sender.elapsed_s + 2 * burst.took_s > until_s:
                 break
     return _summarise({size: bursts for size, bursts in steps.items() if _calls(bursts)})
 
 
-def _burst(caller: Caller, plan: Plan, size: int) -> _Burst:
+def _burst(sender: ProbeSender, plan: ProbePlan, size: int) -> _Burst:
     requests = [plan.request(filler(FEW_WORDS) + STORY, plan.usual_cap) for _ in range(size)]
-    budget = caller.job.budget
+    budget = sender.job.budget
     if size > budget.requests_left or sum(map(budget.worst_case, requests)) > budget.tokens_left:
         raise BudgetSpent
-    together, started_s, cpu_s = threading.Barrier(size), caller.elapsed_s, time.process_time()
+    together, started_s, cpu_s = threading.Barrier(size), sender.elapsed_s, time.process_time()
     with ThreadPoolExecutor(size, initializer=together.wait) as pool:
-        exchanges = list(pool.map(caller.once, requests))
+        exchanges = list(pool.map(sender.once, requests))
     client_ms = (time.process_time() - cpu_s) * 1000 / 2
     answered = [Sample.of(exchange, plan, FEW_WORDS) for exchange in exchanges if failure_cause(exchange) is None]
-    return _Burst(answered, caller.elapsed_s - started_s, client_ms)
+    return _Burst(answered, sender.elapsed_s - started_s, client_ms)
 
 
 def _calls(bursts: list[_Burst]) -> list[Sample]:

@@ -4,12 +4,12 @@ import random
 from collections.abc import Callable
 from functools import partial
 
-from inferproof.stages.caller import Caller
 from inferproof.stages.inference import infer
 from inferproof.stages.observations import LEAST_SAMPLES, Observations
-from inferproof.stages.plan import Plan
+from inferproof.stages.plan import ProbePlan
 from inferproof.stages.prompts import OTHER_STORY, STORY, filler
 from inferproof.stages.sample import Sample
+from inferproof.stages.sender import ProbeSender
 from inferproof.wire.failure import failure_cause
 from inferproof_base.errors import UnreachableError
 
@@ -26,10 +26,10 @@ _TIGHT_MS, _TIGHT_SHARE = 0.4, 0.005
 
 
 class Rounds:
-    def __init__(self, caller: Caller, plan: Plan, seen: Observations) -> None:
-        self._caller, self._plan, self._seen = caller, plan, seen
-        self._chance = random.Random(caller.job.seed)
-        budget = caller.job.budget
+    def __init__(self, sender: ProbeSender, plan: ProbePlan, seen: Observations) -> None:
+        self._sender, self._plan, self._seen = sender, plan, seen
+        self._chance = random.Random(sender.job.seed)
+        budget = sender.job.budget
         self._last_token = budget.tokens + min(_MOST_TOKENS * plan.charge, budget.tokens_left * _SHARE_OF_BUDGET)
         self._last_request = budget.requests + min(_MOST_REQUESTS, budget.requests_left * _SHARE_OF_BUDGET)
         self._done = self._failures_in_a_row = 0
@@ -38,9 +38,9 @@ class Rounds:
 
     def run(self) -> None:
         """Until the intervals are tight and the tail is seen, or this part's share of time or budget is spent."""
-        started_s = self._caller.elapsed_s
-        while not self._seen.enough or self._worth_more(self._caller.elapsed_s - started_s):
-            self._caller.job.progress.status(f"Timing the stages: round {self._done + 1}")
+        started_s = self._sender.elapsed_s
+        while not self._seen.enough or self._worth_more(self._sender.elapsed_s - started_s):
+            self._sender.job.progress.status(f"Timing the stages: round {self._done + 1}")
             probes = self._probes()
             self._chance.shuffle(probes)
             for probe in probes:
@@ -54,14 +54,14 @@ class Rounds:
                 )
 
     def _worth_more(self, spent_s: float) -> bool:
-        caller, budget, round_s = self._caller, self._caller.job.budget, spent_s / self._done
+        sender, budget, round_s = self._sender, self._sender.job.budget, spent_s / self._done
         if budget.tokens >= self._last_token or budget.requests >= self._last_request:
             return False
-        if caller.elapsed_s + round_s > caller.duration_s * _SHARE_OF_TIME:
+        if sender.elapsed_s + round_s > sender.duration_s * _SHARE_OF_TIME:
             return False
         if self._done < _LEAST_ROUNDS or (len(self._seen.usual) < _TAIL_SAMPLES and spent_s < _TAIL_S):
             return True
-        patient = spent_s < _PATIENCE_S or (self._done < _PATIENCE_ROUNDS and not caller.throttled)
+        patient = spent_s < _PATIENCE_S or (self._done < _PATIENCE_ROUNDS and not sender.throttled)
         return patient and not self._tight
 
     def _probes(self) -> list[Callable[[], None]]:
@@ -69,16 +69,16 @@ class Rounds:
         usual = partial(self._call, seen.usual, plan.usual_words, plan.usual_cap)
         probes: list[Callable[[], None]] = [usual]
         # The first rounds are lean, so that a small quota still gives a result.
-        lean = self._done < LEAST_SAMPLES or bool(self._caller.throttled)
+        lean = self._done < LEAST_SAMPLES or bool(self._sender.throttled)
         for rung in filter(None, [*seen.ladder, seen.larger_overflow]):
-            probe = partial(rung.sample, self._caller, plan.shortest_answer(plan.usual_words))
+            probe = partial(rung.sample, self._sender, plan.shortest_answer(plan.usual_words))
             probes += [probe] * (1 if lean or rung is seen.ladder[0] else 3)
         if self._tight or self._done >= _PATIENCE_ROUNDS:
             probes += [usual] * 3
         probes.append(partial(self._call, seen.one_token, plan.usual_words, plan.least_cap))
         if len(seen.long) < _LONG_ROUNDS:
             probes.append(self._long_call)
-        if not seen.enough and self._caller.elapsed_s > self._caller.duration_s * _BEHIND_TIME:
+        if not seen.enough and self._sender.elapsed_s > self._sender.duration_s * _BEHIND_TIME:
             return probes
         if plan.streams and not (self._tight and len(seen.whole) >= _LONG_ROUNDS):
             probes.append(partial(self._call, seen.whole, plan.usual_words, plan.usual_cap, stream=False))
@@ -93,7 +93,7 @@ class Rounds:
 
     def _call(self, samples: list[Sample], words: int, cap: int, *, prompt: str = "", stream: bool = True) -> None:
         request = self._plan.request(prompt or filler(words) + STORY, cap, stream=stream)
-        exchange = self._caller.send_with_retries(request)
+        exchange = self._sender.send_with_retries(request)
         cause = failure_cause(exchange)
         if cause is None:
             samples.append(Sample.of(exchange, self._plan, words))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from inferproof.api.exchange import Exchange, Request
-from inferproof.stages.caller import Caller
+from inferproof.stages.sender import ProbeSender
 from inferproof.vocabulary import Stage
 from inferproof.wire.timing import ready_s
 
@@ -24,11 +24,11 @@ class Rung:
     times_ms: list[float] = field(default_factory=list)
     _sent: int = 0
 
-    def sample(self, caller: Caller, good: Request) -> None:
+    def sample(self, sender: ProbeSender, good: Request) -> None:
         if self._sent >= self.most_samples:
             return
         self._sent += 1
-        exchange = caller.once(replace(self.flaw(good), legal=False), reserve=self.reserve)
+        exchange = sender.once(replace(self.flaw(good), legal=False), reserve=self.reserve)
         if exchange.status == self.refusal.status and (exchange.reply.error is None) == self.refusal.ok:
             self.times_ms.append(refusal_ms(exchange))
         elif exchange.accepted:  # from here on it would cost tokens

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Self
 
 from inferproof.api.exchange import Exchange
-from inferproof.stages.plan import Plan, credible
+from inferproof.stages.plan import ProbePlan, credible
 from inferproof.wire.timing import Reported, ready_s, reported
 
 _CLOSING_GAPS = 3
@@ -27,7 +27,7 @@ class Sample:
     said: Reported
 
     @classmethod
-    def of(cls, exchange: Exchange, plan: Plan, words: int) -> Self:
+    def of(cls, exchange: Exchange, plan: ProbePlan, words: int) -> Self:
         reply, start_s = exchange.reply, ready_s(exchange)
         usage = reply.usage
         shown = any(choice.reasoning for choice in reply.choices)

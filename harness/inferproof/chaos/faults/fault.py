@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, field_validator, model_validator
 
 from inferproof.chaos.moment import Moment
-from inferproof.chaos.toxiproxy import Route
+from inferproof.chaos.toxiproxy import Proxy
 from inferproof.chaos.upstream import Upstream
 from inferproof.results.faults import LinkName
 from inferproof_base.files import Settings
@@ -36,9 +36,9 @@ class Program:
 
 @dataclass(frozen=True)
 class Link:
-    """A route to each replica, and what we hold of the far end."""
+    """A proxy to each replica, and what we hold of the far end."""
 
-    routes: list[Route]
+    proxies: list[Proxy]
     upstream: Upstream | None = None
     program: Program | None = None
 

@@ -10,7 +10,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from inferproof.chaos.faults.fault import Effect, Fault, Link, Milliseconds, Strike
-from inferproof.chaos.toxiproxy import Route, Toxic
+from inferproof.chaos.toxiproxy import Proxy, Toxic
 
 _NOTICE_S = 0.1  # for a gateway to see that its idle connections have closed
 _USUAL_REQUEST_BYTES, _USUAL_REPLY_BYTES = 1_000, 10_000
@@ -30,12 +30,12 @@ class NetworkFault(Fault):
         return self.replicas == "one"
 
     def obstacle(self, link: Link) -> str | None:
-        if self.spares_a_replica and len(link.routes) < 2:
+        if self.spares_a_replica and len(link.proxies) < 2:
             return "It needs two replicas: give --upstream-listen twice, and both addresses to the gateway."
         return None
 
-    def routes(self, link: Link) -> list[Route]:
-        return link.routes[:1] if self.spares_a_replica else link.routes
+    def proxies(self, link: Link) -> list[Proxy]:
+        return link.proxies[:1] if self.spares_a_replica else link.proxies
 
 
 class ToxicFault(NetworkFault):
@@ -60,11 +60,11 @@ class ToxicFault(NetworkFault):
     @contextlib.contextmanager
     def armed(self, link: Link) -> Iterator[Strike]:
         with contextlib.ExitStack() as installed:
-            names = {route: installed.enter_context(route.dormant(self.toxic())) for route in self.routes(link)}
+            names = {proxy: installed.enter_context(proxy.dormant(self.toxic())) for proxy in self.proxies(link)}
 
             def strike() -> None:
-                for route, name in names.items():
-                    route.wake(name)
+                for proxy, name in names.items():
+                    proxy.wake(name)
 
             yield strike
 
@@ -120,7 +120,7 @@ class SlowClose(ToxicFault):
 
     def is_in_place(self, link: Link) -> bool:
         expected_s = min(0.9 * self.delay_ms / 1000, 1.0)
-        return self.routes(link)[0].closing_time_s(expected_s * 1.1) >= expected_s
+        return self.proxies(link)[0].closing_time_s(expected_s * 1.1) >= expected_s
 
 
 class BlackHole(ToxicFault):
@@ -138,8 +138,8 @@ class Reset(ToxicFault):
     def armed(self, link: Link) -> Iterator[Strike]:
         with super().armed(link) as strike:
             # A connection that is older than the toxic would be closed, not reset.
-            for route in self.routes(link):
-                route.drop_connections()
+            for proxy in self.proxies(link):
+                proxy.drop_connections()
             time.sleep(_NOTICE_S)
             yield strike
 
@@ -155,8 +155,8 @@ class Cut(ToxicFault):
 
 class Down(NetworkFault):
     def _switch(self, link: Link, *, up: bool) -> None:
-        for route in self.routes(link):
-            route.switch(up=up)
+        for proxy in self.proxies(link):
+            proxy.switch(up=up)
 
     @contextlib.contextmanager
     def armed(self, link: Link) -> Iterator[Strike]:
@@ -166,7 +166,7 @@ class Down(NetworkFault):
             self._switch(link, up=True)
 
     def is_in_place(self, link: Link) -> bool | None:
-        return not any(route.accepts() for route in self.routes(link))
+        return not any(proxy.accepts() for proxy in self.proxies(link))
 
 
 class Flap(Down):

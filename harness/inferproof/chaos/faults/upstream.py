@@ -41,12 +41,12 @@ class UpstreamFault(Fault):
 
         async def fault_hook(attempt: Attempt, moment: Moment) -> None:
             call = attempt.marker or str(hash(attempt.request.body))
-            if moment is due and (self.attempts is None or script.mishaps[call] < self.attempts):
-                script.mishaps[call] += 1
+            if moment is due and (self.attempts is None or script.strikes[call] < self.attempts):
+                script.strikes[call] += 1
                 await self.happen(attempt)
 
         def strike() -> None:
-            script.mishaps.clear()
+            script.strikes.clear()
             script.fault_hook = fault_hook
 
         try:
@@ -55,7 +55,7 @@ class UpstreamFault(Fault):
             script.fault_hook = None
 
     def is_in_place(self, link: Link) -> bool:
-        return bool(link.upstream and link.upstream.script.mishaps)
+        return bool(link.upstream and link.upstream.script.strikes)
 
 
 def _error(status: int) -> dict[str, Any]:

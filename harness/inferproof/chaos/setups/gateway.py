@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 
-from inferproof.chaos.crowd import find_slots
+from inferproof.chaos.burst import find_slots
 from inferproof.chaos.faults import Link
 from inferproof.chaos.polling import steady_calls
 from inferproof.chaos.rig import Promises, Rig
@@ -40,7 +40,7 @@ def gateway_rig(job: Job, listen: Sequence[Address], engine_url: str | None) -> 
         rig = Rig("gateway", job, caller, links, promises, upstream)
         if not any(call.attempts for call in steady_calls(rig, None)) and rig.serving:
             raise SetupError("The gateway answers, but not from our upstream.", fix=_advice(engine_link))
-        # Counting takes a crowd of calls, which a declared quota might not allow.
+        # Counting takes a burst of calls, which a declared quota might not allow.
         limit = job.target.profile.rate_limit
         if limit is None or limit.api_key_env or not (limit.requests or limit.tokens):
             rig.slots = find_slots(rig)
@@ -70,7 +70,7 @@ def _await_gateway(job: Job, link: Link, most_s: float) -> None:
 
 
 def _addresses(link: Link) -> str:
-    return " and ".join(f"http://{route.listen}/v1" for route in link.routes)
+    return " and ".join(f"http://{proxy.listen}/v1" for proxy in link.proxies)
 
 
 def _advice(link: Link) -> str:

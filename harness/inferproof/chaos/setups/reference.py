@@ -45,17 +45,16 @@ def reference_rig(job: Job, engine: RunningEngine, overrides: Mapping[str, Any])
         links: dict[LinkName, Link] = {}
         program = Program(engine.child, lambda: _await_restart(engine, job)) if engine.child else None
         links["gateway-engine"] = wiring.engine_link(Engine(engine.base_url), [None, None], program)
-        replicas = [
-            dataclasses.replace(engine, base_url=f"http://{r.listen}/v1") for r in links["gateway-engine"].routes
-        ]
+        proxies = links["gateway-engine"].proxies
+        replicas = [dataclasses.replace(engine, base_url=f"http://{proxy.listen}/v1") for proxy in proxies]
         try:
             redis = wiring.enter_context(start_redis(wiring.workdir, job.progress))
         except SetupError as error:
             job.progress.note(f"The Redis scenarios cannot run. {error}")
         else:
-            route = wiring.route(Address.local(redis.port))
-            links["gateway-redis"] = Link([route], program=Program(redis.child, redis.wait_until_ready))
-            settings["limiter"]["redis_url"] = f"redis://{route.listen}"
+            proxy = wiring.proxy(Address.local(redis.port))
+            links["gateway-redis"] = Link([proxy], program=Program(redis.child, redis.wait_until_ready))
+            settings["limiter"]["redis_url"] = f"redis://{proxy.listen}"
         pipeline = wiring.enter_context(start_pipeline(replicas, wiring.workdir, merged(settings, overrides)))
         for key in pipeline.env.values():
             job.target.redactor.add(key)

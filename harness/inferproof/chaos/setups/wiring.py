@@ -9,7 +9,7 @@ from inferproof.chaos.binary import toxiproxy_binary
 from inferproof.chaos.caller import Caller
 from inferproof.chaos.detour import first_hop
 from inferproof.chaos.faults import Link, Program
-from inferproof.chaos.toxiproxy import Address, Route
+from inferproof.chaos.toxiproxy import Address, Proxy
 from inferproof.chaos.upstream import Engine, Upstream, start_upstream
 from inferproof.job import Job
 from inferproof_base.progress import Progress
@@ -22,8 +22,8 @@ class Wiring(contextlib.ExitStack):
         self._binary = toxiproxy_binary(progress)
         self.workdir = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="inferproof-chaos-")))
 
-    def route(self, destination: Address, listen: Address | None = None) -> Route:
-        return self.enter_context(contextlib.closing(Route(self._binary, self.workdir, destination, listen)))
+    def proxy(self, destination: Address, listen: Address | None = None) -> Proxy:
+        return self.enter_context(contextlib.closing(Proxy(self._binary, self.workdir, destination, listen)))
 
     def simulated_engine(self) -> Engine:
         """It takes any model's name, so a gateway needs no change but its upstream's address."""
@@ -32,9 +32,9 @@ class Wiring(contextlib.ExitStack):
 
     def engine_link(self, engine: Engine, listen: Sequence[Address | None], program: Program | None = None) -> Link:
         upstream = self.enter_context(start_upstream(engine, len(listen)))
-        return Link([self.route(*ends) for ends in zip(upstream.addresses, listen, strict=True)], upstream, program)
+        return Link([self.proxy(*ends) for ends in zip(upstream.addresses, listen, strict=True)], upstream, program)
 
     def client_link(self, job: Job, upstream: Upstream | None, program: Program | None = None) -> tuple[Link, Caller]:
-        route = self.route(first_hop(job.target))
-        caller = self.enter_context(contextlib.closing(Caller(job, route.listen, upstream)))
-        return Link([route], program=program), caller
+        proxy = self.proxy(first_hop(job.target))
+        caller = self.enter_context(contextlib.closing(Caller(job, proxy.listen, upstream)))
+        return Link([proxy], program=program), caller

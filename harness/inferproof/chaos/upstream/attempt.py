@@ -19,7 +19,7 @@ def new_marker() -> str:
     return "ref-" + "".join(secrets.choice("abcdefghijklmnop") for _ in range(12))
 
 
-class Over(Exception):
+class AttemptEnded(Exception):
     """The attempt has been answered, or given up."""
 
 
@@ -62,13 +62,13 @@ class Attempt:
     async def finish(self) -> NoReturn:
         self.end(Ending.COMPLETE)
         await self.response.write_eof()
-        raise Over
+        raise AttemptEnded
 
     def hang_up(self) -> NoReturn:
         self.end(Ending.BROKEN)
         if self._incoming.transport is not None:
             self._incoming.transport.close()
-        raise Over
+        raise AttemptEnded
 
     def end(self, ending: Ending) -> None:
         if self.ending is None:

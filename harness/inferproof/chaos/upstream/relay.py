@@ -39,11 +39,11 @@ class Script:
 
     hold_at: Moment | None = None
     held: list[Attempt] = field(default_factory=list)
-    canned: bool = False  # calls of one form all get the engine's reply to the first, so a crowd costs it nothing
+    canned: bool = False  # calls of one form all get the engine's reply to the first, so a burst costs it nothing
     cans: dict[Hashable, tuple[str, bytes]] = field(default_factory=dict)
     canning: asyncio.Lock = field(default_factory=asyncio.Lock)
     fault_hook: Callable[[Attempt, Moment], Awaitable[None]] | None = None
-    mishaps: Counter[str] = field(default_factory=Counter)  # how often it struck each call
+    strikes: Counter[str] = field(default_factory=Counter)  # how often it struck each call
     linger_until: dict[str, float] = field(default_factory=dict)  # by marker: draw the generation out until then
 
 

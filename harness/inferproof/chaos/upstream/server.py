@@ -16,7 +16,7 @@ from aiohttp import web
 from inferproof.api.exchange import Ending
 from inferproof.api.routes import route_at
 from inferproof.chaos.toxiproxy import Address
-from inferproof.chaos.upstream.attempt import Attempt, Over
+from inferproof.chaos.upstream.attempt import Attempt, AttemptEnded
 from inferproof.chaos.upstream.relay import Engine, Relay, Script
 
 _MAX_BODY_BYTES = 16 << 20
@@ -60,7 +60,7 @@ class Upstream:
         self._by_marker.setdefault(attempt.marker, []).append(attempt)
         try:
             await Relay(attempt, self.script, self.engine).run(session, self.engine.base_url + route.path, headers)
-        except (Over, ConnectionError):
+        except (AttemptEnded, ConnectionError):
             return attempt.response
         finally:
             attempt.end(Ending.LEFT)

@@ -31,7 +31,7 @@ _MID_STREAM = (Cause.UPSTREAM, Cause.CUT_SHORT, Cause.BROKEN_CONNECTION, Cause.S
 _REASONS: tuple[Reason, ...] = ("stop", "budget", "requests", "duration")
 
 
-class Record:
+class RunRecord:
     def __init__(self, plan: Plan, prices: Prices | None) -> None:
         self._plan, self._prices = plan, prices
         scenario = plan.scenario

@@ -15,7 +15,7 @@ from inferproof.load.outcome import Outcome
 from inferproof.load.sending.reader import give_way
 from inferproof.load.stats.capacity import Search, Step
 from inferproof.load.stats.engine_metrics import EngineMetrics
-from inferproof.load.stats.record import Record
+from inferproof.load.stats.record import RunRecord
 from inferproof.load.workload.plan import Plan
 from inferproof.results.gaps import Gap
 from inferproof.results.load import LoadResult
@@ -41,7 +41,7 @@ class Director:
     def __init__(self, runner: LocalRunner | MasterRunner, plan: Plan, target: Target) -> None:
         self._runner, self.plan, self.target = runner, plan, target
         self.id = uuid.uuid4().hex
-        self.record = Record(plan, target.profile.prices)
+        self.record = RunRecord(plan, target.profile.prices)
         self.listeners: list[Callable[[list[Outcome], WorkerReport], None]] = []
         self.tells_locust = True  # of each call, for its own table and files
         self.problems: list[str] = []

@@ -9,9 +9,9 @@ from inferproof.api.prompt import Json, ToolCall, Turn, assistant, system, user
 from inferproof.load.workload import agent
 from inferproof.load.workload.filler import INSTRUCTION, Filler, framed
 from inferproof.load.workload.plan import Plan
+from inferproof.load.workload.request_builder import RequestBuilder
 from inferproof.load.workload.row import Messages, Row, said
 from inferproof.load.workload.scenario import EMBEDDINGS
-from inferproof.load.workload.spelling import Speller
 from inferproof.rules.cross_talk import new_canary
 
 _WINDOW_MARGIN = 0.97
@@ -51,27 +51,27 @@ class Call:
 class Composer:
     def __init__(self, plan: Plan, extra_body: Json, rng: random.Random) -> None:
         self._plan, self._mix, self._rng = plan, plan.scenario.calls, rng
-        self._spellers = [Speller(*kind, extra_body) for kind in zip(self._mix, plan.calibrations, strict=True)]
+        self._builders = [RequestBuilder(*kind, extra_body) for kind in zip(self._mix, plan.calibrations, strict=True)]
         self._tools = [agent.made_up_tools(calls.tools) for calls in self._mix]
         self._filler = Filler(plan.text_seed)
 
     def compose(self, kind: int, row: Row, session: Session | None, ready_s: float = 0.0) -> Call:
-        calls, speller = self._mix[kind], self._spellers[kind]
+        calls, builder = self._mix[kind], self._builders[kind]
         kept = session or Session(kind)
         if not row.continues:
             kept.history, kept.written, kept.tokens = [], [], 0
         continues, scaled = bool(kept.history or kept.written), False
         cap = 0 if calls.route == EMBEDDINGS else row.max_tokens or calls.output_tokens.draw(self._rng)
         if row.body:
-            request = speller.whole(row, cap)
+            request = builder.whole(row, cap)
         elif row.messages or kept.written:
-            request = speller.written(self._written(kind, row, kept), row, cap)
+            request = builder.written(self._written(kind, row, kept), row, cap)
         else:
             length, cap, scaled = self._fitted(kind, row, cap, kept.tokens or self._opening_tokens(kind))
             kept.history += self._made_up(kind, row, kept, length)
             kept.tokens = (kept.tokens or self._opening_tokens(kind)) + length
             tools = self._tools[kind] if self._plan.calibrations[kind].takes_tools else ()
-            request = speller.request(kept.history, cap, tools)
+            request = builder.request(kept.history, cap, tools)
             request = request.with_fields(**row.extra_body) if row.extra_body else request
         kept.tokens += cap
         if calls.cancel_share and self._rng.random() < calls.cancel_share and request.streams:

@@ -20,7 +20,7 @@ from inferproof_base.errors import ConfigError
 DEFAULT_USERS = 8
 DEFAULT_DURATION_S = 30.0
 _STEPS_IN_A_DURATION = 10
-_ROWS_SPELT_AHEAD = 200
+_ROWS_BUILT_AHEAD = 200
 
 
 def require_an_end(job: Job, stated: bool) -> None:
@@ -86,7 +86,7 @@ def make_plan(
         plan.notes += file.notes(
             {calibration.model for calibration in calibrations}, scenario.calls[0].output_tokens.typical
         )
-        _spell_first_rows(plan, file)
+        _build_first_rows(plan, file)
     return plan
 
 
@@ -105,10 +105,10 @@ def _kinds(mix: list[Calls], default_route: str, file: PromptFile | None) -> tup
     return (mix, added) if None in file.routes or mix[0].route in file.routes else (added, [])
 
 
-def _spell_first_rows(plan: Plan, file: PromptFile) -> None:
+def _build_first_rows(plan: Plan, file: PromptFile) -> None:
     """So that a file which the route cannot express is refused before the load begins."""
     composer = Composer(plan, {}, random.Random(0))
-    for row in itertools.islice(file.rows(), _ROWS_SPELT_AHEAD):
+    for row in itertools.islice(file.rows(), _ROWS_BUILT_AHEAD):
         for kind in range(plan.drawn_kinds) if row.messages else ():
             composer.compose(kind, row, None)
 

@@ -11,8 +11,8 @@ from inferproof.load.workload import agent
 from inferproof.load.workload.filler import INSTRUCTION, Filler, framed
 from inferproof.load.workload.plan import Calibration
 from inferproof.load.workload.prompt_file import PromptFile
+from inferproof.load.workload.request_builder import RequestBuilder
 from inferproof.load.workload.scenario import EMBEDDINGS, Calls
-from inferproof.load.workload.spelling import Speller
 from inferproof.rules.cross_talk import new_canary
 from inferproof.wire.window import listed_window
 from inferproof_base.errors import ConfigError, UnreachableError
@@ -93,8 +93,8 @@ class _Prober:
         self._rng = random.Random(job.seed)
 
     def send(self, turns: Sequence[Turn], cap: int = _CAP_WHEN_COUNTING, tools: Sequence[Tool] = ()) -> Exchange:
-        speller = Speller(self._calls, self.calibration, self._job.target.profile.extra_body)
-        return self._job.send_with_retries(speller.request(turns, min(cap, self._calls.output_tokens.largest), tools))
+        builder = RequestBuilder(self._calls, self.calibration, self._job.target.profile.extra_body)
+        return self._job.send_with_retries(builder.request(turns, min(cap, self._calls.output_tokens.largest), tools))
 
     def _prompt(self, words: int = 0) -> list[Turn]:
         text = Filler(self._job.seed).words(words, self._rng)

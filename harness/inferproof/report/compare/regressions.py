@@ -7,12 +7,12 @@ from inferproof.report.compare.changes import KINDS, Change
 from inferproof.report.harms import Harm, meanings
 
 
-class Cause(NamedTuple):
+class ChangeGroup(NamedTuple):
     lead: Change
     followers: list[Change]
 
 
-def grouped(changes: Iterable[Change]) -> list[Cause]:
+def grouped(changes: Iterable[Change]) -> list[ChangeGroup]:
     """Regressions first, by harm. What got better never hides behind what got worse."""
     groups: dict[tuple[bool, str], list[Change]] = {}
     for change in sorted(changes, key=_rank):
@@ -21,7 +21,7 @@ def grouped(changes: Iterable[Change]) -> list[Cause]:
         members.sort(
             key=lambda one: (KINDS.index(one.kind), one.subject != cause, not one.subject.startswith("route "))
         )
-    return [Cause(lead, followers) for lead, *followers in groups.values()]
+    return [ChangeGroup(lead, followers) for lead, *followers in groups.values()]
 
 
 def _rank(change: Change) -> tuple[int, int]:

@@ -15,14 +15,14 @@ from inferproof.report.wording import ABSENT, clipped, measure, number, some
 from inferproof.vocabulary import Verdict
 from inferproof.wire.timing import stage_order
 
-Column = Mapping[str, str | Cell]
+Cells = Mapping[str, str | Cell]
 _EVIDENCE = "An untested rule is no pass: an endpoint that gave less evidence had less chance to fail."
 _BROKEN = (Verdict.FAIL, Verdict.WARN)
 _LIKENESS_TONES = {"same": "pass", "differs": "warn", "cannot tell": "inconclusive"}
 
 
 def side_by_side(digests: Sequence[Digest], names: Sequence[str]) -> dict[str, Table]:
-    def table(title: str, corner: str, column: Callable[[Digest], Column], note: str = "") -> Table:
+    def table(title: str, corner: str, column: Callable[[Digest], Cells], note: str = "") -> Table:
         return _table(title, [corner, *names], [column(digest) for digest in digests], note)
 
     rules, faults = ([of(digest.report) for digest in digests] for of in (rule_verdicts, fault_verdicts))
@@ -45,19 +45,19 @@ def side_by_side(digests: Sequence[Digest], names: Sequence[str]) -> dict[str, T
     return {name: table for name, table in tables.items() if table}
 
 
-def _table(title: str, header: Sequence[str], columns: Sequence[Column], note: str = "") -> Table:
+def _table(title: str, header: Sequence[str], columns: Sequence[Cells], note: str = "") -> Table:
     subjects = dict.fromkeys(subject for column in columns for subject in column)
     rows = ([subject, *(column.get(subject, ABSENT) for column in columns)] for subject in subjects)
     return Table(title, header, rows, note, whole=True)
 
 
-def _run(digest: Digest) -> Column:
+def _run(digest: Digest) -> Cells:
     load = digest.report.load
     facts = digest.facts | {"Load": load.workload if load else "", "Caveat": digest.caveat or ""}
     return {name: text for name, text in facts.items() if text}
 
 
-def _areas(digest: Digest) -> Column:
+def _areas(digest: Digest) -> Cells:
     column: dict[str, str | Cell] = {one.title: area_cell(one) for one in digest.areas if one.results}
     if digest.report.faults:
         column["Under faults"] = digest.fault_summary.rstrip(".")
@@ -71,21 +71,21 @@ def _likenesses(digests: Sequence[Digest], names: Sequence[str]) -> Iterator[lis
         yield [f"{one}, {other}", Cell(verdict, _LIKENESS_TONES[verdict]), detail]
 
 
-def _clients(digest: Digest) -> Column:
+def _clients(digest: Digest) -> Cells:
     return {
         f"{one.id} on {one.route}": client_cell(one)._replace(note=some(one.rules) or clipped(one.reason or "", 160))
         for one in shown_clients(digest.report)
     }
 
 
-def _load(digest: Digest) -> Column:
+def _load(digest: Digest) -> Cells:
     column = {one.name: str(one) for one in load_measures(digest.report)}
     for cost in digest.report.load.cost if digest.report.load else []:
         column[f"Cost by {cost.basis}, a million out"] = measure(cost.per_million_output_tokens, cost.currency)
     return column
 
 
-def _stages(digests: Sequence[Digest]) -> list[Column]:
+def _stages(digests: Sequence[Digest]) -> list[Cells]:
     """Endpoints divide a call differently, so the rows are put in the call's order."""
     columns = [dict(_call(digest)) for digest in digests]
     stages = sorted({stage.name for digest in digests for stage in digest.report.stages or []}, key=stage_order)
@@ -99,16 +99,16 @@ def _call(digest: Digest) -> Iterator[tuple[str, str]]:
     yield from ((one.name, str(one)) for one in stage_measures(digest.report))
 
 
-def _tokens(digest: Digest) -> Column:
+def _tokens(digest: Digest) -> Cells:
     return {text.name: number(text.tokens) for text in digest.report.texts}
 
 
-def _prices(digest: Digest) -> Column:
+def _prices(digest: Digest) -> Cells:
     prices = {text.name: text_price(digest.report, text) for text in digest.report.texts}
     return {name: price for name, price in prices.items() if price != ABSENT}
 
 
-def _broken(verdicts: Sequence[Mapping[str, Judged]]) -> list[Column]:
+def _broken(verdicts: Sequence[Mapping[str, Judged]]) -> list[Cells]:
     """Failures first."""
     names = dict.fromkeys(
         name for verdict in _BROKEN for judged in verdicts for name in sorted(judged) if judged[name].verdict is verdict

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from inferproof.chaos.caller import Call
+from inferproof.chaos.caller import ObservedCall
 from inferproof.chaos.moment import Moment
 from inferproof.chaos.rig import Rig
 
@@ -13,13 +13,13 @@ _TIMEOUT_S = 60.0
 
 
 @dataclass(frozen=True)
-class Crowd:
-    calls: list[Call]
+class Burst:
+    calls: list[ObservedCall]
     admitted: int  # the most that were at the upstream together
-    unanswered: list[Call]  # neither passed on nor refused
+    unanswered: list[ObservedCall]  # neither passed on nor refused
 
 
-def send_crowd(rig: Rig, size: int, quiet_s: float = _QUIET_S) -> Crowd:
+def send_burst(rig: Rig, size: int, quiet_s: float = _QUIET_S) -> Burst:
     """The count ends when every call has arrived or ended, or when none has for `quiet_s`."""
     assert rig.upstream
     script = rig.upstream.script
@@ -36,28 +36,28 @@ def send_crowd(rig: Rig, size: int, quiet_s: float = _QUIET_S) -> Crowd:
             changed_s = changed_s if len(still) == len(waiting) else time.monotonic()
             waiting = still
         script.hold_at = None
-        return Crowd([*map(rig.caller.finish, opened)], admitted, [*map(rig.caller.finish, waiting)])
+        return Burst([*map(rig.caller.finish, opened)], admitted, [*map(rig.caller.finish, waiting)])
     finally:
         script.canned, script.hold_at = False, None
 
 
 def find_slots(rig: Rig) -> int | None:
     """A limit on slots lets the same number through twice running, which a limit on the rate does not."""
-    first = send_crowd(rig, MOST_SLOTS).admitted
+    first = send_burst(rig, MOST_SLOTS).admitted
     if first in (0, MOST_SLOTS):
         return None
-    return first if send_crowd(rig, first + 2).admitted == first else None
+    return first if send_burst(rig, first + 2).admitted == first else None
 
 
-def recount_slots(rig: Rig, slots: int) -> list[Crowd]:
+def recount_slots(rig: Rig, slots: int) -> list[Burst]:
     """Until all are back, or the time for that is up. A shortfall is then counted twice more, without a pause."""
     until_s, pause_s = time.monotonic() + rig.promises.slots_within_s, 0.25
-    crowds = [send_crowd(rig, slots)]
-    while crowds[-1].admitted < slots and (left_s := until_s - time.monotonic()) > 0:
+    bursts = [send_burst(rig, slots)]
+    while bursts[-1].admitted < slots and (left_s := until_s - time.monotonic()) > 0:
         time.sleep(min(pause_s, left_s))
         pause_s *= 2
-        crowds.append(send_crowd(rig, slots))
+        bursts.append(send_burst(rig, slots))
     for _ in range(2):
-        if crowds[-1].admitted < slots:
-            crowds.append(send_crowd(rig, slots))
-    return crowds
+        if bursts[-1].admitted < slots:
+            bursts.append(send_burst(rig, slots))
+    return bursts

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from inferproof.api.exchange import Exchange
-from inferproof.chaos.history import Books, History
+from inferproof.chaos.history import History, LedgerWindow
 from inferproof.chaos.rig import Rig
 from inferproof.chaos.upstream import new_marker
 from inferproof.chaos.waiting import wait_for
@@ -16,7 +16,7 @@ _SETTLING_S = 0.05  # a call is settled just after its reply
 
 
 @contextlib.contextmanager
-def books_kept(rig: Rig, history: History) -> Iterator[None]:
+def watching_ledger(rig: Rig, history: History) -> Iterator[None]:
     ledger, upstream, marker = rig.ledger, rig.upstream, new_marker()
     if ledger is None or upstream is None:
         yield
@@ -48,4 +48,6 @@ def books_kept(rig: Rig, history: History) -> Iterator[None]:
         for attempt in upstream.attempts[first_attempt:]:
             attempts[attempt.request_id].append(attempt.exchange())
         charges = ledger.charges()
-        history.books = Books(before, after, charges[start:end], {row["request_id"] for row in charges}, dict(attempts))
+        history.ledger_window = LedgerWindow(
+            before, after, charges[start:end], {row["request_id"] for row in charges}, dict(attempts)
+        )

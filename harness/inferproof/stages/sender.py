@@ -18,7 +18,7 @@ class TimeSpent(Exception):
     pass
 
 
-class Caller:
+class ProbeSender:
     def __init__(self, job: Job, duration_s: float) -> None:
         self.job, self.duration_s = job, duration_s
         self.throttled: list[Exchange] = []  # every 429 of a plain request

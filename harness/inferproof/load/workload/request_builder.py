@@ -1,4 +1,4 @@
-"""A load's requests, spelt as the target takes them."""
+"""A load's requests, in the form that the target takes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from inferproof.load.workload.scenario import EMBEDDINGS, Calls
 from inferproof_base.errors import ConfigError
 
 
-class Speller:
+class RequestBuilder:
     """For one kind of call. `extra_body` is the profile's."""
 
     def __init__(self, calls: Calls, calibration: Calibration, extra_body: Json) -> None:
@@ -24,13 +24,13 @@ class Speller:
         if self._calibration.route == EMBEDDINGS:
             texts = [turn.text for turn in turns]
             return self._post({"input": texts if len(texts) > 1 else texts[0]} | self._extra)
-        return self._spelt(Prompt(turns, tools=tools), cap)
+        return self._encoded(Prompt(turns, tools=tools), cap)
 
     def written(self, messages: Messages, row: Row, cap: int) -> Request:
         """A file's messages go as they are on the route that spells them so, and are translated for any other."""
         body = {"messages": messages} | row.options
         if self._calibration.route == FILE_ROUTE.name:
-            return self._spelt(Prompt(extra=body | row.extra_body), cap)
+            return self._encoded(Prompt(extra=body | row.extra_body), cap)
         prompt = replace(FILE_ROUTE.decode(body), extra=row.extra_body, cap=cap)
         if self._calibration.route == EMBEDDINGS:
             return self.request(prompt.turns, cap)
@@ -40,7 +40,7 @@ class Speller:
                 f"The row on line {row.line} cannot be sent to {route.path}: it has {' and '.join(lacking)}.",
                 fix=f"Take that out of the file, or use --route {FILE_ROUTE.name}.",
             )
-        return self._spelt(prompt, cap)
+        return self._encoded(prompt, cap)
 
     def whole(self, row: Row, cap: int) -> Request:
         """A file's own body, with the load's model. Its cap and streaming are added only where it is silent."""
@@ -49,7 +49,7 @@ class Speller:
             return self._post(body)
         route = ROUTES[self._calibration.route]
         stream = body.get("stream", self._calls.stream and not row.recorded) is True
-        plain = self._spelt(Prompt(), cap, stream)
+        plain = self._encoded(Prompt(), cap, stream)
         capped = any(body.get(name) for name in route.cap_fields)
         added = {
             name: value
@@ -58,7 +58,7 @@ class Speller:
         }
         return replace(plain, body=Request.post(route.path, body | added).body)
 
-    def _spelt(self, prompt: Prompt, cap: int, stream: bool | None = None) -> Request:
+    def _encoded(self, prompt: Prompt, cap: int, stream: bool | None = None) -> Request:
         calibration, stream = self._calibration, self._calls.stream if stream is None else stream
         prompt = replace(
             prompt,
