@@ -80,6 +80,5 @@ def is_framed(exchange: Exchange) -> bool:
 
 def cut_was_hidden_from_http(attempt: Exchange) -> bool:
     """The reply ended in good order, or had no framing that could have shown the cut."""
-    return attempt.accepted and (
-        not is_framed(attempt) or (attempt.ending is Ending.COMPLETE and not finished(attempt))
-    )
+    ended_early = attempt.ending is Ending.COMPLETE and not finished(attempt)
+    return attempt.accepted and (ended_early or not is_framed(attempt))

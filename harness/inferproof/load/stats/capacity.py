@@ -135,24 +135,18 @@ class Search:
         return max(round(level), 1) if self.settings.of == "users" else float(f"{level:.4g}")
 
     def result(self) -> Capacity:
-        met, missed = self._bounds()
-        why = (
-            f" At {self.settings.named(missed.level)}, {missed.missed[0]}."
-            if missed
-            else " No step missed the objectives."
-        )
+        (met, missed), named = self._bounds(), self.settings.named
+        why = f" At {named(missed.level)}, {missed.missed[0]}." if missed else " No step missed the objectives."
         users = met.users if met else None
         thinking = f" who pause for {self._think_s:g} s" if self._think_s else ""
         if met is None:
             summary = f"No step met the objectives.{why}" if missed else "No step could be judged."
         else:
             if users:
-                taken = f"{self.settings.named(users)}{thinking}, which is {met.rate:,.3g} calls a second"
+                taken = f"{named(users)}{thinking}, which is {met.rate:,.3g} calls a second"
             else:  # Little's law
                 users = math.floor(met.rate * ((met.e2e_ms.mean / 1000 if met.e2e_ms else 0) + self._think_s))
-                taken = self.settings.named(met.rate) + (
-                    f", as from about {users:,} users{thinking}" if thinking else ""
-                )
+                taken = named(met.rate) + (f", as from about {users:,} users{thinking}" if thinking else "")
             summary = f"The target takes {'' if missed else 'at least '}{taken}.{why}"
         return Capacity(
             rate=met.rate if met else None,
