@@ -1,5 +1,6 @@
 """Reading the operator's configuration file."""
 
+import os
 from pathlib import Path
 
 from inferproof_base.files import load_toml
@@ -14,7 +15,7 @@ def read_config(path: Path) -> Json:
     table = load_toml(path, Config).model_dump(exclude_unset=True)
     for section, key in PATHS:
         if key in table.get(section, {}):
-            table[section][key] = path.absolute().parent / table[section][key].expanduser()
+            table[section][key] = path.absolute().parent / os.path.expanduser(table[section][key])
     for settings, key in [
         *((model, "tokenizer") for model in table.get("models", {}).values()),
         (table.get("moderation", {}), "model"),

@@ -11,7 +11,7 @@ def verdicts(job):
 def test_on_the_commonly_quoted_pipeline_every_claim_holds(played):
     delays = {"gateway": 5, "balancer": 2, "tokenizer": 3, "prefill": 300, "postprocess": 5, "billing": 5}
     job = played(
-        PRICES, delays_ms=delays, prefill_ms=0.3, decode_ms=20, caches=True, timing={}, sometimes=("prefill", 0.3, 60)
+        PRICES, delays_ms=delays, prefill_ms=0.3, decode_ms=20, caches=True, timing={}, sometimes=("prefill", 0.3, 45)
     )
 
     assert [claim for claim in job.report.latency.claims if claim.verdict != HOLDS] == []

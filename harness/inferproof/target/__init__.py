@@ -199,7 +199,7 @@ def find_profile(spec: str) -> Profile:
         except ValueError as error:
             raise ConfigError(f"The base URL {error}", got=_without_secrets(spec)) from None
     shipped = {path.stem: path for path in sorted(bundled("targets").glob("*.toml"))}
-    path = Path(spec).expanduser()
+    path = Path(os.path.expanduser(spec))
     if not os.path.isfile(path):
         if spec.lower() in shipped:
             path = shipped[spec.lower()]
@@ -213,7 +213,7 @@ def find_profile(spec: str) -> Profile:
     # Files that a profile names lie beside it, wherever the command is run.
     beside = {"name": profile.name or path.stem}
     if profile.ca_bundle:
-        beside["ca_bundle"] = str(path.parent / Path(profile.ca_bundle).expanduser())
+        beside["ca_bundle"] = str(path.parent / os.path.expanduser(profile.ca_bundle))
     if profile.tokenizer and os.path.exists(path.parent / profile.tokenizer):
         beside["tokenizer"] = str(path.parent / profile.tokenizer)
     return profile.model_copy(update=beside)
