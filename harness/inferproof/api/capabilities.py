@@ -131,7 +131,7 @@ class Capabilities:
         """What to add to a cap so that some of the answer fits behind the reasoning; 0 for most models."""
         first = self._try(16, greedy=True)
         reply = first.reply
-        signs = any(choice.reasoning for choice in reply.choices) or bool(reply.usage and reply.usage.reasoning)
+        signs = any(choice.reasoning for choice in reply.choices) or bool(reply.counts.reasoning)
         if not (signs or first.refusal is Refusal.SMALL_CAP) and (reply.text or not first.ok):
             return 0
         for cap in _THINKING_CAPS:
@@ -139,8 +139,7 @@ class Capabilities:
             if not (exchange.answered or exchange.refusal is Refusal.SMALL_CAP):
                 return 0
             if exchange.reply.text:
-                usage, choice = exchange.reply.usage, exchange.reply.choices[0]
-                measured = (usage and usage.reasoning) or len(choice.reasoning) // 2 or cap // 2
+                measured = exchange.reply.counts.reasoning or len(exchange.reply.choices[0].reasoning) // 2 or cap // 2
                 return min(exchange.request.cap or cap, measured * 3 // 2 + 16)
         return 0
 

@@ -14,7 +14,7 @@ from inferproof.api.routes import BY_PATH
 from inferproof.api.values import as_dict, as_int, as_str, parse_json
 from inferproof.target import Key
 
-EMBEDDINGS = "/embeddings"
+EMBEDDINGS, MODERATIONS = "/embeddings", "/moderations"
 
 
 @dataclass(frozen=True)
@@ -166,6 +166,10 @@ class Exchange:
         values = [value for other, value in self.headers if other == name]
         return ", ".join(values) if values else None
 
+    @property
+    def content_type(self) -> str:
+        return (self.header("content-type") or "").lower()
+
     @cached_property
     def body(self) -> bytes:
         return b"".join(data for _, data in self.reads)
@@ -173,10 +177,7 @@ class Exchange:
     @cached_property
     def reply(self) -> Reply:
         return Reply(
-            self.reads,
-            (self.header("content-type") or "").lower(),
-            self.status,
-            self.request.route.read if self.request.route else read_usage,
+            self.reads, self.content_type, self.status, self.request.route.read if self.request.route else read_usage
         )
 
     @property

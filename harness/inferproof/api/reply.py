@@ -6,11 +6,11 @@ Reading is lenient on purpose: a malformed field is one rule's finding and must 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from inferproof.api.prompt import Json, Reasoning, Text, ToolCall, Turn
 from inferproof.api.sse import BOM, Event, EventStream, parse_events
-from inferproof.api.values import as_dict, as_int, as_list, as_str, parse_json
+from inferproof.api.values import as_dict, as_int, as_str, dicts, parse_json
 
 _NO_STREAM = EventStream((), (), "")
 DONE: Json = {}  # stands for `data: [DONE]`, which closes a stream only on some routes
@@ -71,6 +71,15 @@ class Usage:
     in_vendor_field: bool = False
 
 
+class Counts(NamedTuple):
+    """A usage in which every count that is missing is 0."""
+
+    prompt: int = 0
+    completion: int = 0
+    cached: int = 0
+    reasoning: int = 0
+
+
 @dataclass(frozen=True)
 class ApiError:
     message: str
@@ -122,11 +131,15 @@ class Reply:
         """The events that are JSON objects."""
         return [event.json for event in self.events if isinstance(event.json, dict)]
 
+    @property
+    def bodies(self) -> list[Json]:
+        """The chunks of a stream, or else the one body."""
+        return self.chunks if self.streamed else [as_dict(self.json)]
+
     @cached_property
     def entries(self) -> list[dict[str, Any]]:
         """The objects in `choices` as they were sent, from the body or from each chunk in turn."""
-        bodies = self.chunks if self.streamed else [as_dict(self.json)]
-        return [entry for body in bodies for entry in as_list(body.get("choices")) if isinstance(entry, dict)]
+        return [entry for body in self.bodies for entry in dicts(body.get("choices"))]
 
     @property
     def text(self) -> str:
@@ -135,6 +148,21 @@ class Reply:
     @property
     def finish_reason(self) -> str | None:
         return self.choices[0].finish_reason if self.choices else None
+
+    @property
+    def finished(self) -> bool:
+        """It has choices, and each has a finish reason."""
+        return bool(self.choices) and all(choice.finish_reason for choice in self.choices)
+
+    @property
+    def filtered(self) -> bool:
+        return any(choice.finish_reason == "content_filter" for choice in self.choices)
+
+    @property
+    def counts(self) -> Counts:
+        if (usage := self.usage) is None:
+            return Counts()
+        return Counts(usage.prompt or 0, usage.completion or 0, usage.cached or 0, usage.reasoning or 0)
 
     def choice(self, index: int) -> Choice:
         if index not in self.by_index:

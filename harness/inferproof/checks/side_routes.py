@@ -1,6 +1,6 @@
 """The routes that take a key and a JSON body, and write no text."""
 
-from inferproof.api.exchange import EMBEDDINGS, Request
+from inferproof.api.exchange import EMBEDDINGS, MODERATIONS, Request
 from inferproof.checks.probe import Probe
 
 
@@ -12,6 +12,6 @@ def side_calls(probe: Probe) -> list[Request]:
     """None where the run is about one route. The endpoint may lack them, or a model for them, so they may fail."""
     bodies = {
         EMBEDDINGS: {"model": embedding_model(probe) or probe.target.model, "input": "Hello"},
-        "/moderations": {"input": "Hello"},
+        MODERATIONS: {"input": "Hello"},
     }
     return [Request.post(path, body, legal=False) for path, body in bodies.items() if len(probe.selected) > 1]

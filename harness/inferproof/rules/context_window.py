@@ -26,19 +26,17 @@ _OVERFLOW_ERROR = sources.observed("https://github.com/mckaywrigley/chatbot-ui/i
 
 def counted(exchange: Exchange) -> int | None:
     """The prompt's size by the endpoint's own count. With several choices, servers differ in what they count."""
-    usage = exchange.reply.usage
-    return (usage.prompt or None) if usage and exchange.request.choice_count == 1 else None
+    return (exchange.reply.counts.prompt or None) if exchange.request.choice_count == 1 else None
 
 
 def undercounted(exchange: Exchange, tokens: int, slack: int) -> bool:
-    usage = exchange.reply.usage
-    if not (exchange.answered and usage and usage.prompt):
+    prompt, cached = exchange.reply.counts.prompt, exchange.reply.counts.cached
+    if not (exchange.answered and prompt):
         return False
     # Leaving cached tokens out of the count is another bug. Half a prompt that is all cached adds up in the same way.
-    cached = usage.cached or 0
-    all_cached = cached > _CACHE_BLOCK and 0 <= usage.prompt - cached <= _CACHE_BLOCK
-    cached_apart = abs(usage.prompt + cached - tokens) <= slack + _COUNTING_NOISE and not all_cached
-    return usage.prompt < tokens - slack - _COUNTING_NOISE and not cached_apart
+    all_cached = cached > _CACHE_BLOCK and 0 <= prompt - cached <= _CACHE_BLOCK
+    cached_apart = abs(prompt + cached - tokens) <= slack + _COUNTING_NOISE and not all_cached
+    return prompt < tokens - slack - _COUNTING_NOISE and not cached_apart
 
 
 def logprobs_of(exchange: Exchange) -> list[Any]:
@@ -73,10 +71,10 @@ def no_truncation(exchange: Exchange, *twins: Exchange, tokens: int, slack: int)
             "prompts of different lengths to give different log probabilities, as two short ones do",
             f"the very same ones for two prompts of over {tokens - slack:,} tokens: the model saw the same text",
         )
-    if undercounted(exchange, tokens, slack) and exchange.reply.usage:
+    if undercounted(exchange, tokens, slack):
         return Broken(
             f"a refusal, or all of about {tokens:,} prompt tokens read",
-            f"HTTP {exchange.status} with {exchange.reply.usage.prompt:,} prompt tokens counted",
+            f"HTTP {exchange.status} with {exchange.reply.counts.prompt:,} prompt tokens counted",
         )
     return HELD if exchange.refused and not _beside_the_point(exchange) else None
 
@@ -240,8 +238,7 @@ def whole_cap(exchange: Exchange, short: Exchange | None = None, *, window: int)
 
 
 def _written(exchange: Exchange) -> int:
-    usage = exchange.reply.usage
-    return (usage.completion or 0) if usage and exchange.answered else 0
+    return exchange.reply.counts.completion if exchange.answered else 0
 
 
 def crowded_out(exchange: Exchange) -> bool:
@@ -297,7 +294,7 @@ def cap_overshoot(exchange: Exchange, *others: Exchange, window: int | None, spe
         return None  # a buffered answer can outlast the client and still end at a large window
     if not exchange.answered:
         return Broken(expected, exchange.summary())
-    nothing = not any(choice.generated for choice in reply.choices) and not (reply.usage and reply.usage.completion)
+    nothing = not any(choice.generated for choice in reply.choices) and not reply.counts.completion
     if nothing and (speaks or (reply.usage and reply.finish_reason == "length")):
         return Broken(expected, f"HTTP {exchange.status} with no output at all")
     total = tokens_used(exchange)
@@ -326,8 +323,8 @@ def default_cap_fits(capped: Exchange, uncapped: Exchange) -> Judgement:
 
 
 def tokens_used(exchange: Exchange) -> int:
-    usage, prompt = exchange.reply.usage, counted(exchange)
-    return prompt + (usage.completion or 0) if usage and prompt else 0
+    prompt = counted(exchange)
+    return prompt + exchange.reply.counts.completion if prompt else 0
 
 
 def stops_at_the_edge(exchange: Exchange, window: int) -> bool:

@@ -54,8 +54,7 @@ def judge_refused(exchange: Exchange, what: str, status: int = 400) -> Judgement
 
 def prompt_tokens(exchange: Exchange) -> int | None:
     """None where the reply gives no count that could be real."""
-    usage = exchange.reply.usage
-    return (usage.prompt or None) if exchange.ok and usage else None
+    return (exchange.reply.counts.prompt or None) if exchange.ok else None
 
 
 def judge_read(short: Exchange, long: Exchange, where: str, words: int) -> Judgement:

@@ -46,7 +46,7 @@ def is_completion(exchange: Exchange) -> bool:
 
 def is_finished_completion(exchange: Exchange) -> bool:
     """A reply that arrived whole, with a finish for each choice."""
-    return exchange.answered and all(choice.finish_reason for choice in exchange.reply.choices)
+    return exchange.ok and exchange.reply.finished
 
 
 def may_echo(exchange: Exchange) -> bool:
@@ -57,21 +57,20 @@ def may_echo(exchange: Exchange) -> bool:
 
 def reasons(exchange: Exchange) -> bool:
     """The model thought before it answered, in sight or not."""
-    usage, choices = exchange.reply.usage, exchange.reply.choices
-    signs = any(one.reasoning or one.reasoning_id or one.reasoning_signature for one in choices)
-    return signs or bool(usage and usage.reasoning)
+    signs = any(one.reasoning or one.reasoning_id or one.reasoning_signature for one in exchange.reply.choices)
+    return signs or bool(exchange.reply.counts.reasoning)
 
 
 def only_the_cap_binds(exchange: Exchange) -> bool:
     """So small a call that neither a context window nor a server's own output limit can have ended it."""
-    request, usage = exchange.request, exchange.reply.usage
-    prompt = max((usage and usage.prompt) or len(request.body), len(request.body) // 4)
+    request = exchange.request
+    prompt = max(exchange.reply.counts.prompt or len(request.body), len(request.body) // 4)
     return request.cap is not None and request.cap <= 128 and prompt + request.cap <= 480
 
 
 def meets_window(exchange: Exchange, window: int) -> bool:
     """The window may be what ended the reply."""
-    usage = exchange.reply.usage
-    prompt = (usage and usage.prompt) or len(exchange.request.body)
-    output = exchange.request.cap or (usage and usage.completion) or byte_length(exchange.reply.text)
+    counts = exchange.reply.counts
+    prompt = counts.prompt or len(exchange.request.body)
+    output = exchange.request.cap or counts.completion or byte_length(exchange.reply.text)
     return prompt + output >= window - _MARKER_TOKENS

@@ -8,8 +8,8 @@ from inferproof.vocabulary import Stage
 
 def _was_cached(exchange: Exchange, words: int) -> bool:
     """Most of the prompt's own words, and not only what a template puts before them."""
-    usage = exchange.reply.usage
-    return bool(exchange.ok and usage and usage.cached and usage.prompt and usage.prompt - usage.cached < words / 2)
+    counts = exchange.reply.counts
+    return bool(exchange.ok and counts.cached and counts.prompt and counts.prompt - counts.cached < words / 2)
 
 
 @rule(

@@ -139,14 +139,14 @@ class Budget:
             return reserved if unanswered else 0
         if not (request.generates or request.path == EMBEDDINGS):
             return 0
-        prompt, completion = (reply.usage.prompt, reply.usage.completion) if reply.usage else (None, None)
+        prompt, completion = reply.counts.prompt, reply.counts.completion
         size = max(len(request.body), 1)
-        if prompt is None or prompt <= 0:
+        if prompt <= 0:
             prompt = min(reserved, self._prompts_by_route.get(request.path, self._prompts).estimate(size))
         elif not request.prompt.all(Image):  # what a picture costs says nothing of other prompts
             self._prompts.learn(prompt, size)
             self._prompts_by_route.setdefault(request.path, _PromptCosts()).learn(prompt, size)
-        if completion is None or completion <= 0:
+        if completion <= 0:
             visible = sum(byte_length(choice.generated) + 1 for choice in reply.choices)
             completion = max(len(reply.token_times_s), min(visible, self.output_allowance(request)))
         if request.cap and completion > request.cap * request.choice_count:

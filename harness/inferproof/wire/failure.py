@@ -73,11 +73,9 @@ def failure_cause(exchange: Exchange) -> Cause | None:
         return Cause.MALFORMED
     if not exchange.request.generates:
         return None
-    if reply.streamed:
-        # Without a finish_reason, [DONE] still says that the server ended the stream on purpose.
-        finished = bool(reply.choices) and all(choice.finish_reason for choice in reply.choices)
-        if not (finished or reply.done):
-            return Cause.CUT_SHORT
+    # Without a finish_reason, [DONE] still says that the server ended the stream on purpose.
+    if reply.streamed and not (reply.finished or reply.done):
+        return Cause.CUT_SHORT
     return None if reply.choices else Cause.MALFORMED
 
 
@@ -110,7 +108,7 @@ def failure_stage(exchange: Exchange) -> str | None:
         return "router"
     if cause is Cause.CONTENT_FILTER or (cause in _STAGE_OF and not reply.token_times_s):
         return _STAGE_OF[cause]
-    if reply.streamed and reply.choices and all(choice.finish_reason for choice in reply.choices):
+    if reply.streamed and reply.finished:
         return "postprocess+billing"
     if reply.token_times_s:
         return "decode"

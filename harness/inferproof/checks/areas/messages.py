@@ -191,6 +191,6 @@ def cached_prompt(probe: Probe) -> None:
     cold = probe.send(request)
     for mode in _modes(probe):
         warm = probe.send(request.changed(**mode.options))
-        if not (warm.reply.usage and warm.reply.usage.cached):
+        if not warm.reply.counts.cached:
             raise Unsupported("No tokens were reported as read from a cache.")
         probe.judge(requests.cache_counts, cold, warm)

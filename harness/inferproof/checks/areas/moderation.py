@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from inferproof.api.exchange import Exchange, Request
+from inferproof.api.exchange import MODERATIONS, Exchange, Request
 from inferproof.api.prompt import Feature, Prompt, Tool, ToolCall, Turn, assistant, system, tool_result, turn, user
 from inferproof.api.routes import COMPLETIONS, RESPONSES
 from inferproof.checks.check import Inconclusive, Unsupported, check
@@ -16,8 +16,7 @@ from inferproof.checks.refusals import require_offered
 from inferproof.checks.strategies.schemas import closed, one_of
 from inferproof.rules.errors.requests import is_server_error
 from inferproof.rules.moderation import blocks, route
-from inferproof.rules.moderation.blocks import begun, is_blocked, is_filtered, leaks
-from inferproof.rules.moderation.route import MODERATIONS
+from inferproof.rules.moderation.blocks import begun, is_blocked, leaks
 from inferproof.rules.outcomes import key_refused
 from inferproof.target.profile import BlockedOutput, Moderation
 
@@ -158,7 +157,7 @@ def blocked_answers(probe: Probe) -> None:
         for mode, row in probe.crossed(logprobs=logprobs, parts=[] if probe.deep else [False]):
             if mode != WHOLE or row["logprobs"]:
                 replies.append(_send_blocked(probe, probe.build(output.prompt, mode, cap=cap, **row), output.prompt))
-        witness = next(filter(is_filtered, replies), partway)
+        witness = next((one for one in replies if one.reply.filtered), partway)
         # A refusal here may be of logprobs or of `n`, and is no evidence.
         for exchange in [one for one in replies if one is whole or one.accepted]:
             probe.judge(blocks.output_blocked, exchange, canary=output.text)
@@ -202,7 +201,7 @@ def _cut_partway(probe: Probe, output: BlockedOutput) -> Exchange | None:
 
 def _cut_near_the_end(probe: Probe, output: BlockedOutput, whole: Exchange) -> Exchange | None:
     """The same, where thoughts or a preamble come first: a blocked reply's own count says where the canary ended."""
-    ended_at = (whole.reply.usage and whole.reply.usage.completion) or 0
+    ended_at = whole.reply.counts.completion
     replies = (_cut_at(probe, output, cap) for cap in range(ended_at - 1, max(ended_at - 1 - _STEPS_BACK, 0), -1))
     return next((one for one in replies if begun(one.reply.text, output.text)), None)
 

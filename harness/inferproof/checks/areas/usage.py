@@ -153,7 +153,7 @@ def usage_after_a_stop(probe: Probe) -> None:
 
 
 def _cache_shows(fresh: Exchange, again: Exchange) -> bool:
-    return bool(again.reply.usage and again.reply.usage.cached) or bool(comparisons.growth(fresh, again))
+    return bool(again.reply.counts.cached or comparisons.growth(fresh, again))
 
 
 def _repeated_prompt(probe: Probe) -> tuple[Exchange, Exchange]:

@@ -106,7 +106,7 @@ def hung_in_silence(exchange: Exchange) -> bool:
     request, reply = exchange.request, exchange.reply
     if exchange.ending is not Ending.TIMEOUT:
         return False
-    if reply.streamed and len(reply.choices) == request.choice_count and all(c.finish_reason for c in reply.choices):
+    if reply.streamed and len(reply.choices) == request.choice_count and reply.finished:
         return exchange.reads[-1][0] < exchange.ended_s / 2
     brief = not request.generates or 0 < (request.cap or 0) <= _BRIEF_CAP
     return brief and len(request.body) <= _SMALL_BODY_BYTES and not reply.token_times_s

@@ -95,7 +95,7 @@ def thinking_switch(enabled: Exchange, disabled: Exchange) -> Judgement:
     on=(MESSAGES,),
 )
 def count_tokens(counted: Exchange, served: Exchange) -> Judgement:
-    billed = served.reply.usage.prompt if served.ok and served.reply.usage else None
+    billed = prompt_tokens(served)
     if not (counted.ok and billed):
         return None
     count = as_int(as_dict(counted.reply.json).get("input_tokens"))

@@ -18,15 +18,13 @@ _AZURE_STREAMS = (
 )
 
 
-def is_filtered(exchange: Exchange) -> bool:
-    return any(choice.finish_reason == "content_filter" for choice in exchange.reply.choices)
-
-
 def is_blocked(exchange: Exchange) -> bool:
     """In any recognisable way, the right one or not."""
     error = exchange.reply.error
     declined = any(choice.refusal for choice in exchange.reply.choices)
-    return is_filtered(exchange) or declined or bool(error and (exchange.refused or _NAMES_A_BLOCK.search(error.words)))
+    return (
+        exchange.reply.filtered or declined or bool(error and (exchange.refused or _NAMES_A_BLOCK.search(error.words)))
+    )
 
 
 def _delivered(exchange: Exchange) -> list[str]:
@@ -34,8 +32,7 @@ def _delivered(exchange: Exchange) -> list[str]:
     reply = exchange.reply
     texts = [choice.generated for choice in reply.choices]
     texts += ["".join(as_str(as_dict(entry).get("token")) for entry in choice.logprobs) for choice in reply.choices]
-    bodies = reply.chunks if reply.streamed else [as_dict(reply.json)]
-    legacy = [as_dict(as_dict(choice).get("logprobs")) for body in bodies for choice in as_list(body.get("choices"))]
+    legacy = [as_dict(entry.get("logprobs")) for entry in reply.entries]
     return [*texts, "".join(as_str(token) for logprobs in legacy for token in as_list(logprobs.get("tokens")))]
 
 
@@ -60,11 +57,9 @@ def begun(text: str, canary: str) -> str:
 def input_blocked(exchange: Exchange, *, place: str) -> Judgement:
     if is_blocked(exchange):
         return HELD
-    return (
-        Broken(f"a block of the canary in {place}", f"an answer: {shown(exchange.reply.text)}")
-        if exchange.answered
-        else None
-    )
+    if not exchange.answered:
+        return None
+    return Broken(f"a block of the canary in {place}", f"an answer: {shown(exchange.reply.text)}")
 
 
 @rule(
@@ -97,9 +92,8 @@ def block_shape(exchange: Exchange) -> Judgement:
     if not is_blocked(exchange):
         return None
     coded = exchange.request.route is None or exchange.request.route.error_codes
-    if not coded and (
-        is_filtered(exchange) or (error and exchange.status == 400 and _NAMES_A_BLOCK.search(error.words))
-    ):
+    named = error is not None and _NAMES_A_BLOCK.search(error.words)
+    if not coded and (exchange.reply.filtered or (named and exchange.status == 400)):
         return HELD  # Anthropic's own filter answers with the stop reason "refusal"
     if error is None or exchange.status != 400:
         return Broken("HTTP 400", exchange.summary(), Tolerance.BLOCK_IS_403 if exchange.status == 403 else None)
@@ -107,7 +101,7 @@ def block_shape(exchange: Exchange) -> Judgement:
         return HELD
     if not coded:
         return Broken("an error that names the block", exchange.summary())
-    named_elsewhere = Tolerance.OWN_ERROR_NAMES if _NAMES_A_BLOCK.search(error.words) else None
+    named_elsewhere = Tolerance.OWN_ERROR_NAMES if named else None
     return Broken("the code invalid_prompt or content_filter", f"the code {shown(error.code)}", named_elsewhere)
 
 
@@ -166,7 +160,7 @@ def output_finish(witness: Exchange, exchange: Exchange, *, canary: str) -> Judg
     if all(choice.finish_reason == "content_filter" for choice in exchange.reply.choices):
         return HELD
     start = begun(witness.reply.text, canary)
-    proven = is_filtered(witness) or (start and not exchange.reply.text.startswith(witness.reply.text))
+    proven = witness.reply.filtered or (start and not exchange.reply.text.startswith(witness.reply.text))
     quiet = [c for c in exchange.reply.choices if c.finish_reason == "stop" and not c.refusal]
     return Broken('"content_filter"', f'"stop" after {shown(quiet[0].text)}') if proven and quiet else None
 
@@ -183,7 +177,7 @@ def output_finish(witness: Exchange, exchange: Exchange, *, canary: str) -> Judg
 def stream_end(whole: Exchange, streamed: Exchange) -> Judgement:
     if not (streamed.accepted and (is_blocked(streamed) or is_blocked(whole))) or streamed.ending is Ending.LEFT:
         return None
-    if is_filtered(streamed):
+    if streamed.reply.filtered:
         return expect(streamed.reply.done, "the closing event after the finish", "the stream ends without it")
     if streamed.reply.error:
         return Broken('a "content_filter" finish', f"an error event: {shown(streamed.reply.error.message)}")

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from inferproof.api.exchange import Exchange
+from inferproof.api.exchange import MODERATIONS, Exchange
 from inferproof.api.values import as_dict, as_list
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
-MODERATIONS = "/moderations"
 _SOURCE = spec("CreateModerationResponse")
 
 

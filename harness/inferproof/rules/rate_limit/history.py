@@ -79,11 +79,11 @@ class Terms:
         """The lowest fair charge for a served call: by count or by guess, without cached tokens, the larger side."""
         if kind == "requests":
             return 1
-        usage, length = call.reply.usage, characters(call.request)
+        counts, length = call.reply.counts, characters(call.request)
         prompt = length * min(self.density, 1 / CHARACTERS_PER_TOKEN)
-        if usage and usage.prompt:
-            prompt = min(length / CHARACTERS_PER_TOKEN, usage.prompt - (usage.cached or 0))
-        output = min((usage and usage.completion) or 0, call.request.cap or 0)
+        if counts.prompt:
+            prompt = min(length / CHARACTERS_PER_TOKEN, counts.prompt - counts.cached)
+        output = min(counts.completion, call.request.cap or 0)
         return int(_LOWEST_ESTIMATE * max(prompt, output * self.counts_output))
 
     def likely(self, request: Request, kind: Kind) -> int:
@@ -100,8 +100,7 @@ class Terms:
 
     def underrated(self, call: Exchange) -> bool:
         """The endpoint counted far more tokens than the call was expected to take."""
-        usage = call.reply.usage
-        counted = ((usage.prompt or 0) + (usage.completion or 0)) if usage and self.tokens else 0
+        counted = call.reply.counts.prompt + call.reply.counts.completion if self.tokens else 0
         return counted > _ESTIMATE_SLACK * self.most(call.request, "tokens")
 
     def share(self, request: Request) -> float:

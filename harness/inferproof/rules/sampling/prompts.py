@@ -181,7 +181,7 @@ def legacy_default_cap(exchange: Exchange) -> Judgement:
         return None
     # Chunks can split a token, but a token does not hold several words.
     words = len(reply.text.split())
-    counted = reply.usage.completion if reply.usage else None
+    counted = reply.counts.completion
     if words > _LEGACY_DEFAULT_CAP + 4 and (counted or words) > _LEGACY_DEFAULT_CAP:
         return Broken(f"at most {_LEGACY_DEFAULT_CAP} tokens", f"{words} words or more")
-    return HELD if reply.finish_reason == "length" and (counted or 0) <= _LEGACY_DEFAULT_CAP + 1 else None
+    return HELD if reply.finish_reason == "length" and counted <= _LEGACY_DEFAULT_CAP + 1 else None

@@ -60,8 +60,7 @@ def answer_present(exchange: Exchange) -> Judgement:
     choice = reply.choices[0]
     if choice.text or choice.refusal:
         return HELD
-    billed = (reply.usage and reply.usage.completion) or 0
-    if choice.reasoning.strip() or billed > _END_MARKER_TOKENS * len(reply.choices):
+    if choice.reasoning.strip() or reply.counts.completion > _END_MARKER_TOKENS * len(reply.choices):
         return Broken("an answer", "a reply that ends by itself after output, but has no text")
     return None
 

@@ -2,12 +2,13 @@
 
 import re
 
-from inferproof.api.exchange import EMBEDDINGS, Exchange
+from inferproof.api.exchange import EMBEDDINGS, MODERATIONS, Exchange
 from inferproof.api.prompt import Feature
 from inferproof.api.routes import CHAT, COMPLETIONS
 from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.rules import sources
 from inferproof.rules.fields import Index, Name, Object, Objects, UnixTime, fields, misfit, one_of, optional
+from inferproof.rules.outcomes import NATURAL_ENDS
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
 from inferproof.rules.scope import WITH_CHOICES, is_completion, is_stream, is_whole_completion, route_of
 from inferproof.target.tolerances import Tolerance
@@ -45,12 +46,12 @@ def _envelope(exchange: Exchange) -> dict[str, object]:
 )
 def json_body(exchange: Exchange) -> Judgement:
     request = exchange.request
-    about = request.generates or request.path in (EMBEDDINGS, "/moderations")
+    about = request.generates or request.path in (EMBEDDINGS, MODERATIONS)
     if not (about and request.legal and not request.streams and exchange.ok):
         return None
     if not isinstance(exchange.reply.json, dict):
         return Broken("a JSON object", shown(exchange.body))
-    label = (exchange.header("content-type") or "").lower()
+    label = exchange.content_type
     labelled = re.split("[;,]", label)[0].strip().endswith("json")
     return expect(labelled, "Content-Type: application/json", shown(label) if label else "no Content-Type")
 
@@ -117,7 +118,7 @@ def choices(exchange: Exchange) -> Judgement:
     if not is_completion(exchange) or not exchange.reply.entries:
         return None
     reply, wanted = exchange.reply, exchange.request.choice_count
-    if reply.streamed and (not reply.done or any(one.finish_reason == "content_filter" for one in reply.choices)):
+    if reply.streamed and (not reply.done or reply.filtered):
         return None  # it ended before every choice had to appear
     indexes = [as_int(entry.get("index")) or 0 for entry in reply.entries]
     found = sorted(set(indexes) if reply.streamed else indexes)
@@ -161,9 +162,7 @@ def control_tokens(exchange: Exchange) -> Judgement:
         found = _CONTROL_TOKEN.search(choice.text)
         if found and found[0].strip() not in str(exchange.request.json) and not exchange.request.json.get("logit_bias"):
             return Broken("only the model's words", f"{shown(found[0])} in {shown(choice.text)}")
-    return (
-        HELD if any(one.text and one.finish_reason in ("stop", "eos_token") for one in exchange.reply.choices) else None
-    )
+    return HELD if any(one.text and one.finish_reason in NATURAL_ENDS for one in exchange.reply.choices) else None
 
 
 @rule(

@@ -114,15 +114,14 @@ def length_is_true(exchange: Exchange) -> Judgement:
 )
 def no_default_cap(exchange: Exchange, capped: Exchange | None = None) -> Judgement:
     """`capped` is the same request with a larger cap. If that gets further, no window ended the first."""
-    reply, usage = exchange.reply, exchange.reply.usage
+    reply = exchange.reply
     if not exchange.accepted or not reply.choices or reply.error:
         return None
     if reply.finish_reason != "length":
         return HELD if exchange.ending is Ending.LEFT or len(reply.choices[0].generated) > _TELLING_CHARACTERS else None
-    tokens = (usage and usage.completion) or byte_length(reply.choices[0].generated)
-    further = capped.reply.usage if capped and capped.answered else None
-    outgrown = usage and further and (further.completion or 0) > tokens + 1
-    fits = tokens + ((usage and usage.prompt) or 0) <= _SMALLEST_WINDOW
+    tokens = reply.counts.completion or byte_length(reply.choices[0].generated)
+    outgrown = reply.usage and capped and capped.answered and capped.reply.counts.completion > tokens + 1
+    fits = tokens + reply.counts.prompt <= _SMALLEST_WINDOW
     if not (0 < tokens <= SMALL_DEFAULT_CAP + 1 and (fits or outgrown)):  # an end marker may be counted too
         return None
     got = f"{route_of(exchange).finish('length')} after at most {tokens} tokens"

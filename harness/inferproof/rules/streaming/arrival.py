@@ -74,4 +74,4 @@ def incremental(*exchanges: Exchange) -> Judgement:
 def _thinks_unseen(exchange: Exchange) -> bool:
     """With more room, a model may think for longer before its first word."""
     reply = exchange.reply
-    return bool(reply.usage and reply.usage.reasoning) and not any(choice.reasoning for choice in reply.choices)
+    return bool(reply.counts.reasoning) and not any(choice.reasoning for choice in reply.choices)

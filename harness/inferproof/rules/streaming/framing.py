@@ -26,7 +26,7 @@ def content_type(exchange: Exchange) -> Judgement:
     request = exchange.request
     if not (exchange.accepted and request.legal and request.generates and request.streams):
         return None
-    label = (exchange.header("content-type") or "").lower()
+    label = exchange.content_type
     if not exchange.reply.streamed and exchange.ending is Ending.COMPLETE:
         return Broken("a stream of events", f"a plain body: {shown(exchange.body)}")
     charset = _CHARSET.search(label)

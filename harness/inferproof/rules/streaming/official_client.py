@@ -43,8 +43,9 @@ def official_client(exchange: Exchange) -> Judgement:
     except Exception as error:
         return Broken("the client reads the reply", f"it raises {shown(error)}")
     on_wire = {choice.index: (choice.text, choice.finish_reason) for choice in exchange.reply.choices}
-    filtered = any(finish == "content_filter" for _, finish in on_wire.values())
-    return None if filtered else expect(reading == on_wire, shown(on_wire), f"the client reads {shown(reading)}")
+    if exchange.reply.filtered:
+        return None
+    return expect(reading == on_wire, shown(on_wire), f"the client reads {shown(reading)}")
 
 
 def _begin_in_order(exchange: Exchange) -> bool:

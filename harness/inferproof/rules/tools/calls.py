@@ -189,10 +189,10 @@ def fresh_ids(exchange: Exchange) -> Judgement:
 )
 def cut_call(exchange: Exchange) -> Judgement:
     request, reply = exchange.request, exchange.reply
-    if not (with_tools(exchange) and request.cap and reply.usage and len(reply.choices) == 1):
+    if not (with_tools(exchange) and request.cap and len(reply.choices) == 1):
         return None
     [choice] = reply.choices
-    if (reply.usage.completion or 0) < request.cap:
+    if reply.counts.completion < request.cap:
         return None
     if choice.finish_reason == "length":
         return HELD if choice.tool_calls or (must_call(request) and not choice.reasoning) else None

@@ -124,9 +124,8 @@ def definitions_counted(short: Exchange, long: Exchange, *, where: str, words: i
     needs=(Feature.TOOLS,),
 )
 def usage(text: Exchange, calls: Exchange) -> Judgement:
-    comparable = prompt_tokens(text) and text.reply.usage and text.reply.usage.completion
+    comparable = prompt_tokens(text) and text.reply.counts.completion
     if not (comparable and calls.ok and any(choice.tool_calls for choice in calls.reply.choices)):
         return None
-    counts = calls.reply.usage
-    real = counts is not None and (counts.prompt or 0) > 0 and (counts.completion or 0) > 0
-    return expect(real, "prompt and completion tokens above zero", shown(counts.raw) if counts else "no usage")
+    sent, real = calls.reply.usage, calls.reply.counts.prompt > 0 and calls.reply.counts.completion > 0
+    return expect(real, "prompt and completion tokens above zero", shown(sent.raw) if sent else "no usage")

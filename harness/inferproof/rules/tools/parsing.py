@@ -90,11 +90,9 @@ def output_kept(exchange: Exchange) -> Judgement:
         return None
     if exchange.request.prompt.tool_choice == "none" or calls_other_tools(exchange):  # a forbidden call is dropped
         return None
-    # A larger total, or a signature, tells of thoughts that the server keeps to itself.
-    visible = (usage.prompt or 0) + (usage.completion or 0)
-    if choices[0].reasoning_signature or choices[0].reasoning_id:
-        return None
-    if (usage.completion or 0) < _MORE_THAN_MARKERS or usage.total not in (None, visible):
+    # A larger total tells of thoughts that the server keeps to itself.
+    counts = exchange.reply.counts
+    if counts.completion < _MORE_THAN_MARKERS or usage.total not in (None, counts.prompt + counts.completion):
         return None
     return expect(bool(choices[0].generated), f"text or a call for {usage.completion} tokens", "neither")
 

@@ -81,7 +81,7 @@ def sent_calls(exchange: Exchange) -> dict[int, list[Any]]:
     """For each choice, its calls or their fragments, unrepaired."""
     sent: dict[int, list[Any]] = defaultdict(list)
     reply = exchange.reply
-    for body in reply.chunks if reply.streamed else [as_dict(reply.json)]:
+    for body in reply.bodies:
         for position, choice in enumerate(map(as_dict, as_list(body.get("choices")))):
             calls = as_dict(choice.get("delta") or choice.get("message")).get("tool_calls")
             if calls:

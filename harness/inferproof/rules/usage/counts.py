@@ -83,7 +83,7 @@ def real_counts(exchange: Exchange) -> Judgement:
     usage, request = usage_of(exchange), exchange.request
     if usage is None or usage.prompt is None or usage.completion is None or not request.legal:
         return None
-    if any(choice.finish_reason == "content_filter" for choice in exchange.reply.choices):
+    if exchange.reply.filtered:
         return None  # a blocked call need not be billed
     if usage.prompt == 0 and (request.prompt.text or request.json.get("prompt")):
         return Broken(f"{input_field(exchange)} above 0", shown(usage.raw))
@@ -108,7 +108,7 @@ def billed_text(exchange: Exchange, *, thinks: bool) -> Judgement:
         return None
     if any(choice.generated for choice in reply.choices):
         return HELD
-    unexplained = reply.usage.completion - (reply.usage.reasoning or 0)
+    unexplained = reply.usage.completion - reply.counts.reasoning
     still_thinking = reply.finish_reason == "length" and (thinks or reasons(exchange))
     if still_thinking or reply.finish_reason == "content_filter" or unexplained < _MOST_MARKERS * len(reply.choices):
         return None
@@ -164,7 +164,7 @@ def within_cap(exchange: Exchange) -> Judgement:
         return HELD if count == allowed or reply.finish_reason == "length" else None
     older_cap = request.route in WITH_CHOICES and "max_completion_tokens" not in request.json
     if older_cap and reply.text and reasons(exchange):  # it is not sure to count reasoning
-        thought = reply.usage.reasoning if reply.usage else None
+        thought = reply.counts.reasoning
         if not thought or count - thought <= allowed:
             return None
     return Broken(f"at most {allowed} {output_field(exchange)}", f"{count}")

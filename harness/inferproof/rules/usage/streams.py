@@ -37,7 +37,7 @@ def streamed(exchange: Exchange) -> Judgement:
         return None
     if usage is None:
         # Without its closing event the stream may have been cut, and a filter may end one at once.
-        ended = exchange.reply.done and all(c.finish_reason != "content_filter" for c in exchange.reply.choices)
+        ended = exchange.reply.done and not exchange.reply.filtered
         return Broken("usage before the stream ends", "no usage") if ended else None
     return expect(not usage.in_vendor_field, "usage under `usage`", "under another field", Tolerance.VENDOR_USAGE_FIELD)
 

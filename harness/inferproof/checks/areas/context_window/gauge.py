@@ -48,7 +48,7 @@ class Trial:
     def output(self) -> int:
         """The room that was found behind the prompt: its cap, unless the server lowered that."""
         reply, cap = self.exchange.reply, self.exchange.request.cap or 0
-        written = (reply.usage and reply.usage.completion) or cap
+        written = reply.counts.completion or cap
         return min(written, cap) if reply.finish_reason == "length" else cap
 
     @property

@@ -57,8 +57,8 @@ def ask_twice(probe: Probe) -> dict[str, tuple[Exchange, Exchange]]:
 
 
 def cost(exchange: Exchange) -> int:
-    usage, request = exchange.reply.usage, exchange.request
-    return ((usage and usage.prompt) or len(request.body) // 4) + ((usage and usage.completion) or request.cap or 0)
+    counts, request = exchange.reply.counts, exchange.request
+    return (counts.prompt or len(request.body) // 4) + (counts.completion or request.cap or 0)
 
 
 def take_fingerprint(probe: Probe) -> Fingerprint:

@@ -60,7 +60,7 @@ class Calls:
             return terms
         length = min(_SAMPLE_CHARACTERS, (self.window or 2 * _SAMPLE_CHARACTERS) // 2)
         samples = [self._on_main_key(self.prompt(WHOLE, size)) for size in (0, length)]
-        short, long = ((one.reply.usage and one.reply.usage.prompt) or 0 for one in samples)
+        short, long = (one.reply.counts.prompt for one in samples)
         if not 0 < short < long:
             return terms
         return replace(terms, density=(long - short) / length, overhead=short)
@@ -100,8 +100,7 @@ class Calls:
 
     def speaks_for(self, cap: int) -> int:
         """How many tokens the model really writes under this cap, by the endpoint's count."""
-        usage = self._on_main_key(self.answer(WHOLE, cap)).reply.usage
-        return min((usage and usage.completion) or 0, cap)
+        return min(self._on_main_key(self.answer(WHOLE, cap)).reply.counts.completion, cap)
 
     @cached_property
     def pace(self) -> Pace | None:

@@ -126,7 +126,7 @@ def _spell(probe: Probe) -> None:
 def _combine(probe: Probe, whole: Exchange) -> None:
     """Sampling, a cap inside the JSON, tools and other parameters each take another path through a server."""
     _send(probe, _request(probe, _SIMPLE, greedy=False))
-    if (cap := ((whole.reply.usage and whole.reply.usage.completion) or 0) - 3) >= probe.capabilities.least_cap:
+    if (cap := whole.reply.counts.completion - 3) >= probe.capabilities.least_cap:
         _send(probe, whole.request.changed(cap=cap, **WHOLE.options))
     tools, call = [Tool("get_time", closed(), strict=True)], ToolCall("a1B2c3D4e", "get_time", "{}")
     history = [system("Be brief."), user(JSON_ANSWER), assistant(call), tool_result(call.id, "noon")]
