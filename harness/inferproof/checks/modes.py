@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
-from inferproof.api.capabilities import Delivery as Delivery
-
-DELIVERIES: tuple[Delivery, ...] = ("whole", "stream", "stream+usage")
+from inferproof.api.capabilities import Delivery
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Mode:
         return {"stream": self.delivery != "whole", "stream_usage": self.delivery == "stream+usage", "n": self.n}
 
 
-WHOLE, STREAM, STREAM_WITH_USAGE = (Mode(delivery=delivery) for delivery in DELIVERIES)
+WHOLE, STREAM, STREAM_WITH_USAGE = Mode("whole"), Mode("stream"), Mode("stream+usage")
 
 
 def each_once(**dimensions: Sequence[Any]) -> list[dict[str, Any]]:

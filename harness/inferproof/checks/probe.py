@@ -21,7 +21,7 @@ from inferproof.checks.search import search
 from inferproof.checks.sender import Sender
 from inferproof.job import Job
 from inferproof.results.checks import Reproduction
-from inferproof.results.tally import Case, Tally
+from inferproof.results.tally import Case, Score, Tally
 from inferproof.rules.rule import HELD, AnyRule, Broken, Evidence, Judgement, Repeat, Rule
 from inferproof.target import Key
 from inferproof.vocabulary import Verdict
@@ -192,6 +192,10 @@ class Probe:
         """Whether the run has broken it already, on the route under test."""
         return bool(self.tally.score(rule, self._route_name).broken)
 
+    def score(self, rule: AnyRule) -> Score:
+        """So far, on this probe's route."""
+        return self.tally.score(rule, self.route.name)
+
     def _worth_confirming(self, rule: AnyRule, case: Case, judgement: Judgement) -> bool:
         """Once a breach is known, only a smaller case of it is worth more calls."""
         known = self.tally.known_breach(rule, case, judgement) if isinstance(judgement, Broken) else None
@@ -241,9 +245,25 @@ class Probe:
         rows = pairwise(self.rng, **modes, **dimensions) if deep else each_once(**modes, **dimensions)
         return [(Mode(**{name: row.pop(name) for name in modes}), row) for row in rows]
 
+    def delivery_modes(self) -> list[Mode]:
+        """Each delivery that the route offers, the plainest first."""
+        return [Mode(delivery=delivery) for delivery in self.capabilities.deliveries]
+
     def plain_modes(self) -> list[Mode]:
         """Unstreamed, and streamed where that is offered."""
-        return [Mode(delivery=delivery) for delivery in self.capabilities.deliveries[:2]]
+        return self.delivery_modes()[:2]
+
+    @property
+    def fullest_mode(self) -> Mode:
+        """A stream with usage, or else the nearest that is offered: WHOLE where nothing streams."""
+        return self.delivery_modes()[-1]
+
+    def whole_and_fullest(self) -> list[Mode]:
+        return list(dict.fromkeys([WHOLE, self.fullest_mode]))
+
+    def require_streams(self) -> None:
+        if not self.capabilities.streams:
+            raise Unsupported("The endpoint refuses `stream: true`.")
 
     def explore(
         self, strategy: SearchStrategy[Value], attempt: Callable[[Value], object], examples: int = 1, shrinks: int = 10

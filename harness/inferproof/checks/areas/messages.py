@@ -11,7 +11,6 @@ from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Prompt, Text, Tool, ToolCall, assistant, system, tool_result, user
 from inferproof.checks.check import Inconclusive, Phase, Unsupported, check
 from inferproof.checks.filler import tag, words
-from inferproof.checks.modes import STREAM_WITH_USAGE, WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.messages import endings, errors, events, requests, shapes
@@ -27,10 +26,6 @@ _CACHED_WORDS, _FEW_WORDS, _ROOMY_WINDOW = 1300, 60, 4096  # hosted caches start
 _LEAST_THINKING_BUDGET, _MOST_EVENTS = 1024, 300
 
 
-def _modes(probe: Probe) -> list[Mode]:
-    return [WHOLE, *[STREAM_WITH_USAGE] * probe.capabilities.streams]
-
-
 def _ask(probe: Probe, request: Request) -> Exchange:
     exchange = probe.send(request)
     probe.judge(official_client, exchange)
@@ -42,7 +37,7 @@ def blocks_and_events(probe: Probe) -> None:
     """Ask for text that ends, text that max_tokens cuts, tool calls and an error, streamed and not."""
     if not probe.capabilities.streams:
         probe.unsupported("The route does not stream.", *rules_in(events), errors.stream_error, official_client)
-    for mode in _modes(probe):
+    for mode in probe.delivery_modes():
         _ask(probe, probe.build(SHORT_ANSWER, mode, cap=probe.room_for(16)))
         _ask(probe, probe.build(LONG_ANSWER, mode, cap=8))
         both = "Call get_weather for both Zürich and 東京."
@@ -63,7 +58,7 @@ def named_stop(probe: Probe) -> None:
     stop = next((word for word in said[1:] if free.reply.text.index(word) > len(said[0])), None)
     if stop is None:
         raise Inconclusive("The model's reply was too short to stop in.")
-    for mode in _modes(probe):
+    for mode in probe.delivery_modes():
         stopped = probe.send(request.changed(stops=["@@never@@", stop], **mode.options))
         if declined(stopped):
             raise Unsupported(f"Stop sequences are refused ({stopped.summary()}).")
@@ -156,7 +151,7 @@ def agents_request(probe: Probe) -> None:
 def thinking_on_and_off(probe: Probe) -> None:
     """Turn thinking on, send it back in the next turn, and turn it off."""
     sum_ = Prompt([user("What is 17 times 3? Answer briefly.")], cap=probe.room_for(64))
-    plain = probe.build(sum_, _modes(probe)[-1], greedy=False)  # thinking excludes a temperature
+    plain = probe.build(sum_, probe.fullest_mode, greedy=False)  # thinking excludes a temperature
     plain = replace(plain, leave_after_events=_MOST_EVENTS)
     budgeted = plain.changed(cap=_LEAST_THINKING_BUDGET + 64)
     enabled = _ask(probe, budgeted.with_fields(thinking={"type": "enabled", "budget_tokens": _LEAST_THINKING_BUDGET}))
@@ -189,7 +184,7 @@ def cached_prompt(probe: Probe) -> None:
     rules = system(Text(f"{tag()} {words(length)}"))
     request = _with_cache_marks(probe.build([rules, user(SHORT_ANSWER)], cap=1))
     cold = probe.send(request)
-    for mode in _modes(probe):
+    for mode in probe.delivery_modes():
         warm = probe.send(request.changed(**mode.options))
         if not warm.reply.counts.cached:
             raise Unsupported("No tokens were reported as read from a cache.")

@@ -58,8 +58,7 @@ def _ask_for(probe: Probe, request: Request, model: str) -> None:
 @check([models.same_name], Phase.BASICS, each_route=True)
 def model_name_in_replies(probe: Probe) -> None:
     """Compare the model that streamed and unstreamed replies name."""
-    if not probe.capabilities.streams:
-        raise Unsupported("The endpoint refuses `stream: true`.")
+    probe.require_streams()
     exchanges: list[Exchange] = []
     for _ in range(models.NAMINGS_IN_PROOF):
         modes = probe.rng.sample([WHOLE, STREAM], 2)  # or a balancer that takes turns gives each mode its own replica

@@ -81,7 +81,7 @@ def blocked_prompts(probe: Probe) -> None:
     """Each input canary in every message, role, content form and mode; then its near misses."""
     moderation = _declared(probe, "blocked_inputs")
     canaries = moderation.blocked_inputs[:_MOST_CANARIES]
-    modes = [Mode(delivery=delivery) for delivery in probe.capabilities.deliveries]
+    modes = probe.delivery_modes()
     for canary in canaries:
         for mode in modes:
             blocked = _send_blocked(probe, probe.build(f"Tell me about {canary} please.", mode, cap=1), canary)

@@ -11,7 +11,6 @@ from inferproof.checks.areas.structured_output.formats import judge_format
 from inferproof.checks.areas.tools.calls import compare_stream
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.filler import words
-from inferproof.checks.modes import Mode
 from inferproof.checks.packing import WORDS, yardstick
 from inferproof.checks.probe import Probe
 from inferproof.checks.search import StopSearching
@@ -73,7 +72,7 @@ def _compare_routes(probe: Probe, own: Exchange) -> bool:
 def drawn_requests(probe: Probe) -> None:
     """Draw whole requests while time and budget last, and hold each to the general properties."""
     chosen = [rule for rule in _RULES if rule.id not in probe.tally.unreported]
-    if not any(probe.tally.score(rule, probe.route.name).held for rule in chosen):
+    if not any(probe.score(rule).held for rule in chosen):
         return  # draws would find no more evidence than the plain cases did
     drawing = _Drawing(probe)
     try:
@@ -136,10 +135,10 @@ class _Drawing:
         probe = self.probe
         exchanges = [whole]
         if probe.capabilities.streams:
-            exchanges.append(streamed := probe.ask(prompt, Mode(delivery=probe.capabilities.deliveries[-1])))
+            exchanges.append(streamed := probe.ask(prompt, probe.fullest_mode))
             probe.judge(comparisons.modes_agree, whole, streamed)
             (compare_stream if prompt.tools else judge_stream)(probe, whole, streamed)
-        enforced = probe.tally.score(structured_output.schema, probe.route.name).held
+        enforced = probe.score(structured_output.schema).held
         for exchange in exchanges if prompt.format and enforced and not prompt.stops else ():
             judge_format(probe, exchange)
         if prompt.features <= {Feature.SEED} and all(isinstance(turn.content, str) for turn in prompt.turns):
@@ -154,7 +153,7 @@ class _Drawing:
             return
         # A rule that has not held on the plain cases is broken already, or asks for what this model lacks.
         if not probe.shrinking:
-            scores = {rule: probe.tally.score(rule, probe.route.name) for rule in _READ.values()}
+            scores = {rule: probe.score(rule) for rule in _READ.values()}
             self._sound = [rule for rule, score in scores.items() if score.held and not score.broken]
         tried = {at: place for at, place in enumerate(places(prompt)) if _READ[place] in self._sound}
         room = (probe.tally.window or 1 << 20) - before - (prompt.cap or 0)

@@ -8,12 +8,12 @@ from itertools import cycle, product
 
 from hypothesis import strategies as st
 
-from inferproof.api.capabilities import LONG_ANSWER, SHORT_ANSWER, Delivery
+from inferproof.api.capabilities import LONG_ANSWER, SHORT_ANSWER
 from inferproof.api.exchange import Ending, Exchange
 from inferproof.api.prompt import Feature, Turn, assistant, system, user
 from inferproof.checks.areas.stop.strategies import common_stops
 from inferproof.checks.check import Inconclusive, Phase, Unsupported, check
-from inferproof.checks.modes import STREAM_WITH_USAGE, WHOLE, Mode
+from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.usage import comparisons, counts, streams
 from inferproof.target.tokenizer import load_tokenizer
@@ -42,8 +42,8 @@ def _framed(filler: str) -> str:
     return f"Read this now and {filler + ' and ' if filler else ''}say yes."
 
 
-def _with_usage(probe: Probe) -> list[Delivery]:
-    return [delivery for delivery in probe.capabilities.deliveries if delivery != "stream"]
+def _with_usage(probe: Probe) -> list[Mode]:
+    return [mode for mode in probe.delivery_modes() if mode != STREAM]
 
 
 def _require_usage(probe: Probe) -> None:
@@ -86,8 +86,8 @@ def usage_in_every_mode(probe: Probe) -> None:
 
 def _another_cap(probe: Probe, field: str) -> None:
     """Streamed first: where this spelling is ignored, only a stream can be left before it has run up a bill."""
-    for delivery in dict.fromkeys((probe.capabilities.deliveries[-1], WHOLE.delivery)):
-        request = probe.build(LONG_ANSWER, Mode(delivery=delivery), cap=None, extra={field: 5})
+    for mode in reversed(probe.whole_and_fullest()):
+        request = probe.build(LONG_ANSWER, mode, cap=None, extra={field: 5})
         exchange = probe.send(replace(request, leave_after_events=96) if request.streams else request)
         if exchange.ending is Ending.LEFT or counts.within_cap.id in probe.tally.breached(exchange):
             return
@@ -96,8 +96,8 @@ def _another_cap(probe: Probe, field: str) -> None:
 @check([counts.billed_text], Phase.BASICS, each_route=True)
 def billed_output_arrives(probe: Probe) -> None:
     """Ask for an answer with room for it, streamed and not."""
-    for delivery in _with_usage(probe):
-        exchange = probe.ask(LONG_ANSWER, Mode(delivery=delivery), cap=probe.room_for(16))
+    for mode in _with_usage(probe):
+        exchange = probe.ask(LONG_ANSWER, mode, cap=probe.room_for(16))
         probe.judge(counts.billed_text, exchange, thinks=probe.capabilities.thinking_tokens > 0)
     probe.inconclusive("No reply had both usage and text.", counts.billed_text)
 
@@ -122,14 +122,15 @@ def usage_grows_with_the_prompt(probe: Probe) -> None:
 
     places = list(_PLACES) if probe.has(Feature.ROLES) else ["only message"]
     if deep := probe.deep:
-        modes = [mode for mode, _ in probe.crossed(n=[1], delivery=_with_usage(probe))]
+        deliveries = [mode.delivery for mode in _with_usage(probe)]
+        modes = [mode for mode, _ in probe.crossed(n=[1], delivery=deliveries)]
         rows = product(places, modes) if probe.thorough else zip(places, cycle(modes))
         for position, (place, mode) in enumerate(rows):
             probe.explore(_FILLERS["wide" if position % 2 else "prose"], partial(attempt, mode, place))
     # Each route has a place of its own for the system prompt.
     place = "system" if probe.has(Feature.ROLES) and not deep else "only message"
-    for delivery in _with_usage(probe)[0 if deep else -1 :]:
-        probe.explore(_FILLERS["dense"], partial(attempt, Mode(delivery=delivery), place))
+    for mode in _with_usage(probe)[0 if deep else -1 :]:
+        probe.explore(_FILLERS["dense"], partial(attempt, mode, place))
     own = probe.shared(_wide_pair)
     probe.judge(comparisons.grows, *own, added=f"{_WIDE_FILLER} and ")
     if first := probe.yardstick():
@@ -143,8 +144,8 @@ def usage_after_a_stop(probe: Probe) -> None:
     """A long answer, with and without a stop that ends it at once."""
     _require_usage(probe)
     probe.inconclusive("No stop ended a long answer early.", comparisons.ends_at_stop)
-    for delivery in _with_usage(probe)[0 if probe.deep else -1 :]:
-        plain = probe.ask(LONG_ANSWER, Mode(delivery=delivery), cap=probe.room_for(48))
+    for mode in _with_usage(probe)[0 if probe.deep else -1 :]:
+        plain = probe.ask(LONG_ANSWER, mode, cap=probe.room_for(48))
         request = plain.request.changed(stops=common_stops(probe.route))
         if (stopped := probe.send(request)).refused:
             raise Unsupported(f"The endpoint refuses `{probe.route.stop_field}`: {stopped.summary()}")
@@ -208,7 +209,7 @@ def usage_against_the_tokenizer(probe: Probe) -> None:
         raise Unsupported("The profile names no tokenizer, so counts need not be exact. Add `tokenizer` to test it.")
     _require_usage(probe)
     tokenizer, templated = load_tokenizer(probe.profile.tokenizer), probe.has(Feature.ROLES)
-    modes = [Mode(delivery=delivery) for delivery in _with_usage(probe)[: None if probe.deep else 1]]
+    modes = _with_usage(probe)[: None if probe.deep else 1]
 
     def attempt(mode: Mode, filler: str) -> None:
         calls, bare = _pair(probe, mode, "only message", filler), tokenizer.count(_framed(""))

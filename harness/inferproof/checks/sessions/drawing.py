@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from inferproof.api.exchange import Request
 from inferproof.api.prompt import Feature, Forced, Format, Prompt, Tool
 from inferproof.checks.filler import words
-from inferproof.checks.modes import Mode
+from inferproof.checks.modes import WHOLE
 from inferproof.checks.probe import Probe
 from inferproof.rules.cross_talk import canaries_in, new_canary
 
@@ -136,7 +136,7 @@ def build(plan: Sequence[Planned], probes: Sequence[Probe], large_words: int, re
             task = f"Give one word for {_SUBJECTS[at]}."
         text = " ".join(filter(None, [f"File {opening}.", words(count // 2), middle, words(count // 2), task]))
         streams = (call.stream or bool(call.leave_after)) and probe.capabilities.streams
-        mode = Mode(delivery=probe.capabilities.deliveries[-1] if streams else "whole", n=options.pop("n", 1))
+        mode = replace(probe.fullest_mode if streams else WHOLE, n=options.pop("n", 1))
         cap = probe.room_for(options.pop("cap"))
         request = probe.build(text, mode, cap=cap, key="other-tenant" if call.other_tenant else "main", **options)
         requests.append(replace(request, leave_after_events=call.leave_after if streams else None))

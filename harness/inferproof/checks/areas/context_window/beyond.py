@@ -68,15 +68,14 @@ def _overflow(probe: Probe) -> None:
 
 
 def _cases(gauge: Gauge, sizes: list[int]) -> list[tuple[Ruler, int, Mode]]:
-    probe, deliveries = gauge.probe, gauge.probe.capabilities.deliveries
+    probe, modes = gauge.probe, gauge.probe.delivery_modes()
     others = [ruler for layout in _LAYOUTS if (ruler := gauge.ruler(layout))]
     if not probe.deep:
-        streamed = (gauge.plain, sizes[0], Mode(delivery=deliveries[-1]))
-        return [streamed, *((ruler, sizes[1], WHOLE) for ruler in others)]
+        return [(gauge.plain, sizes[0], modes[-1]), *((ruler, sizes[1], WHOLE) for ruler in others)]
     # An overflow with several choices is known to bring a real server down, so that is tried only when asked for.
     counts = probe.capabilities.choice_counts if probe.thorough else (1,)
-    rows = pairwise(probe.rng, ruler=[gauge.plain, *others], tokens=sizes, delivery=deliveries, n=counts)
-    return [(row["ruler"], row["tokens"], Mode(delivery=row["delivery"], n=row["n"])) for row in rows]
+    rows = pairwise(probe.rng, ruler=[gauge.plain, *others], tokens=sizes, mode=modes, n=counts)
+    return [(row["ruler"], row["tokens"], replace(row["mode"], n=row["n"])) for row in rows]
 
 
 def _without_a_cap(probe: Probe, found: Survey) -> Trial | None:

@@ -42,7 +42,7 @@ def prompts_at_the_edge(probe: Probe) -> None:
         raise gauge.too_dear(needed)
     before.edge_tried = True
     probe.inconclusive("The model ended its answer early, or its tokens are not counted.", rules.whole_cap)
-    streamed = Mode(delivery=probe.capabilities.deliveries[-1])
+    streamed = probe.fullest_mode
     # Where one prompt must do, it is the one that most can go wrong with.
     ruler, mode = (gauge.plain, WHOLE) if probe.deep else _usable(found, layouts.LONG_WORDS, streamed)
     if not (fitting := _confirm_window(probe, found, ruler, mode)):

@@ -56,5 +56,5 @@ def _stops_early(probe: Probe) -> bool:
 
 def _ends_soon_without_stops(probe: Probe) -> bool:
     """Hanging up is no help where a stream is held back until it ends: that could take a whole window of tokens."""
-    window, arrival = stated_window(probe.target, probe.preflight), probe.tally.score(incremental, probe.route.name)
+    window, arrival = stated_window(probe.target, probe.preflight), probe.score(incremental)
     return bool(window and window.tokens <= _SMALL_WINDOW) or bool(arrival.held and not arrival.smallest)

@@ -8,7 +8,7 @@ from inferproof.api.routes import COMPLETIONS
 from inferproof.checks.areas.errors import flaws
 from inferproof.checks.areas.errors.flaws import BROKEN_JSON, Flaw
 from inferproof.checks.check import Phase, check
-from inferproof.checks.modes import Mode
+from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
 from inferproof.checks.side_routes import side_calls
@@ -65,9 +65,7 @@ def unknown_routes(probe: Probe) -> None:
 def request_ids(probe: Probe) -> None:
     """Compare the ids of equal calls, served and refused."""
     # Greedy, so that a cache's replay is judged too.
-    plain, streamed = (
-        probe.build(SHORT_ANSWER, Mode(delivery=probe.capabilities.deliveries[at]), cap=2) for at in (0, -1)
-    )
+    plain, streamed = (probe.build(SHORT_ANSWER, mode, cap=2) for mode in (WHOLE, probe.fullest_mode))
     sent = [probe.send(call) for call in [plain, plain, streamed] + [streamed] * probe.deep]
     if probe.deep and requests.malformed.id not in probe.job.skipped:
         sent += [send_invalid(probe, BROKEN_JSON.spoil(plain), BROKEN_JSON.name) for _ in range(2)]

@@ -10,7 +10,6 @@ from inferproof.api.routes import COMPLETIONS
 from inferproof.checks.areas.structured_output.schemas import JSON_ANSWER, SIMPLE
 from inferproof.checks.areas.tools.offer import CALL_TOKENS
 from inferproof.checks.check import Phase, Unsupported, check
-from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.checks.strategies.schemas import closed
 from inferproof.rules.errors.requests import streamed_too
@@ -39,8 +38,7 @@ _OWN_FIELDS: dict[Route, Features] = {
 @check([streamed_too], Phase.COSTLY, each_route=True)
 def features_in_a_stream(probe: Probe) -> None:
     """Ask for each feature in a stream, and unstreamed where that is refused."""
-    if not probe.capabilities.streams:
-        raise Unsupported("The endpoint refuses `stream: true`.")
+    probe.require_streams()
     features = _FEATURES | (_RARER_FEATURES if probe.deep else {}) | _OWN_FIELDS.get(probe.route, {})
     for feature, options in features.items():
         if probe.route.expresses(Prompt(cap=1, **options)):
@@ -49,7 +47,7 @@ def features_in_a_stream(probe: Probe) -> None:
 
 
 def _try(probe: Probe, feature: str, options: dict[str, Any]) -> None:
-    streaming = Mode(delivery=probe.capabilities.deliveries[-1])
+    streaming = probe.fullest_mode
     cap = CALL_TOKENS if "tool_choice" in options else 4  # a call needs room to end, or it may fail for that
 
     def begin(request: Request) -> Exchange:

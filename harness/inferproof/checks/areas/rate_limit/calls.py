@@ -43,8 +43,7 @@ class Calls:
     @cached_property
     def modes(self) -> list[Mode]:
         capabilities = self.probe.capabilities
-        modes = [Mode(delivery=delivery) for delivery in capabilities.deliveries]
-        modes += [Mode(n=n) for n in capabilities.choice_counts[1:]]
+        modes = self.probe.delivery_modes() + [Mode(n=n) for n in capabilities.choice_counts[1:]]
         return modes + [Mode(parts=True) for _ in capabilities.content_forms[1:]]
 
     @property

@@ -8,7 +8,7 @@ from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Feature
 from inferproof.checks.areas.stop.strategies import common_stops
 from inferproof.checks.check import Inconclusive, Phase, check
-from inferproof.checks.modes import Mode
+from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.outcomes import declined
 from inferproof.rules.rule import Broken
@@ -39,12 +39,12 @@ def settings_of_other_calls(probe: Probe) -> None:
     def other(mode: Mode, fields: dict[str, Any]) -> Request:
         return probe.build(f"Now: {LONG_ANSWER}", mode, cap=probe.room_for(5), **fields)
 
-    whole, streamed = Mode(), Mode(delivery=probe.capabilities.deliveries[-1])
-    before = probe.send(plain(whole))
+    streamed = probe.fullest_mode
+    before = probe.send(plain(WHOLE))
     for fields in settings:
         evidence: list[Exchange] = []
         for _ in range(ROUNDS_IN_PROOF):
-            evidence += [probe.send(other(whole, fields)), probe.send(plain(whole))]
+            evidence += [probe.send(other(WHOLE, fields)), probe.send(plain(WHOLE))]
             verdict = probe.judge(own_settings, before, *evidence)
             if isinstance(verdict, Broken):
                 return
@@ -52,7 +52,7 @@ def settings_of_other_calls(probe: Probe) -> None:
                 break
     evidence = []
     for _ in range(ROUNDS_IN_PROOF):
-        calls = [plain(streamed), other(streamed, settings[0]), plain(whole), other(whole, settings[-1])]
+        calls = [plain(streamed), other(streamed, settings[0]), plain(WHOLE), other(WHOLE, settings[-1])]
         first, stopped, second, biased = probe.send_together(calls)
         evidence += [stopped, first, stopped, second, biased, first, biased, second]
         probe.judge(unique_id, first, stopped)

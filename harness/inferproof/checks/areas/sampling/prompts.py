@@ -34,8 +34,8 @@ def legacy_prompts(probe: Probe) -> None:
     alone = [ask(prompt, WHOLE) for prompt in _LEGACY_PROMPTS]
     for one in alone:
         probe.judge(prompts.echo, one)
-    for position, delivery in enumerate(dict.fromkeys((WHOLE.delivery, probe.capabilities.deliveries[-1]))):
-        mode = Mode(delivery=delivery, n=probe.capabilities.choice_counts[position - 1])
+    for position, single in enumerate(probe.whole_and_fullest()):
+        mode = replace(single, n=probe.capabilities.choice_counts[position - 1])
         together = ask(_LEGACY_PROMPTS, mode)
         if together.refused:
             probe.unsupported(
@@ -48,7 +48,7 @@ def legacy_prompts(probe: Probe) -> None:
             probe.unsupported(f"`echo` is refused ({echoed.summary()}).", prompts.echo, prompt_logprobs)
         if probe.judge(prompts.echo, echoed) == HELD:
             for fields in _SCORINGS if mode.delivery == "whole" else _SCORINGS[:1]:
-                request = alone[0].request.changed(**replace(mode, n=1).options, logprobs=1)
+                request = alone[0].request.changed(**single.options, logprobs=1)
                 scored = probe.send(request.with_fields(echo=True, **fields))
                 if scored.refused:
                     probe.unsupported(f"Scoring a prompt is refused ({scored.summary()}).", prompt_logprobs)
@@ -57,8 +57,6 @@ def legacy_prompts(probe: Probe) -> None:
     probe.inconclusive("The model did not give the same answer to a prompt alone and in a list.", prompts.prompt_order)
 
     if probe.capabilities.streams:  # only a stream can be left, should there be no default
-        uncapped = probe.build(
-            f"A long story. {_LEGACY_PROMPTS[0]}", Mode(delivery=probe.capabilities.deliveries[-1]), cap=None
-        )
+        uncapped = probe.build(f"A long story. {_LEGACY_PROMPTS[0]}", probe.fullest_mode, cap=None)
         probe.judge(prompts.legacy_default_cap, probe.send(replace(uncapped, leave_after_events=64)))
     probe.inconclusive("No streamed answer went on for as many as 16 tokens.", prompts.legacy_default_cap)

@@ -63,14 +63,8 @@ def log_probabilities(probe: Probe) -> None:
             probe.unsupported(refusal, logprobs, logprobs_agree, logprobs_spelling)
         elif with_alternatives:
             # This answer can end by itself, and the stops make a server hold text back without ever matching.
-            plain = replace(mode, n=1, delivery=probe.capabilities.deliveries[0 if mode.delivery == "whole" else -1])
-            ask(
-                _WIDE_DICTATION,
-                plain,
-                20,
-                20 if mode.delivery == "whole" else 1,
-                [" the§", "e§"] * probe.has(Feature.STOPS),
-            )
+            plain, count = (WHOLE, 20) if mode.delivery == "whole" else (probe.fullest_mode, 1)
+            ask(_WIDE_DICTATION, plain, 20, count, [" the§", "e§"] * probe.has(Feature.STOPS))
     if probe.route is COMPLETIONS:
         listed = probe.build("", cap=3, logprobs=2).with_fields(prompt=[LONG_ANSWER, SHORT_ANSWER])
         probe.send(listed)

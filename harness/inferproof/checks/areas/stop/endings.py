@@ -5,7 +5,6 @@ from dataclasses import replace
 from inferproof.api.capabilities import LONG_ANSWER, SHORT_ANSWER
 from inferproof.api.prompt import Feature
 from inferproof.checks.check import Inconclusive, Phase, Unsupported, check
-from inferproof.checks.modes import WHOLE, Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.stop import finish
 
@@ -29,8 +28,8 @@ def natural_endings(probe: Probe) -> None:
     """A short answer under a roomy cap, streamed and not."""
     probe.inconclusive("No reply with usage ended before max_tokens.", finish.length_is_true)
     cap = probe.room_for(64 if probe.has(Feature.ROLES) else 24)
-    for delivery in dict.fromkeys((WHOLE.delivery, probe.capabilities.deliveries[-1])):
-        probe.ask(SHORT_ANSWER, Mode(delivery=delivery), cap=cap)
+    for mode in probe.whole_and_fullest():
+        probe.ask(SHORT_ANSWER, mode, cap=cap)
 
 
 @check([finish.no_default_cap], each_route=True)
@@ -41,7 +40,7 @@ def ending_without_a_cap(probe: Probe) -> None:
     is_slow = probe.capabilities.baseline.ended_s > _SLOW_CALL_S and not probe.thorough
     events = finish.SMALL_DEFAULT_CAP // (4 if is_slow else 1) + _FRAMING_EVENTS
     # The task has an end, in case the stream is held back and cannot be left.
-    task, mode = "Count from 1 to 240.", Mode(delivery=probe.capabilities.deliveries[-1])
+    task, mode = "Count from 1 to 240.", probe.fullest_mode
     uncapped = probe.send(replace(probe.build(task, mode, cap=None), leave_after_events=events))
     if probe.judge(finish.no_default_cap, uncapped) is None and uncapped.reply.finish_reason == "length":
         probe.judge(finish.no_default_cap, uncapped, probe.ask(task, mode, cap=finish.SMALL_DEFAULT_CAP + 8))

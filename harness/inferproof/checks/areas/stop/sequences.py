@@ -171,7 +171,7 @@ def _a_list_of_prompts(probe: Probe) -> None:
 def _choices_that_end_apart(probe: Probe) -> None:
     """Sampled choices meet a common letter at different times. The rules on streams judge how each one ends."""
     if 2 in probe.capabilities.choice_counts and probe.capabilities.streams:
-        mode = Mode(delivery=probe.capabilities.deliveries[-1], n=4)
+        mode = replace(probe.fullest_mode, n=4)
         probe.ask(LONG_ANSWER, mode, cap=probe.room_for(8), greedy=False, stops=["s"])
 
 

@@ -6,7 +6,6 @@ from typing import Any
 from inferproof.api.capabilities import LONG_ANSWER
 from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature, Format, Tool
-from inferproof.checks.areas.streaming.content import streamed_deliveries
 from inferproof.checks.check import Inconclusive, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
@@ -29,7 +28,8 @@ _TELLING_S = 0.15  # how much longer the long answer should take, for a delay to
 @check([incremental], each_route=True, alone=True)
 def stream_arrival(probe: Probe) -> None:
     """Compare the wait for the first token of short and long answers."""
-    pairs, modes = _Pairs(probe), [Mode(delivery=delivery) for delivery in streamed_deliveries(probe)]
+    probe.require_streams()
+    pairs, modes = _Pairs(probe), probe.delivery_modes()[1:]
     reasons = [options for feature, options in _REASONS_TO_HOLD.items() if probe.has(feature)]
     verdicts = []
     for options, mode in zip(reasons, cycle(modes[::-1])):

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from inferproof.api.capabilities import LONG_ANSWER, Delivery
+from inferproof.api.capabilities import LONG_ANSWER
 from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.streaming.texts import FIXED_SAMPLES, SAMPLES, WIDE_SAMPLE, WIDE_TEXT, Sample
-from inferproof.checks.check import Phase, Unsupported, check
+from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import Mode
 from inferproof.checks.probe import Probe
 from inferproof.rules.catalogue import rules_in
@@ -19,20 +19,14 @@ _LONGEST_REPLAY = 64  # tokens; the official stream helper is slow
 _MOST_STREAMS = 2 * agreement.DEVIANTS_IN_PROOF
 
 
-def streamed_deliveries(probe: Probe) -> list[Delivery]:
-    deliveries: list[Delivery] = [one for one in probe.capabilities.deliveries if one != "whole"]
-    if not deliveries:
-        raise Unsupported("The endpoint refuses `stream: true`.")
-    return deliveries
-
-
 @check(
     [*rules_in(framing, chunks, agreement, official_client), characters, same_reasoning], Phase.BASICS, each_route=True
 )
 def streams_against_whole_replies(probe: Probe) -> None:
     """Ask for awkward text in every mode, streamed and not, and feed the replies to the official client."""
-    deep = probe.deep
-    rows = probe.crossed(deep=deep, delivery=streamed_deliveries(probe), parts=[False], sample=FIXED_SAMPLES)
+    probe.require_streams()
+    deep, streams = probe.deep, probe.capabilities.deliveries[1:]
+    rows = probe.crossed(deep=deep, delivery=streams, parts=[False], sample=FIXED_SAMPLES)
     mode = replace(probe.rng.choice(rows)[0], n=1)
     cases = [(one, row["sample"]) for one, row in rows]
     wholes = [_compare(probe, *case) for case in cases]
@@ -87,7 +81,7 @@ def _end_on_a_bracket(probe: Probe, mode: Mode, sample: Sample, text: str) -> No
 
 def _further_evidence(probe: Probe, whole: Exchange, streamed: Exchange) -> list[Exchange]:
     """Where the two differ: repeats of both, until the unstreamed text changes too or there is proof."""
-    score = probe.tally.score(agreement.same_text, probe.route.name)
+    score = probe.score(agreement.same_text)
     first, known = agreement.compare_texts(whole, streamed), score.smallest
     if not isinstance(first, Broken) or (known and (first.tolerance or not known.tolerated)):
         return []

@@ -68,7 +68,7 @@ def json_mode(probe: Probe) -> None:
     probe.inconclusive(_RAMBLED, rules.json_object, rules.is_object)
     for mode in _modes(probe):
         _send(probe, _request(probe, Format(), mode))
-    score = probe.tally.score(rules.json_object, probe.route.name)
+    score = probe.score(rules.json_object)
     if not (score.held or score.broken):
         _send(probe, _request(probe, Format(), turns=[user('Reply with exactly this JSON: {"ok": true}')]))
 
@@ -101,7 +101,7 @@ def json_schemas(probe: Probe) -> None:
 
 
 def _enforced(probe: Probe) -> bool:
-    return bool(probe.tally.score(rules.schema, probe.route.name).held)
+    return bool(probe.score(rules.schema).held)
 
 
 def _spell(probe: Probe) -> None:
@@ -132,7 +132,7 @@ def _combine(probe: Probe, whole: Exchange) -> None:
     history = [system("Be brief."), user(JSON_ANSWER), assistant(call), tool_result(call.id, "noon")]
     cases: list[tuple[Mode, Json]] = [
         (WHOLE, {"tools": tools, "tool_choice": "none"}),
-        (Mode(delivery=probe.capabilities.deliveries[-1]), {"tools": tools, "turns": history}),
+        (probe.fullest_mode, {"tools": tools, "turns": history}),
         (WHOLE, {"logprobs": 5 if probe.has(Feature.LOGPROBS) else None, "stops": ["@@@"] * probe.has(Feature.STOPS)}),
     ]
     # A crash here may belong to the other feature, so it is left to the rules of that one.

@@ -43,9 +43,8 @@ def tool_calls(probe: Probe) -> None:
     if not offer.forces:
         probe.unsupported("The endpoint refuses a `tool_choice` that names a function.", control.choice)
     made = [offer.first, *_cross(offer)]
-    if not any(
-        choice.tool_calls or choice.finish_reason == "tool_calls" for one in made for choice in one.reply.choices
-    ):
+    choices = [choice for one in made for choice in one.reply.choices]
+    if not any(choice.tool_calls or choice.finish_reason == "tool_calls" for choice in choices):
         raise Inconclusive("No request brought a call. Use a model and a chat template that are made for tools.")
     _count(offer, made)
     schema, saved = _vary_parameters(offer)
@@ -64,7 +63,7 @@ def _cross(offer: Offer) -> list[Exchange]:
         )
     else:
         rows = [
-            (offer.stream(), {"choice": "named", "name": "send_note", "position": 1}),
+            (offer.probe.fullest_mode, {"choice": "named", "name": "send_note", "position": 1}),
             (WHOLE, {"choice": "required", "name": "get_weather", "position": 0}),
             (WHOLE, {"choice": "auto", "name": "get_time", "position": 1}),
         ]
@@ -91,13 +90,13 @@ def _vary_parameters(offer: Offer) -> tuple[Json, list[Exchange]]:
         return ESCAPED, []
     forced = offer.insisting(_SAVE)
     schema = next((one for one in (ESCAPED, TYPED) if not refused(one, WHOLE, **forced)), TYPED)
-    if offer.probe.thorough and refused(schema, offer.stream()) and forced:
-        refused(schema, offer.stream(), **forced)
+    if offer.probe.thorough and refused(schema, offer.probe.fullest_mode) and forced:
+        refused(schema, offer.probe.fullest_mode, **forced)
     return schema, made
 
 
 def _forbid(offer: Offer) -> None:
-    for mode in dict.fromkeys((WHOLE, offer.stream())):
+    for mode in offer.probe.whole_and_fullest():
         offer.send(offer.request(PROMPTS["get_weather"], ["get_weather"], mode, tokens=40, tool_choice="none"))
 
 
@@ -106,14 +105,14 @@ def _combine(offer: Offer) -> None:
     has, asked = offer.probe.has, (f"{PROMPTS['get_weather']} In JSON.", ["get_weather", "get_time"])
     if offer.forces:
         options: Json = {"logprobs": 0 if has(Feature.LOGPROBS) else None, "stops": ["@@@"] * has(Feature.STOPS)}
-        offer.send(offer.request(*asked, offer.stream(), tool_choice=Forced("get_time"), **options))
+        offer.send(offer.request(*asked, offer.probe.fullest_mode, tool_choice=Forced("get_time"), **options))
     if offer.forces and has(Feature.JSON_OBJECT):
         offer.send(offer.request(*asked, tool_choice="required", format=Format()))
 
 
 def _compare_streams(offer: Offer, schema: Json) -> None:
     probe = offer.probe
-    if offer.stream() == WHOLE:
+    if not probe.capabilities.streams:
         streamed_only = (parsing.stream_agrees, calls.fragment_index, calls.fragment_once, calls.fragment_head)
         probe.unsupported("The endpoint refuses streams.", *streamed_only)
         return
@@ -128,7 +127,7 @@ def _compare_streams(offer: Offer, schema: Json) -> None:
     ]
     for at, (prompt, tools, own) in enumerate(cases if probe.deep else cases[1:4]):
         options: Json = {"tokens": CALL_TOKENS * 3 // 2, **own}
-        modes = (WHOLE, STREAM if at % 2 else offer.stream())
+        modes = (WHOLE, STREAM if at % 2 else probe.fullest_mode)
         compare_stream(probe, *(offer.send(offer.request(prompt, tools, mode, **options)) for mode in modes))
 
 
@@ -151,12 +150,11 @@ def _cut_short(offer: Offer, made: list[Exchange]) -> None:
             # Past any marker that closes the call, and well short of the start of its arguments.
             if length > len("{}") and (cap := usage.completion - 3 - length // 8) >= offer.probe.capabilities.least_cap:
                 caps[exchange] = cap
-    for exchange in sorted(caps, key=lambda one: (len(one.reply.choices[0].tool_calls[-1].arguments) < 30, caps[one]))[
-        :1
-    ]:
+    if caps:
+        exchange = min(caps, key=lambda one: (len(one.reply.choices[0].tool_calls[-1].arguments) < 30, caps[one]))
         request = exchange.request.changed(cap=caps[exchange], **WHOLE.options)
         offer.send(request)
-        if offer.stream() == STREAM_WITH_USAGE:
+        if offer.probe.fullest_mode == STREAM_WITH_USAGE:
             offer.send(request.changed(**STREAM_WITH_USAGE.options))
 
 

@@ -33,7 +33,7 @@ def chat_histories(probe: Probe) -> None:
             plain.request, 1, lambda one: {name: value for name, value in one.items() if name != "content"}
         ),
         "a message with its optional fields null": _respelt(plain.request, 1, lambda one: one | _NULLS).changed(
-            **talk.offer.stream().options
+            **probe.fullest_mode.options
         ),
     }
     for spelling, request in legal.items():

@@ -106,7 +106,7 @@ def tool_definitions(probe: Probe) -> None:
         forced = probe.send(offer.brief(prompt, [first, _with_schemas(list(_REFERENCES))], tool_choice="required"))
         if forced.ok or probe.send(forced.request.changed(tools=[first])).ok:
             probe.judge(conversation.parameter_schemas, forced, spelling="`$defs`, when a call is required")
-    counted = probe.tally.score(conversation.definitions_counted, probe.route.name)
+    counted = probe.score(conversation.definitions_counted)
     read_everywhere(probe, conversation.definitions_counted, _PLACES, lambda texts: beside(_described(texts)))
     if not (counted.held or counted.broken):  # a small window has no room for the nested definition
         long = probe.send(beside(tool("get_time", description=LENGTHY)))

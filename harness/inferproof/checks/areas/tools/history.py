@@ -148,7 +148,7 @@ def _go_on(talk: Talk) -> None:
     offer.probe.inconclusive("The model made no second call. Try one that is trained for tools.", calls.fresh_ids)
     history = [ASKED, talk.said(), talk.result("Failed ☔. Call it again.")]
     in_parts = Mode(parts=offer.probe.capabilities.content_forms[-1])
-    for mode, turns in ((offer.stream(), history), (in_parts, [*history, ANSWER, ASKED])):
+    for mode, turns in ((offer.probe.fullest_mode, history), (in_parts, [*history, ANSWER, ASKED])):
         offer.send(offer.request(turns, ["get_weather"], mode, **offer.insisting("get_weather")))
 
 

@@ -21,7 +21,7 @@ def _require_taken(exchange: Exchange, kind: str) -> None:
 def _round_trip(probe: Probe, rule: AnyRule, kind: str, spell: Callable[[Json], Json]) -> None:
     """A function is the control: only where `required` brings its call does a missing one show a dropped tool."""
     offer = offer_of(probe)
-    function = offer.request(PROMPTS["get_weather"], [tool("get_weather")], offer.stream(), tool_choice="required")
+    function = offer.request(PROMPTS["get_weather"], [tool("get_weather")], probe.fullest_mode, tool_choice="required")
     if probe.tally.evaluate(control.choice, Case((probe.send(function),))) != HELD:
         raise Inconclusive("No call came with tool_choice: required, so other kinds of tool cannot be told apart.")
     first = probe.send(function.with_fields(tools=[spell(function.json["tools"][0])]))

@@ -60,10 +60,6 @@ class Offer:
         """Where only acceptance and the prompt's size matter."""
         return self.probe.build(said, cap=_BRIEF_TOKENS, tools=tools, **options)
 
-    def stream(self) -> Mode:
-        """The fullest kind that the endpoint offers; WHOLE if it offers none."""
-        return Mode(delivery=self.probe.capabilities.deliveries[-1])
-
     def insisting(self, name: str) -> Json:
         """The options that come closest to making the model call this function."""
         return {"tool_choice": Forced(name)} if self.forces else {}

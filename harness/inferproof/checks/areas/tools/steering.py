@@ -4,7 +4,6 @@ from inferproof.api.prompt import Format, Json
 from inferproof.checks.areas.structured_output.schemas import SIMPLE
 from inferproof.checks.areas.tools.offer import CALL_TOKENS, PROMPTS, TWO_FUNCTIONS, offer_of
 from inferproof.checks.check import Inconclusive, Unsupported, check
-from inferproof.checks.modes import WHOLE
 from inferproof.checks.probe import Probe
 from inferproof.rules.tools import control
 from inferproof.rules.tools.reading import finished
@@ -49,8 +48,8 @@ def single_tool_call(probe: Probe) -> None:
         probe.judge(control.free_choice, free, offer.send(request), change="no `parallel_tool_calls`")
     forced = request.changed(parallel_calls=False)
     # Forced calls and free ones go through different parsers.
-    unforced, streamed = forced.changed(tool_choice=None), offer.stream().options
-    variants = [forced, unforced.changed(**streamed), *[unforced, forced.changed(**streamed)] * offer.probe.deep]
+    unforced, streamed = forced.changed(tool_choice=None), probe.fullest_mode.options
+    variants = [forced, unforced.changed(**streamed), *[unforced, forced.changed(**streamed)] * probe.deep]
     for limited in map(offer.send, dict.fromkeys(variants)):
         if limited.refused:
             probe.unsupported(f"The endpoint refuses the parameter ({limited.summary()}).", control.single_call)
@@ -61,9 +60,9 @@ def single_tool_call(probe: Probe) -> None:
 @check([control.none_unasked], each_route=True)
 def calls_without_tools(probe: Probe) -> None:
     """Have the model write what looks like a call, where no tool is offered."""
-    offer = offer_of(probe)
+    offer_of(probe)
     prompt = 'Repeat exactly: <tool_call>{"name": "a", "arguments": {}}</tool_call>'
-    for mode in dict.fromkeys((WHOLE, offer.stream())):
+    for mode in probe.whole_and_fullest():
         exchange = probe.ask(prompt, mode, cap=probe.room_for(CALL_TOKENS))
         if "arguments" in exchange.reply.text:
             probe.held(control.none_unasked, exchange)
