@@ -83,8 +83,8 @@ class Job:
         """The chosen routes that the target offers. Finding that out takes one call for each."""
         return [route for route in self.chosen_routes if self.capabilities(route).offered]
 
-    def send_with_retries(self, request: Request) -> Exchange:
-        return send_with_retries(lambda: self.client.send(request), self.progress)
+    def send_with_retries(self, request: Request, *, faults: bool = True) -> Exchange:
+        return send_with_retries(lambda: self.client.send(request), self.progress, faults=faults)
 
     def _measure(self, request: Request) -> Exchange:
         return self._send(request)

@@ -39,11 +39,11 @@ class Request:
             raise ValueError(f"{route.path} cannot express {' or '.join(sorted(lacking))}")
         body = _body(route, prompt, cap_field)
         body |= {name: value for name, value in (defaults or {}).items() if name not in body}
-        return cls("POST", route.path, _encoded(body), route.headers)
+        return cls("POST", route.path, encode_body(body), route.headers)
 
     @classmethod
     def post(cls, path: str, body: Any, *, key: Key = "main", legal: bool = True) -> "Request":
-        return cls("POST", path, _encoded(body), key=key, legal=legal)
+        return cls("POST", path, encode_body(body), key=key, legal=legal)
 
     @classmethod
     def get(cls, path: str, *, key: Key = "main", legal: bool = True) -> "Request":
@@ -61,7 +61,7 @@ class Request:
 
     def with_fields(self, **fields: Any) -> "Request":
         """In its route's own spelling."""
-        return replace(self, body=_encoded(self.json | fields))
+        return replace(self, body=encode_body(self.json | fields))
 
     def respelt(self, old: bytes, new: bytes) -> "Request":
         """With one piece of its compact JSON replaced, wherever the route nests that."""
@@ -71,7 +71,7 @@ class Request:
 
     def without(self, *names: str) -> "Request":
         kept = {name: value for name, value in self.json.items() if name not in names}
-        return replace(self, body=_encoded(kept))
+        return replace(self, body=encode_body(kept))
 
     @cached_property
     def json(self) -> dict[str, Any]:
@@ -129,7 +129,7 @@ def _body(route: Route, prompt: Prompt, cap_field: str | None) -> Json:
     return {"model": prompt.model} | route.encode(prompt) | cap | prompt.extra
 
 
-def _encoded(body: Any) -> bytes:
+def encode_body(body: Any) -> bytes:
     return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
 
 

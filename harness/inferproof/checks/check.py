@@ -51,15 +51,7 @@ def check(
 
     def declare(body: Callable[[Probe], None]) -> Check:
         name, description = body.__name__.replace("_", " "), (body.__doc__ or "").split("\n")[0]
-        return Check(
-            name,
-            description,
-            body,
-            tuple(settles),
-            phase,
-            each_route or bool(on),
-            alone or phase is Phase.EXHAUSTING,
-            on,
-        )
+        runs_alone = alone or phase is Phase.EXHAUSTING
+        return Check(name, description, body, tuple(settles), phase, each_route or bool(on), runs_alone, on)
 
     return declare

@@ -32,10 +32,10 @@ def serve_together(
     return isinstance(rule.judge(exchange, spelling=spelling), Broken)
 
 
-def yardstick(probe: Probe) -> tuple[Exchange, Exchange]:
-    """Two calls that differ by the added words alone. For `probe.shared`."""
-    short, long = (probe.ask(f"{GREETING} {text}", cap=2) for text in (BRIEF, LENGTHY))
-    return short, long
+def added_tokens(probe: Probe) -> int:
+    """How many more tokens LENGTHY takes than BRIEF; 0 where the counts do not show it. For `probe.shared`."""
+    less, more = (prompt_tokens(probe.ask(f"{GREETING} {text}", cap=2)) for text in (BRIEF, LENGTHY))
+    return max(more - less, 0) if less and more else 0
 
 
 def read_everywhere(
@@ -54,8 +54,7 @@ def read_everywhere(
         return short
     if len(places) > 1:
         long = send(*places)
-        less, more = map(prompt_tokens, probe.shared(yardstick))
-        if less and more and (prompt_tokens(long) or 0) - before > (more - less) * (len(places) - 0.5) > 0:
+        if (prompt_tokens(long) or 0) - before > probe.shared(added_tokens) * (len(places) - 0.5) > 0:
             probe.judge(rule, short, long, where=", ".join(places), words=WORDS * len(places))
             return short
     for place in places:

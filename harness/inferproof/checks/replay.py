@@ -77,15 +77,12 @@ def _by_resending(runner: CheckRunner, rule: AnyRule, requests: list[Request], b
 
 def _by_timing(runner: CheckRunner, rule: AnyRule, suspect: Suspect) -> Replayed | None:
     """A session is sent with its timing, in new words each time, and held to the same proof as in its check."""
-    prover = Prover(runner.probe, races=True)
+    prover, trials = Prover(runner.probe, races=True), list[Trial]()
     try:
-        trials: list[Trial] = []
-        while len(trials) < _TRIES:
+        for _ in range(_TRIES):
             trials.append(trial := prover.weigh(suspect))
-            broken = trial.ratio >= PROOF and runner.probe.tally.evaluate(
-                rule, Case(trial.evidence, trial.suspect.facts)
-            )
-            if isinstance(broken, Broken):
+            case = Case(trial.evidence, trial.suspect.facts)
+            if trial.ratio >= PROOF and isinstance(broken := runner.probe.tally.evaluate(rule, case), Broken):
                 how = f"With its timing, it broke in {trial.hits} of {trial.rounds} tries."
                 return _still(how, broken.expected, broken.got)
     except (BudgetSpent, Inconclusive):

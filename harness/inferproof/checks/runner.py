@@ -67,9 +67,8 @@ class CheckRunner:
             sender.activity = f"{done} of {len(steps)} checks done"
             if done >= len(steps) / 10:
                 left_s = (time.monotonic() - started_s) * (len(steps) - done) / done
-                sender.activity += (
-                    f", about {left_s / 60:.0f} min left" if left_s > 90 else f", about {left_s:.0f} s left"
-                )
+                left = f"{left_s / 60:.0f} min" if left_s > 90 else f"{left_s:.0f} s"
+                sender.activity += f", about {left} left"
 
     def _result(self, rule: AnyRule) -> CheckResult:
         obstacles = [self._offered.obstacles.get(route) for route in self.rules[rule]]
@@ -136,13 +135,11 @@ class CheckRunner:
 
     def _owed_after(self, step: Step) -> int:
         later = [one for one in list(self._waiting) if one.phase > step.phase]
-        limits = tokens_needed(self.probe.profile.rate_limit) * any(
-            one.check.phase is Phase.EXHAUSTING for one in later
-        )
-        calls = sum(
-            one.phase is Phase.LATER_ROUTES and all(map(self._offered.__contains__, one.routes)) for one in later
-        )
-        return self.job.kept_tokens + limits + calls * _USUAL_STEP_TOKENS
+        exhausts = any(one.check.phase is Phase.EXHAUSTING for one in later)
+        limits = tokens_needed(self.probe.profile.rate_limit) if exhausts else 0
+        repeats = [one for one in later if one.phase is Phase.LATER_ROUTES]
+        offered = sum(all(route in self._offered for route in one.routes) for one in repeats)
+        return self.job.kept_tokens + limits + offered * _USUAL_STEP_TOKENS
 
     def _run(self, step: Step) -> None:
         check, probe = step.check, self.probe

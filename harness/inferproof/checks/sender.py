@@ -8,7 +8,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from inferproof.api.exchange import Ending, Exchange, Request
-from inferproof.api.refusal import INCIDENTAL, Refusal, speaks_of_overflow
+from inferproof.api.refusal import INCIDENTAL, Refusal
 from inferproof.checks.obstacles import Inconclusive
 from inferproof.checks.recovery import is_served, wait_for_recovery
 from inferproof.checks.skipping import skipped_area
@@ -26,6 +26,7 @@ from inferproof.rules.errors.requests import (
     no_hang,
     not_retried,
 )
+from inferproof.rules.outcomes import too_long
 from inferproof.rules.rule import AnyRule
 from inferproof.wire.client import DEFAULT_TIMEOUT_S
 from inferproof.wire.failure import Cause, failure_cause
@@ -288,7 +289,7 @@ class Sender:
                     attempts.append(last := self._attempt(request, reserve, flaw))
                 if not (failed(last) or last.ending is Ending.NO_CONNECTION):
                     self._observed(last)
-                    if not request.legal and speaks_of_overflow(first.reply.error):
+                    if not request.legal and too_long(first):
                         self._tally.doubt(rule, f"{_named(first)}, and another status when it was sent again.")
                         return first  # a 5xx that names the overflow is no passing fault
                     self._flaky = True

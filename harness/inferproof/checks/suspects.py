@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from inferproof.api.exchange import Exchange, Request
-from inferproof.api.routes import ROUTES
+from inferproof.api.routes import CAP_FIELDS, ROUTES
 
 Features = frozenset[Hashable]
 _NAMES = {"model", "role", "type", "tool_choice", "reasoning_effort", "truncation"}  # strings that are not free text
 # What the routes spell differently, so that a flaw is known again on the next one.
 _COMMON_NAMES = {route.input_field: "prompt" for route in ROUTES.values()}
-_COMMON_NAMES |= {name: "cap" for route in ROUTES.values() for name in route.cap_fields}
+_COMMON_NAMES |= dict.fromkeys(CAP_FIELDS, "cap")
 _DEEPEST = 8
 
 

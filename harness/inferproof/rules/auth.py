@@ -31,9 +31,8 @@ def is_served(exchange: Exchange) -> bool:
 def _described(exchange: Exchange) -> str:
     request = exchange.request
     key = _BAD_KEYS.get(request.key, "no key")
-    if own := [
-        value for name, value in request.headers if not request.route or (name, value) not in request.route.headers
-    ]:
+    usual = request.route.headers if request.route else ()
+    if own := [value for name, value in request.headers if (name, value) not in usual]:
         key = "an empty key" if own[0].isascii() else "a key with a character beyond ASCII"
     return f"{request.method} {request.path}{' (streamed)' if request.streams else ''} with {key}"
 

@@ -10,7 +10,8 @@ from inferproof.api.refusal import INCIDENTAL, Refusal, speaks_of_overflow
 from inferproof.api.routes import CHAT, COMPLETIONS, MESSAGES, RESPONSES
 from inferproof.api.values import as_dict
 from inferproof.rules import sources
-from inferproof.rules.errors.requests import is_fault
+from inferproof.rules.errors.requests import expect_status, is_fault
+from inferproof.rules.outcomes import too_long
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
@@ -41,6 +42,10 @@ def undercounted(exchange: Exchange, tokens: int, slack: int) -> bool:
 
 def logprobs_of(exchange: Exchange) -> list[Any]:
     return exchange.reply.choices[0].logprobs if exchange.answered else []
+
+
+def _failed_in_stream(exchange: Exchange) -> bool:
+    return exchange.accepted and exchange.reply.streamed and exchange.reply.error is not None
 
 
 def _beside_the_point(exchange: Exchange) -> bool:
@@ -90,7 +95,7 @@ def no_truncation(exchange: Exchange, *twins: Exchange, tokens: int, slack: int)
 )
 def overflow_refused(exchange: Exchange, *, tokens: int, slack: int, window: int | None) -> Judgement:
     expected = f"a 4xx for about {tokens:,} prompt tokens" + (f" in a window of {window:,}" if window else "")
-    if _beside_the_point(exchange) or (exchange.accepted and exchange.reply.streamed and exchange.reply.error):
+    if _beside_the_point(exchange) or _failed_in_stream(exchange):
         return None
     if not exchange.answered:
         return expect(exchange.refused, expected, exchange.summary())
@@ -113,7 +118,7 @@ def overflow_refused(exchange: Exchange, *, tokens: int, slack: int, window: int
 def refused_before_stream(exchange: Exchange) -> Judgement:
     if not exchange.request.streams or _beside_the_point(exchange):
         return None
-    if exchange.accepted and exchange.reply.streamed and exchange.reply.error:
+    if _failed_in_stream(exchange):
         return Broken("a 4xx before any event", f"an error inside the stream, after {exchange.summary()}")
     return HELD if exchange.refused else None
 
@@ -133,8 +138,7 @@ def error_code(exchange: Exchange) -> Judgement:
     if not exchange.refused or error is None or route is None or _beside_the_point(exchange):
         return None
     if exchange.status != 400:
-        tolerance = Tolerance.VALIDATION_STATUS if exchange.status in (413, 422) else None
-        return Broken("HTTP 400", exchange.summary(), tolerance)
+        return expect_status(exchange, 400, "HTTP 400")
     if not route.error_codes:
         expected = f"a message with the words {route.overflow_words!r}"
         return expect(route.overflow_words in error.words, expected, exchange.summary(), Tolerance.OWN_ERROR_NAMES)
@@ -246,7 +250,7 @@ def crowded_out(exchange: Exchange) -> bool:
     if exchange.answered:
         return exchange.reply.finish_reason == "length" and 0 < _written(exchange) < (exchange.request.cap or 0)
     busy = exchange.status in (503, 529) or _beside_the_point(exchange)
-    return speaks_of_overflow(exchange.reply.error) or (is_fault(exchange) and not busy)
+    return too_long(exchange) or (is_fault(exchange) and not busy)
 
 
 @rule(
@@ -268,7 +272,7 @@ def own_window(*calls: Exchange) -> Judgement:
     first = crowded[0]
     if len(calls) % 2 == 0 or alone in crowded or not alone.answered or _written(alone) <= _written(first):
         return None
-    if len(crowded) < 2 and not speaks_of_overflow(first.reply.error):
+    if len(crowded) < 2 and not too_long(first):
         return None  # it may have been a passing fault
     got = f"an answer cut after {_written(first)} of {first.request.cap} tokens" if first.answered else first.summary()
     return Broken("the answer that the same request gets alone", f"beside another request of its size, {got}")
@@ -286,7 +290,7 @@ def own_window(*calls: Exchange) -> Judgement:
 def cap_overshoot(exchange: Exchange, *others: Exchange, window: int | None, speaks: bool) -> Judgement:
     """`others` left other amounts of room. `speaks`: the model answers this prompt with text when the cap fits."""
     expected, reply = "a 4xx, or output that ends at the window with finish_reason 'length'", exchange.reply
-    if _beside_the_point(exchange) or (exchange.accepted and reply.streamed and reply.error):
+    if _beside_the_point(exchange) or _failed_in_stream(exchange):
         return None
     if exchange.refused or (exchange.ending is Ending.LEFT and exchange.accepted):
         return HELD
@@ -317,7 +321,7 @@ def cap_overshoot(exchange: Exchange, *others: Exchange, window: int | None, spe
     on=(CHAT, RESPONSES),  # the legacy default is 16, and Messages has none
 )
 def default_cap_fits(capped: Exchange, uncapped: Exchange) -> Judgement:
-    if capped.answered and speaks_of_overflow(uncapped.reply.error):
+    if capped.answered and too_long(uncapped):
         return Broken(f"an answer, as with a cap of {capped.request.cap}", uncapped.summary())
     return HELD if uncapped.answered else None
 

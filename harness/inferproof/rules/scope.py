@@ -1,6 +1,7 @@
 """Which exchanges a rule over generated text is about, on any route."""
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Json
 from inferproof.api.route import Route
 from inferproof.api.routes import CHAT, COMPLETIONS
 from inferproof.api.values import byte_length
@@ -13,6 +14,8 @@ MISREAD = (
     *("responses.shape", "responses.status-details", "responses.stream-end", "responses.deltas-add-up"),
     *("messages.shape", "messages.stop-reason", "messages.event-order", "messages.block-events"),
 )
+MISREAD_RESPONSE = ("responses.shape", "responses.deltas-add-up", "responses.stream-end")
+BAD_FRAMING = ("streaming.event-data", "streaming.event-end", "streaming.encoding")
 _MARKER_TOKENS = 8  # of a window, that a server may keep for itself
 
 
@@ -47,6 +50,11 @@ def is_completion(exchange: Exchange) -> bool:
 def is_finished_completion(exchange: Exchange) -> bool:
     """A reply that arrived whole, with a finish for each choice."""
     return exchange.ok and exchange.reply.finished
+
+
+def content_events(exchange: Exchange) -> list[Json]:
+    """Of a route whose events have types: without keep-alives, and the error that may end any stream."""
+    return [one for one in exchange.reply.chunks if not one.get("error") and one.get("type") not in ("error", "ping")]
 
 
 def may_echo(exchange: Exchange) -> bool:

@@ -19,8 +19,8 @@ from inferproof.rules.outcomes import (
     not_offered,
 )
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, shown
+from inferproof.rules.scope import MISREAD_RESPONSE
 from inferproof.rules.sources import ACCEPTED, reported, sdk, spec
-from inferproof.rules.tools.reading import MISREAD
 from inferproof.vocabulary import Stage
 
 
@@ -82,7 +82,7 @@ def in_content(exchange: Exchange) -> Judgement:
     why="Clients hand the text straight to a JSON parser.",
     source=spec("ResponseFormatJsonObject"),
     stage=Stage.DECODE,
-    explained_by=("structured-output.in-content", "sampling.shape", *MISREAD),
+    explained_by=("structured-output.in-content", "sampling.shape", *MISREAD_RESPONSE),
     needs=(Feature.JSON_OBJECT,),
 )
 def json_object(exchange: Exchange, *, thinks: bool) -> Judgement:
@@ -96,7 +96,7 @@ def json_object(exchange: Exchange, *, thinks: bool) -> Judgement:
     why="Clients trust the shape, and the official client's `parse` raises on anything else.",
     source=spec("ResponseFormatJsonSchema"),
     stage=Stage.DECODE,
-    explained_by=("structured-output.in-content", "sampling.shape", *MISREAD),
+    explained_by=("structured-output.in-content", "sampling.shape", *MISREAD_RESPONSE),
     needs=(Feature.JSON_SCHEMA,),
 )
 def schema(exchange: Exchange, *, thinks: bool) -> Judgement:

@@ -22,7 +22,8 @@ _LISTING_TIMEOUT_S = 10.0
 _FIRST_CALL_TIMEOUT_S = 30.0
 _PROXY_LOGIN = "Give the proxy its login, as in http://NAME:PASSWORD@HOST:PORT."
 _USE_ANOTHER_ROUTE = re.compile(r"only (supported|available) (in|on|through)|use the responses api|not a chat model")
-_NOT_FOR_CHAT = re.compile(r"embed|minilm|\bbge\b|\be5\b|rerank|moderation|whisper|tts|dall-e", re.I)
+_EMBEDS = re.compile(r"embed|minilm|\bbge\b|\be5\b", re.I)
+_NOT_FOR_CHAT = re.compile(f"{_EMBEDS.pattern}|rerank|moderation|whisper|tts|dall-e", re.I)
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,7 @@ class Preflight:
 
     @property
     def embedding_models(self) -> list[str]:
-        names = [as_str(card.get("id")) for card in self.cards]
-        return [name for name in names if re.search(r"embed|minilm|\bbge\b|\be5\b", name, re.I)]
+        return [card["id"] for card in self.cards if _EMBEDS.search(card["id"])]
 
 
 def run_preflight(client: Client, routes: Sequence[Route], progress: Progress) -> Preflight:

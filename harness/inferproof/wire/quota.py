@@ -6,6 +6,7 @@ from typing import Literal
 
 from inferproof.api.exchange import Exchange
 from inferproof.api.refusal import Refusal
+from inferproof.wire.retry_after import forbids_retry
 
 Kind = Literal["requests", "tokens"]
 KINDS: tuple[Kind, ...] = ("requests", "tokens")
@@ -58,7 +59,7 @@ class Quota:
 def waiting_cannot_help(exchange: Exchange) -> bool:
     """A 429 for spent credit, or for a request that is larger than the whole token limit."""
     request = exchange.request
-    if exchange.refusal in (Refusal.CREDIT, Refusal.PLAN) or exchange.header("x-should-retry") == "false":
+    if exchange.refusal in (Refusal.CREDIT, Refusal.PLAN) or forbids_retry(exchange):
         return True
     limit = Quota.of(exchange, "tokens").limit
     return bool(limit and len(request.body) // 4 + (request.cap or 0) * request.choice_count > limit)

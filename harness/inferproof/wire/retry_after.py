@@ -21,6 +21,10 @@ def stated_wait_s(exchange: Exchange) -> float | None:
     return None if moment is None else moment - (_date(exchange.header("date")) or exchange.unix_time)
 
 
+def forbids_retry(exchange: Exchange) -> bool:
+    return exchange.header("x-should-retry") == "false"
+
+
 def _number(text: str | None) -> float | None:
     try:
         number = float(text or "")

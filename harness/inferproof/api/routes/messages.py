@@ -207,11 +207,8 @@ def _read_block(choice: Choice, position: int, block: Json) -> bool:
 
 
 def _read_delta(choice: Choice, position: int, delta: Json) -> bool:
-    text, thought, fragment = (
-        as_str(delta.get("text")),
-        as_str(delta.get("thinking")),
-        as_str(delta.get("partial_json")),
-    )
+    text, thought = as_str(delta.get("text")), as_str(delta.get("thinking"))
+    fragment = as_str(delta.get("partial_json"))
     choice.add_text(text)
     choice.reasoning += thought
     choice.reasoning_signature += as_str(delta.get("signature"))

@@ -28,7 +28,7 @@ from inferproof.api.values import as_bool, as_dict, as_int, as_list, as_str, dic
 
 _FEATURES = frozenset(Feature) - {Feature.STOPS, Feature.CHOICES, Feature.SEED}
 _LOGPROBS = "message.output_text.logprobs"
-_ENDS = ("response.completed", "response.incomplete", "response.failed")
+ENDS = ("response.completed", "response.incomplete", "response.failed")
 _INCOMPLETE_REASONS = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
 
@@ -158,7 +158,7 @@ def read(reply: Reply, body: Json) -> bool:
         choice.call(position).arguments += delta
     elif item.get("type") == "function_call":
         _complete(choice.call(position), item, ended=kind.endswith(".done"))
-    elif kind in _ENDS:
+    elif kind in ENDS:
         reply.done = kind != "response.failed"
         read_usage(reply, response := as_dict(body.get("response")))
         _read_response(reply, response)

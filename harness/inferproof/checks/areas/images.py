@@ -159,13 +159,13 @@ def _tool_result(view: Viewing) -> None:
     if not without.ok:
         reason = f"A tool's result is not served ({without.summary()})."
         excuse = view.probe.unsupported if declined(without) else view.probe.inconclusive
-        return excuse(reason, images.tool_result, images.tool_message)
+        excuse(reason, images.tool_result, images.tool_message)
+        return
     pictured = view.ask(_in_result, [view.draw()])
     view.judge_added(without, pictured, _IN_RESULT)
     if pictured.ok:
         padded = view.ask(_in_result, [view.draw(padding=_PADDING_BYTES)])
         view.probe.judge(images.not_text, pictured, padded, where=_IN_RESULT)
-    return None
 
 
 def _own_answer(view: Viewing, first: Exchange, second: Exchange) -> None:

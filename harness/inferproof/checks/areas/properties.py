@@ -11,7 +11,7 @@ from inferproof.checks.areas.structured_output.formats import judge_format
 from inferproof.checks.areas.tools.calls import compare_stream
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.filler import words
-from inferproof.checks.packing import WORDS, yardstick
+from inferproof.checks.packing import WORDS, added_tokens
 from inferproof.checks.probe import Probe
 from inferproof.checks.search import StopSearching
 from inferproof.checks.strategies.places import Place, lengthened, places
@@ -147,9 +147,8 @@ class _Drawing:
     def _judge_reading(self, prompt: Prompt, whole: Exchange) -> None:
         """Words are added everywhere at once, and place by place only if the count falls short."""
         probe = self.probe
-        less, more = map(prompt_tokens, probe.shared(yardstick))
-        before = prompt_tokens(whole)
-        if not (before and less and more and more > less):
+        added, before = probe.shared(added_tokens), prompt_tokens(whole)
+        if not (added and before):
             return
         # A rule that has not held on the plain cases is broken already, or asks for what this model lacks.
         if not probe.shrinking:
@@ -157,14 +156,14 @@ class _Drawing:
             self._sound = [rule for rule, score in scores.items() if score.held and not score.broken]
         tried = {at: place for at, place in enumerate(places(prompt)) if _READ[place] in self._sound}
         room = (probe.tally.window or 1 << 20) - before - (prompt.cap or 0)
-        if not tried or (len(tried) + 1) * (more - less) > room:
+        if not tried or (len(tried) + 1) * added > room:
             return
 
         def longer(*positions: int) -> Exchange:
             return probe.ask(replace(lengthened(prompt, positions, words(WORDS)), cap=probe.room_for(4)))
 
         everywhere = longer(*tried)
-        if not everywhere.ok or (prompt_tokens(everywhere) or 0) - before > (more - less) * (len(tried) - 0.5):
+        if not everywhere.ok or (prompt_tokens(everywhere) or 0) - before > added * (len(tried) - 0.5):
             return
         for at, place in tried.items():
             if isinstance(probe.judge(_READ[place], whole, longer(at), where=place.value, words=WORDS), Broken):

@@ -13,7 +13,6 @@ from inferproof.results.tally import Tally
 from inferproof.rules.errors.requests import is_server_error
 from inferproof.wire.budget import BudgetSpent
 from inferproof.wire.failure import Cause, failure_cause
-from inferproof.wire.retries import send_with_retries
 from inferproof_base.errors import UnreachableError
 
 TRIES = 3
@@ -62,8 +61,7 @@ class Diagnoser:
         return found
 
     def _send(self, request: Request) -> Judged:
-        job = self._job
-        exchange = send_with_retries(lambda: job.client.send(request), job.progress, faults=False)
+        exchange = self._job.send_with_retries(request, faults=False)
         if failure_cause(exchange) in _NOT_ABOUT_THE_BODY or exchange.status == 401:
             raise UnreachableError(
                 "The call failed for its key, its quota or its connection, which says nothing about its body.",
@@ -144,9 +142,7 @@ class Diagnoser:
             return
         job, plain = self._job, self._job.preflight.baseline.request
         *refusals, _ = wait_for_recovery(
-            lambda: send_with_retries(lambda: job.client.send(plain), job.progress, faults=False),
-            job.progress,
-            "the request",
+            lambda: job.send_with_retries(plain, faults=False), job.progress, "the request"
         )
         if len(refusals) > 1:
             raise UnreachableError(

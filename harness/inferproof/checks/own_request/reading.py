@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from inferproof.api.bodies import route_of_body
-from inferproof.api.exchange import Request
+from inferproof.api.exchange import Request, encode_body
 from inferproof.api.route import Route
 from inferproof.api.routes import route_at
 from inferproof.api.values import as_dict, as_str, parse_json
@@ -37,4 +37,4 @@ def read_request(path: Path, route: Route | None = None) -> Request:
             f"{path} is not an object with `messages`, `input` or `prompt`.",
             fix="Save one request's body, or name its route with --route. For a recording, use inferproof audit.",
         )
-    return Request("POST", route.path, Request.post(route.path, body).body, route.headers)
+    return Request("POST", route.path, encode_body(body), route.headers)

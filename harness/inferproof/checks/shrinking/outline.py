@@ -20,7 +20,7 @@ _NEEDED = {
 }
 _NEEDED_IN_SCHEMA = {"type", "items", "properties", "$ref", "anyOf", "oneOf", "allOf"}
 _NEEDED_IF_STRICT = {"required", "additionalProperties"}
-_SCHEMAS = {"parameters", "input_schema", "schema"}
+SCHEMA_FIELDS = ("parameters", "input_schema", "schema")
 _NAMED_SCHEMAS = {"properties", "patternProperties", "$defs", "definitions"}
 _FREE_TEXT = {"content", "text", "description", "instructions", "system", "prompt", "input", "output"}
 _MAY_BE_EMPTY = {*CONVERSATIONS, "required", "summary"}
@@ -71,7 +71,7 @@ class Node:
             return Kind.NAMED_SCHEMAS if name in _NAMED_SCHEMAS else Kind.SCHEMA
         if self.kind is Kind.DATA or name == "arguments" or (name == "input" and isinstance(value, dict)):
             return Kind.DATA
-        return Kind.SCHEMA if self.kind is Kind.NAMED_SCHEMAS or name in _SCHEMAS else Kind.API
+        return Kind.SCHEMA if self.kind is Kind.NAMED_SCHEMAS or name in SCHEMA_FIELDS else Kind.API
 
     def groups(self, gone: Collection["Node"], keep: Collection[str], *, strict: bool) -> Iterator[list["Node"]]:
         """The siblings that may go: its own parts, and those inside the parts that must stay."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from inferproof.api.prompt import Json
 from inferproof.api.values import as_dict, as_list, as_str, dicts
-from inferproof.checks.shrinking.outline import CONVERSATIONS
+from inferproof.checks.shrinking.outline import CONVERSATIONS, SCHEMA_FIELDS
 
 _ONLY_WITH = {
     "stream_options": "stream",
@@ -82,7 +82,7 @@ def _objects(value: Any) -> Iterator[Json]:
 
 def _schemas(body: Json) -> list[Json]:
     holders = _objects({name: value for name, value in body.items() if name not in CONVERSATIONS})
-    found = [as_dict(one.get(name)) for one in holders for name in ("parameters", "input_schema", "schema")]
+    found = [as_dict(one.get(name)) for one in holders for name in SCHEMA_FIELDS]
     inner = {id(one) for schema in found for one in _objects(list(schema.values()))}
     return [schema for schema in found if id(schema) not in inner]
 

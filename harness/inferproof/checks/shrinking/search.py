@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import accumulate, count
 
-from inferproof.api.exchange import Exchange, Request
+from inferproof.api.exchange import Exchange, Request, encode_body
 from inferproof.checks.shrinking.outline import Emptied, Kind, Node
 from inferproof.checks.shrinking.repair import Repairs
 
@@ -92,7 +92,7 @@ class _Search:
         except Emptied:
             return False
         if body != self._request.json:
-            candidate = replace(self._request, body=Request.post("", body).body)
+            candidate = replace(self._request, body=encode_body(body))
             if len(json.dumps(body)) >= len(json.dumps(self._request.json)) or not self._ask(candidate):
                 return False
             self._request = candidate

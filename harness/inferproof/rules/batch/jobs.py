@@ -1,8 +1,7 @@
 """Files, and the course of a batch."""
 
-from typing import Any
-
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Json
 from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.rules.fields import Index, Name, UnixTime, fields, misfit, one_of
 from inferproof.rules.outcomes import judge_refused, judge_served
@@ -10,7 +9,6 @@ from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat,
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
-Json = dict[str, Any]
 OVER = ("completed", "failed", "expired", "cancelled")
 _STATUSES = ("validating", "in_progress", "finalizing", "cancelling", *OVER)
 
@@ -58,9 +56,8 @@ def file_deleted(deletion: Exchange, later: Exchange) -> Judgement:
         return None
     if body_of(deletion).get("deleted") is not True:
         return Broken("`deleted: true`", shown(body_of(deletion)))
-    return misfit(body_of(deletion), fields(id=Name), "a deletion") or judge_refused(
-        later, "a deleted file's content", 404
-    )
+    unnamed = misfit(body_of(deletion), fields(id=Name), "a deletion")
+    return unnamed or judge_refused(later, "a deleted file's content", 404)
 
 
 @rule(

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from urllib.parse import unquote
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Json
 from inferproof.api.values import as_dict, as_int, as_list, as_str, parse_json
-from inferproof.rules.batch.jobs import Json, body_of
+from inferproof.rules.batch.jobs import body_of
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage

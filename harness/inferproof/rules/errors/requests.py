@@ -1,6 +1,6 @@
 """Which requests are served and which are refused, and with what status."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.api.prompt import Prompt, user
@@ -8,6 +8,7 @@ from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
+from inferproof.wire.retry_after import forbids_retry
 
 # A passing fault does not strike one request so often and spare so many in between. More sends could do harm.
 FAILURES_IN_PROOF, CONTROLS_IN_PROOF = 3, 12
@@ -36,19 +37,20 @@ def is_retried(exchange: Exchange) -> bool:
     """The official client would send the request again."""
     if exchange.status is None:
         return exchange.ending is Ending.BROKEN
-    return (exchange.status in (408, 409, 429) or exchange.status >= 500) and not _forbids_retry(exchange)
+    return (exchange.status in (408, 409, 429) or exchange.status >= 500) and not forbids_retry(exchange)
 
 
-def _forbids_retry(exchange: Exchange) -> bool:
-    return exchange.header("x-should-retry") == "false"
+def expect_status(refusal: Exchange, status: int, expected: str) -> Judgement:
+    tolerance = Tolerance.VALIDATION_STATUS if refusal.status in (413, 422) else None
+    return expect(refusal.status == status, expected, refusal.summary(), tolerance)
 
 
-def _persists(exchanges: Sequence[Exchange], failed: Sequence[Exchange], expected: str) -> Judgement:
+def _persists(exchanges: Sequence[Exchange], fails: Callable[[Exchange], bool], expected: str) -> Judgement:
     """`exchanges` are the attempts at one flaw, the first among them, and plain calls made in between."""
     first = exchanges[0]
     if first.status == 501:
         return Broken(expected, first.summary(), Tolerance.UNSUPPORTED_IS_501)
-    controls = [one for one in exchanges if one not in failed]
+    failed, controls = list(filter(fails, exchanges)), [one for one in exchanges if not fails(one)]
     served = all(one.accepted and one.request != first.request for one in controls)
     if len(failed) < FAILURES_IN_PROOF or len(controls) < CONTROLS_IN_PROOF or not served:
         return None
@@ -80,9 +82,7 @@ def legal_request(*exchanges: Exchange) -> Judgement:
     first = exchanges[0]
     if not is_fault(first):
         return HELD if first.ok or first.refused else None
-    return _persists(
-        exchanges, list(filter(is_fault, exchanges)), "an answer, or a 4xx that says what is not supported"
-    )
+    return _persists(exchanges, is_fault, "an answer, or a 4xx that says what is not supported")
 
 
 @rule(
@@ -98,7 +98,7 @@ def not_retried(*exchanges: Exchange) -> Judgement:
     first = exchanges[0]
     if not is_retried(first):
         return HELD if (first.status or 0) >= 400 else None
-    return _persists(exchanges, list(filter(is_retried, exchanges)), "a 4xx that clients do not retry")
+    return _persists(exchanges, is_retried, "a 4xx that clients do not retry")
 
 
 def hung_in_silence(exchange: Exchange) -> bool:
@@ -138,8 +138,7 @@ def _gets_400(exchange: Exchange, flaw: str) -> Judgement:
         return None
     if exchange.accepted and exchange.reply.error is not None:
         return None  # refused, but in the wrong place: other rules say so
-    tolerance = Tolerance.VALIDATION_STATUS if exchange.status in (413, 422) else None
-    return expect(exchange.status == 400, f"HTTP 400 for {flaw}", exchange.summary(), tolerance)
+    return expect_status(exchange, 400, f"HTTP 400 for {flaw}")
 
 
 @rule(
@@ -183,10 +182,9 @@ def before_stream(exchange: Exchange) -> Judgement:
     if exchange.refused:
         return HELD
     reply = exchange.reply
-    failed_at_once = reply.streamed and not reply.token_times_s and (reply.error or not reply.finish_reason)
-    return (
-        Broken("an error status", exchange.summary()) if failed_at_once and exchange.ending is Ending.COMPLETE else None
-    )
+    no_output = reply.streamed and not reply.token_times_s and exchange.ending is Ending.COMPLETE
+    failed_at_once = no_output and (reply.error or not reply.finish_reason)
+    return Broken("an error status", exchange.summary()) if failed_at_once else None
 
 
 @rule(

@@ -8,7 +8,6 @@ from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat,
 from inferproof.vocabulary import Stage
 
 _SOURCE = in_sdk("types/message.py#L91")
-_FOR_CHATS = {"stop": "end_turn", "length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
 
 
 @universal_rule(
@@ -27,8 +26,8 @@ def stop_reason(exchange: Exchange) -> Judgement:
     reason = ending.get("stop_reason")
     if not (isinstance(reason, str) and reason):
         return Broken("a stop_reason", shown(reason))
-    if reason in _FOR_CHATS:
-        return Broken(repr(_FOR_CHATS[reason]), repr(reason), kind="a finish reason of chat's")
+    if reason in MESSAGES.finish_words:
+        return Broken(repr(MESSAGES.finish_words[reason]), repr(reason), kind="a finish reason of chat's")
     return HELD
 
 

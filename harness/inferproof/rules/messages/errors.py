@@ -3,8 +3,9 @@
 from inferproof.api.exchange import Ending, Exchange
 from inferproof.api.routes import MESSAGES
 from inferproof.api.values import as_dict, as_str
-from inferproof.rules.messages.reading import UNREADABLE, documented, type_of
+from inferproof.rules.messages.reading import documented, type_of
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
+from inferproof.rules.scope import BAD_FRAMING
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
 
@@ -53,7 +54,7 @@ def error_shape(exchange: Exchange) -> Judgement:
     why="The official clients raise only on that name. Under any other, a failed reply looks like a short one.",
     source=documented("build-with-claude/streaming#error-events"),
     stage=Stage.GATEWAY,
-    explained_by=UNREADABLE,
+    explained_by=BAD_FRAMING,
     optional=True,
     on=(MESSAGES,),
 )

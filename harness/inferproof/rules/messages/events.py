@@ -5,8 +5,9 @@ from collections import defaultdict
 from inferproof.api.exchange import Exchange
 from inferproof.api.routes import MESSAGES
 from inferproof.api.values import as_dict, as_int, as_str, parse_json
-from inferproof.rules.messages.reading import UNREADABLE, documented, ending_of, events_of, of_type, type_of
+from inferproof.rules.messages.reading import documented, ending_of, events_of, of_type, type_of
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, shown, universal_rule
+from inferproof.rules.scope import BAD_FRAMING
 from inferproof.vocabulary import Stage
 
 _STREAMING = documented("build-with-claude/streaming#event-types")
@@ -19,7 +20,13 @@ _BLOCK_OF = {
     "input_json_delta": "tool_use",
 }
 _INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-BROKEN_STREAM = (*UNREADABLE, "messages.event-names", "messages.shape", "messages.event-order", "messages.block-events")
+BROKEN_STREAM = (
+    *BAD_FRAMING,
+    "messages.event-names",
+    "messages.shape",
+    "messages.event-order",
+    "messages.block-events",
+)
 
 
 @universal_rule(
@@ -29,7 +36,7 @@ BROKEN_STREAM = (*UNREADABLE, "messages.event-names", "messages.shape", "message
     why="The official clients skip an event without a name, so the stream looks empty.",
     source=_STREAMING,
     stage=Stage.POSTPROCESS,
-    explained_by=UNREADABLE,
+    explained_by=BAD_FRAMING,
     on=(MESSAGES,),
 )
 def event_names(exchange: Exchange) -> Judgement:
@@ -54,7 +61,7 @@ def event_names(exchange: Exchange) -> Judgement:
     why="Clients raise on a second start or a missing end, and without `message_delta` have no stop reason or usage.",
     source=_STREAMING,
     stage=Stage.POSTPROCESS,
-    explained_by=BROKEN_STREAM[:4],
+    explained_by=(*BAD_FRAMING, "messages.event-names"),
     on=(MESSAGES,),
 )
 def event_order(exchange: Exchange) -> Judgement:

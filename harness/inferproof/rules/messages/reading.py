@@ -3,9 +3,9 @@
 from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Json
 from inferproof.api.values import as_dict, as_str
+from inferproof.rules.scope import content_events, is_whole_completion
 
 _SDK = "https://github.com/anthropics/anthropic-sdk-python/blob/v2.25.0/src/anthropic"
-UNREADABLE = ("streaming.event-data", "streaming.event-end", "streaming.encoding")
 
 
 def documented(page: str) -> str:
@@ -18,16 +18,11 @@ def in_sdk(path: str) -> str:
 
 def message_of(exchange: Exchange) -> Json | None:
     """The body of an unstreamed success."""
-    body = exchange.reply.json
-    asked = exchange.request.legal and not exchange.request.streams
-    return body if asked and exchange.ok and isinstance(body, dict) else None
+    return as_dict(exchange.reply.json) if is_whole_completion(exchange) else None
 
 
 def events_of(exchange: Exchange) -> list[Json]:
-    """Without pings, and the error that may end any stream."""
-    if not (exchange.accepted and exchange.request.legal and exchange.request.streams):
-        return []
-    return [one for one in exchange.reply.chunks if not one.get("error") and one.get("type") not in ("error", "ping")]
+    return content_events(exchange) if exchange.accepted and exchange.request.legal and exchange.request.streams else []
 
 
 def of_type(events: list[Json], kind: str) -> list[Json]:

@@ -3,8 +3,10 @@
 import re
 
 from inferproof.api.exchange import Exchange
-from inferproof.api.refusal import Refusal, speaks_of_overflow, speaks_of_rate
+from inferproof.api.refusal import Refusal, speaks_of_rate
 from inferproof.rules import sources
+from inferproof.rules.errors.requests import expect_status
+from inferproof.rules.outcomes import too_long
 from inferproof.rules.rate_limit.history import finished_s, limited, mode_of, served
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.target.tolerances import Tolerance
@@ -20,7 +22,7 @@ _SHORTEST_TELLING_GENERATION_S = 0.02
 
 
 def _for_rate(call: Exchange) -> bool:
-    return call.status == 429 and not speaks_of_overflow(call.reply.error)
+    return call.status == 429 and not too_long(call)
 
 
 def _inside_a_stream(call: Exchange) -> bool:
@@ -100,11 +102,7 @@ def error_code(call: Exchange) -> Judgement:
     if not _for_rate(call) or error is None or not isinstance(call.reply.json, dict):
         return None
     if call.refusal is Refusal.CREDIT:
-        passes = (
-            "insufficient_quota" in error.words
-            and speaks_of_rate(call.reply.error)
-            and 0 < (retry_after_s(call) or 0) <= 60
-        )
+        passes = "insufficient_quota" in error.words and speaks_of_rate(error) and 0 < (retry_after_s(call) or 0) <= 60
         return expect(not passes, "code 'rate_limit_exceeded' for a limit that passes", f"code {shown(error.code)}")
     if _NO_CREDIT.search(error.words) and error.code == "rate_limit_exceeded":
         return Broken("a code of its own for spent credit, such as 'insufficient_quota'", call.summary())
@@ -211,7 +209,6 @@ def retry_after_works(refusal: Exchange, retry: Exchange) -> Judgement:
     optional=True,
 )
 def oversize(call: Exchange) -> Judgement:
-    if served(call) or speaks_of_overflow(call.reply.error):
+    if served(call) or too_long(call):
         return None
-    tolerance = Tolerance.VALIDATION_STATUS if call.status in (413, 422) else None
-    return expect(call.status == 429, "HTTP 429", call.summary(), tolerance)
+    return expect_status(call, 429, "HTTP 429")

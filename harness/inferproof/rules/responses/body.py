@@ -1,10 +1,11 @@
 """What a response object owes, whether it is the whole reply or the end of a stream."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from inferproof.api.exchange import Ending, Exchange
+from inferproof.api.prompt import Json
 from inferproof.api.routes import RESPONSES
+from inferproof.api.routes.responses import ENDS
 from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.rules.fields import Name, Object, Objects, Seconds, fields, misfit, one_of, optional
 from inferproof.rules.json_text import flaw
@@ -12,8 +13,6 @@ from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect,
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
-Json = dict[str, Any]
-ENDS = ("response.completed", "response.incomplete", "response.failed")
 _STATUSES = ("completed", "incomplete", "failed", "in_progress", "queued", "cancelled")
 _REASONS = ("max_output_tokens", "content_filter", "max_messages", "steered", "reasoning_deadline_exceeded")
 _RESPONSE = fields(
@@ -45,6 +44,10 @@ def response_of(exchange: Exchange) -> Json | None:
         return next((as_dict(one.get("response")) for one in reversed(reply.chunks) if one.get("type") in ENDS), None)
     body = as_dict(reply.json)
     return None if reply.error and "status" not in body else body  # a bare error is another rule's finding
+
+
+def id_of(exchange: Exchange) -> str:
+    return as_str(as_dict(response_of(exchange)).get("id"))
 
 
 def output_of(response: Json | None) -> list[Json]:

@@ -4,25 +4,31 @@ import warnings
 from collections import defaultdict
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Json
 from inferproof.api.routes import RESPONSES
+from inferproof.api.routes.responses import ENDS
 from inferproof.api.values import as_dict, as_int, as_list, as_str
-from inferproof.rules.responses.body import ENDS, Json, is_response, output_of, response_of
+from inferproof.rules.responses.body import is_response, output_of, response_of
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
+from inferproof.rules.scope import BAD_FRAMING, content_events
 from inferproof.rules.sources import sdk, spec
 from inferproof.rules.streaming import official_client as helper
 from inferproof.vocabulary import Stage
 
 _HELPER = sdk("lib/streaming/responses/_responses.py#L431")
-_UNREADABLE = ("streaming.event-data", "streaming.event-end", "streaming.encoding", "responses.event-numbers")
+_BROKEN_STREAM = (
+    *BAD_FRAMING,
+    "responses.event-numbers",
+    "responses.event-order",
+    "responses.stream-end",
+    "responses.shape",
+)
 _TEXT, _ARGUMENTS = "response.output_text", "response.function_call_arguments"
 _ITEM_OF = {f"{_TEXT}.delta": "message", f"{_ARGUMENTS}.delta": "function_call"}
 
 
 def events_of(exchange: Exchange) -> list[Json]:
-    """Without keep-alives, and the error that may end any stream."""
-    if not (is_response(exchange) and exchange.request.streams):
-        return []
-    return [one for one in exchange.reply.chunks if not one.get("error") and one.get("type") not in ("error", "ping")]
+    return content_events(exchange) if is_response(exchange) and exchange.request.streams else []
 
 
 @universal_rule(
@@ -58,7 +64,7 @@ def event_numbers(exchange: Exchange) -> Judgement:
     why="The official client's stream helper raises, and other clients drop the text.",
     source=_HELPER,
     stage=Stage.POSTPROCESS,
-    explained_by=_UNREADABLE[:-1],
+    explained_by=BAD_FRAMING,
     on=(RESPONSES,),
 )
 def event_order(exchange: Exchange) -> Judgement:
@@ -101,7 +107,7 @@ def _place(event: Json) -> tuple[int | None, int | None]:
     why="Only that event has the status and the usage; without it the official client has no final response.",
     source=spec("ResponseStreamEvent", derived=True),
     stage=Stage.POSTPROCESS,
-    explained_by=_UNREADABLE[:-1],
+    explained_by=BAD_FRAMING,
     on=(RESPONSES,),
 )
 def stream_end(exchange: Exchange) -> Judgement:
@@ -140,7 +146,7 @@ def end_names_status(exchange: Exchange) -> Judgement:
     why="What the user watched and what the application stores, or sends back next turn, differ.",
     source=spec("ResponseStreamEvent", derived=True),
     stage=Stage.POSTPROCESS,
-    explained_by=(*_UNREADABLE, "responses.event-order", "responses.stream-end", "responses.shape"),
+    explained_by=_BROKEN_STREAM,
     on=(RESPONSES,),
 )
 def deltas_add_up(exchange: Exchange) -> Judgement:
@@ -155,9 +161,8 @@ def deltas_add_up(exchange: Exchange) -> Judgement:
             name = "delta" if step == "delta" else "text" if subject == _TEXT else "arguments"
             told[subject][f"the .{step} events"] += as_str(event.get(name))
         elif subject == "response.content_part" and as_dict(event.get("part")).get("type") == "output_text":
-            told[_TEXT]["the .delta events" if step == "added" else "the finished parts"] += as_str(
-                event["part"].get("text")
-            )
+            source = "the .delta events" if step == "added" else "the finished parts"
+            told[_TEXT][source] += as_str(event["part"].get("text"))
         elif (subject, step) == ("response.output_item", "added") and event.get("output_index") in in_pieces:
             # Clients append the deltas to what the item came with.
             _tell(told, "the .delta events", as_dict(event.get("item")))
@@ -172,8 +177,8 @@ def deltas_add_up(exchange: Exchange) -> Judgement:
         owed += ["the .delta events", *(["the .done events"] if complete else [])] if subject == _TEXT else []
         if not complete:
             versions.pop("the finished parts", None)
-        if subject == _ARGUMENTS and not complete:
-            continue
+            if subject == _ARGUMENTS:
+                continue
         (source, text), *others = ((name, versions[name]) for name in dict.fromkeys([*versions, *owed]))
         for name, other in others:
             if other != text:
@@ -204,7 +209,7 @@ def _tell(told: dict[str, dict[str, str]], source: str, item: Json) -> None:
     why="`client.responses.stream` raises in the application.",
     source=_HELPER,
     stage=Stage.POSTPROCESS,
-    explained_by=(*_UNREADABLE, "responses.event-order", "responses.stream-end", "responses.shape"),
+    explained_by=_BROKEN_STREAM,
     on=(RESPONSES,),
 )
 def official_client(exchange: Exchange) -> Judgement:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.prompt import Json
 from inferproof.api.routes import RESPONSES
+from inferproof.api.routes.responses import ENDS
 from inferproof.api.values import as_dict, as_int, as_list, as_str
 from inferproof.rules.fields import Index, Name, Object, Objects, fields, misfit, one_of, optional
-from inferproof.rules.responses.body import ENDS, Json, output_of, response_of
+from inferproof.rules.responses.body import output_of, response_of
 from inferproof.rules.responses.events import events_of
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, shown, universal_rule
 from inferproof.rules.sources import spec
@@ -132,9 +134,8 @@ def _unclosed(events: list[Json]) -> Broken | None:
     for (kind, index), count in steps.items():
         subject, _, step = kind.rpartition(".")
         closed = steps[f"{subject}.done", index]
-        if (step == "added" and not subject.endswith("annotation") and closed != count) or (
-            step == "delta" and not closed
-        ):
+        opens = step == "added" and not subject.endswith("annotation")
+        if (opens and closed != count) or (step == "delta" and not closed):
             return Broken(f"one {subject}.done for what {kind} began at output_index {index}", str(closed))
     return None
 

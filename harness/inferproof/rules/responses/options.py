@@ -9,11 +9,11 @@ from inferproof.api.routes import RESPONSES
 from inferproof.api.values import as_dict, as_list
 from inferproof.rules.responses.body import response_of
 from inferproof.rules.rule import SHOULD, Broken, Judgement, Repeat, expect, rule, shown
+from inferproof.rules.scope import MISREAD_RESPONSE
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
 _ECHOED = ("instructions", "metadata", "temperature", "top_p", "tool_choice", "parallel_tool_calls", "truncation")
-_MISREAD = ("responses.shape", "responses.deltas-add-up", "responses.stream-end")
 
 
 def _same(sent: Any, stated: Any) -> bool:
@@ -29,7 +29,7 @@ def _same(sent: Any, stated: Any) -> bool:
     why="Applications match responses to their own records by the metadata, and log the rest as what was used.",
     source=spec("Response"),
     stage=Stage.POSTPROCESS,
-    explained_by=(*_MISREAD, "responses.typed-fields"),
+    explained_by=(*MISREAD_RESPONSE, "responses.typed-fields"),
     on=(RESPONSES,),
 )
 def echo(exchange: Exchange) -> Judgement:
@@ -52,7 +52,7 @@ def echo(exchange: Exchange) -> Judgement:
     why="The application reads back another answer than it gave, or a prompt is kept that it asked not to keep.",
     source=spec("GET /responses/{response_id}"),
     stage=Stage.BILLING,
-    explained_by=_MISREAD,
+    explained_by=MISREAD_RESPONSE,
     repeat=Repeat.NOTHING,
     optional=True,
     on=(RESPONSES,),

@@ -86,9 +86,8 @@ def _misshapen_choice(chunk: dict[str, Any], route: Route) -> Broken | None:
     if broken := misfit(chunk, _CHOICES, "a chunk"):
         return broken
     for entry in chunk["choices"]:
-        if broken := misfit(entry, _ENTRIES[route], "a choice") or misfit(
-            as_dict(entry.get("delta")), _DELTA, "a delta"
-        ):
+        delta = as_dict(entry.get("delta"))
+        if broken := misfit(entry, _ENTRIES[route], "a choice") or misfit(delta, _DELTA, "a delta"):
             return broken
     return None
 

@@ -7,10 +7,10 @@ from inferproof.api.values import as_dict, as_str, dicts
 from inferproof.rules.json_text import flaw
 from inferproof.rules.outcomes import declined, judge_no_crash, judge_refused
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
+from inferproof.rules.scope import MISREAD_RESPONSE
 from inferproof.rules.sources import sdk, spec
 from inferproof.rules.tools.arguments import kind_of_mismatch
 from inferproof.rules.tools.reading import (
-    MISREAD,
     allowed_tools,
     calls_other_tools,
     finished,
@@ -25,7 +25,7 @@ from inferproof.rules.tools.reading import (
 )
 from inferproof.vocabulary import Stage
 
-_MISASSEMBLED = ("tools.fragment-index", "tools.fragment-once", "tools.call-shape", "tools.cut-call", *MISREAD)
+_MISASSEMBLED = ("tools.fragment-index", "tools.fragment-once", "tools.call-shape", "tools.cut-call", *MISREAD_RESPONSE)
 
 
 @universal_rule(

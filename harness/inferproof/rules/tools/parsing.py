@@ -8,10 +8,10 @@ from inferproof.api.reply import Choice
 from inferproof.api.values import as_dict, as_str, parse_json
 from inferproof.rules.json_text import canonical, flaw
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
-from inferproof.rules.scope import reasons
+from inferproof.rules.scope import MISREAD_RESPONSE, reasons
 from inferproof.rules.sources import ACCEPTED, spec
 from inferproof.rules.tools.arguments import mishandled
-from inferproof.rules.tools.reading import MISREAD, calls_other_tools, finished, functions, told, with_tools
+from inferproof.rules.tools.reading import calls_other_tools, finished, functions, told, with_tools
 from inferproof.vocabulary import Stage
 
 _MARKUP = re.compile(
@@ -111,7 +111,7 @@ def _is_sound(choice: Choice) -> bool:
     explained_by=(
         *("tools.fragment-index", "tools.call-shape", "tools.distinct-ids", "tools.calls-delivered"),
         *("tools.choice", "tools.strict-arguments", "tools.no-markup", "tools.finish-reason"),
-        *("tools.fragment-once", "tools.arguments-once", "tools.output-kept", *MISREAD),
+        *("tools.fragment-once", "tools.arguments-once", "tools.output-kept", *MISREAD_RESPONSE),
     ),
     repeat=Repeat.CONFIRMS,
     needs=(Feature.TOOLS,),

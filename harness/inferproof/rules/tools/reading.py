@@ -12,7 +12,6 @@ from inferproof.rules.json_text import canonical
 from inferproof.rules.outcomes import NATURAL_ENDS
 from inferproof.rules.rule import shown
 
-MISREAD = ("responses.shape", "responses.deltas-add-up", "responses.stream-end")  # what then cannot be trusted
 _ENDS = (*NATURAL_ENDS, "tool_calls")
 _OTHER_CALL = re.compile(rb'"type": ?"(?!function_call")\w+_(call|tool_use|approval_request)"')
 

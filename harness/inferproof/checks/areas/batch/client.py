@@ -10,13 +10,14 @@ from urllib.parse import quote
 import httpx
 
 from inferproof.api.exchange import Exchange, Request
+from inferproof.api.prompt import Json
 from inferproof.api.routes import CHAT
 from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import require_offered
 from inferproof.rules.batch import jobs
-from inferproof.rules.batch.jobs import OVER, Json, body_of
+from inferproof.rules.batch.jobs import OVER, body_of
 from inferproof.rules.batch.results import answer_of, lines_of
 from inferproof.rules.outcomes import crashed
 from inferproof.wire.budget import Budget

@@ -6,7 +6,6 @@ from dataclasses import replace
 from inferproof.api.capabilities import SHORT_ANSWER
 from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature
-from inferproof.api.refusal import speaks_of_overflow
 from inferproof.api.routes import COMPLETIONS
 from inferproof.checks.areas.context_window import layouts
 from inferproof.checks.areas.context_window.gauge import Gauge, OverBudget, Trial
@@ -16,6 +15,7 @@ from inferproof.checks.check import Phase, check
 from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, WHOLE, Mode, pairwise
 from inferproof.checks.probe import Probe
 from inferproof.rules import context_window as rules
+from inferproof.rules.outcomes import too_long
 from inferproof.rules.rule import Broken
 from inferproof.wire.window import stated_window
 
@@ -84,7 +84,7 @@ def _without_a_cap(probe: Probe, found: Survey) -> Trial | None:
     if not (capped.exchange.refused and probe.capabilities.streams and probe.has(Feature.NO_CAP)):
         return None
     trial = found.gauge.send(capped.ruler, capped.size, capped.exchange.request.changed(cap=None))
-    if speaks_of_overflow(trial.exchange.reply.error) or trial.exchange.answered:
+    if too_long(trial.exchange) or trial.exchange.answered:
         return trial
     short = replace(probe.build(SHORT_ANSWER, STREAM, cap=None, legal=False), leave_after_events=2)
     return trial if probe.send(short).accepted else None

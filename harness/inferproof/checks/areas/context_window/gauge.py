@@ -6,7 +6,7 @@ from functools import cached_property
 
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.api.prompt import Prompt
-from inferproof.api.refusal import Refusal, speaks_of_overflow
+from inferproof.api.refusal import Refusal
 from inferproof.checks.areas.context_window.layouts import ALPHABET, LONG_WORDS, PLAIN, TOOL, Layout
 from inferproof.checks.areas.context_window.ruler import Ruler, Size
 from inferproof.checks.areas.rate_limit.plan import shares_main_key, tokens_needed
@@ -16,6 +16,7 @@ from inferproof.checks.probe import Probe
 from inferproof.results.gaps import HIGHER_PLAN
 from inferproof.rules.context_window import counted, undercounted
 from inferproof.rules.errors.requests import legal_request, not_retried
+from inferproof.rules.outcomes import too_long
 from inferproof.wire.quota import waiting_cannot_help
 from inferproof.wire.window import stated_window
 
@@ -168,10 +169,10 @@ class Gauge:
         fits = window is not None and tokens + (request.cap or 0) < window
         flaw = "a full window" if fits else TOO_LARGE_A_CAP if window and tokens < window else "too long a prompt"
         exchange = sender.once(request, reserve, flaw=flaw, rule=legal_request if fits else not_retried)
-        limited = exchange.status == 429 and not speaks_of_overflow(exchange.reply.error)
+        limited = exchange.status == 429 and not too_long(exchange)
         if (limited and not waiting_cannot_help(exchange)) or exchange.ending is Ending.TIMEOUT:
             exchange = sender.send_with_retries(request, reserve, flaw=flaw)
-        if exchange.refusal in (Refusal.PLAN, Refusal.RATE) and not speaks_of_overflow(exchange.reply.error):
+        if exchange.refusal in (Refusal.PLAN, Refusal.RATE) and not too_long(exchange):
             raise OverBudget(f"A token limit refuses a prompt of {tokens:,} tokens first. {HIGHER_PLAN}")
         if reason := sender.why_void(exchange):
             raise Inconclusive(reason)

@@ -12,6 +12,7 @@ from inferproof.api.route import Route
 from inferproof.api.routes import CHAT, COMPLETIONS, MESSAGES, RESPONSES, ROUTES
 from inferproof.rules.errors.requests import malformed, out_of_range
 from inferproof.rules.rule import AnyRule
+from inferproof.rules.scope import WITH_CHOICES
 
 Routes = tuple[Route, ...]
 ALL = tuple(ROUTES.values())
@@ -64,8 +65,7 @@ def _input_field(request: Request) -> str:
 
 def _stops(rule: AnyRule | None, value: bytes) -> Flaw:
     def spoil(request: Request) -> Request:
-        request = request.changed(stops=["@@"])
-        return replace(request, body=request.body.replace(b'["@@"]', value))
+        return request.changed(stops=["@@"]).respelt(b'["@@"]', value)
 
     return Flaw(f"{value.decode()} as the stop sequences", spoil, rule, having(Feature.STOPS))
 
@@ -84,7 +84,6 @@ def _not_a_number(name: str, value: Any, routes: Routes = ALL) -> Flaw:
     return _fields(malformed if value else None, routes, description, **{name: value})
 
 
-_CLASSIC = (CHAT, COMPLETIONS)
 _NO_SUCH_TYPE = {"type": "object", "properties": {"a": {"type": "no-such-type"}}, "required": ["a"]}
 _NO_SUCH_TOKEN = 99_999_999
 _EFFORT = "an unknown reasoning effort"
@@ -128,15 +127,15 @@ OTHER_FLAWS = (
         for route in ALL
         for name, _, most in route.ranges
     ),
-    _fields(out_of_range, _CLASSIC, presence_penalty=2.5),
-    _fields(out_of_range, _CLASSIC, frequency_penalty=-2.5),
+    _fields(out_of_range, WITH_CHOICES, presence_penalty=2.5),
+    _fields(out_of_range, WITH_CHOICES, frequency_penalty=-2.5),
     _fields(out_of_range, having(Feature.CHOICES), n=0),
     _asking("21 alternatives in logprobs", out_of_range, logprobs=21),
     _fields(None, (CHAT,), top_logprobs=2),
     _fields(None, (CHAT,), _EFFORT, reasoning_effort="no-such-effort"),
     _fields(None, (RESPONSES,), _EFFORT, reasoning={"effort": "no-such-effort"}),
     _fields(None, (MESSAGES,), _EFFORT, output_config={"effort": "no-such-effort"}),
-    _fields(None, _CLASSIC, logit_bias={"word": 5}),
+    _fields(None, WITH_CHOICES, logit_bias={"word": 5}),
     _fields(None, (CHAT,), response_format={"type": "no-such-format"}),
     _asking("an output schema with an unknown type", format=Format(_NO_SUCH_TYPE)),
     _asking("a tool's schema with an unknown type", tools=[Tool("look_up", _NO_SUCH_TYPE)], tool_choice="required"),
@@ -146,14 +145,14 @@ OTHER_FLAWS = (
 # Too dear, too rare or too risky for every run.
 THOROUGH_FLAWS = (
     _input(None, [_NO_SUCH_TOKEN], (COMPLETIONS,)),
-    _fields(None, _CLASSIC, logit_bias={str(_NO_SUCH_TOKEN): 5}),
+    _fields(None, WITH_CHOICES, logit_bias={str(_NO_SUCH_TOKEN): 5}),
     _fields(out_of_range, having(Feature.CHOICES), n=129),
-    _fields(out_of_range, _CLASSIC, logit_bias={"100": 101}),
+    _fields(out_of_range, WITH_CHOICES, logit_bias={"100": 101}),
     _fields(out_of_range, top_p=-0.5),
     _fields(None, model=["a"]),
     _body("null as the body", lambda _: b"null"),
-    _fields(out_of_range, _CLASSIC, presence_penalty=-2.5),
-    _fields(out_of_range, _CLASSIC, frequency_penalty=2.5),
+    _fields(out_of_range, WITH_CHOICES, presence_penalty=-2.5),
+    _fields(out_of_range, WITH_CHOICES, frequency_penalty=2.5),
     _asking("-1 alternatives in logprobs", out_of_range, logprobs=-1),
     _body("text after the JSON", lambda body: body + b" and more", None),
     _body("NaN as a number", lambda body: body[:-1] + b',"temperature":NaN}', None),
@@ -167,5 +166,5 @@ THOROUGH_FLAWS = (
 
 def wrong_types(route: Route) -> st.SearchStrategy[Flaw]:
     numbers = [name for name, *_ in route.ranges]
-    numbers += ["n", "seed", "presence_penalty", "frequency_penalty"] * (route in _CLASSIC)
+    numbers += ["n", "seed", "presence_penalty", "frequency_penalty"] * (route in WITH_CHOICES)
     return st.builds(_not_a_number, st.sampled_from(numbers), st.sampled_from(["high", [1], {"value": 1}, [], {}, ""]))

@@ -79,9 +79,8 @@ class _Trials:
             self._blame(variants[0], exchange, variants[0].plain(base))
 
     def _blame(self, variant: Variant, exchange: Exchange, plain_request: Request) -> None:
-        if self._probe.route in variant.refusable_on or (
-            variant.optional and calls_it_unsupported(exchange.reply.error)
-        ):
+        clearly_refused = variant.optional and calls_it_unsupported(exchange.reply.error)
+        if clearly_refused or self._probe.route in variant.refusable_on:
             return
         if exchange.refused and plain_request != exchange.request:
             plain = self._send(plain_request)

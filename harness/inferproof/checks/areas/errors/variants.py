@@ -12,10 +12,10 @@ from inferproof.api.routes import CHAT, COMPLETIONS, MESSAGES, RESPONSES
 from inferproof.checks.areas.errors.flaws import ALL, Routes, having
 from inferproof.rules.errors.requests import legal_values, spelling
 from inferproof.rules.rule import AnyRule
+from inferproof.rules.scope import WITH_CHOICES
 
 Edit = Callable[[Request], Request]
-_BOTH = (CHAT, COMPLETIONS)
-_OPENAI = (*_BOTH, RESPONSES)
+_OPENAI = (*WITH_CHOICES, RESPONSES)
 
 
 def _as_it_is(request: Request) -> Request:
@@ -44,7 +44,7 @@ def _asking(**options: Any) -> Edit:
     return lambda request: request.changed(**options)
 
 
-def _value(name: str, value: Any, usual: Any, rule: AnyRule = spelling, routes: Routes = _BOTH) -> Variant:
+def _value(name: str, value: Any, usual: Any, rule: AnyRule = spelling, routes: Routes = WITH_CHOICES) -> Variant:
     apply, plain = _setting(**{name: value}), _setting(**{name: usual})
     return Variant(f"`{name}: {json.dumps(value)}`", apply, plain, rule, routes)
 
@@ -67,10 +67,10 @@ def _stream_options(**options: Any) -> Variant:
         return request.with_fields(stream_options=options) if request.streams else request
 
     plain = _setting(stream=True, stream_options={"include_usage": True})
-    return Variant(f"`stream_options: {json.dumps(options)}`", apply, plain, legal_values, _BOTH, optional=True)
+    return Variant(f"`stream_options: {json.dumps(options)}`", apply, plain, legal_values, WITH_CHOICES, optional=True)
 
 
-def _unless_streamed(name: str, value: Any, routes: Routes = _BOTH) -> Variant:
+def _unless_streamed(name: str, value: Any, routes: Routes = WITH_CHOICES) -> Variant:
     def apply(request: Request) -> Request:
         return request if request.streams else request.with_fields(**{name: value})
 
@@ -204,7 +204,7 @@ LONE_SPELLINGS = (
             headers=(("accept", "text/event-stream"),),
         ),
         _setting(stream=True, stream_options={"include_usage": True}),
-        routes=_BOTH,
+        routes=WITH_CHOICES,
     ),
     _turns(
         "parts in system and assistant messages",

@@ -99,7 +99,7 @@ def _use_up_with_answers(traffic: Traffic, _: bool) -> None:
     if traffic.broken(admission.tokens):
         return
     traffic.require_tokens(_QUOTAS_OF_A_DRAIN)
-    makers = [make for make in [_long_answers(traffic)] if make]
+    makers = [long] if (long := _long_answers(traffic)) else []
     if traffic.probe.thorough:
         makers += [calls.maker(mode, calls.length_for(_call_tokens(traffic))) for mode in calls.modes[1:]]
     for make in makers:

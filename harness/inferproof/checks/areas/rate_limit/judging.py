@@ -25,7 +25,7 @@ def judge_headers(traffic: Traffic, kind: Kind, history: list[Exchange]) -> None
     )
 
 
-def finish(drain: Drain, *, fully: bool = True) -> bool:
+def finish(drain: Drain, *, fully: bool) -> bool:
     """False where the limit is known not to hold. The window's length and the stated wait need trying only once."""
     traffic, kind = drain.traffic, drain.kind
     start = traffic.history.index(drain.history[0])

@@ -32,9 +32,8 @@ def _pace(traffic: Traffic, _: bool) -> None:
     if traffic.broken(headers.charged_once):
         raise Inconclusive(f"What goes wrong here would follow from {headers.charged_once.id}. Fix that to settle it.")
     cheap = limit.window_s <= SHORT_WINDOW_S and (limit.requests or 0) <= _MOST_CALLS_UNASKED
-    if not (cheap or probe.thorough or traffic.calls.starved) and _judge(
-        traffic, _opening_burst(traffic), rested=False
-    ):
+    worth_pacing = cheap or probe.thorough or traffic.calls.starved
+    if not worth_pacing and _judge(traffic, _opening_burst(traffic), rested=False):
         return
     if not traffic.can_wait:
         raise traffic.too_long()

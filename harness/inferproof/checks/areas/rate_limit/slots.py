@@ -81,10 +81,8 @@ def _holder(traffic: Traffic, slots: int) -> tuple[Request, Span]:
         cap = min(cap, 0.9 * terms.tokens / (slots + _BEYOND) - terms.overhead - 24)
     if cap < _CAPS[0] / 2:
         raise Inconclusive("The token limit is reached before the slots are full. A higher one would settle it.")
-    return traffic.calls.answer(traffic.calls.stream, int(cap)), (
-        pace.first_token_s,
-        pace.first_token_s + cap * pace.token_s,
-    )
+    span_s = pace.first_token_s, pace.first_token_s + cap * pace.token_s
+    return traffic.calls.answer(traffic.calls.stream, int(cap)), span_s
 
 
 def _hold_and_intrude(traffic: Traffic, holder: Request, slots: int, span_s: Span) -> list[Exchange]:

@@ -4,7 +4,8 @@ import time
 from typing import Any
 
 from inferproof.api.exchange import Exchange, Request
-from inferproof.api.values import as_dict, as_str
+from inferproof.api.prompt import Json
+from inferproof.api.values import as_dict
 from inferproof.checks.areas.batch.client import path_of
 from inferproof.checks.areas.responses.asking import request, tool, user
 from inferproof.checks.areas.tools.offer import CALL_TOKENS
@@ -14,7 +15,7 @@ from inferproof.checks.packing import BRIEF, GREETING, LENGTHY, WORDS
 from inferproof.checks.probe import Probe
 from inferproof.checks.strategies.schemas import closed, one_of
 from inferproof.rules.outcomes import judge_read
-from inferproof.rules.responses.body import Json, output_of, response_of
+from inferproof.rules.responses.body import id_of, output_of, response_of
 from inferproof.rules.responses.chains import chain
 from inferproof.rules.rule import HELD
 
@@ -28,20 +29,16 @@ def response_chains(probe: Probe) -> None:
     talk = _Talk(probe)
     try:
         _texts(probe, talk)
-        _call(probe, talk)
+        _call(talk)
     finally:
         for name in talk.stored:
             probe.job.client.send(Request("DELETE", path_of("responses", name)))
     raise Inconclusive("The model ended no answer within max_output_tokens.")
 
 
-def _id(exchange: Exchange) -> str:
-    return as_str(as_dict(response_of(exchange)).get("id"))
-
-
 def _completed(exchange: Exchange) -> bool:
     """What a server keeps of a response that was cut is its own affair."""
-    return bool(_id(exchange)) and as_dict(response_of(exchange)).get("status") == "completed"
+    return bool(id_of(exchange)) and as_dict(response_of(exchange)).get("status") == "completed"
 
 
 class _Talk:
@@ -53,13 +50,13 @@ class _Talk:
         """Stored, as it is by default."""
         asked = request(self._probe, value, self._probe.room_for(CALL_TOKENS), **fields).without("store")
         exchange = self._probe.send(asked)
-        self.stored += filter(None, [_id(exchange)])
+        self.stored += filter(None, [id_of(exchange)])
         return exchange
 
     def compare(self, items: list[Json], *earlier: Exchange, what: str, **fields: Any) -> None:
         """Only the last of the items is new."""
         probe = self._probe
-        sequel = probe.send(request(probe, items[-1:], previous_response_id=_id(earlier[-1]), **fields))
+        sequel = probe.send(request(probe, items[-1:], previous_response_id=id_of(earlier[-1]), **fields))
         if sequel.refused:
             time.sleep(_LAG_S)
             sequel = probe.send(sequel.request)
@@ -69,23 +66,23 @@ class _Talk:
 def _texts(probe: Probe, talk: _Talk) -> None:
     dictation = f"Repeat exactly: {_SAID}"
     first = talk.say(dictation, instructions=LENGTHY)
-    if not _id(first):
+    if not id_of(first):
         raise Unsupported(f"The endpoint stores no response ({first.summary()}).")
     alone = request(probe, GREETING, instructions=BRIEF)
-    sequel = probe.send(alone.with_fields(previous_response_id=_id(first)))
+    sequel = probe.send(alone.with_fields(previous_response_id=id_of(first)))
     if not sequel.ok or judge_read(probe.send(alone), sequel, "the previous response", WORDS) != HELD:
         raise Unsupported("The endpoint does not continue stored responses.")
     if not _completed(first):
         return
     items = [user(dictation), {"role": "assistant", "content": first.reply.text}, user(GREETING)]
     talk.compare(items, first, what="a response with instructions", instructions=BRIEF)
-    second = talk.say(GREETING, previous_response_id=_id(first), instructions=BRIEF, stream=True)
+    second = talk.say(GREETING, previous_response_id=id_of(first), instructions=BRIEF, stream=True)
     if _completed(second):
         items += [{"role": "assistant", "content": second.reply.text}, user("Again.")]
         talk.compare(items, first, second, what="two responses, the second streamed", instructions=BRIEF)
 
 
-def _call(probe: Probe, talk: _Talk) -> None:
+def _call(talk: _Talk) -> None:
     tools = [tool("save", strict=True, parameters=closed(text=one_of(_SAID)))]
     made = talk.say("Use save.", tools=tools, tool_choice={"type": "function", "name": "save"})
     output = output_of(response_of(made))

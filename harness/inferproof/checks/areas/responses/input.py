@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from inferproof.api.exchange import Exchange, Request
-from inferproof.api.values import as_dict, as_str
+from inferproof.api.prompt import Json
 from inferproof.checks.areas.batch.client import path_of
 from inferproof.checks.areas.responses.asking import parts, request, user
 from inferproof.checks.check import check
 from inferproof.checks.packing import BRIEF, GREETING, LENGTHY, WORDS, read_everywhere
 from inferproof.checks.probe import Probe
 from inferproof.rules.responses import options, requests
-from inferproof.rules.responses.body import Json, output_of, response_of
+from inferproof.rules.responses.body import id_of, output_of, response_of
 
 
 def _said(content: Any, **fields: Any) -> list[Json]:
@@ -88,21 +88,17 @@ def _own_output(probe: Probe, first: Exchange) -> None:
 
 def _previous(probe: Probe, short: Exchange, stored: Exchange) -> None:
     probe.unsupported("The endpoint does not hand out stored responses.", options.stored)
-    if not (name := _id(stored)):
+    if not (name := id_of(stored)):
         return
     # A server that stores nothing rightly refuses both.
     sequel = probe.send(replace(short.request.with_fields(previous_response_id=name), legal=False))
     probe.judge(requests.input_read, short, sequel, where="the previous response", words=WORDS)
     if not sequel.ok:
         return
-    for made in filter(_id, (stored, short)):
+    for made in filter(id_of, (stored, short)):
         probe.judge(options.stored, made, probe.send(Request.get(_path(made), legal=False)))
     probe.job.client.send(Request("DELETE", _path(stored)))
 
 
-def _id(exchange: Exchange) -> str:
-    return as_str(as_dict(response_of(exchange)).get("id"))
-
-
 def _path(exchange: Exchange) -> str:
-    return path_of("responses", _id(exchange))
+    return path_of("responses", id_of(exchange))

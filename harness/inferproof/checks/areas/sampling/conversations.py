@@ -9,9 +9,9 @@ from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Feature, Role, Turn, assistant, system, turn, user
 from inferproof.checks.check import Inconclusive, Unsupported, check
 from inferproof.checks.modes import WHOLE, Mode
-from inferproof.checks.packing import read_everywhere, yardstick
+from inferproof.checks.packing import added_tokens, read_everywhere
 from inferproof.checks.probe import Probe
-from inferproof.rules.outcomes import declined, prompt_tokens
+from inferproof.rules.outcomes import declined
 from inferproof.rules.sampling.prompts import same_prompt, suffix, whole_prompt
 
 # A turn is its role and the names of the places in it. With several, its content is a list of parts.
@@ -52,8 +52,7 @@ def conversations_as_counted(probe: Probe) -> None:
         places = [place for _, *of_turn in form for place in of_turn]
         return read_everywhere(probe, whole_prompt, places, partial(_written, probe, form)).accepted
 
-    less, more = map(prompt_tokens, probe.shared(yardstick))
-    if not (less and more and more > less):
+    if not probe.shared(added_tokens):
         raise Inconclusive(_NO_COUNT)
     for form in _FORMS if probe.deep else _FORMS[:2]:
         is_served(form)
