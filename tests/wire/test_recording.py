@@ -32,6 +32,15 @@ def test_an_echoed_key_is_not_stored(tmp_path):
     assert "echoed" not in (tmp_path / "calls.jsonl").read_text()
 
 
+def test_a_credential_in_a_long_request_is_masked_though_the_body_is_compressed(tmp_path):
+    redactor = Redactor()
+    redactor.add("sk-of-the-provider")
+    long = exchange(completion(), chat_request(user="lång " * 20_000, api_key="sk-of-the-provider"))
+    save_recording(tmp_path / "calls.jsonl", [long], redactor)
+    [stored] = load_recording(tmp_path / "calls.jsonl")
+    assert stored.request.json == long.request.json | {"api_key": "*" * 18}
+
+
 def test_a_newer_version_is_refused(tmp_path):
     (tmp_path / "calls.jsonl").write_text('{"format_version": 2}\n')
     with pytest.raises(ConfigError, match="upgrade"):

@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from inferproof.target.compression import COMPRESSED, compress, decompress
+
 Span = tuple[int, int]
 
 _SHORTEST = 4  # anything shorter is a placeholder, and masking it would shred the text
@@ -68,12 +70,19 @@ class Redactor:
         if isinstance(value, list | tuple):
             return [self.data(item) for item in value]
         if isinstance(value, dict):
+            if value.keys() == {"text", "encoding"} and value["encoding"] == COMPRESSED:
+                return value | {"text": self._compressed(str(value["text"]))}
             ours = _OUR_OWN_WORDS | ({"key"} if "method" in value else set())  # a request says which key it used
             return {
                 self._name(name): item if name in ours and _is_plain_name(item) else self.data(item)
                 for name, item in value.items()
             }
         return value
+
+    def _compressed(self, text: str) -> str:
+        if (data := decompress(text)) is None:
+            return self.text(text)
+        return compress(self.text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
 
     def _name(self, name: Any) -> Any:
         """An endpoint chooses some names, such as those of its stages."""

@@ -1,8 +1,6 @@
 """Exchanges as they are stored, in reports and in recordings (JSON Lines, one exchange a line)."""
 
-import base64
 import json
-import zlib
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import accumulate
@@ -13,12 +11,13 @@ from pydantic import BaseModel, ValidationError
 
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.target import Key
+from inferproof.target.compression import COMPRESSED, compress, decompress
+from inferproof.target.compression import MAX_BODY_BYTES as MAX_BODY_BYTES
 from inferproof.target.redaction import Redactor
 from inferproof_base.errors import ConfigError
 from inferproof_base.files import read_text, write_text
 
 FORMAT_VERSION = 1
-MAX_BODY_BYTES = 64 << 20
 _PACK_ABOVE_BYTES = 16_384
 _SECRET_HEADERS = frozenset({"set-cookie", "cookie", "authorization", "proxy-authorization", "api-key", "x-api-key"})
 
@@ -32,19 +31,18 @@ class StoredBytes(BaseModel):
     @classmethod
     def of(cls, data: bytes, *, pack: bool = False) -> Self:
         if pack:
-            return cls(text=base64.b64encode(zlib.compress(data, 9)).decode(), encoding="zlib+base64")
+            return cls(text=compress(data), encoding=COMPRESSED)
         try:
             return cls(text=data.decode())
         except UnicodeDecodeError:
             return cls(text=data.decode("latin-1"), encoding="latin-1")
 
     def data(self) -> bytes:
-        if self.encoding != "zlib+base64":
+        if self.encoding != COMPRESSED:
             return self.text.encode(self.encoding, errors="replace")
-        try:
-            return zlib.decompressobj().decompress(base64.b64decode(self.text), MAX_BODY_BYTES)
-        except (ValueError, zlib.error):
-            raise ConfigError("A stored request body is damaged.", fix="Use the file as it was written.") from None
+        if (data := decompress(self.text)) is None:
+            raise ConfigError("A stored request body is damaged.", fix="Use the file as it was written.")
+        return data
 
 
 class StoredRequest(BaseModel):
