@@ -19,7 +19,8 @@ def skipped_area(request: Request, skipped: Collection[str]) -> str | None:
     if not skipped:
         return None
     body = request.json
-    asked = as_dict(body.get("response_format") or as_dict(body.get("text")).get("format"))
+    nested = as_dict(body.get("text") or body.get("output_config")).get("format")
+    asked = as_dict(body.get("response_format") or nested)
     belongs = {area: request.path.startswith(routes) for area, routes in _ROUTES.items()}
     belongs["tools"] = bool(body.get("tools") or body.get("functions"))
     belongs["structured-output"] = asked.get("type", "text") != "text"
