@@ -96,3 +96,8 @@ def test_an_empty_turn_counts_only_where_tokens_were_spent_on_it():
     assert parsing.output_kept.judge(whole(None, "stop", "", written=2)) is None
     assert parsing.output_kept.judge(whole(None, "length", "", written=20)) is None
     assert isinstance(parsing.output_kept.judge(whole(None, "stop", "", written=15)), Broken)
+
+
+def test_a_choice_that_is_no_object_says_nothing_of_legacy_functions():
+    reply = exchange(completion(choices=[None]), chat_request(function_call={"name": "get_time"}))
+    assert control.legacy_functions.judge(reply) is None

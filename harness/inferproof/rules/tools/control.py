@@ -150,7 +150,7 @@ def free_choice(calling: Exchange, other: Exchange, *, change: str) -> Judgement
 def legacy_functions(exchange: Exchange) -> Judgement:
     if declined(exchange):
         return HELD
-    if not exchange.answered:
+    if not (exchange.ok and exchange.reply.entries):
         return None
     name, message = exchange.request.json["function_call"]["name"], as_dict(exchange.reply.entries[0].get("message"))
     if as_dict(message.get("function_call")).get("name") == name:
