@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inferproof.rules.json_text import canonical, flaw, may_be_unfinished
+from inferproof.rules.json_text import canonical, json_problem, may_be_unfinished
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(max_size=5),
@@ -26,13 +26,13 @@ def test_what_cannot_become_json(text):
 
 @pytest.mark.parametrize("text", ["", '{"a": NaN}', '{"a": "x\ny"}', "{'a': 1}", "{}{}", "[" * 100_000])
 def test_what_a_strict_parser_refuses_is_a_flaw(text):
-    assert "not JSON" in flaw(text)
+    assert "not JSON" in json_problem(text)
 
 
 def test_a_mismatch_says_where():
     schema = {"properties": {"a": {"$ref": "#/$defs/A"}}, "$defs": {"A": {"enum": [1]}}}
-    assert flaw(' {"a": 1}\n', schema) is None
-    assert "$.a" in flaw('{"a": 2}', schema)
+    assert json_problem(' {"a": 1}\n', schema) is None
+    assert "$.a" in json_problem('{"a": 2}', schema)
 
 
 def test_spacing_order_and_escapes_do_not_matter():

@@ -12,7 +12,7 @@ from inferproof.rules.rule import AnyRule, Broken, Repeat
 _TRIES = 3
 _MOST_CALLS = 12
 _MOST_BREACHES = 4  # of one rule; the others keep the smallest case that the checks met
-_DEAREST_CASE_BYTES = 20_000
+_LARGEST_CASE_BYTES = 20_000
 
 
 def minimise(probe: Probe, rule: AnyRule) -> None:
@@ -44,7 +44,7 @@ def _cheap_to_repeat(probe: Probe, rule: AnyRule, case: Case) -> bool:
         return False
     ended = all(one.ending not in (Ending.TIMEOUT, Ending.OVERRUN) for one in case.exchanges)
     own_quota = any(one.request.key == "rate-limit" or one.status == 429 for one in case.exchanges)
-    return rule.repeat is not Repeat.NOTHING and case.size <= _DEAREST_CASE_BYTES and ended and not own_quota
+    return rule.repeat is not Repeat.NOTHING and case.size <= _LARGEST_CASE_BYTES and ended and not own_quota
 
 
 def _strip(probe: Probe, rule: AnyRule, breach: Breach) -> None:

@@ -15,8 +15,8 @@ def describe_plan(job: Job, rules: Selection) -> str:
     lines = [f"Would check {job.target.base_url} (model: {model}) against {counted(len(rules), 'rule')}:"]
     lines += [f"  {check.name}: {check.description}" for check in checks]
     limit = f"It would spend at most {budget.max_tokens:,} tokens and {budget.max_requests:,} requests"
-    if profile.prices and (dearest := max(profile.prices.input or 0, profile.prices.output or 0)):
-        limit += f", which is at most {dearest * budget.max_tokens / 1_000_000:.2f} {profile.prices.currency}"
+    if profile.prices and (highest_price := max(profile.prices.input or 0, profile.prices.output or 0)):
+        limit += f", which is at most {highest_price * budget.max_tokens / 1_000_000:.2f} {profile.prices.currency}"
     lines.append(f"{limit}.")
     areas = {rule.area for rule in rules}
     if Area.CONTEXT_WINDOW in areas and not budget.tokens_stated:

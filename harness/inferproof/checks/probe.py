@@ -73,8 +73,8 @@ class Probe:
         """Whether the route can express them. The endpoint may still refuse them."""
         return self.route.features.issuperset(features)
 
-    def yardstick(self, *features: Feature) -> Self | None:
-        """The first route to compare this one with. None on that route itself, and where there is no other."""
+    def reference(self, *features: Feature) -> Self | None:
+        """The first route, to compare this one with. None on that route itself, and where there is no other."""
         able = (route for route in self.job.chosen_routes if route.features.issuperset(features))
         first = next((route for route in able if self.job.capabilities(route).offered), self.route)
         return None if first is self.route else self.on(first)
@@ -82,7 +82,7 @@ class Probe:
     @property
     def deep(self) -> bool:
         """Every case is tried on the first route. The others get the fewest calls that take each path."""
-        return self.thorough or self.yardstick() is None
+        return self.thorough or self.reference() is None
 
     def build(
         self,

@@ -15,7 +15,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
 
 
-def flaw(text: str, schema: dict[str, Any] | None = None) -> str | None:
+def json_problem(text: str, schema: dict[str, Any] | None = None) -> str | None:
     """Why the text is not one JSON value that matches the schema; None if it is."""
     try:
         value = _DECODER.decode(text)
@@ -48,4 +48,4 @@ def may_be_unfinished(text: str) -> bool:
 
 def canonical(text: str) -> str:
     """The same text for the same value, however it is spaced, ordered or escaped. Anything else stays as it is."""
-    return text if flaw(text) else json.dumps(json.loads(text), ensure_ascii=False, sort_keys=True)
+    return text if json_problem(text) else json.dumps(json.loads(text), ensure_ascii=False, sort_keys=True)

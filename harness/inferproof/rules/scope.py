@@ -63,7 +63,7 @@ def may_echo(exchange: Exchange) -> bool:
     return bool(exchange.request.json.get("echo") or (turns and turns[-1].role == "assistant"))
 
 
-def reasons(exchange: Exchange) -> bool:
+def has_reasoning(exchange: Exchange) -> bool:
     """The model thought before it answered, in sight or not."""
     signs = any(one.reasoning or one.reasoning_id or one.reasoning_signature for one in exchange.reply.choices)
     return signs or bool(exchange.reply.counts.reasoning)

@@ -8,7 +8,7 @@ from inferproof.api.prompt import Feature
 from inferproof.api.reply import Choice
 from inferproof.api.routes import CHAT, RESPONSES
 from inferproof.api.values import as_dict, parse_json
-from inferproof.rules.json_text import flaw, may_be_unfinished
+from inferproof.rules.json_text import json_problem, may_be_unfinished
 from inferproof.rules.outcomes import (
     NATURAL_ENDS,
     crashed,
@@ -29,7 +29,7 @@ def _answers(exchange: Exchange) -> list[Choice]:
 
 
 def _finished_json(exchange: Exchange) -> list[str]:
-    return [one.text for one in _answers(exchange) if one.finish_reason in NATURAL_ENDS and not flaw(one.text)]
+    return [one.text for one in _answers(exchange) if one.finish_reason in NATURAL_ENDS and not json_problem(one.text)]
 
 
 def _schema(exchange: Exchange) -> dict[str, Any]:
@@ -48,7 +48,9 @@ def _judge_json(exchange: Exchange, schema: dict[str, Any] | None, *, thinks: bo
     for choice in _answers(exchange):
         if choice.finish_reason in NATURAL_ENDS:
             # A client parses each message by itself.
-            if problem := next(filter(None, (flaw(text, schema) for text in choice.answers or [choice.text])), None):
+            if problem := next(
+                filter(None, (json_problem(text, schema) for text in choice.answers or [choice.text])), None
+            ):
                 return Broken(expected, problem)
             judgement = HELD
         elif choice.finish_reason == "length" and not (thinks or _may_become_json(choice.text)):

@@ -45,7 +45,7 @@ def _in_result(opening: str, tested: Pictures, others: Pictures) -> list[Turn]:
     return [*_in_question(opening, (), others), assistant(_CALL), tool_result(_CALL.id, (Text("Taken."), *tested))]
 
 
-class Viewing:
+class _PictureCalls:
     """One route's calls with pictures, and what they have cost."""
 
     def __init__(self, probe: Probe) -> None:
@@ -102,7 +102,7 @@ class Viewing:
 @check(rules_in(images), each_route=True)
 def pictures_in_each_place(probe: Probe) -> None:
     """Ask the colour of small generated pictures: one, several, in other turns, in a tool's result, and damaged."""
-    view = Viewing(probe)
+    view = _PictureCalls(probe)
     plain, (first, second) = view.ask(_in_question), view.pair(view.colours[0], view.colours[1])
     if declined(first) and not too_long(first):
         probe.held(images.not_dropped, first)
@@ -133,7 +133,7 @@ def pictures_in_each_place(probe: Probe) -> None:
     raise Inconclusive("The prompt's count does not show the pictures in it, or no call with several was served.")
 
 
-def _each_place(view: Viewing, one: Exchange) -> None:
+def _each_place(view: _PictureCalls, one: Exchange) -> None:
     _beside_others(view, _in_question, one, "beside another")
     _tool_result(view)
     earlier = view.ask(_in_earlier_turn, [view.draw()])
@@ -146,7 +146,7 @@ def _each_place(view: Viewing, one: Exchange) -> None:
     view.probe.judge(images.not_text, one, padded, where="in the question")
 
 
-def _beside_others(view: Viewing, layout: Layout, without: Exchange, where: str) -> None:
+def _beside_others(view: _PictureCalls, layout: Layout, without: Exchange, where: str) -> None:
     """Two pictures may cost no more than one, so only the step from two to three can show a loss."""
     pictured = view.ask(layout, [view.draw()], others=1)
     view.judge_added(without, pictured, where)
@@ -154,7 +154,7 @@ def _beside_others(view: Viewing, layout: Layout, without: Exchange, where: str)
         view.judge_added(view.ask(layout, others=2), view.ask(layout, [view.draw()], others=2), where)
 
 
-def _tool_result(view: Viewing) -> None:
+def _tool_result(view: _PictureCalls) -> None:
     without = view.ask(_in_result)
     if not without.ok:
         reason = f"A tool's result is not served ({without.summary()})."
@@ -168,7 +168,7 @@ def _tool_result(view: Viewing) -> None:
         view.probe.judge(images.not_text, pictured, padded, where=_IN_RESULT)
 
 
-def _own_answer(view: Viewing, first: Exchange, second: Exchange) -> None:
+def _own_answer(view: _PictureCalls, first: Exchange, second: Exchange) -> None:
     """More pairs are sent only while each looks like a stale answer."""
     exchanges, colours = [first, second], [view.colours[:2]]
     while len(colours) < STALE_PAIRS and images.is_stale(exchanges[-2], exchanges[-1], colours[-1]):

@@ -60,7 +60,7 @@ def one_conversation_on_each_route(probe: Probe) -> None:
 
 
 def _compare_routes(probe: Probe, own: Exchange) -> bool:
-    other = probe.yardstick(Feature.ROLES) if probe.has(Feature.ROLES) else None
+    other = probe.reference(Feature.ROLES) if probe.has(Feature.ROLES) else None
     if not (other and probe.capabilities.repeatable and other.capabilities.repeatable):
         return False
     asked = own.request.prompt

@@ -133,7 +133,7 @@ def usage_grows_with_the_prompt(probe: Probe) -> None:
         probe.explore(_FILLERS["dense"], partial(attempt, mode, place))
     own = probe.shared(_wide_pair)
     probe.judge(comparisons.grows, *own, added=f"{_WIDE_FILLER} and ")
-    if first := probe.yardstick():
+    if first := probe.reference():
         probe.judge(comparisons.routes_agree, *first.shared(_wide_pair), *own)
     else:
         probe.unsupported("This is the first route that is tested, which others are held to.", comparisons.routes_agree)
@@ -159,7 +159,7 @@ def _cache_shows(fresh: Exchange, again: Exchange) -> bool:
 
 def _repeated_prompt(probe: Probe) -> tuple[Exchange, Exchange]:
     """A new prompt and its repeat. The long one is tried only where the short one shows no cache, and one may."""
-    first, window = probe.yardstick(), probe.tally.window
+    first, window = probe.reference(), probe.tally.window
     pair = None
     for words in _CACHEABLE_WORDS:
         if pair and (_cache_shows(*pair) or (first and not probe.thorough and _shows_no_cache(first))):
@@ -216,7 +216,7 @@ def usage_against_the_tokenizer(probe: Probe) -> None:
         more = tokenizer.count(_framed(filler)) - bare
         probe.judge(comparisons.exact_prompt, *calls, least=more, most=more)
         # Some servers put a legacy prompt through the chat template; then only the difference is exact.
-        chat = None if templated else probe.yardstick(Feature.ROLES)
+        chat = None if templated else probe.reference(Feature.ROLES)
         if chat and comparisons.growth(calls[0], chat.shared(_wide_pair)[0]):
             probe.judge(comparisons.exact_prompt, calls[0], least=bare, most=bare + tokenizer.special_tokens)
 

@@ -80,8 +80,8 @@ class Diagnoser:
             if failure_cause(exchange) or violation:
                 found.symptom = Symptom(exchange, violation if exchange.ok else None)
                 found.failures.append(found.first)
-            too_dear = self._job.budget.worst_case(request) > self._job.budget.tokens_left
-            if found.symptom or found.tries == TRIES or too_dear or _harmless(request) != request:
+            over_budget = self._job.budget.worst_case(request) > self._job.budget.tokens_left
+            if found.symptom or found.tries == TRIES or over_budget or _harmless(request) != request:
                 return
             found.first, found.tries = self._send(request), found.tries + 1
 

@@ -28,7 +28,7 @@ _KEPT_TOKENS, _KEPT_REQUESTS = 3000, 100  # for reducing other findings
 _LONGEST_WAIT_MS, _MOST_CALLS = 10_000, 8
 
 
-class Spent(Inconclusive):
+class NoMoreSessions(Inconclusive):
     """No more sessions may be sent."""
 
 
@@ -74,16 +74,17 @@ class Prover:
         probe = self.probe
         cost = 3 * sum(len(one.body) // 3 + (one.cap or 0) * one.choice_count for one in session.requests)
         if probe.spare_tokens - cost < _KEPT_TOKENS or probe.budget.requests_left < _KEPT_REQUESTS:
-            raise Spent("The budget left no room for sessions. Raise --budget-tokens and --budget-requests.")
+            raise NoMoreSessions("The budget left no room for sessions. Raise --budget-tokens and --budget-requests.")
         if self._faults >= _MOST_FAULTS:
-            raise Spent("Too many calls of the sessions failed or were turned away.")
+            raise NoMoreSessions("Too many calls of the sessions failed or were turned away.")
         exchanges = probe.sender.timed(session.requests, session.waits_ms)
         for one in exchanges:
             self._faults += _FAULTS_IN_HANG if one.ending is Ending.TIMEOUT or one.status == 429 else 0
         if trouble := [one for one in exchanges if is_server_error(one) or one.ending is Ending.TIMEOUT]:
             self._faults += 1
             if not probe.sender.still_serves(trouble[0]):
-                raise Spent(f"After a session in which a call got {trouble[0].summary()}, plain calls failed too.")
+                got = trouble[0].summary()
+                raise NoMoreSessions(f"After a session in which a call got {got}, plain calls failed too.")
         return exchanges
 
     def alone(self, exchange: Exchange) -> Exchange:

@@ -8,13 +8,13 @@ from inferproof.api.prompt import Feature
 from inferproof.rules import sources
 from inferproof.rules.identity.samples import CLOSE_NATS, Apart, Sample, count_gap, distance
 from inferproof.rules.rule import HELD, SHOULD, Broken, Judgement, Repeat, rule, shown
-from inferproof.rules.scope import MISREAD, reasons
+from inferproof.rules.scope import MISREAD, has_reasoning
 from inferproof.vocabulary import Stage
 
 SPLITS_IN_PROOF, CALLS_IN_SPLIT = 3, 6
 # Whatever the noise, a prompt gets one answer twice and then another twice in under 15% of tries. For 9 of 12 prompts
 # that is under once in 100,000.
-ROUTE_PROMPTS, MOVED_IN_PROOF, ALIKE_IN_PROOF = 12, 9, 3
+ROUTE_PROMPTS, DIFFERING_IN_PROOF, ALIKE_IN_PROOF = 12, 9, 3
 _STEADY_IN_PROOF, _STEADY_SHARE = 12, 0.85
 
 
@@ -31,11 +31,11 @@ def two_models(one: Sample, other: Sample) -> bool:
     return bool(apart.prompt_tokens or apart.logprobs)
 
 
-def camps(exchanges: Sequence[Exchange]) -> list[list[Sample]] | None:
+def clusters(exchanges: Sequence[Exchange]) -> list[list[Sample]] | None:
     """The answers to one prompt, in tight groups far from each other. None if they scatter, as noise does."""
     found: list[list[Sample]] = []
     for sample in (one for one in map(Sample.of, exchanges) if one != Sample()):
-        near = [camp for camp in found if not all(two_models(one, sample) for one in camp)]
+        near = [cluster for cluster in found if not all(two_models(one, sample) for one in cluster)]
         if not near:
             found.append([sample])
         elif len(near) == 1 and all(_close(one, sample) for one in near[0]):
@@ -51,7 +51,7 @@ def _close(one: Sample, other: Sample) -> bool:
 
 def is_split(exchanges: Sequence[Exchange]) -> bool:
     """Each of two answers recurs. A cold cache explains only one call."""
-    sizes = [len(camp) for camp in camps(exchanges) or []]
+    sizes = [len(cluster) for cluster in clusters(exchanges) or []]
     return len(sizes) == 2 and min(sizes) > 1 and sum(sizes) >= CALLS_IN_SPLIT
 
 
@@ -71,7 +71,7 @@ def one_model(*exchanges: Exchange) -> Judgement:
     by_prompt = _by_prompt(exchanges)
     split = [calls for calls in by_prompt.values() if is_split(calls)]
     if len(split) >= SPLITS_IN_PROOF:
-        usual, other = sorted(camps(split[0]) or [], key=len, reverse=True)
+        usual, other = sorted(clusters(split[0]) or [], key=len, reverse=True)
         counted = bool(Apart.of(usual[0], other[0]).prompt_tokens)
         got = (
             f"{len(other)} of {len(usual) + len(other)} calls for {shown(split[0][0].request.prompt.text)} with "
@@ -94,10 +94,10 @@ def _contrast(usual: Sample, other: Sample) -> str:
 
 def answers_apart(one: Exchange, other: Exchange) -> bool | None:
     """One route may switch reasoning on by default where another does not."""
-    return Apart.of(Sample.of(one), Sample.of(other)).answers if reasons(one) == reasons(other) else None
+    return Apart.of(Sample.of(one), Sample.of(other)).answers if has_reasoning(one) == has_reasoning(other) else None
 
 
-def has_moved(calls: Sequence[Exchange]) -> bool:
+def differs_by_route(calls: Sequence[Exchange]) -> bool:
     """Of two calls on one route and two on another: each route repeats itself, and not the other."""
     steady = all(answers_apart(*pair) is False for pair in (calls[:2], calls[2:]) if len(pair) == 2)
     return len(calls) == 4 and steady and all(answers_apart(*pair) for pair in product(calls[:2], calls[2:]))
@@ -118,15 +118,15 @@ def has_moved(calls: Sequence[Exchange]) -> bool:
 def same_on_routes(*exchanges: Exchange) -> Judgement:
     """The evidence, for each prompt, is two greedy calls on another route, then one or two on this one."""
     by_prompt = _by_prompt(exchanges)
-    moved = [calls for calls in by_prompt.values() if has_moved(calls)]
-    if len(moved) >= MOVED_IN_PROOF and len(by_prompt) <= ROUTE_PROMPTS:
-        theirs, own = moved[0][0], moved[0][2]
+    differing = [calls for calls in by_prompt.values() if differs_by_route(calls)]
+    if len(differing) >= DIFFERING_IN_PROOF and len(by_prompt) <= ROUTE_PROMPTS:
+        theirs, own = differing[0][0], differing[0][2]
         got = (
-            f"other answers to {len(moved)} of {len(by_prompt)} prompts, twice each; for "
+            f"other answers to {len(differing)} of {len(by_prompt)} prompts, twice each; for "
             f"{shown(own.request.prompt.text)}, {_contrast(Sample.of(theirs), Sample.of(own))}"
         )
         return Broken(f"the answers that {theirs.request.path} gives", got, kind="other answers")
     alike = [calls[2] for calls in by_prompt.values() if len(calls) > 2 and answers_apart(calls[0], calls[2]) is False]
     # Set phrases are the same from any model.
     telling = not any(answers_apart(*pair) is False for pair in combinations(alike[:ALIKE_IN_PROOF], 2))
-    return HELD if telling and len(alike) >= max(ALIKE_IN_PROOF, 3 * len(moved)) else None
+    return HELD if telling and len(alike) >= max(ALIKE_IN_PROOF, 3 * len(differing)) else None

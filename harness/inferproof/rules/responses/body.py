@@ -8,7 +8,7 @@ from inferproof.api.routes import RESPONSES
 from inferproof.api.routes.responses import ENDS
 from inferproof.api.values import as_dict, as_list, as_str
 from inferproof.rules.fields import Name, Object, Objects, Seconds, fields, misfit, one_of, optional
-from inferproof.rules.json_text import flaw
+from inferproof.rules.json_text import json_problem
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
@@ -123,7 +123,7 @@ def cut_item(exchange: Exchange) -> Judgement:
     last, usage = output_of(response)[-1], exchange.reply.usage
     # With tools, the cap may have fallen after the message, in a call that was then left out.
     cut_text = last.get("type") == "message" and exchange.reply.text and not exchange.request.json.get("tools")
-    cut_call = last.get("type") == "function_call" and flaw(as_str(last.get("arguments")) or "{}")
+    cut_call = last.get("type") == "function_call" and json_problem(as_str(last.get("arguments")) or "{}")
     if not (usage and usage.completion == exchange.request.cap and (cut_text or cut_call) and last.get("status")):
         return None
     return expect(last["status"] != "completed", "'incomplete', like the response that holds it", "'completed'")

@@ -4,7 +4,7 @@ from inferproof.api.exchange import Exchange
 from inferproof.api.routes import RESPONSES
 from inferproof.rules.outcomes import prompt_tokens
 from inferproof.rules.rule import SHOULD, Broken, Judgement, Repeat, expect, rule
-from inferproof.rules.scope import reasons
+from inferproof.rules.scope import has_reasoning
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
@@ -30,7 +30,7 @@ def chain(written_out: Exchange, sequel: Exchange, *earlier: Exchange, what: str
     if sequel.status in (400, 404):
         return Broken(f"an answer that continues {what}", sequel.summary())
     whole, chained = prompt_tokens(written_out), prompt_tokens(sequel)
-    if whole is None or chained is None or (chained > whole and any(map(reasons, earlier))):
+    if whole is None or chained is None or (chained > whole and any(map(has_reasoning, earlier))):
         return None  # stored reasoning may be read again
     expected = f"about {whole} input tokens after {what}, as for the same conversation sent in full"
     return expect(abs(chained - whole) <= _SLACK_TOKENS, expected, str(chained))

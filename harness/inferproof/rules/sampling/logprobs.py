@@ -12,7 +12,7 @@ from inferproof.api.values import as_dict, as_int
 from inferproof.rules import sources
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, rule, shown, universal_rule
 from inferproof.rules.sampling.entries import Entry, entries_by_choice, in_columns, legacy_entries
-from inferproof.rules.scope import MISREAD, is_completion, reasons
+from inferproof.rules.scope import MISREAD, has_reasoning, is_completion
 from inferproof.rules.stop.matching import is_within
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
@@ -127,7 +127,7 @@ def logprobs_spelling(exchange: Exchange) -> Judgement:
 
 def _lost_from_the_text(exchange: Exchange, choice: Choice, tokens: str) -> Broken | None:
     """The entries witness what the model wrote, so they show damage that streams and whole replies share."""
-    hides_tokens = choice.finish_reason != "length" or choice.generated != choice.text or reasons(exchange)
+    hides_tokens = choice.finish_reason != "length" or choice.generated != choice.text or has_reasoning(exchange)
     if hides_tokens or not (tokens + choice.text).isascii() or _MARKUP.search(tokens):
         return None
     if tokens.strip() != choice.text.strip():

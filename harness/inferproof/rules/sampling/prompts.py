@@ -9,7 +9,7 @@ from inferproof.api.values import as_list, as_str
 from inferproof.rules import sources
 from inferproof.rules.outcomes import judge_read, prompt_tokens
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown
-from inferproof.rules.scope import MISREAD, is_completion, reasons
+from inferproof.rules.scope import MISREAD, has_reasoning, is_completion
 from inferproof.vocabulary import Stage
 
 _LEGACY_SCHEMA = sources.spec("CreateCompletionRequest")
@@ -73,14 +73,18 @@ def same_prompt(plain: Exchange, variant: Exchange, *, change: str) -> Judgement
     optional=True,
     needs=(Feature.ROLES,),
 )
-def same_answer(yardstick: Exchange, own: Exchange) -> Judgement:
-    alike = prompt_tokens(own) and prompt_tokens(own) == prompt_tokens(yardstick) and reasons(own) == reasons(yardstick)
+def same_answer(reference: Exchange, own: Exchange) -> Judgement:
+    alike = (
+        prompt_tokens(own)
+        and prompt_tokens(own) == prompt_tokens(reference)
+        and has_reasoning(own) == has_reasoning(reference)
+    )
     # The routes may have different floors for the cap, and trim differently.
-    texts = [one.reply.text.strip().rstrip("\ufffd") for one in (yardstick, own)]
+    texts = [one.reply.text.strip().rstrip("\ufffd") for one in (reference, own)]
     if not (alike and all(texts)):
         return None
     same = max(texts, key=len).startswith(min(texts, key=len))
-    return expect(same, f"{shown(texts[0])}, as on {yardstick.request.path}", shown(texts[1]))
+    return expect(same, f"{shown(texts[0])}, as on {reference.request.path}", shown(texts[1]))
 
 
 @rule(

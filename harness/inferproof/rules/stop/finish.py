@@ -4,7 +4,7 @@ from inferproof.api.exchange import Ending, Exchange
 from inferproof.api.prompt import Feature
 from inferproof.api.values import byte_length
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, rule, universal_rule
-from inferproof.rules.scope import is_finished_completion, only_the_cap_binds, reasons, route_of
+from inferproof.rules.scope import has_reasoning, is_finished_completion, only_the_cap_binds, route_of
 from inferproof.rules.sources import sdk, spec
 from inferproof.rules.stop.matching import STOP_FINISHES, legal_cuts, paired
 from inferproof.vocabulary import Stage
@@ -91,7 +91,7 @@ def length_is_true(exchange: Exchange) -> Judgement:
         return None
     if all(choice.finish_reason != "length" for choice in choices):
         return HELD
-    hidden = reasons(exchange) or exchange.request.json.get("tools")
+    hidden = has_reasoning(exchange) or exchange.request.json.get("tools")
     for choice in choices:
         size = byte_length(choice.generated)
         if choice.finish_reason == "length" and 0 < size < cap - 1 and only_the_cap_binds(exchange) and not hidden:

@@ -10,7 +10,7 @@ from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature
 from inferproof.api.reply import Choice
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
-from inferproof.rules.scope import WITH_CHOICES, may_echo, reasons
+from inferproof.rules.scope import WITH_CHOICES, has_reasoning, may_echo
 from inferproof.rules.sources import ACCEPTED, spec
 from inferproof.target.tolerances import Tolerance
 from inferproof.vocabulary import Stage
@@ -33,7 +33,7 @@ def paired(plain: Exchange, stopped: Exchange) -> Iterator[tuple[Choice, Choice]
         for before, after in zip(plain.reply.choices, stopped.reply.choices, strict=False):
             # A stop can match what the client never sees: reasoning, or white space trimmed from the start.
             trimmed = any(s[0].isspace() and before.text.startswith(s.lstrip()) for s in stopped.request.stops)
-            matched_unseen = not after.text and (reasons(plain) or trimmed)
+            matched_unseen = not after.text and (has_reasoning(plain) or trimmed)
             if "content_filter" not in (before.finish_reason, after.finish_reason) and not matched_unseen:
                 yield before, after
 

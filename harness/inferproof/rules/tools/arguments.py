@@ -7,7 +7,7 @@ from typing import Any
 
 from inferproof.api.prompt import Json
 from inferproof.api.values import as_dict, parse_json
-from inferproof.rules.json_text import flaw
+from inferproof.rules.json_text import json_problem
 
 
 def mishandled(arguments: str, schema: Json | None) -> str | None:
@@ -27,7 +27,7 @@ def mishandled(arguments: str, schema: Json | None) -> str | None:
     for name, given in as_dict(value).items():
         inner = parse_json(given) if isinstance(given, str) else None
         quoted, unquoted = (json.dumps({name: one}) for one in (given, inner))
-        if isinstance(inner, dict | list) and flaw(quoted, each) and not flaw(unquoted, each):
+        if isinstance(inner, dict | list) and json_problem(quoted, each) and not json_problem(unquoted, each):
             return "an object or list that is encoded as a string"
     return None
 
@@ -35,7 +35,7 @@ def mishandled(arguments: str, schema: Json | None) -> str | None:
 def kind_of_mismatch(arguments: str, schema: Json) -> str:
     if problem := mishandled(arguments, schema):
         return problem
-    if flaw(arguments):
+    if json_problem(arguments):
         return "not JSON"
     listed = [one for name, one in _leaves(schema) if name in ("enum", "const") and isinstance(one, str)]
     strays = [one for _, one in _leaves(parse_json(arguments)) if one not in listed]

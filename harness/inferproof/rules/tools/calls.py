@@ -6,7 +6,7 @@ from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature, ToolResult
 from inferproof.api.routes import CHAT, MESSAGES
 from inferproof.api.values import as_dict, as_int, as_str
-from inferproof.rules.json_text import flaw, may_be_unfinished
+from inferproof.rules.json_text import json_problem, may_be_unfinished
 from inferproof.rules.outcomes import NATURAL_ENDS
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, shown, universal_rule
 from inferproof.rules.sources import reported, sdk, spec
@@ -197,8 +197,8 @@ def cut_call(exchange: Exchange) -> Judgement:
     if choice.finish_reason == "length":
         return HELD if choice.tool_calls or (must_call(request) and not choice.reasoning) else None
     for call in choice.tool_calls[-1:] if finished(exchange) else ():
-        unfinished = call.arguments.strip() and flaw(call.arguments) and may_be_unfinished(call.arguments)
-        if unfinished or ((schema := strict_schema(request, call)) and flaw(call.arguments, schema)):
+        unfinished = call.arguments.strip() and json_problem(call.arguments) and may_be_unfinished(call.arguments)
+        if unfinished or ((schema := strict_schema(request, call)) and json_problem(call.arguments, schema)):
             got = f"{choice.finish_reason!r}, with the arguments {shown(call.arguments)}"
             return Broken(f"finish_reason 'length' after all {request.cap} tokens", got)
     if choice.finish_reason == "tool_calls" and not choice.tool_calls:

@@ -4,7 +4,7 @@ from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature
 from inferproof.api.routes import CHAT
 from inferproof.api.values import as_dict, as_str, dicts
-from inferproof.rules.json_text import flaw
+from inferproof.rules.json_text import json_problem
 from inferproof.rules.outcomes import declined, judge_no_crash, judge_refused
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
 from inferproof.rules.scope import MISREAD_RESPONSE
@@ -13,6 +13,7 @@ from inferproof.rules.tools.arguments import kind_of_mismatch
 from inferproof.rules.tools.reading import (
     allowed_tools,
     calls_other_tools,
+    describe,
     finished,
     forced_name,
     functions,
@@ -20,7 +21,6 @@ from inferproof.rules.tools.reading import (
     offers_tools,
     only_functions,
     strict_schema,
-    told,
     with_tools,
 )
 from inferproof.vocabulary import Stage
@@ -77,7 +77,7 @@ def none_unasked(exchange: Exchange) -> Judgement:
     for one in exchange.reply.choices if request.legal else ():
         called = one.tool_calls or one.finish_reason == "tool_calls"
         if called and not offers_tools(request):
-            return Broken("text, as no tool was offered", f"{told(one)}, then {one.finish_reason!r}")
+            return Broken("text, as no tool was offered", f"{describe(one)}, then {one.finish_reason!r}")
     return None
 
 
@@ -95,7 +95,7 @@ def strict_arguments(exchange: Exchange) -> Judgement:
     judgement: Judgement = None
     for call in (call for one in finished(exchange) if with_tools(exchange) for call in one.tool_calls):
         if schema := strict_schema(exchange.request, call):
-            if problem := flaw(call.arguments, schema):
+            if problem := json_problem(call.arguments, schema):
                 expected = f"arguments that match the strict schema of {call.name!r}"
                 return Broken(expected, problem, kind=kind_of_mismatch(call.arguments, schema))
             judgement = HELD

@@ -6,12 +6,12 @@ from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature, ToolCall
 from inferproof.api.reply import Choice
 from inferproof.api.values import as_dict, as_str, parse_json
-from inferproof.rules.json_text import canonical, flaw
+from inferproof.rules.json_text import canonical, json_problem
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, Repeat, expect, rule, shown, universal_rule
-from inferproof.rules.scope import MISREAD_RESPONSE, reasons
+from inferproof.rules.scope import MISREAD_RESPONSE, has_reasoning
 from inferproof.rules.sources import ACCEPTED, spec
 from inferproof.rules.tools.arguments import mishandled
-from inferproof.rules.tools.reading import calls_other_tools, finished, functions, told, with_tools
+from inferproof.rules.tools.reading import calls_other_tools, describe, finished, functions, with_tools
 from inferproof.vocabulary import Stage
 
 _MARKUP = re.compile(
@@ -86,7 +86,7 @@ def arguments_once(exchange: Exchange) -> Judgement:
 )
 def output_kept(exchange: Exchange) -> Judgement:
     usage, choices = exchange.reply.usage, exchange.reply.choices
-    if not (with_tools(exchange) and usage and len(finished(exchange)) == len(choices) == 1) or reasons(exchange):
+    if not (with_tools(exchange) and usage and len(finished(exchange)) == len(choices) == 1) or has_reasoning(exchange):
         return None
     if exchange.request.prompt.tool_choice == "none" or calls_other_tools(exchange):  # a forbidden call is dropped
         return None
@@ -98,7 +98,7 @@ def output_kept(exchange: Exchange) -> Judgement:
 
 
 def _is_sound(choice: Choice) -> bool:
-    return bool(choice.tool_calls) and not any(flaw(call.arguments or "{}") for call in choice.tool_calls)
+    return bool(choice.tool_calls) and not any(json_problem(call.arguments or "{}") for call in choice.tool_calls)
 
 
 @rule(
@@ -125,7 +125,7 @@ def stream_agrees(whole: Exchange, streamed: Exchange, *, finish: bool, usage: b
     # A stream cannot take back the start of a call that turns out to be malformed.
     if not (plain or _is_sound(pair[0]) or (_is_sound(pair[1]) and not attempted)):
         return None
-    expected, got = (told(choice) + (f", then {choice.finish_reason!r}" if finish else "") for choice in pair)
+    expected, got = (describe(choice) + (f", then {choice.finish_reason!r}" if finish else "") for choice in pair)
     kind = _difference(*pair)
     if usage and expected == got and whole.reply.usage and streamed.reply.usage:
         counts = (whole.reply.usage, streamed.reply.usage)
@@ -139,4 +139,4 @@ def _difference(whole: Choice, streamed: Choice) -> str:
         return "other calls"
     if whole.text.strip() != streamed.text.strip():
         return "other words beside a call" if whole.tool_calls else "other text"
-    return "other arguments" if told(whole) != told(streamed) else "another finish"
+    return "other arguments" if describe(whole) != describe(streamed) else "another finish"

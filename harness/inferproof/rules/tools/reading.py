@@ -64,7 +64,7 @@ def finished(exchange: Exchange) -> list[Choice]:
     return [one for one in exchange.reply.choices if one.finish_reason in _ENDS and not one.refusal]
 
 
-def told(choice: Choice) -> str:
+def describe(choice: Choice) -> str:
     """Its text and calls, in the same words however the arguments are spaced or escaped."""
     calls = ", ".join(f"{call.name}({canonical(call.arguments)})" for call in choice.tool_calls)
     text = f"the text {shown(choice.text.strip())}, " if choice.text.strip() else ""

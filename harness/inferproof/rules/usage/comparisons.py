@@ -5,7 +5,7 @@ from inferproof.api.prompt import Feature
 from inferproof.api.routes import COMPLETIONS
 from inferproof.api.values import byte_length
 from inferproof.rules.rule import MUST, SHOULD, Judgement, Repeat, expect, rule, shown
-from inferproof.rules.scope import reasons, route_of
+from inferproof.rules.scope import has_reasoning, route_of
 from inferproof.rules.sources import ACCEPTED, DECLARED, spec
 from inferproof.rules.stop.matching import STOP_FINISHES
 from inferproof.rules.usage.counts import fewest_tokens, input_field, output_field, usage_of
@@ -165,7 +165,7 @@ def ends_at_stop(plain: Exchange, stopped: Exchange, *again: Exchange) -> Judgem
     seen = byte_length(stopped.reply.text) + max(map(byte_length, stopped.request.stops))
     if stopped.reply.finish_reason not in STOP_FINISHES or full.completion < seen + 24:
         return None
-    if again or reasons(plain):
+    if again or has_reasoning(plain):
         past_the_thoughts = stopped.reply.text and len(plain.reply.text) >= seen + 24
         billed_alike = again and all((usage := usage_of(one)) and usage.completion == full.completion for one in again)
         if not past_the_thoughts or (cut.completion >= full.completion and not billed_alike):
@@ -249,7 +249,7 @@ def exact_prompt(*calls: Exchange, least: int, most: int) -> Judgement:
 )
 def exact_completion(exchange: Exchange, *, text: str, tokens: int) -> Judgement:
     usage = usage_of(exchange)
-    if usage is None or usage.completion is None or exchange.reply.text != text or reasons(exchange):
+    if usage is None or usage.completion is None or exchange.reply.text != text or has_reasoning(exchange):
         return None
     # A model may spell its text in other tokens than the tokenizer would, and end markers may be counted.
     least, most = tokens - 1 - tokens // 10, tokens + 4 + tokens // 4

@@ -4,7 +4,14 @@ from inferproof.api.exchange import Ending, Exchange
 from inferproof.api.reply import Choice, Usage
 from inferproof.api.values import as_dict, as_int
 from inferproof.rules.rule import HELD, MUST, SHOULD, Broken, Judgement, expect, rule, shown, universal_rule
-from inferproof.rules.scope import WITH_CHOICES, is_finished_completion, may_echo, only_the_cap_binds, reasons, route_of
+from inferproof.rules.scope import (
+    WITH_CHOICES,
+    has_reasoning,
+    is_finished_completion,
+    may_echo,
+    only_the_cap_binds,
+    route_of,
+)
 from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
@@ -109,7 +116,7 @@ def billed_text(exchange: Exchange, *, thinks: bool) -> Judgement:
     if any(choice.generated for choice in reply.choices):
         return HELD
     unexplained = reply.usage.completion - reply.counts.reasoning
-    still_thinking = reply.finish_reason == "length" and (thinks or reasons(exchange))
+    still_thinking = reply.finish_reason == "length" and (thinks or has_reasoning(exchange))
     if still_thinking or reply.finish_reason == "content_filter" or unexplained < _MOST_MARKERS * len(reply.choices):
         return None
     return Broken("text for the tokens that are billed", f"no text, and {shown(reply.usage.raw)}")
@@ -163,7 +170,7 @@ def within_cap(exchange: Exchange) -> Judgement:
             return Broken(f"at most {allowed} tokens", f"text of at least {seen} tokens: {shown(reply.text)}")
         return HELD if count == allowed or reply.finish_reason == "length" else None
     older_cap = request.route in WITH_CHOICES and "max_completion_tokens" not in request.json
-    if older_cap and reply.text and reasons(exchange):  # it is not sure to count reasoning
+    if older_cap and reply.text and has_reasoning(exchange):  # it is not sure to count reasoning
         thought = reply.counts.reasoning
         if not thought or count - thought <= allowed:
             return None

@@ -5,7 +5,6 @@ import json
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from urllib.parse import quote
 
 import httpx
 
@@ -16,6 +15,7 @@ from inferproof.api.values import as_dict, as_int, as_str
 from inferproof.checks.check import Inconclusive
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import require_offered
+from inferproof.checks.side_routes import path_of
 from inferproof.rules.batch import jobs
 from inferproof.rules.batch.jobs import OVER, body_of
 from inferproof.rules.batch.results import answer_of, lines_of
@@ -27,11 +27,6 @@ _BOUNDARY = "inferproof-7d1c9e0b"
 _WAIT_S, _LONGEST_WAIT_S, _THOROUGH_WAIT_S = 4.0, 30.0, 300.0
 _ENDPOINT = f"/v1{CHAT.path}"
 _RESULT_FILES = ("output_file_id", "error_file_id")
-
-
-def path_of(route: str, name: str, action: str = "") -> str:
-    """The id is the endpoint's text, so it must not be able to change the path."""
-    return f"/{route}/{quote(name, safe='').replace('..', '%2E%2E')}{action}"
 
 
 def order(file_id: str) -> Request:
@@ -141,7 +136,7 @@ class BatchClient:
         return self._probe.send(_cancellation(batch)) if crashed(exchange) else exchange
 
     def delete(self, file_id: str) -> Exchange:
-        deletion = self._probe.send(Request("DELETE", path_of("files", file_id)))
+        deletion = self._probe.send(_deletion(file_id))
         self._files.remove(file_id)
         return deletion
 
@@ -150,10 +145,7 @@ class BatchClient:
         unfinished = [batch for batch in self._batches if batch.id and batch.status not in (*OVER, "cancelling")]
         files = [*self._files, *(name for batch in self._batches for name in batch.result_files)]
         with Client(self._probe.target, Budget()) as client:
-            for request in (
-                *map(_cancellation, unfinished),
-                *(Request("DELETE", path_of("files", one)) for one in files),
-            ):
+            for request in (*map(_cancellation, unfinished), *map(_deletion, files)):
                 client.send(request, timeout_s=10)
             self._probe.budget.add(client.budget.requests, 0)
         self._probe.budget.add(0, sum(batch.tokens() for batch in self._batches))
@@ -161,6 +153,10 @@ class BatchClient:
 
 def _cancellation(batch: Batch) -> Request:
     return Request("POST", path_of("batches", batch.id, "/cancel"))
+
+
+def _deletion(file_id: str) -> Request:
+    return Request("DELETE", path_of("files", file_id))
 
 
 @contextlib.contextmanager

@@ -6,12 +6,13 @@ from inferproof.api.capabilities import LONG_ANSWER
 from inferproof.api.exchange import Exchange, Request
 from inferproof.api.routes import CHAT
 from inferproof.api.values import as_str
-from inferproof.checks.areas.batch.client import Batch, BatchClient, open_client, order, path_of
+from inferproof.checks.areas.batch.client import Batch, BatchClient, open_client, order
 from inferproof.checks.areas.batch.file_list import list_after_deletion, list_files
 from inferproof.checks.check import Phase, Unsupported, check
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
+from inferproof.checks.side_routes import path_of
 from inferproof.rules.batch import files, jobs, results
 from inferproof.rules.batch.jobs import OVER, body_of
 from inferproof.rules.catalogue import rules_in

@@ -39,7 +39,7 @@ def prompts_at_the_edge(probe: Probe) -> None:
         raise Inconclusive("The endpoint reports no usable token counts, so no prompt can be sized to the edge.")
     needed = found.window.tokens * (3 if before.edge_tried else 1)
     if not gauge.leaves(_KEPT_FROM_LATER_ROUTES * before.edge_tried, needed) or needed > probe.spare_tokens:
-        raise gauge.too_dear(needed)
+        raise gauge.over_budget(needed)
     before.edge_tried = True
     probe.inconclusive("The model ended its answer early, or its tokens are not counted.", rules.whole_cap)
     streamed = probe.fullest_mode

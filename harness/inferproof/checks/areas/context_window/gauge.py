@@ -74,7 +74,7 @@ class Gauge:
         """Whether spending this much leaves that share of the budget to the other checks. --thorough keeps none."""
         return self.probe.thorough or self.spare - tokens >= share * self.probe.budget.max_tokens
 
-    def too_dear(self, tokens: int) -> "OverBudget":
+    def over_budget(self, tokens: int) -> "OverBudget":
         enough = self.probe.budget.max_tokens + 2 * tokens
         return OverBudget(
             f"Prompts of {tokens:,} tokens could cost more than the budget can spare. "
@@ -160,7 +160,7 @@ class Gauge:
                 f"A prompt of {ruler.tokens(size):,} tokens is over this key's token limit. Use another key."
             )
         if cost > self.spare:
-            raise self.too_dear(cost)
+            raise self.over_budget(cost)
 
     def send(self, ruler: Ruler, size: Size, request: Request) -> Trial:
         tokens = ruler.tokens(size)

@@ -34,7 +34,7 @@ def _try(probe: Probe) -> None:
     cost = gauge.plain.tokens(size) * 101 // 100 + cap + 2
     gauge.require(gauge.plain, size, cap)
     if not gauge.leaves(_KEPT, 2 * cost):
-        raise gauge.too_dear(2 * cost)
+        raise gauge.over_budget(2 * cost)
 
     def send(request: Request) -> Exchange:
         return probe.sender.once(request, cost, flaw="prompts that overflow together", repeat=False)

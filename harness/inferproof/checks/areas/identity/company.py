@@ -9,7 +9,7 @@ from inferproof.checks.check import Inconclusive, Phase, check
 from inferproof.checks.probe import Probe
 from inferproof.checks.search import search
 from inferproof.checks.sessions.drawing import OPENING, Planned, build, sessions, with_twins
-from inferproof.checks.sessions.proving import PROOF, SUSPICION, Prover, Spent, Suspect, Trial
+from inferproof.checks.sessions.proving import PROOF, SUSPICION, NoMoreSessions, Prover, Suspect, Trial
 from inferproof.results.checks import Reproduction
 from inferproof.rules.cross_talk import no_cross_talk
 from inferproof.rules.identity.company import Symptom, same_in_company
@@ -26,20 +26,20 @@ _DOUBT = 1000  # a ratio that noise seldom reaches
 @check([same_in_company], Phase.SPARE, alone=True)
 def generated_sessions(probe: Probe) -> None:
     """Draw sessions of overlapping, cancelled and retried calls, and compare each reply with the same call's alone."""
-    hunt = _Hunt(probe)
+    searcher = _SessionSearch(probe)
     try:
-        hunt.run()
-    except (Spent, BudgetSpent) as end:
+        searcher.run()
+    except (NoMoreSessions, BudgetSpent) as end:
         probe.inconclusive(str(end), same_in_company)
-        if (trial := hunt.prover.unfinished) and trial.ratio >= _DOUBT:
+        if (trial := searcher.prover.unfinished) and trial.ratio >= _DOUBT:
             seen = f"A call in company got {trial.suspect.symptom} in {trial.hits} of {trial.rounds} rounds."
             probe.tally.doubt(same_in_company, f"{seen} {end}")
     finally:
-        hunt.report()
+        searcher.report()
     raise Inconclusive("No call of a session was answered both there and alone.")
 
 
-class _Hunt:
+class _SessionSearch:
     def __init__(self, probe: Probe) -> None:
         self.probe, self.prover, self.played = probe, Prover(probe, races=probe.thorough), 0
         self._probes = probe.each_route()

@@ -6,7 +6,14 @@ from inferproof.checks.areas.identity.fingerprint import ask_twice, question, ta
 from inferproof.checks.check import Phase, check
 from inferproof.checks.probe import Probe
 from inferproof.rules.identity import sameness
-from inferproof.rules.identity.sameness import answers_apart, camps, has_moved, is_split, one_model, same_on_routes
+from inferproof.rules.identity.sameness import (
+    answers_apart,
+    clusters,
+    differs_by_route,
+    is_split,
+    one_model,
+    same_on_routes,
+)
 
 _MOST_SUSPECTS, _MOST_TAKES = 6, 12
 _TOO_NOISY = "The greedy answers vary too much, or show too little, to tell one model from two."
@@ -23,7 +30,7 @@ def fingerprint(probe: Probe) -> None:
         if len(split) + min(len(suspects), _MOST_SUSPECTS) - tried < sameness.SPLITS_IN_PROOF:
             break
         calls = list(pairs[prompt])
-        while len(calls) < _MOST_TAKES and camps(calls) and not is_split(calls):
+        while len(calls) < _MOST_TAKES and clusters(calls) and not is_split(calls):
             calls.append(probe.send(question(probe, prompt, len(calls))))
         split += [calls] * is_split(calls)
         if len(split) == sameness.SPLITS_IN_PROOF:
@@ -36,20 +43,22 @@ def fingerprint(probe: Probe) -> None:
 @check([same_on_routes], each_route=True)
 def fingerprint_on_other_routes(probe: Probe) -> None:
     """Ask a few of the fingerprint's prompts on each other route, and more if the answers differ."""
-    if not (yardstick := probe.yardstick(Feature.ROLES)):
+    if not (reference := probe.reference(Feature.ROLES)):
         probe.unsupported("It needs two routes to compare.", same_on_routes)
         return
     probe.inconclusive(_TOO_NOISY, same_on_routes)
-    pairs = list(yardstick.shared(ask_twice).items())[: sameness.ROUTE_PROMPTS]
+    pairs = list(reference.shared(ask_twice).items())[: sameness.ROUTE_PROMPTS]
     steady = {prompt: pair for prompt, pair in pairs if answers_apart(*pair) is False}
     evidence: list[Exchange] = []
-    moved = 0
+    differing = 0
     for tried, (prompt, pair) in enumerate(steady.items(), 1):
         calls = [*pair, probe.send(question(probe, prompt, 0))]
         if answers_apart(calls[0], calls[2]):
             calls.append(probe.send(question(probe, prompt, 1)))
         evidence += calls
-        moved += has_moved(calls)
-        hopeless = tried >= 2 * sameness.ALIKE_IN_PROOF and moved + len(steady) - tried < sameness.MOVED_IN_PROOF
+        differing += differs_by_route(calls)
+        hopeless = (
+            tried >= 2 * sameness.ALIKE_IN_PROOF and differing + len(steady) - tried < sameness.DIFFERING_IN_PROOF
+        )
         if probe.judge(same_on_routes, *evidence) or hopeless:
             return

@@ -97,7 +97,7 @@ class Calls:
         """A prompt that asks for more output than the cap allows."""
         return self.probe.build(f"{_filler(length)} {LONG_ANSWER}".strip(), mode, cap=cap, key="rate-limit")
 
-    def speaks_for(self, cap: int) -> int:
+    def tokens_written(self, cap: int) -> int:
         """How many tokens the model really writes under this cap, by the endpoint's count."""
         return min(self._on_main_key(self.answer(WHOLE, cap)).reply.counts.completion, cap)
 

@@ -50,7 +50,7 @@ class Drain:
         if served(push.calls[-1]) or self.kind == "tokens":
             push.fill(self._bulk, 1)
         push.press(self._bulk[0], self._heavy)
-        push.witness()
+        push.try_smallest_call()
         if push.share < STARVED:
             self.traffic.calls.starved = STREAM if push.calls[0].request.streams else WHOLE
         self._leaks = [make for make in sweep if push.press(make) > 1]
@@ -107,7 +107,7 @@ class Drain:
         push.press(self._bulk[0], self._heavy)
         for make in self._leaks:
             push.press(make)
-        push.witness()
+        push.try_smallest_call()
         return push
 
     def _kept_to_the_rate(self, since: int) -> bool:

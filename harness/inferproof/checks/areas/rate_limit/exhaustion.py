@@ -157,7 +157,7 @@ def _long_answers(traffic: Traffic) -> Maker | None:
         most_calls = min(terms.requests or _MOST_ANSWERS, _MOST_ANSWERS, 4 * traffic.width)
         return tokens >= 2 * terms.overhead and tokens * most_calls >= 2 * terms.limit("tokens")
 
-    return partial(calls.answer, WHOLE, spoken) if enough(cap) and enough(spoken := calls.speaks_for(cap)) else None
+    return partial(calls.answer, WHOLE, spoken) if enough(cap) and enough(spoken := calls.tokens_written(cap)) else None
 
 
 @contextlib.contextmanager

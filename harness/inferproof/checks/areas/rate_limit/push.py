@@ -102,7 +102,7 @@ class Push:
                 break
         return waves
 
-    def witness(self) -> None:
+    def try_smallest_call(self) -> None:
         """With the token limit passed, not even a limiter that charges late admits the smallest call."""
         if self._kind == "tokens" and self._surely_past() and not self._proven_over():
             self.send([self._traffic.calls.maker(WHOLE)])

@@ -7,11 +7,11 @@ from typing import Any
 
 from inferproof.api.exchange import Exchange, Request
 from inferproof.api.prompt import Json
-from inferproof.checks.areas.batch.client import path_of
 from inferproof.checks.areas.responses.asking import parts, request, user
 from inferproof.checks.check import check
 from inferproof.checks.packing import BRIEF, GREETING, LENGTHY, WORDS, read_everywhere
 from inferproof.checks.probe import Probe
+from inferproof.checks.side_routes import path_of
 from inferproof.rules.responses import options, requests
 from inferproof.rules.responses.body import id_of, output_of, response_of
 

@@ -1,7 +1,7 @@
 """Calls and definitions with the optional fields that only /responses has."""
 
 from inferproof.api.routes import RESPONSES
-from inferproof.checks.areas.tools.history import opened_talk
+from inferproof.checks.areas.tools.history import first_tool_loop
 from inferproof.checks.check import check
 from inferproof.checks.probe import Probe
 from inferproof.rules.tools import conversation
@@ -10,7 +10,7 @@ from inferproof.rules.tools import conversation
 @check([conversation.round_trip, conversation.definition_spellings], on=RESPONSES)
 def response_tool_items(probe: Probe) -> None:
     """Send a call back with its item's `id` and `status`, and define a function with nulls."""
-    _, plain = probe.shared(opened_talk)
+    _, plain = probe.shared(first_tool_loop)
     if not plain.ok:
         return
     kind = b'"type":"function_call",'

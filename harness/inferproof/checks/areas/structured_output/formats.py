@@ -91,20 +91,20 @@ def json_schemas(probe: Probe) -> None:
         exchange = _send(probe, _request(probe, Format(schema)))
         if schema is not schemas.RECURSIVE or probe.route.recursive_schemas:
             probe.judge(rules.everyday_schemas, exchange, spelling=spelling)
-    _spell(probe)
+    _spellings(probe)
     single = [WHOLE, *(mode for mode in modes if mode.n == 1)]
     for mode in dict.fromkeys((single[0], single[-1])):
         if (long := _send(probe, _request(probe, Format(schemas.ESCAPED), mode, _MANY_TOKENS))).refused:
             long = _send(probe, _request(probe, Format(schemas.TYPED), mode, _MANY_TOKENS))
     _combine(probe, first if probe.capabilities.least_cap <= 4 else long)
-    _overreach(probe, single)
+    _unenforceable_schemas(probe, single)
 
 
 def _enforced(probe: Probe) -> bool:
     return bool(probe.score(rules.schema).held)
 
 
-def _spell(probe: Probe) -> None:
+def _spellings(probe: Probe) -> None:
     labelled = Format(schemas.SIMPLE | {"title": "Answer", "description": "Größe 🙂"}, "An-answer_2".ljust(64, "x"))
     exchange = _send(probe, _request(probe, labelled))
     if declined(exchange) or exchange.ok:
@@ -140,7 +140,7 @@ def _combine(probe: Probe, whole: Exchange) -> None:
         judge_format(probe, probe.send(_request(probe, _SIMPLE, mode, **options)))
 
 
-def _overreach(probe: Probe, modes: list[Mode]) -> None:
+def _unenforceable_schemas(probe: Probe, modes: list[Mode]) -> None:
     if not _enforced(probe):
         reason = "It can be tested only where a simple schema is enforced."
         probe.inconclusive(reason, rules.invalid_refused, rules.keywords)

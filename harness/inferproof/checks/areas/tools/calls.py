@@ -88,7 +88,7 @@ def _vary_parameters(offer: Offer) -> tuple[Json, list[Exchange]]:
 
     if not offer.strict:
         return ESCAPED, []
-    forced = offer.insisting(_SAVE)
+    forced = offer.forcing(_SAVE)
     schema = next((one for one in (ESCAPED, TYPED) if not refused(one, WHOLE, **forced)), TYPED)
     if offer.probe.thorough and refused(schema, offer.probe.fullest_mode) and forced:
         refused(schema, offer.probe.fullest_mode, **forced)
@@ -123,7 +123,7 @@ def _compare_streams(offer: Offer, schema: Json) -> None:
         (ONE_FUNCTION_TWICE, [weather], {"tool_choice": "required"} if offer.forces else {}),
         (_LIKE_A_CALL, [time], {"tokens": 32}),
         (f"Use {_SAVE}.", [tool(_SAVE, schema if probe.deep else _NESTED)], {"tokens": LONG_CALL_TOKENS}),
-        (f"Use {_SAVE}.", [tool(_DECOY), tool(_SAVE)], offer.insisting(_SAVE)),
+        (f"Use {_SAVE}.", [tool(_DECOY), tool(_SAVE)], offer.forcing(_SAVE)),
     ]
     for at, (prompt, tools, own) in enumerate(cases if probe.deep else cases[1:4]):
         options: Json = {"tokens": CALL_TOKENS * 3 // 2, **own}

@@ -6,7 +6,7 @@ from inferproof.api.capabilities import SHORT_ANSWER
 from inferproof.api.exchange import Request
 from inferproof.api.prompt import Json, assistant
 from inferproof.api.routes import CHAT
-from inferproof.checks.areas.tools.history import ANSWER, ASKED, THANKS, opened_talk
+from inferproof.checks.areas.tools.history import ANSWER, ASKED, THANKS, first_tool_loop
 from inferproof.checks.areas.tools.offer import PROMPTS, offer_of, tool
 from inferproof.checks.check import check
 from inferproof.checks.packing import GREETING, read_everywhere, serve_together
@@ -25,7 +25,7 @@ def _respelt(request: Request, position: int, change: Callable[[Json], Json]) ->
 @check([conversation.round_trip, conversation.agent_habits, conversation.history_read], on=CHAT)
 def chat_histories(probe: Probe) -> None:
     """Write a call and its result with fields left out, null, or added as agents add them."""
-    talk, plain = probe.shared(opened_talk)
+    loop, plain = probe.shared(first_tool_loop)
     if not plain.ok:
         return
     legal = {
@@ -41,9 +41,9 @@ def chat_histories(probe: Probe) -> None:
     indexed = _respelt(plain.request, 1, lambda one: one | {"tool_calls": [one["tool_calls"][0] | {"index": 0}]})
     habits = {
         "a call and its result, without `tools`": plain.request.without("tools", "tool_choice"),
-        "a call's `index` and a result's `name`": _respelt(indexed, 2, lambda one: one | {"name": talk.call.name}),
+        "a call's `index` and a result's `name`": _respelt(indexed, 2, lambda one: one | {"name": loop.call.name}),
         "`tool_calls: null` in an answer": _respelt(
-            talk.request(ASKED, ANSWER, THANKS), 1, lambda one: one | {"tool_calls": None}
+            loop.request(ASKED, ANSWER, THANKS), 1, lambda one: one | {"tool_calls": None}
         ),
         "null for `tools` and `tool_choice`": probe.build("Hi", cap=2).with_fields(tools=None, tool_choice=None),
     }
@@ -68,7 +68,7 @@ def chat_definitions(probe: Probe) -> None:
         offer.send(request.with_fields(tool_choice={"type": "allowed_tools", "allowed_tools": allowed}))
     if offer.strict:
         lax: Json = {"`strict: false`": {"name": "d", "strict": False}, "`strict: null`": {"name": "e", "strict": None}}
-        plain = offer.brief(GREETING, [tool("ping")], **offer.insisting("ping"))
+        plain = offer.brief(GREETING, [tool("ping")], **offer.forcing("ping"))
         serve_together(
             probe,
             conversation.definition_spellings,

@@ -89,7 +89,7 @@ def tool_definitions(probe: Probe) -> None:
         return offer.brief(prompt, [first, *others], **fields)
 
     if not (short := probe.send(beside(tool("get_time")))).ok:
-        fields = offer.insisting("ping")
+        fields = offer.forcing("ping")
         if not (fields and (short := probe.send(beside(tool("get_time")))).ok):
             return
     serve_together(

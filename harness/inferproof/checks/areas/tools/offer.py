@@ -60,7 +60,7 @@ class Offer:
         """Where only acceptance and the prompt's size matter."""
         return self.probe.build(said, cap=_BRIEF_TOKENS, tools=tools, **options)
 
-    def insisting(self, name: str) -> Json:
+    def forcing(self, name: str) -> Json:
         """The options that come closest to making the model call this function."""
         return {"tool_choice": Forced(name)} if self.forces else {}
 
