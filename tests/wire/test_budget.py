@@ -38,3 +38,9 @@ def test_a_hidden_prompt_on_any_route_is_reserved_for():
     budget = Budget()
     charge(budget, replace(SHORT, path=COMPLETIONS.path), HIDDEN + 1)
     assert budget.worst_case(SHORT) > HIDDEN
+
+
+def test_a_count_too_large_for_a_float_spends_the_budget():
+    budget = Budget()
+    charge(budget, SHORT, 10**400)
+    assert budget.tokens_left == 0

@@ -29,7 +29,7 @@ class _PromptCosts:
     hidden: int = 0  # the most tokens that a prompt had beyond its bytes
 
     def learn(self, tokens: int, size: int) -> None:
-        self.per_byte = max(self.per_byte or 0, min(tokens / size, 64))
+        self.per_byte = max(self.per_byte or 0, min(tokens, 64 * size) / size)
         self.hidden = max(self.hidden, tokens - size)
 
     def estimate(self, size: int) -> int:
