@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from inferproof.api.prompt import Prompt, user
-from inferproof.checks.areas.identity.fingerprint import PROMPTS
+from inferproof.checks.fingerprint import PROMPTS
 from inferproof.checks.runner import CheckRunner
 from inferproof.job import Job
 from inferproof.report.compare.identity import FALSE_ALARMS, likeness

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from inferproof.api.exchange import Ending, Exchange
-from inferproof.checks.areas.identity.fingerprint import take_fingerprint
+from inferproof.checks.fingerprint import take_fingerprint
 from inferproof.checks.obstacles import Inconclusive, Unsupported
 from inferproof.checks.probe import Probe
 from inferproof.checks.sessions.drawing import Session

@@ -2,8 +2,8 @@
 
 from inferproof.api.exchange import Exchange
 from inferproof.api.prompt import Feature
-from inferproof.checks.areas.identity.fingerprint import ask_twice, question, take_fingerprint
 from inferproof.checks.check import Phase, check
+from inferproof.checks.fingerprint import ask_twice, question, take_fingerprint
 from inferproof.checks.probe import Probe
 from inferproof.rules.identity import sameness
 from inferproof.rules.identity.sameness import (

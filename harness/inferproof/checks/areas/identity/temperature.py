@@ -1,8 +1,8 @@
 """Sampled text, until it shows at what temperature it was drawn."""
 
 from inferproof.api.exchange import Exchange
-from inferproof.checks.areas.identity.fingerprint import cost, gives_logprobs
 from inferproof.checks.check import Inconclusive, Unsupported, check
+from inferproof.checks.fingerprint import cost, gives_logprobs
 from inferproof.checks.probe import Probe
 from inferproof.rules.identity.samples import ALTERNATIVES, positions_of
 from inferproof.rules.identity.temperature import TEMPERATURE, looks_wrong, reported_at, temperature
