@@ -90,14 +90,14 @@ def _previous(probe: Probe, short: Exchange, stored: Exchange) -> None:
     probe.unsupported("The endpoint does not hand out stored responses.", options.stored)
     if not (name := id_of(stored)):
         return
-    # A server that stores nothing rightly refuses both.
-    sequel = probe.send(replace(short.request.with_fields(previous_response_id=name), legal=False))
-    probe.judge(requests.input_read, short, sequel, where="the previous response", words=WORDS)
-    if not sequel.ok:
-        return
-    for made in filter(id_of, (stored, short)):
-        probe.judge(options.stored, made, probe.send(Request.get(_path(made), legal=False)))
-    probe.job.client.send(Request("DELETE", _path(stored)))
+    try:
+        # A server that stores nothing rightly refuses both.
+        sequel = probe.send(replace(short.request.with_fields(previous_response_id=name), legal=False))
+        probe.judge(requests.input_read, short, sequel, where="the previous response", words=WORDS)
+        for made in filter(id_of, (stored, short) if sequel.ok else ()):
+            probe.judge(options.stored, made, probe.send(Request.get(_path(made), legal=False)))
+    finally:
+        probe.job.client.send(Request("DELETE", _path(stored)))
 
 
 def _path(exchange: Exchange) -> str:
