@@ -51,13 +51,14 @@ def start_detection_pipeline(engine, workdir):
     """With spare low-quota keys, so that no case waits for the quota that the last one used up."""
     quota = defaults.QUICK_QUOTA | {"window_s": WINDOW_S}
     keys = {name.lower(): quota | {"env": name} for name in _SPARE_KEYS} | {defaults.LOW_QUOTA: quota}
+    keys["other-tenant"] = {"env": TENANT["other_tenant_key_env"]}
     # Without the model's tokenizer the filter rightly refuses token ids, which would be a finding.
     moderation = {"unscreened": ["images", "token_ids"]} if engine.tokenizer is None else {}
     return start_pipeline(
         engine,
         workdir,
         {"keys": keys, "moderation": moderation},
-        env={name: defaults.new_key() for name in _SPARE_KEYS},
+        env={name: defaults.new_key() for name in [*_SPARE_KEYS, *TENANT.values()]},
     )
 
 

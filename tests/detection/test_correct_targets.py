@@ -11,7 +11,7 @@ from inferproof.vocabulary import Area
 from inferproof_planted import start_planted
 from inferproof_reference.engines.simulated import start_simulated
 from inferproof_reference.launch import start_pipeline
-from tests.detection.catching import start_detection_pipeline
+from tests.detection.catching import TENANT, start_detection_pipeline
 from tests.detection.subjects import AWKWARD_MODEL, DIALECT_FAMILIES, share_with_a_verdict
 from tests.support.checking import accusations, run_checks
 
@@ -23,6 +23,12 @@ def test_the_reference_pipeline_passes_everything(pipeline):
     results = run_checks(pipeline.profile, pipeline.env)
     assert accusations(results) == []
     assert [(one.id, one.reason) for one in results.values() if one.verdict != "pass" and not one.optional] == []
+
+
+def test_the_reference_pipeline_keeps_the_caches_of_tenants_apart(engine, tmp_path):
+    with start_detection_pipeline(engine, tmp_path) as pipeline:
+        results = run_checks(pipeline.profile | TENANT, pipeline.env, ["auth.own-cache"])
+    assert results["auth.own-cache"].verdict == "pass"
 
 
 def test_the_most_awkward_model_is_not_accused_and_mostly_gets_verdicts(tmp_path):
