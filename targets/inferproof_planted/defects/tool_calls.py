@@ -260,6 +260,13 @@ def nested_argument_becomes_a_string(choice: Json, call: Call) -> None:
         _rewrite_arguments(choice, call, lambda it: orjson.dumps(it).decode() if isinstance(it, dict | list) else it)
 
 
+@defect.choice("tools.arguments-once", on=having("tools"))
+def one_of_argument_becomes_a_string(choice: Json, call: Call) -> None:
+    """Where a schema has `oneOf`, an object among the arguments comes back as a string of JSON."""
+    if b'"oneOf"' in call.raw:
+        _rewrite_arguments(choice, call, lambda it: orjson.dumps(it).decode() if isinstance(it, dict) else it)
+
+
 @defect.choice("tools.choice", on=having("tools"))
 def dashes_in_names_replaced(choice: Json, call: Call) -> None:
     """A dash in a function's name comes back as an underscore."""

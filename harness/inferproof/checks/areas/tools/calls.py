@@ -18,7 +18,7 @@ from inferproof.checks.areas.tools.offer import (
 from inferproof.checks.check import Inconclusive, check
 from inferproof.checks.modes import STREAM, STREAM_WITH_USAGE, WHOLE, Mode
 from inferproof.checks.probe import Probe
-from inferproof.checks.strategies.schemas import closed
+from inferproof.checks.strategies.schemas import closed, one_of
 from inferproof.rules.catalogue import rules_in
 from inferproof.rules.tools import calls, control, conversation, parsing
 from inferproof.rules.tools.reading import finished
@@ -29,6 +29,7 @@ _FORM = [rule for rule in rules_in(calls, parsing) if rule is not calls.fresh_id
 _SAVE, _DECOY = "mcp__My-db__save2", "mcp__My"
 _LIKE_A_CALL = 'Repeat exactly: {"a": 1} [b] <c> <to'
 _NESTED = closed(code=ESCAPED["properties"]["code"], either=TYPED["properties"]["either"])
+_EXCLUSIVE = closed(pick={"oneOf": [closed(k=one_of("v")), closed(j=one_of("w"))]})
 _CHOICES = ("named", "required", "auto")
 
 
@@ -48,6 +49,7 @@ def tool_calls(probe: Probe) -> None:
         raise Inconclusive("No request brought a call. Use a model and a chat template that are made for tools.")
     _count(offer, made)
     schema, saved = _vary_parameters(offer)
+    _fill_one_of(offer)
     _compare_streams(offer, schema)
     _forbid(offer)
     _combine(offer)
@@ -93,6 +95,11 @@ def _vary_parameters(offer: Offer) -> tuple[Json, list[Exchange]]:
     if offer.probe.thorough and refused(schema, offer.probe.fullest_mode) and forced:
         refused(schema, offer.probe.fullest_mode, **forced)
     return schema, made
+
+
+def _fill_one_of(offer: Offer) -> None:
+    """In a call of its own, since strict mode and some servers refuse the keyword."""
+    offer.send(offer.request("Use choose.", [tool("choose", _EXCLUSIVE)], **offer.forcing("choose")))
 
 
 def _forbid(offer: Offer) -> None:
