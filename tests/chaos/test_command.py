@@ -43,6 +43,14 @@ def test_the_reference_pipeline_survives_the_default_set(tmp_path):
     assert faults["engine-flapping-under-load"]["load"]["errors"] > 0
 
 
+@pytest.mark.parametrize("route", ["completions", "responses", "messages"])
+def test_a_fault_is_judged_on_the_route_that_is_named(route, tmp_path):
+    done = inferproof("chaos", "--route", route, "--scenario", "engine-cut-mid-stream", "--out", tmp_path, timeout=300)
+    [fault] = read_report(tmp_path)["faults"]
+    assert (done.returncode, fault["verdict"], fault["struck"]) == (0, "pass", True)
+    assert f"{route} alone" in (tmp_path / "report.md").read_text()
+
+
 @pytest.mark.vllm
 def test_the_reference_pipeline_survives_on_vllm(vllm_engine):
     """One fault of each sort. The whole set is too slow on a CPU; `inferproof chaos --engine vllm` runs it."""

@@ -44,6 +44,7 @@ def test_each_route_is_measured_and_not_accused(route, pipeline):
     with start_planted(pipeline.profile, pipeline.env, dialects=[spy(seen)]) as proxy:
         load = load_on(proxy, pipeline.env, routes=[route], requests=4, calls={"output_tokens": 20, "turns": 2})
     assert {f"/{path}" for path, body in seen if body} == {ROUTES[route].path}
+    assert [calls["route"] for calls in load.settings["calls"]] == [route]
     assert (load.errors, load.findings, load.estimated, load.ttft_ms.count) == (0, [], 0, 4)
     assert load.work.input_lengths.min == pytest.approx(128, abs=30)  # a canary's tokens vary
 

@@ -177,3 +177,11 @@ def test_there_is_one_answer_to_where_latency_rises(totals, queues_from, words):
 def test_a_fast_first_token_does_not_read_as_a_failure():
     claim = Claim(id="first-token", claim="It takes about 400 ms.", verdict="does not hold", evidence="")
     assert claim_words(claim, report_of(sample()).latency) == "faster here"
+
+
+def test_the_parts_that_call_few_routes_name_them():
+    data = sample() | {"called_route": "messages"}
+    data["load"]["settings"]["calls"] = [{"route": name} for name in ("responses", "embeddings", "responses")]
+    facts = Digest(report_of(data)).facts
+    assert facts["Routes under load"] == "responses, embeddings alone"
+    assert facts["Route of faults and stages"] == "messages alone"

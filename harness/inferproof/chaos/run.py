@@ -57,6 +57,7 @@ def run_chaos(
         else:
             shipped = [one for one in default_scenarios() if _belongs(one, rig)]
             plan = sorted([*shipped, *generated], key=lambda one: isinstance(one, Scenario) and one.goes_last)
+        job.report.called_route = rig.job.capabilities().route.name
         results = job.report.faults = list[FaultResult]()
         for number, entry in enumerate(plan, 1):
             name = f"schedule-{entry}" if isinstance(entry, int) else entry.name

@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import cached_property
 
-from inferproof.api.values import as_list
+from inferproof.api.values import as_list, dicts
 from inferproof.report.areas import UNTESTED, Standing, standings
 from inferproof.report.findings import BrokenRule, broken_rules, by_cause
 from inferproof.report.harms import Harm
@@ -201,6 +201,8 @@ class Digest:
             "Behind it": self.server.behind,
             "Model": target.model,
             "Routes": ", ".join(name for name in report.routes if name not in self.untested_routes),
+            "Routes under load": self._load_routes,
+            "Route of faults and stages": report.called_route and f"{report.called_route} alone",
             "Started": f"{report.started:%Y-%m-%d %H:%M %Z}",
             "Spent": self.spend,
             "Seed": str(report.seed),
@@ -212,6 +214,12 @@ class Digest:
             "Run from": f"{machine.processor}, {counted(machine.cores, 'core')}, {machine.system}",
         }
         return {name: text for name, text in facts.items() if text}
+
+    @property
+    def _load_routes(self) -> str:
+        mix = dicts(self.report.load.settings.get("calls")) if self.report.load else []
+        names = dict.fromkeys(str(calls["route"]) for calls in mix if "route" in calls)
+        return f"{', '.join(names)} alone" if names else ""
 
     @property
     def _fingerprint(self) -> str:

@@ -123,6 +123,7 @@ class Report(BaseModel):
     problems: list[Problem] = []
     gaps: list[Gap] = Field(default=[], description="What was asked for and not measured. A load lists its own.")
     routes: dict[str, str] = Field(default={}, description='For each route, "tested" or why it was not.')
+    called_route: str | None = Field(default=None, description="The one route that chaos and stages called.")
     required: list[Area] = Field(default=[], description="Areas in which unsupported or inconclusive fails the run.")
     fail_on: str = Field(default="fail", pattern="^(fail|warn|inconclusive)$", description="The gate of this run.")
     narrowed: list[Area] = Field(default=[], description="Areas of whose rules the user left some out.")

@@ -40,6 +40,7 @@ def observe(sender: ProbeSender, seen: Observations) -> None:
     """Sends every probe. `seen` keeps what was found, however this ends."""
     sender.job.progress.status("Finding the server's checks and their order")
     plan = make_plan(sender)
+    sender.job.report.called_route = sender.job.capabilities().route.name
     seen.tokens_counted, seen.streamed = plan.counted, plan.streams
     seen.connections_ms = time_connections(sender.job.target)
     overflow, seen.larger_overflow = find_overflow(sender, plan)
