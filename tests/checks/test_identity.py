@@ -5,6 +5,11 @@ import random
 
 import pytest
 
+from inferproof.checks.fingerprint import take_fingerprint
+from inferproof.checks.probe import Probe
+from inferproof.job import Job
+from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof_planted import CHAT, dialect, start_planted
 from tests.support.checking import accusations, run_checks
 
@@ -54,3 +59,18 @@ def test_scattered_answers_are_not_two_models(pipeline):
     results = judged(pipeline, "identity.one-model", dialects=[logprobs_scatter])
     assert accusations(results) == []
     assert results["identity.one-model"].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("hidden_words", [0, 150])
+def test_a_fingerprint_costs_at_most_10_000_tokens(pipeline, hidden_words):
+    @dialect.request(on=CHAT)
+    def hidden_prompt(call):
+        """Makes every call dearer."""
+        call.body["messages"][:0] = [{"role": "system", "content": "Be kind. " * (hidden_words // 2)}]
+
+    with (
+        start_planted(pipeline.profile, pipeline.env, dialects=[hidden_prompt]) as proxy,
+        Job(Target(Profile(**proxy.profile), pipeline.env)) as job,
+    ):
+        assert len(take_fingerprint(Probe(job)).samples) >= 8
+    assert job.budget.tokens <= 10_000

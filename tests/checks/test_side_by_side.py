@@ -1,9 +1,11 @@
 """Checks run a few at a time, and give way to a target that cannot take that."""
 
 import asyncio
+import re
 import threading
 
 from inferproof.checks.slots import Slots
+from inferproof_base.progress import Progress
 from inferproof_planted import Reply, dialect, start_planted
 from tests.support.checking import accusations, run_checks
 
@@ -40,6 +42,13 @@ def test_a_few_calls_are_in_flight(pipeline):
 
 def test_a_429_brings_the_run_down_to_what_the_target_takes(pipeline):
     assert 1 <= _checked(pipeline, most=1)["refused"] <= 16
+
+
+def test_progress_shows_the_time_left(pipeline):
+    progress, shown = Progress(), []
+    progress.status = shown.append
+    run_checks(pipeline.profile, pipeline.env, ["usage.present"], progress=progress)
+    assert any(re.search(r"checks done, about \d+ (s|min) left", line) for line in shown)
 
 
 def test_no_other_call_begins_while_one_thread_is_alone():
