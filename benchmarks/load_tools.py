@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import hf_hub_download
+
 from scripts.real_servers import install
 from scripts.real_servers.install import TOOLS
 
@@ -43,11 +45,12 @@ def vllm_rs(streams: int) -> Tool:
     """The Rust benchmark in vLLM's wheel."""
     install.vllm()
     program = Path(importlib.util.find_spec("vllm").origin).with_name("vllm-rs")
+    tokenizer = Path(hf_hub_download(TOKENIZER, "tokenizer.json")).parent  # its own download fails behind a mirror
 
     def command(url: str, out: Path) -> list[str]:
         return [
             *(str(program), "bench", "serve", "--backend=openai-chat", f"--base-url={url}", "--model=metronome"),
-            *(f"--tokenizer={TOKENIZER}", f"--random-input-len={PROMPT_TOKENS}", f"--random-output-len={TOKENS}"),
+            *(f"--tokenizer={tokenizer}", f"--random-input-len={PROMPT_TOKENS}", f"--random-output-len={TOKENS}"),
             *(f"--num-prompts={CALLS}", f"--max-concurrency={streams}", "--disable-tqdm", "--save-result"),
             *(f"--result-filename={out / 'vllm.json'}", "--percentile-metrics=ttft,tpot", "--metric-percentiles=50,99"),
         ]
