@@ -1,5 +1,6 @@
 """The order of the checks, and which of them run side by side."""
 
+import gc
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -85,6 +86,7 @@ def run_steps(steps: Sequence[Step], run: Callable[[Step], None], slots: Slots) 
             for at, step in enumerate(left):
                 if len(running) < slots.most and step not in running and not any(map(step.waits_for, left[:at])):
                     running.add(step)
+                    gc.freeze()  # Hypothesis collects all garbage in each new thread, which would stall the other calls
                     slots.limited.add(thread := threading.Thread(target=work, args=[step], daemon=True))
                     thread.start()
             step, error = ended.get()
@@ -94,5 +96,6 @@ def run_steps(steps: Sequence[Step], run: Callable[[Step], None], slots: Slots) 
             left.remove(step)
             yield step
     finally:
+        gc.unfreeze()
         if left:
             slots.close()

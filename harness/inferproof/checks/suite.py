@@ -153,7 +153,7 @@ class _NoFiles:
 def run_checks(job: Job, rules: Selection, *, upstream: Job | None = None) -> None:
     """Run the suite in this process, apart from any pytest configuration of the user's. It fills the job's report."""
     suite, here = Suite(job, rules), os.path.dirname(__file__)
-    off = ("terminal", "cacheprovider", "logging", "faulthandler")
+    off = ("terminal", "cacheprovider", "logging", "faulthandler", "unraisableexception")
     arguments = ["-c", os.devnull, "--rootdir", here, "--noconftest", "--capture=no", "--assert=plain", here]
     environment = {"PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     with mock.patch.dict(os.environ, environment):
