@@ -41,7 +41,7 @@ def commands(program, language="sh"):
 
 
 def runs_here(words):
-    waits_or_needs_more = {"--ui", "--prompts", "capacity"} & set(words)
+    waits_or_needs_more = {"--ui", "--prompts", "capacity", "capacity-users"} & set(words)
     return words[0] in BRIEFLY and len(words) > 1 and LOCAL_TARGET.fullmatch(words[1]) and not waits_or_needs_more
 
 

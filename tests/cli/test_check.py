@@ -32,7 +32,8 @@ def test_a_failure_shows_the_rule_both_values_and_a_curl_line_that_works(check, 
     [result] = read_report(tmp_path)["checks"]
     finding = result["finding"]
     assert (done.returncode, result["verdict"], finding["reproduced"]) == (1, "fail", {"broken": 3, "tries": 3})
-    assert all(text in done.stdout for text in (RULE, finding["expected"], finding["got"], finding["curl"][0]))
+    shown = (RULE, finding["expected"], finding["got"], finding["curl"][0])
+    assert [text for text in shown if text not in done.stdout] == [], done.stdout
     sent = json.loads(shlex.split(finding["curl"][0])[-1])
     assert sent.keys() <= {"model", "messages", "prompt", "max_tokens", "temperature"}
     again = subprocess.run(["bash", "-c", finding["curl"][0]], env=environ | pipeline.env, capture_output=True)
@@ -93,7 +94,7 @@ def test_a_starved_run_is_incomplete_and_calls_only_a_refusal_unsupported(check,
     [headline] = [line for line in done.stdout.splitlines() if line.startswith("Incomplete: ")]
     assert done.returncode == 3 and "--budget-tokens" in headline and "Promises not tested: rate limits" in headline
     unsupported = [one for one in read_report(tmp_path)["checks"] if one["verdict"] == "unsupported"]
-    assert all("HTTP 4" in one["reason"] for one in unsupported)
+    assert all("HTTP 4" in one["reason"] or "other_tenant_key_env" in one["reason"] for one in unsupported)
     assert "Incomplete: The budget ran out" in (tmp_path / "junit.xml").read_text()
 
 

@@ -15,7 +15,7 @@ from tests.detection.catching import TENANT, start_detection_pipeline
 from tests.detection.subjects import AWKWARD_MODEL, DIALECT_FAMILIES, share_with_a_verdict
 from tests.support.checking import accusations, run_checks
 
-OF_ONE_AREA = [(area, plant) for area in Area if area != "messages" for plant in DIALECT_FAMILIES.get(area, [])]
+WITH_DIALECTS = [area for area in Area if area != "messages" and area in DIALECT_FAMILIES]
 GENERAL = [name for name in DIALECT_FAMILIES if name not in [*Area, "routes", "hosted"]]
 
 
@@ -53,10 +53,18 @@ def test_a_tiny_window_is_not_taken_for_a_cap(tmp_path, declared):
     assert results["context-window.fits-served"].verdict == "pass"
 
 
-@pytest.mark.parametrize(("area", "plant"), OF_ONE_AREA, ids=[f"{area}:{plant.name}" for area, plant in OF_ONE_AREA])
-def test_dialect_of_one_area(area, plant, pipeline):
-    with start_planted(pipeline.profile, pipeline.env, dialects=[plant]) as proxy:
-        assert accusations(run_checks(proxy.profile, pipeline.env, [area]), ("fail", "error")) == []
+def _tests_of(area):
+    class Tests:
+        @pytest.mark.parametrize("plant", DIALECT_FAMILIES[area], ids=lambda plant: plant.name)
+        def test_dialect(self, plant, pipeline):
+            with start_planted(pipeline.profile, pipeline.env, dialects=[plant]) as proxy:
+                assert accusations(run_checks(proxy.profile, pipeline.env, [area]), ("fail", "error")) == []
+
+    return Tests
+
+
+# A class for each area, so that the areas run side by side.
+globals().update({f"Test{area.name.title().replace('_', '')}": _tests_of(area) for area in WITH_DIALECTS})
 
 
 def test_dialects_of_messages_combined(pipeline):
@@ -86,7 +94,7 @@ def test_a_held_stream_is_not_left_to_fill_a_huge_window(tmp_path, dialects):
         start_planted(pipeline.profile | {"timeout_s": 20}, pipeline.env, dialects=dialects) as proxy,
         Job(Target(Profile(**proxy.profile), pipeline.env), seed=0) as job,
     ):
-        CheckRunner(job, select_rules(["context-window.cap-overshoot"])).settle_all()
+        CheckRunner(job, select_rules(["context-window.cap-overshoot"], routes=["chat"])).settle_all()
         assert job.budget.tokens < 2000
 
 

@@ -52,7 +52,7 @@ class OfficialCall:
 
     def run(self) -> OfficialOutcome:
         request, read = self._request, self._job.capabilities().route.read
-        seen, raised = Reply((), "", 200, read), None
+        seen, raised = Reply((), "text/event-stream", 200, read), None
         self._job.budget.reserve(self._worst_case)
         try:
             # The call that each route's `create` makes, with the same retries and the same reading of the stream.

@@ -4,7 +4,7 @@ from inferproof.chaos.background import under_load
 from inferproof.chaos.burst import recount_slots
 from inferproof.chaos.faults import Effect, Fault
 from inferproof.chaos.faults.upstream import Backlog, Stall
-from inferproof.chaos.history import History, Step
+from inferproof.chaos.history import History, Polling, Step
 from inferproof.chaos.ledger_window import watching_ledger
 from inferproof.chaos.polling import poll, steady_calls
 from inferproof.chaos.rig import Rig
@@ -24,24 +24,30 @@ def run_trial(rig: Rig, scenario: Scenario, *, official: bool = True) -> History
     if not rig.serving:
         return history
     steady_s = max(call.client.ended_s for call in history.steady)
+
+    def await_service() -> Polling:
+        return poll(
+            rig,
+            since_s=history.steps[-1].lifted_s,
+            limit_s=scenario.expect.recover_within_s or rig.promises.recover_within_s,
+            in_a_row=2,
+            timeout_s=_timeout_s(rig, scenario, [], steady_s),
+        )
+
     with watching_ledger(rig, history):
         with under_load(rig, scenario, history, _timeout_s(rig, scenario, [], steady_s)):
             kept: list[Fault] = []
             for position, stated in enumerate(scenario.faults, 1):
                 fault = _completed(stated, rig)
+                if history.steps and history.steps[-1].fault.link != fault.link:
+                    await_service()  # while the last fault still turns calls away, none would reach this link
                 step = Step(fault, list(kept), _timeout_s(rig, scenario, [*kept, fault], steady_s))
                 history.steps.append(step)
                 shown = official and position == len(scenario.faults) and scenario.traffic.key == "main"
                 shown &= rig.job.capabilities().route.sdk == "openai"
                 Striker(rig, scenario, step, steady_s).run(official=shown)
                 kept += [fault] if fault.keep else []
-            history.recovery = poll(
-                rig,
-                since_s=history.steps[-1].lifted_s,
-                limit_s=scenario.expect.recover_within_s or rig.promises.recover_within_s,
-                in_a_row=2,
-                timeout_s=_timeout_s(rig, scenario, [], steady_s),
-            )
+            history.recovery = await_service()
         rig.serving = history.recovery.served_from_s is not None
         if rig.serving:
             _recount(rig, scenario, history)

@@ -55,6 +55,7 @@ class Sender:
         self._suspects.answered(job.preflight.baseline)
         self._flaky = False  # some fault has passed by itself
         self._harmful: set[Exchange] = set()  # faults that an outage followed
+        self._outage: list[Exchange] = []  # the plain calls of the last one, up to the first that was served
         self._void: WeakKeyDictionary[Exchange, str] = WeakKeyDictionary()
         self._lock = threading.RLock()
         self.activity = ""
@@ -260,8 +261,10 @@ class Sender:
             attempts, controls, steady = [first], list[Exchange](), True
             while True:
                 *refusals, control = self._await_service(last)
+                if outage := len(refusals) >= _OUTAGE_CALLS:
+                    earlier = [one for one in earlier if one.status != refusals[0].status]  # these only met it
                 spent = len(earlier) + len(attempts) >= FAILURES_IN_PROOF
-                if len(refusals) >= _OUTAGE_CALLS:
+                if outage:
                     self._void[last] = f"The target was failing for every request ({refusals[0].summary()})."
                     # A call that fails as all others do may only have met the outage, and gets one more try.
                     if last is not first or spent or last.status != refusals[0].status:
@@ -324,7 +327,12 @@ class Sender:
     def _await_service(self, after: Exchange) -> list[Exchange]:
         self._trouble = 0
         with self.slots.alone():
-            return wait_for_recovery(self._send_plain, self._job.progress, _named(after))
+            if self._outage and after.started_s < self._outage[-1].started_s:
+                return self._outage  # another check waited it out first
+            tries = wait_for_recovery(self._send_plain, self._job.progress, _named(after))
+            if len(tries) > _OUTAGE_CALLS:
+                self._outage = tries
+            return tries
 
     def _deadline_s(self, request: Request) -> float:
         """Scaled to the endpoint's own pace, so that a hang on a fast one is noticed soon."""

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from inferproof.api.routes import ROUTES
 from inferproof.report.causes import quoted_error
 from inferproof.report.commands import Command, commands
 from inferproof.report.harms import Harm, Meaning, meaning, meanings
 from inferproof.report.wording import clipped, counted, some
-from inferproof.results.breaches import ANY_ROUTE, oddity
+from inferproof.results.breaches import ANY_ROUTE, oddity, route_order
 from inferproof.results.checks import CheckResult, Finding
 from inferproof.results.faults import FaultResult
 from inferproof.results.report import Report
@@ -111,7 +110,7 @@ class BrokenRule:
 
     @property
     def all_routes(self) -> list[str]:
-        return sorted({one.finding.route for one in self.breaches} - {ANY_ROUTE}, key=_route_order)
+        return sorted({one.finding.route for one in self.breaches} - {ANY_ROUTE}, key=route_order)
 
     @property
     def all_clients(self) -> dict[str, str]:
@@ -202,17 +201,12 @@ def _cases(one: BrokenRule) -> str:
     return f"{one.finding.count:,} of {counted(there.held + there.broken, 'case')}{where}"
 
 
-def _route_order(route: str) -> tuple[int, str]:
-    names = sorted(ROUTES, key=lambda name: name == "completions")
-    return names.index(route) if route in names else len(names), route
-
-
 def _as_example(one: BrokenRule) -> tuple[object, ...]:
     """The gravest breach stands for a rule; of those, the one with the most ordinary request."""
     finding = one.finding
     odd = min((oddity(sent.request.body.text, sent.request.legal) for sent in finding.exchanges[:1]), default=0)
     mildness = one.known, finding.verdict is not Verdict.FAIL, bool(finding.tolerance)
-    return *mildness, bool(one.place), bool(finding.retired_rule), odd, _route_order(finding.route)
+    return *mildness, bool(one.place), bool(finding.retired_rule), odd, route_order(finding.route)
 
 
 def broken_rules(report: Report) -> list[BrokenRule]:

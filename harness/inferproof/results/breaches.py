@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from inferproof.api.exchange import Exchange
+from inferproof.api.routes import ROUTES
 from inferproof.rules.rule import Broken
 
 ANY_ROUTE = "any"  # of evidence that is not about one route
@@ -41,3 +42,8 @@ def kind_of(broken: Broken, facts: Mapping[str, Any]) -> str:
 def _without_values(expected: str) -> str:
     """Quotations and numbers change with the seed and with the model's words."""
     return _NUMBER.sub("N", _QUOTED.sub("X", expected))
+
+
+def route_order(route: str) -> tuple[int, str]:
+    """The most used first."""
+    return list(ROUTES).index(route) if route in ROUTES else len(ROUTES), route

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from inferproof.api.exchange import Exchange
 from inferproof.results.baseline import mark_known
-from inferproof.results.breaches import kind_of, oddity, route_of
+from inferproof.results.breaches import kind_of, oddity, route_of, route_order
 from inferproof.results.checks import MASKED, CheckResult, Finding, Reproduction, RouteResult
 from inferproof.results.conditions import conditions_of
 from inferproof.rules.catalogue import universal_rules
@@ -72,9 +72,10 @@ class Breach:
         return self.broken.tolerance not in (None, Tolerance.LATE_BLOCK)
 
     @property
-    def rank(self) -> tuple[bool, tuple[int, int]]:
+    def rank(self) -> tuple[object, ...]:
         """Lower makes the better finding: a real breach before a dialect, then the better example."""
-        return self.tolerated, self.case.rank
+        odd, size = self.case.rank
+        return self.tolerated, odd, route_order(self.route), size
 
     def add(self, other: "Breach") -> None:
         self.count += 1

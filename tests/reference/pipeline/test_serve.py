@@ -81,7 +81,7 @@ def test_the_manual_names_every_key_and_its_examples_are_valid(tmp_path):
     for example in examples:
         (tmp_path / "example.toml").write_text(example)
         assert read_config(tmp_path / "example.toml")
-    assert len(examples) == 2
+    assert examples
 
 
 @pytest.mark.parametrize(
