@@ -20,7 +20,7 @@ FAILURES = {
     "vllm": set(),
     "llama-cpp": {"streaming.one-created", "usage.final-chunk"},
     "ollama": {"streaming.one-created", "streaming.role"},
-    "litellm": {"streaming.chunk-shape", "usage.final-chunk", "usage.real-counts"},
+    "litellm": {"streaming.chunk-shape", "usage.real-counts"},
 }
 
 
