@@ -52,7 +52,8 @@ class Standing:
             if core[Verdict.UNSUPPORTED] <= core[Verdict.INCONCLUSIVE]:
                 return "not tested"
             return "not with this model" if self._refused_for_model else "unsupported"
-        gaps = any(result.verdict in UNTESTED and not result.optional for result in self.results)
+        owed = [result for result in self.results if not result.optional or self.area is Area.CLIENTS]
+        gaps = any(result.verdict in UNTESTED for result in owed)
         if gaps or self.narrowed or not self.results:
             return "partly tested"
         return "mostly kept" if counts[Verdict.WARN] else "kept"
