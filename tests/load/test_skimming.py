@@ -31,12 +31,12 @@ def skim(gaps_ms, *, silent=0, limit_ms=None, streams=100):
         coming, response.at_s = coming[len(read) :], read[-1][0]
         response.feed(b"".join(data for _, data in read), bool(put_off))
         until_s = max(until_s, response.at_s)
-        until_s += policy.pause_s(response, until_s)
+        until_s += policy.pause_s(response)
     return outcome_of(response.exchange(), 0, 0, states_finish=True), len(response.marks)
 
 
-@pytest.mark.parametrize(("stall_ms", "limit_ms"), [(100, None), (700, None), (60, 60)])
-@pytest.mark.parametrize("before", range(40, 46))
+@pytest.mark.parametrize(("stall_ms", "limit_ms"), [(250, None), (700, None), (100, 100), (60, 60)])
+@pytest.mark.parametrize("before", range(40, 100, 3))
 def test_the_first_token_the_last_and_a_long_stall_keep_their_times(stall_ms, limit_ms, before):
     gaps_ms = [200, *[9, 11] * 49, 10]
     gaps_ms[before] = stall_ms
@@ -65,4 +65,4 @@ def test_a_skimmed_load_loses_nothing_and_says_so(monkeypatch):
     with scripted_endpoint(lambda number, _: number == 9 and {"fault": "cut"}, gap_s=0.003) as endpoint:
         load = run_generator(endpoint.url, users=2, requests=8, calls={"output_tokens": 80})
     assert (load.requests, load.errors, load.output_tokens) == (len(endpoint.bodies), 1, endpoint.tokens)
-    assert any("under 100 ms" in note for note in load.notes)
+    assert any("under 250 ms" in note for note in load.notes)

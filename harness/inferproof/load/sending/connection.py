@@ -143,7 +143,7 @@ class Connection:
             response.closed()
             self.close()
         elif stamps and self._skimming and not response.ending and len(data) < _READ_BYTES // 2:
-            self._put_off(self._skimming.pause_s(response, self._loop.now()))
+            self._put_off(self._skimming.pause_s(response))
 
     def _put_off(self, pause_s: float) -> None:
         if pause_s:

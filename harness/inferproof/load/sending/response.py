@@ -2,7 +2,9 @@
 
 import time
 import zlib
+from bisect import bisect_right
 from collections.abc import Callable
+from itertools import accumulate, repeat
 
 import httptools
 from gevent.event import Event
@@ -125,8 +127,8 @@ class Response:
             pace_s = (latest[0] - since[0]) / (latest[1] - since[1])
         for at_s, end, _, put_off in self.marks:
             if put_off and (count := end - len(times_s)) > 1:
-                start_s = times_s[-1]
-                times_s += [min(start_s + pace_s * step, at_s) for step in range(1, count)]
+                paced_s = list(accumulate(repeat(pace_s, count - 1), initial=times_s[-1]))
+                times_s += paced_s[1 : bisect_right(paced_s, at_s)]
             times_s += [at_s] * (end - len(times_s))
         return times_s
 

@@ -6,13 +6,14 @@ finds nothing. So those times, and the ends of a long stall, are the kernel's st
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 from inferproof.load.outcome import Outcome
 from inferproof.load.sending.folding import TEXT
-from inferproof.load.sending.response import Response
+from inferproof.load.sending.response import Mark, Response
 from inferproof.wire.budget import UNCAPPED_TOKENS
 
-_RESOLUTION_MS = 100.0
+_RESOLUTION_MS = 250.0
 _LEAST_STREAMS = 32
 _LEAST_TOKENS = 2.5  # in a pause, for it to be worth taking
 _SHORTEST_PAUSE_S = 0.005
@@ -23,6 +24,15 @@ _EARLY = 0.9  # the stream may speed up
 def stall_resolution_ms(limit_ms: float | None) -> float:
     """A stall this long holds a whole pause, and so is seen at both ends. An objective is never judged on estimates."""
     return min(_RESOLUTION_MS, limit_ms or _RESOLUTION_MS)
+
+
+def _pace_s(marks: list[Mark]) -> float:
+    """Without the longest step: a stall would make the stream look slow, and a pause would run past its end."""
+    seconds, events = marks[-1][0] - marks[0][0], marks[-1][2] - marks[0][2]
+    if len(marks) > 2:
+        longest_s, its_events = max([(late[0] - early[0], late[2] - early[2]) for early, late in pairwise(marks)])
+        seconds, events = seconds - longest_s, events - its_events
+    return seconds / (events or 1)
 
 
 class Skimming:
@@ -38,18 +48,18 @@ class Skimming:
         self._shares += (one.chunks / (one.cap or UNCAPPED_TOKENS) for one in outcomes if one.ok and one.chunks)
         self._least_share = min(self._shares, default=0.0)
 
-    def pause_s(self, response: Response, now_s: float) -> float:
+    def pause_s(self, response: Response) -> float:
         """How long a stream that has just been read may be left alone."""
         marks, since = response.marks, response.paced_since
         if since is None:
             if len(marks) < 2 or not response.chunked or self._streams() < _LEAST_STREAMS:
                 return 0.0
             since = marks[-2]
-        at_s, _, events, _ = marks[-1]
-        earlier = max(since, marks[-min(len(marks), _RECENT_READS)])
-        pace_s = (at_s - earlier[0]) / (events - earlier[2] or 1)
-        expected = min(self._least_share * response.cap, response.most_wanted)
-        pause_s = min(self._longest_s, (expected - events - 1) * pace_s * _EARLY)
+        tokens = (min(self._least_share * response.cap, response.most_wanted) - marks[-1][2] - 1) * _EARLY
+        if tokens < _LEAST_TOKENS:
+            return 0.0
+        pace_s = _pace_s([mark for mark in marks[-_RECENT_READS:] if mark[1] >= since[1]])
+        pause_s = min(self._longest_s, tokens * pace_s)
         if pause_s < _LEAST_TOKENS * pace_s or pause_s < _SHORTEST_PAUSE_S:
             return 0.0
         if response.paced_since is None:
@@ -57,7 +67,4 @@ class Skimming:
                 return 0.0
             response.paced_since = since
             self.skimmed += 1
-        # All streams are looked at on one beat, since reads in a row cost less each.
-        slack_s = self._longest_s / 10
-        beat_s = self._longest_s - slack_s
-        return min(pause_s, beat_s - (now_s + slack_s) % beat_s + slack_s)
+        return pause_s
