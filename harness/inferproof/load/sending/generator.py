@@ -35,6 +35,7 @@ _LATEST_S = 5.0  # an arrival that is later than this is given up
 _LONGEST_BURST = 16  # overdue arrivals begun between two polls of the sockets
 _MOST_UNREAD, _LONGEST_UNREAD_S = 1024, 0.25
 _FEW_CALLS = 32  # in flight: their replies are read as they end
+_FULL_BATCH = 32  # of replies: settling and freeing more at once would hold up the sockets
 _PAUSE_AFTER_FAILURE_S, _LONGEST_PAUSE_S = 0.05, 1.0
 
 
@@ -101,13 +102,12 @@ class Generator:
             self._fail(error)
         if self._source.finished:
             self._close("requests")
-        users, callers = phase["users"] or 0, Group()
+        users = phase["users"] or 0
         for place in range(self._index, users, self._count):
-            callers.spawn(self._call_in_turn, place / users)
+            self._calls.spawn(self._call_in_turn, place / users, Event())
         self._closed.wait(duration_s and max(self._deadline_s - time.monotonic(), 0))
         self._close("duration")
         self._calls.join()
-        callers.kill()
         self._unread.join()
         self._finished = phase["number"]
         self.news.set()
@@ -174,18 +174,22 @@ class Generator:
         self._begun.wait()
         if users := self._plan.scenario.users:
             place, self._users = self._users * self._count + self._index, self._users + 1
-            self._call_in_turn(place % users / users)
+            dismissed = Event()
+            try:
+                self._calls.spawn(self._call_in_turn, place % users / users, dismissed).get()
+            finally:
+                dismissed.set()
 
-    def _call_in_turn(self, stagger_share: float) -> None:
+    def _call_in_turn(self, stagger_share: float, dismissed: Event) -> None:
         """A user stays with its session until that ends."""
         think_s, source, call = self._plan.scenario.think_s, self._source, None
         self._closed.wait(stagger_share * self._plan.stagger_s)
         try:
-            while not self._closed.is_set() and time.monotonic() < self._deadline_s:
+            while not (self._closed.is_set() or dismissed.is_set()) and time.monotonic() < self._deadline_s:
                 call, taken = None, call or source.next()
-                sending = self._begin_call(taken, None) if taken else None
-                pause_s = sending.get() if sending else None
-                if not isinstance(pause_s, float):
+                if taken and (reserved := self._reserve(taken)) is not None:
+                    pause_s = self._send(taken, reserved, None)
+                else:
                     pause_s = _PAUSE_AFTER_FAILURE_S
                 pause_s = pause_s or (think_s and think_s * self._rng.uniform(0.5, 1.5))
                 if taken and taken.session and (call := source.waiting()):
@@ -198,7 +202,12 @@ class Generator:
             if call:
                 source.put_back(call)
 
-    def _begin_call(self, call: Call, due_s: float | None) -> gevent.Greenlet | None:
+    def _begin_call(self, call: Call, due_s: float | None) -> None:
+        if (reserved := self._reserve(call)) is not None:
+            self._calls.spawn(self._send, call, reserved, due_s)
+
+    def _reserve(self, call: Call) -> int | None:
+        """Count the call, and give the tokens that are set aside for it; None where the limits allow no more."""
         if self._calls_left <= 0:
             self._close("requests")
             return None
@@ -212,10 +221,9 @@ class Generator:
         self._note_spend()
         self._calls_left -= 1
         self._source.begun()
-        greenlet = self._calls.spawn(self._send, call, reserved, due_s)
         if not self._calls_left or self._source.finished:
             self._close("requests")
-        return greenlet
+        return reserved
 
     def _note_spend(self) -> None:
         if self._on_spend:
@@ -253,8 +261,9 @@ class Generator:
         read = Event() if call.session else None
         self._unread.put(_Ended(call, reserved, exchange, read))
         flying = len(self._flying)
+        enough = self._unread.qsize() > min((flying - _FEW_CALLS) / 2, _FULL_BATCH)
         # A reply that waits to be read keeps its reservation, which must not end the load.
-        if read or 2 * self._unread.qsize() > flying - _FEW_CALLS or self._budget.tokens_left < reserved * flying:
+        if read or enough or self._budget.tokens_left < reserved * flying:
             self._read_now.set()
         if read:
             read.wait()

@@ -23,8 +23,8 @@ from inferproof.target import Target
 from inferproof.target.tokenizer import load_tokenizer
 
 Result = TypeVar("Result")
-_SLICE_S, _LONGEST_SLICE_S = 0.0005, 0.005
-_BACKLOG_FOR_A_SLICE = 32
+_SLICE_S, _LONGEST_SLICE_S = 0.0005, 0.002  # a stream's second token must not catch up with its unread first
+_BACKLOG_FOR_A_SLICE = 10
 _READS_IN_A_SLICE, _LONG_REPLY_READS = 64, 256
 _JUDGING_SHARE = 0.01  # of one core
 _MOST_SAVED_S = 0.1
