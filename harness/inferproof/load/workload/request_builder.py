@@ -2,14 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
+from typing import TypeVar
 
-from inferproof.api.exchange import Request
-from inferproof.api.prompt import Json, Prompt, Tool, Turn
+from inferproof.api.exchange import Request, encode_body
+from inferproof.api.prompt import Json, Prompt, Tool, Turn, user
 from inferproof.api.routes import ROUTES
 from inferproof.load.workload.plan import Calibration
 from inferproof.load.workload.row import FILE_ROUTE, Messages, Row
 from inferproof.load.workload.scenario import EMBEDDINGS, Calls
 from inferproof_base.errors import ConfigError
+
+Frozen = TypeVar("Frozen", Request, Prompt)
+_BLANK = user("(the text of the prompt)")
+_MOST_TEMPLATES = 256  # one for each cap
+
+
+def _copy(frozen: Frozen, **changes: object) -> Frozen:
+    """As `replace`, at a tenth of the cost, and with the cached properties."""
+    copy = object.__new__(type(frozen))
+    vars(copy).update(vars(frozen), **changes)
+    return copy
 
 
 class RequestBuilder:
@@ -19,12 +32,32 @@ class RequestBuilder:
         self._calls, self._calibration = calls, calibration
         self._defaults = {name: value for name, value in extra_body.items() if name in calibration.extra_fields}
         self._extra = ({"ignore_eos": True} if calibration.ignore_eos else {}) | calls.extra_body
+        self._template = lru_cache(_MOST_TEMPLATES)(self._make_template)
 
     def request(self, turns: Sequence[Turn], cap: int, tools: Sequence[Tool] = ()) -> Request:
         if self._calibration.route == EMBEDDINGS:
             texts = [turn.text for turn in turns]
             return self._post({"input": texts if len(texts) > 1 else texts[0]} | self._extra)
+        if len(turns) == 1 and not tools and (request := self._from_template(turns[0], cap)):
+            return request
         return self._encoded(Prompt(turns, tools=tools), cap)
+
+    def _from_template(self, turn: Turn, cap: int) -> Request | None:
+        """Most calls differ from an earlier one in their text alone, so the rest is encoded and decoded once."""
+        if turn.role != "user" or not isinstance(turn.content, str) or not (template := self._template(cap)):
+            return None
+        blank, before, after = template
+        request = _copy(
+            blank, body=before + encode_body(turn.content) + after, prompt=_copy(blank.prompt, turns=[turn])
+        )
+        del vars(request)["json"]
+        return request
+
+    def _make_template(self, cap: int) -> tuple[Request, bytes, bytes] | None:
+        """A request, and its body before and after the text."""
+        blank = self._encoded(Prompt([_BLANK]), cap)
+        before, *after = blank.body.split(encode_body(_BLANK.content))
+        return (blank, before, after[0]) if len(after) == 1 and list(blank.prompt.turns) == [_BLANK] else None
 
     def written(self, messages: Messages, row: Row, cap: int) -> Request:
         """A file's messages go as they are on the route that spells them so, and are translated for any other."""

@@ -49,6 +49,8 @@ class Lengths(Settings):
     def draw(self, rng: random.Random) -> int:
         if self.mean is None:
             return rng.randint(self.min, self.largest)
+        if not self.stdev:
+            return max(self.min, min(round(self.mean), self.largest))
         variance = math.log1p((self.stdev / self.mean) ** 2)
         drawn = rng.lognormvariate(math.log(self.mean) - variance / 2, math.sqrt(variance))
         return max(self.min, min(round(drawn), self.largest))
