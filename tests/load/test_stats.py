@@ -39,6 +39,16 @@ def test_merged_percentiles_are_those_of_all_the_values():
     )
 
 
+@pytest.mark.parametrize("digits", [2, 3])
+@pytest.mark.parametrize("count", [1, 2, 3, 1000])
+def test_a_histogram_is_the_one_that_the_library_would_record(digits, count):
+    rng, ours, theirs = random.Random(0), Distribution(digits), HdrHistogram(1, 86_400_000_000, digits)
+    for ms in [rng.lognormvariate(0, 9) - 0.001 for _ in range(count)]:
+        ours.add(ms)
+        theirs.record_value(round(min(max(ms, 0), 86_400_000) * 1000))
+    assert ours.percentiles(with_histogram=True).histogram == theirs.encode().decode()
+
+
 def test_a_long_run_has_a_short_timeline_that_loses_nothing():
     timeline = Timeline()
     for second in range(2000):

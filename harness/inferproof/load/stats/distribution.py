@@ -10,6 +10,8 @@ from hdrh.histogram import HdrHistogram
 from inferproof.results.load import Percentiles
 
 _LARGEST_US = 86_400_000_000
+_LARGEST_MS = _LARGEST_US / 1000
+_MOST_PENDING = 128
 
 
 class Distribution:
@@ -17,24 +19,43 @@ class Distribution:
         self._digits = digits
         self._histogram: HdrHistogram | None = None
         self._packed: bytes | None = None
+        self._pending: list[float] = []  # counted, and not yet in the histogram or the sums
         self.count, self._sum, self._least, self._most = 0, 0.0, math.inf, 0.0
 
     def _unpacked(self) -> HdrHistogram:
         if self._histogram is None:
             packed, self._packed = self._packed, None
             self._histogram = HdrHistogram.decode(packed) if packed else HdrHistogram(1, _LARGEST_US, self._digits)
+        if self._pending:
+            self._record_pending(self._histogram)
         return self._histogram
+
+    def _record_pending(self, histogram: HdrHistogram) -> None:
+        """The library's `record_value` takes five times as long, and each call has a dozen values."""
+        values, self._pending = sorted(self._pending), []
+        if values[0] < 0 or values[-1] > _LARGEST_MS:
+            values = [min(max(ms, 0.0), _LARGEST_MS) for ms in values]
+        self._sum += sum(values)
+        self._least, self._most = min(self._least, values[0]), max(self._most, values[-1])
+        counts, mask, bits = histogram.counts, histogram.sub_bucket_mask, histogram.sub_bucket_half_count_magnitude
+        for ms in values[1:-1]:
+            us = round(ms * 1000)
+            bucket = (us | mask).bit_length() - bits - 1
+            counts[(bucket << bits) + (us >> bucket)] += 1
+        histogram.total_count += len(values[1:-1])
+        for ms in values[:1] + values[1:][-1:]:  # so that it knows its least and its most
+            histogram.record_value(round(ms * 1000))
 
     def pack(self) -> None:
         """Shrink to a few hundred bytes until it is next used."""
-        if self._histogram is not None:
-            self._packed, self._histogram = self._histogram.encode(), None
+        if self._histogram is not None or self._pending:
+            self._packed, self._histogram = self._unpacked().encode(), None
 
     def add(self, ms: float) -> None:
-        ms = min(max(ms, 0.0), _LARGEST_US / 1000)
-        self._unpacked().record_value(round(ms * 1000))
-        self.count, self._sum = self.count + 1, self._sum + ms
-        self._least, self._most = min(self._least, ms), max(self._most, ms)
+        self.count += 1
+        self._pending.append(ms)
+        if len(self._pending) >= _MOST_PENDING:
+            self._unpacked()
 
     def merge(self, other: "Distribution") -> None:
         if other.count:
