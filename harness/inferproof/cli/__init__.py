@@ -1,6 +1,7 @@
 """The `inferproof` command. A subcommand's module is imported only when chosen, which keeps `--help` quick."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import os
@@ -69,6 +70,8 @@ def _misuse(command: argparse.ArgumentParser, unknown: list[str]) -> ConfigError
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # else Python searches all that was imported for garbage, several times, as it exits
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own command, with click and pygments
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
         with termination_as_interrupt():

@@ -2,10 +2,13 @@
 
 import gc
 import sys
+from types import SimpleNamespace
 
 if __name__ == "__main__":
     gc.disable()  # imports make no garbage; swarm.hooks turns it on again
     sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own command, with rich and pygments
+    if "--headless" in sys.argv:
+        sys.modules["locust.web"] = SimpleNamespace(WebUI=None)  # type: ignore[assignment]  # with Flask
 
     import gevent.events
 

@@ -6,7 +6,6 @@ from collections import defaultdict
 from urllib.parse import urlsplit
 
 import httpx
-from prometheus_client.parser import text_string_to_metric_families
 
 from inferproof.results.load import EngineLoad
 from inferproof.target import Target, is_loopback
@@ -27,6 +26,8 @@ _WANTED_LINE = re.compile(rf"^{_PREFIX}(?:{'|'.join(_NAMES.values())})[{{ ].*$",
 
 def gauges_in(text: str) -> dict[str, float]:
     """Summed over the engine's replicas and models; for the cache, the fullest."""
+    from prometheus_client.parser import text_string_to_metric_families  # slow to import, and most loads do without
+
     values: defaultdict[str, list[float]] = defaultdict(list)
     for family in text_string_to_metric_families("\n".join(_WANTED_LINE.findall(text))):
         for sample in family.samples:

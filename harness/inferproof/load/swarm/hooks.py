@@ -17,11 +17,10 @@ from inferproof.api.routes import ROUTES
 from inferproof.load.flags import WORKLOAD_FLAGS
 from inferproof.load.handover import FOLDER_VARIABLE, Handover
 from inferproof.load.open_files import raise_file_limit
-from inferproof.load.swarm.hosts import HeadlessHost, InteractiveHost, find_target
+from inferproof.load.swarm.hosts import HeadlessHost, find_target
 from inferproof.load.swarm.master import Master
 from inferproof.load.swarm.worker import Worker
 from inferproof.load.workload.choosing import DEFAULT_SCENARIO, choose_scenario
-from inferproof.load.workload.planning import DEFAULT_USERS
 from inferproof_base.errors import InferproofError
 
 
@@ -73,17 +72,30 @@ def _on_init(environment: Environment, runner: Any, web_ui: Any = None, **_: Any
         worker = LlmUser.worker = Worker(runner, find_target, handover.spend_writer() if handover else None)
         environment.events.quitting.add_listener(lambda **_: worker.quit())
     if isinstance(runner, LocalRunner | MasterRunner):
-        host = HeadlessHost(handover) if handover else InteractiveHost()
-        master = Master(environment, runner, host)
+        if handover:
+            master = Master(environment, runner, HeadlessHost(handover))
+        else:
+            master = _by_hand(environment, runner, web_ui)
         environment.events.quitting.add_listener(lambda **_: master.quit())
-        _default_users(environment.parsed_options)
-        if web_ui and isinstance(host, InteractiveHost):
-            from inferproof.load.swarm.web.routes import extend_web_ui  # headless runs do without the renderers
 
-            extend_web_ui(web_ui, master, host)
+
+def _by_hand(environment: Environment, runner: LocalRunner | MasterRunner, web_ui: Any) -> Master:
+    """Its imports are slow, and `inferproof load` and the workers do without them."""
+    from inferproof.load.swarm.interactive_host import InteractiveHost
+
+    host = InteractiveHost()
+    master = Master(environment, runner, host)
+    _default_users(environment.parsed_options)
+    if web_ui:
+        from inferproof.load.swarm.web.routes import extend_web_ui
+
+        extend_web_ui(web_ui, master, host)
+    return master
 
 
 def _default_users(options: Any) -> None:
+    from inferproof.load.workload.planning import DEFAULT_USERS
+
     if options.num_users is None:
         options.num_users = DEFAULT_USERS
         with contextlib.suppress(InferproofError):  # the run itself reports it

@@ -1,10 +1,14 @@
 """A plan in words: the load, and what it will spend."""
 
-from inferproof.job import Job
+from typing import TYPE_CHECKING
+
 from inferproof.load.cost import token_cost
 from inferproof.load.workload.plan import Plan
 from inferproof.results.load import Work
 from inferproof.target import Target
+
+if TYPE_CHECKING:  # Locust's process does without the report's models
+    from inferproof.job import Job
 
 
 def describe(plan: Plan, done: Work | None = None) -> str:
@@ -33,7 +37,7 @@ def describe(plan: Plan, done: Work | None = None) -> str:
     return f"{shape}{length}; about {inputs:,.0f} tokens in and {outputs:,.0f} out a call."
 
 
-def announce(plan: Plan, job: Job) -> None:
+def announce(plan: Plan, job: "Job") -> None:
     job.progress.note(f"Load: {describe(plan)}")
     if not job.budget.free:
         job.progress.note(expected_spend(plan, job.target))

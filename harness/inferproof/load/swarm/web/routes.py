@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from flask import Response, abort, before_render_template, jsonify, request, send_file, send_from_directory
 from locust.web import WebUI
 
-from inferproof.load.swarm.hosts import InteractiveHost
+from inferproof.load.swarm.interactive_host import InteractiveHost
 from inferproof.load.swarm.master import Master
 from inferproof.load.swarm.web.controls import Controls
 from inferproof.load.swarm.web.figures import RecentCalls, figures_csv, locust_rows
