@@ -172,7 +172,7 @@ class Exchange:
 
     @cached_property
     def body(self) -> bytes:
-        return b"".join(data for _, data in self.reads)
+        return b"".join([data for _, data in self.reads])
 
     @cached_property
     def reply(self) -> Reply:

@@ -64,7 +64,7 @@ class Reader:
         self._shapes: Counter[Hashable] = Counter()
         self._saved_s, self._saved_at_s = _MOST_SAVED_S, time.monotonic()
         self._resumed_s, self._slice_s = time.monotonic(), _SLICE_S
-        self._others_s = 0.0  # processor time that went to the sockets, between slices
+        self._others_s = 0.0  # time that went to the sockets, between slices
 
     def read(self, ended: Sequence[tuple[Call, Exchange]], origin_s: float) -> list[tuple[Exchange, Outcome]]:
         """The exchanges that come back have their replies parsed. The slices grow with the number that wait.
@@ -103,11 +103,10 @@ class Reader:
         return outcome._replace(broken=broken) if broken else outcome
 
     def _breathe(self) -> None:
-        if time.monotonic() - self._resumed_s > self._slice_s:
-            began_s = time.thread_time()
+        if (now_s := time.monotonic()) - self._resumed_s > self._slice_s:
             give_way()
-            self._others_s += time.thread_time() - began_s
             self._resumed_s = time.monotonic()
+            self._others_s += self._resumed_s - now_s
 
     def _worth_judging(self, shape: Hashable) -> bool:
         now = time.monotonic()
@@ -118,9 +117,9 @@ class Reader:
         return self._saved_s > 0 or 0 < self._shapes[shape] <= _ALWAYS_JUDGED
 
     def _judge_fully(self, exchange: Exchange) -> list[str]:
-        began_s = time.thread_time() - self._others_s
+        began_s = time.monotonic() - self._others_s
         broken = self._judge(replace(exchange), self._rules)  # a copy is read again, event by event
-        self._saved_s -= time.thread_time() - self._others_s - began_s
+        self._saved_s -= time.monotonic() - self._others_s - began_s
         return broken
 
     def _judge(self, exchange: Exchange, rules: Sequence[AnyRule]) -> list[str]:
