@@ -1,5 +1,7 @@
 """After a rule is broken: strip its request to what matters, and count how often it breaks."""
 
+import time
+
 from inferproof.api.exchange import Ending, Request
 from inferproof.checks.probe import Probe
 from inferproof.checks.shrinking.search import StopShrinking, shrink
@@ -11,21 +13,25 @@ from inferproof.rules.rule import AnyRule, Broken, Repeat
 
 _TRIES = 3
 _MOST_CALLS = 12
+_MOST_S = 30.0  # for one rule: these calls go one at a time, and a slow model would take an hour over them
 _MOST_BREACHES = 4  # of one rule; the others keep the smallest case that the checks met
 _LARGEST_CASE_BYTES = 20_000
 
 
 def minimise(probe: Probe, rule: AnyRule) -> None:
     breaches = sorted(probe.tally.score(rule).breaches.values(), key=lambda breach: breach.rank)
+    ends_s = time.monotonic() + _MOST_S
     for breach in breaches[:_MOST_BREACHES]:
         if not (breach.reproduced or breach.tolerated) and _cheap_to_repeat(probe, rule, breach.case):
-            _minimise(probe, rule, breach)
+            _minimise(probe, rule, breach, ends_s)
+        if time.monotonic() > ends_s:
+            break
 
 
-def _minimise(probe: Probe, rule: AnyRule, breach: Breach) -> None:
+def _minimise(probe: Probe, rule: AnyRule, breach: Breach, ends_s: float) -> None:
     first = breach.case.exchanges[0]
     if rule.universal and first.request.legal and first.ending is not Ending.LEFT:  # unstreamed, it might never end
-        _strip(probe, rule, breach)
+        _strip(probe, rule, breach, ends_s)
     breach.reproduced = _repeated(probe, rule, breach.case)
     if breach.reproduced.broken or not breach.slowest or breach.slowest[0] is breach.case:
         return
@@ -47,11 +53,13 @@ def _cheap_to_repeat(probe: Probe, rule: AnyRule, case: Case) -> bool:
     return rule.repeat is not Repeat.NOTHING and case.size <= _LARGEST_CASE_BYTES and ended and not own_quota
 
 
-def _strip(probe: Probe, rule: AnyRule, breach: Breach) -> None:
+def _strip(probe: Probe, rule: AnyRule, breach: Breach, ends_s: float) -> None:
     """Only for universal rules, which hold whatever the request is."""
     original = breach.case.exchanges[0]
 
     def fails_alike(request: Request) -> bool:
+        if time.monotonic() > ends_s:
+            raise StopShrinking
         if oddity(request.body.decode("latin-1"), original.request.legal) > breach.case.rank[0]:
             return False
         # A stripped request may be illegal, and must not be held against other rules.
