@@ -13,7 +13,7 @@ _WORDS = 1500  # hosted prompt caches begin at 1,024 tokens
 def prompt_of_another_tenant(probe: Probe) -> None:
     """Send a long new prompt twice, and then with another tenant's key."""
     if not probe.profile.other_tenant_key_env:
-        raise Unsupported("It needs another tenant's key: name its variable in the profile's other_tenant_key_env.")
+        raise Unsupported("It needs another tenant's key. Name its variable in the profile's other_tenant_key_env.")
     if probe.target.api_key("other-tenant") == probe.target.api_key():
         raise Inconclusive("other_tenant_key_env holds the main key. Give it the key of another tenant.")
     count = min(_WORDS, (probe.tally.window or 1 << 20) // 3)
