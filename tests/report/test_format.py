@@ -51,6 +51,13 @@ def test_the_first_format_still_opens_and_validates_and_a_wrong_verdict_does_not
         validate(data)
 
 
+def test_the_second_format_opens_whole_and_renders(tmp_path):
+    stored = SAMPLE.with_name("v2.json")
+    assert json.loads(report_json(load_report(stored))) == json.loads(stored.read_text())
+    assert main(["report", str(stored), "--out", str(tmp_path)]) == 0
+    assert "errors.spelling" in (tmp_path / "report.html").read_text()
+
+
 def test_what_is_saved_validates_and_reads_back_the_same(tmp_path):
     report = report_of(eventful())
     (tmp_path / "report.json").write_text(report_json(report))
