@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inferproof.wire.budget import Budget
-from inferproof_planted import meters, start_planted
+from inferproof_planted import Reply, dialect, meters, start_planted
 from inferproof_planted.meters import FirstCallWindow, FixedWindow, SlidingLog, TokenBucket
 from tests.support.checking import accusations, run_checks
 from tests.support.virtual_limiter import VirtualEndpoint, check_virtually
@@ -124,3 +124,15 @@ def test_where_only_chat_is_counted_each_free_route_has_a_finding_that_calls_it(
         result = run_checks(proxy.profile, pipeline.env, ["rate-limit.tokens"])["rate-limit.tokens"]
     called = {one.route: {re.search(r"/v1/([a-z/]+)", line)[1] for line in one.curl} for one in result.breaches}
     assert called == {route: {route} for route in ("responses", "messages", "completions", "embeddings")}
+
+
+def test_a_form_that_is_always_refused_is_not_taken_for_the_limit(pipeline):
+    @dialect.request()
+    def one_turn_only(call):
+        """An earlier answer gets 400, as on llama.cpp's Responses."""
+        return Reply.refusal(400, "Cannot determine type of 'item'") if b'"assistant"' in call.raw else None
+
+    with start_planted(pipeline.profile, pipeline.env, dialects=[one_turn_only]) as proxy:
+        results = run_checks(proxy.profile, pipeline.env, ["rate-limit.status", "rate-limit.tokens"], routes=["chat"])
+    assert accusations(results) == []
+    assert results["rate-limit.status"].verdict == "pass"

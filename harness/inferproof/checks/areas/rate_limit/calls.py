@@ -71,7 +71,12 @@ class Calls:
         """About this many characters of input, and next to no output."""
         # Not from the seed: a prompt that an earlier run left in a cache may not count towards a limit.
         text = f"{secrets.randbelow(900_000) + 100_000} Hi" + _filler(length)
-        return self._request(text, mode, conversation=mode.parts and bool(length))
+        return self._request(text, mode, conversation=mode.parts and bool(length) and self._takes_turns)
+
+    @cached_property
+    def _takes_turns(self) -> bool:
+        """A form that is refused anyway would use up no quota."""
+        return served(self._on_main_key(self._request("Hi", Mode(parts=True), conversation=True)))
 
     def _request(self, text: str, mode: Mode, *, conversation: bool) -> Request:
         turns = [user(text), assistant("Hi"), user("Hi")] if conversation else [user(text)]

@@ -1,5 +1,7 @@
 """Following up a refusal: its status, how soon it comes, and the wait that it names."""
 
+from collections.abc import Hashable
+
 from inferproof.api.exchange import Exchange
 from inferproof.checks.areas.rate_limit.calls import SAMPLE_CAP
 from inferproof.checks.areas.rate_limit.traffic import Traffic
@@ -15,11 +17,15 @@ _TRIES_FOR_A_REFUSAL = 3
 
 
 def judge_refusals(traffic: Traffic, lone: list[list[Exchange]]) -> None:
-    """A failure that names no limit is put down to one only if this key has been served in that mode."""
-    allowed = {(mode_of(call), call.request.choice_count) for call in traffic.history if served(call)}
+    """A failure that names no limit is put down to one only if this key has been served a request of that form."""
+    allowed = {_form(call) for call in traffic.history if served(call)}
     for attempts in lone:
-        if limited(attempts[0]) or (mode_of(attempts[0]), attempts[0].request.choice_count) in allowed:
+        if limited(attempts[0]) or _form(attempts[0]) in allowed:
             traffic.probe.judge(refusals.status, *attempts)
+
+
+def _form(call: Exchange) -> Hashable:
+    return mode_of(call), call.request.choice_count, len(call.request.prompt.turns)
 
 
 def time_refusals(traffic: Traffic, length: int = 0) -> None:
