@@ -13,8 +13,8 @@ from inferproof.api.bodies import route_of_body
 from inferproof.api.exchange import EMBEDDINGS, Ending, Exchange, Request
 from inferproof.api.routes import MESSAGES, route_at
 from inferproof.target import PUBLIC_QUERY
+from inferproof.target.compression import MAX_BODY_BYTES
 from inferproof.target.credentials import secrets_in_body
-from inferproof.wire.recording import MAX_BODY_BYTES
 
 Headers = list[tuple[str, str]]
 PLACEHOLDER = re.compile(r"<[A-Z][A-Z_ -]+>|\*{3}|(?i:filtered]|redacted|scrubbed|dummy|placeholder|(?<![a-z0-9])xxx)")

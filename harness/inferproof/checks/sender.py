@@ -155,7 +155,7 @@ class Sender:
 
     def still_serves(self, fault: Exchange) -> bool:
         """Whether plain calls are served after it. If not, this waits until they are again."""
-        return len(self._await_service(fault)) <= _OUTAGE_CALLS
+        return not _is_outage(self._await_service(fault))
 
     def _call(self, request: Request, reserve: int | None = None) -> Exchange:
         job = self._job
@@ -260,8 +260,8 @@ class Sender:
             earlier = [one for one in self._suspects.faults_like(request, flaw) if one is not first]
             attempts, controls, steady = [first], list[Exchange](), True
             while True:
-                *refusals, control = self._await_service(last)
-                if outage := len(refusals) >= _OUTAGE_CALLS:
+                *refusals, control = tries = self._await_service(last)
+                if outage := _is_outage(tries):
                     earlier = [one for one in earlier if one.status != refusals[0].status]  # these only met it
                 spent = len(earlier) + len(attempts) >= FAILURES_IN_PROOF
                 if outage:
@@ -330,7 +330,7 @@ class Sender:
             if self._outage and after.started_s < self._outage[-1].started_s:
                 return self._outage  # another check waited it out first
             tries = wait_for_recovery(self._send_plain, self._job.progress, _named(after))
-            if len(tries) > _OUTAGE_CALLS:
+            if _is_outage(tries):
                 self._outage = tries
             return tries
 
@@ -358,6 +358,11 @@ class Sender:
             if again.ending not in (Ending.TIMEOUT, Ending.OVERRUN):
                 return again
         raise Inconclusive(f"A call did not end ({exchange.summary()}). If the endpoint is slow, raise --timeout.")
+
+
+def _is_outage(tries: list[Exchange]) -> bool:
+    """The last of these plain calls is the first that was served."""
+    return len(tries) > _OUTAGE_CALLS
 
 
 def _named(exchange: Exchange) -> str:

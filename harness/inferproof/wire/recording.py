@@ -11,8 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.target import Key
-from inferproof.target.compression import COMPRESSED, compress, decompress
-from inferproof.target.compression import MAX_BODY_BYTES as MAX_BODY_BYTES
+from inferproof.target.compression import COMPRESSED, MAX_BODY_BYTES, compress, decompress
 from inferproof.target.redaction import Redactor
 from inferproof_base.errors import ConfigError
 from inferproof_base.files import read_text, write_text

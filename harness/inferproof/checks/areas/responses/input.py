@@ -94,7 +94,9 @@ def _previous(probe: Probe, short: Exchange, stored: Exchange) -> None:
         # A server that stores nothing rightly refuses both.
         sequel = probe.send(replace(short.request.with_fields(previous_response_id=name), legal=False))
         probe.judge(requests.input_read, short, sequel, where="the previous response", words=WORDS)
-        for made in filter(id_of, (stored, short) if sequel.ok else ()):
+        if not sequel.ok:
+            return
+        for made in filter(id_of, (stored, short)):
             probe.judge(options.stored, made, probe.send(Request.get(_path(made), legal=False)))
     finally:
         probe.job.client.send(Request("DELETE", _path(stored)))
