@@ -3,6 +3,7 @@
 import gc
 import queue
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +13,7 @@ from inferproof.api.routes import ROUTES
 from inferproof.checks.check import Check, Phase
 from inferproof.checks.slots import Slots
 from inferproof.rules.catalogue import Selection
-from inferproof.vocabulary import FIVE_PROMISES
+from inferproof.vocabulary import FIVE_PROMISES, Area
 from inferproof_base.discovery import defined_below
 
 
@@ -33,7 +34,14 @@ class Step:
             return Phase.OWN_QUOTA
         if check.alone and check.phase is not Phase.FREE:  # where it keeps the fewest others waiting
             return max(check.phase, Phase.COSTLY if promised or not self.repeats else Phase.LATER_ROUTES)
-        return Phase.LATER_ROUTES if self.repeats and check.phase is Phase.FEATURES and not promised else check.phase
+        if check.phase is Phase.FEATURES and (promised or self.repeats):
+            return Phase.BASICS if promised else Phase.LATER_ROUTES
+        return check.phase
+
+    @property
+    def chain(self) -> tuple[Area, tuple[Route, ...]]:
+        """A check of an area builds on what the earlier ones found on its route."""
+        return self.check.settles[0].area, self.routes[:1]
 
     @property
     def name(self) -> str:
@@ -46,8 +54,7 @@ class Step:
         # The first route meets each flaw first, so that the others can be spared it.
         if mine is theirs and mine.phase is not Phase.SPARE:
             return not earlier.repeats
-        # A check of an area builds on what the earlier ones found on its route.
-        return mine.settles[0].area is theirs.settles[0].area and self.routes[:1] == earlier.routes[:1]
+        return self.chain == earlier.chain
 
 
 @cache
@@ -66,7 +73,14 @@ def steps_for(rules: Selection, *, own_quota: bool) -> list[Step]:
         routes = [route for route in allowed if any(route in rules.get(rule, ()) for rule in check.settles)]
         each = [Step(check, (route,), route is not routes[0], own_quota) for route in routes]
         steps += each if check.each_route else [Step(check, tuple(routes), own_quota=own_quota)]
-    return sorted(steps, key=lambda step: (step.phase, step.check.alone is not (step.phase is Phase.FREE)))
+    sizes = Counter((step.phase, step.chain[0]) for step in steps)
+
+    def place(step: Step) -> tuple[Phase, bool, int]:
+        """An area's checks take turns, so the areas with the most begin first."""
+        size = 0 if step.check.alone else sizes[step.phase, step.chain[0]]
+        return step.phase, step.check.alone is not (step.phase is Phase.FREE), -size
+
+    return sorted(steps, key=place)
 
 
 def run_steps(steps: Sequence[Step], run: Callable[[Step], None], slots: Slots) -> Iterator[Step]:

@@ -8,7 +8,7 @@ from inferproof.api.routes import CHAT
 from inferproof.api.values import as_str
 from inferproof.checks.areas.batch.client import Batch, BatchClient, open_client, order
 from inferproof.checks.areas.batch.file_list import list_after_deletion, list_files
-from inferproof.checks.check import Phase, Unsupported, check
+from inferproof.checks.check import Unsupported, check
 from inferproof.checks.filler import words
 from inferproof.checks.probe import Probe
 from inferproof.checks.refusals import send_invalid
@@ -25,7 +25,7 @@ _INVALID_ID = "invalid"
 _LINES_TO_CANCEL = (6, 40)
 
 
-@check(rules_in(jobs, results, files), Phase.COSTLY)
+@check(rules_in(jobs, results, files))
 def batches(probe: Probe) -> None:
     """Run a small batch with one invalid line, cancel another, list them, and delete their files."""
     with open_client(probe) as client:

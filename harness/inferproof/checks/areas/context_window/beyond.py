@@ -33,6 +33,13 @@ def overflow_of_a_large_window(probe: Probe) -> None:
             probe.shared(_overflow)
 
 
+@check(_RULES, each_route=True)
+def sample_prompts(probe: Probe) -> None:
+    """Count the tokens of short prompts in each layout, from which the long ones are sized."""
+    for layout in _LAYOUTS:
+        probe.shared(Gauge).ruler(layout)
+
+
 @check(_RULES, Phase.COSTLY, each_route=True, alone=True)
 def overflowing_prompts(probe: Probe) -> None:
     """Send prompts just over and far over the window, in every layout and mode."""

@@ -69,7 +69,7 @@ def just_over(gauge: Gauge, window: int) -> int:
 
 
 def _make(probe: Probe) -> Survey:
-    gauge, before = Gauge(probe), earlier(probe)
+    gauge, before = probe.shared(Gauge), earlier(probe)
     window, ceiling = before.window or gauge.stated, None
     if window and before.overflow_served and not gauge.leaves(0.5, window.tokens):
         raise Inconclusive(
