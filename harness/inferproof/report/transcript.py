@@ -5,6 +5,7 @@ from typing import NamedTuple
 from inferproof.api.exchange import Ending
 from inferproof.report.wording import clipped, ms
 from inferproof.results.checks import Finding
+from inferproof.results.controls import repeated_controls
 from inferproof.wire.recording import StoredBytes, StoredExchange
 
 _MOST_EXCHANGES = 4
@@ -19,7 +20,8 @@ class Transcript(NamedTuple):
 
 def transcripts(finding: Finding) -> list[Transcript]:
     """Of a long history, the first exchange and the last few, which is where a breach shows."""
-    numbered = list(enumerate(finding.exchanges, 1))
+    again = repeated_controls(finding.exchanges)
+    numbered = [(position + 1, one) for position, one in enumerate(finding.exchanges) if position not in again]
     if len(numbered) > _MOST_EXCHANGES:
         del numbered[1 : 1 - _MOST_EXCHANGES]
     count = len(finding.exchanges)

@@ -23,7 +23,7 @@ def report_json(report: Report) -> str:
 
 def _unfolded(value: object, level: int) -> str:
     if level == _UNFOLDED_LEVELS or not (value and isinstance(value, dict | list)):
-        return json.dumps(value)
+        return json.dumps(value, separators=(",", ":"))
     if isinstance(value, dict):
         brackets, rows = "{}", [f"{json.dumps(name)}: {_unfolded(item, level + 1)}" for name, item in value.items()]
     else:

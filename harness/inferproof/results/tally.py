@@ -11,6 +11,7 @@ from inferproof.results.baseline import mark_known
 from inferproof.results.breaches import kind_of, oddity, route_of, route_order
 from inferproof.results.checks import MASKED, CheckResult, Finding, Reproduction, RouteResult
 from inferproof.results.conditions import conditions_of
+from inferproof.results.controls import without_repeated_replies
 from inferproof.rules.catalogue import universal_rules
 from inferproof.rules.rule import AnyRule, Broken, Held, Judgement
 from inferproof.rules.scope import meets_window
@@ -253,7 +254,7 @@ class Tally:
             curl=[curl(request, self.target) for request in requests[:_MOST_CURL_LINES]],
             request_ids=[exchange.request_id for exchange in exchanges if exchange.request_id],
             reproduced=breach.reproduced,
-            exchanges=[StoredExchange.of(exchange, share) for exchange in exchanges],
+            exchanges=without_repeated_replies([StoredExchange.of(exchange, share) for exchange in exchanges]),
             facts=breach.case.facts,
         )
 
