@@ -93,6 +93,7 @@ def test_the_keyboard_copies_a_curl_line_and_a_bug_report(opened, page, clipboar
     press("Copy as a bug report")
     copied = pasted()
     wanted = [finding["expected"], finding["got"], *finding["curl"], "# The control", "# The failure", "seed 7"]
+    wanted += ["\n\nExchange 1 of ", "\n\n    POST /", "\n\n    HTTP 200\n    "]
     assert all(text in copied for text in wanted)
 
 

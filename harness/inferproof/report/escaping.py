@@ -1,5 +1,6 @@
 """Text stays text. Every value that a template prints passes through `html_text` or `markdown_text`."""
 
+import html
 import re
 
 from markupsafe import Markup, escape
@@ -17,6 +18,11 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 def html_text(value: object) -> Markup:
     return value if isinstance(value, Markup) else escape(printable(str(value)))
+
+
+def html_block(text: str) -> Markup:
+    """For the content of a <pre> or <textarea>, never for an attribute: quotes, of which JSON is full, stay."""
+    return Markup(html.escape(printable(text), quote=False))
 
 
 def html_prose(text: str) -> Markup:

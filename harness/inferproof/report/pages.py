@@ -19,7 +19,12 @@ from inferproof.report.origins import origin_table
 from inferproof.report.transcript import transcripts
 
 _FORMATS: dict[str, dict[str, Any]] = {
-    "html": {"text": escaping.html_text, "prose": escaping.html_prose, "source": escaping.html_source},
+    "html": {
+        "text": escaping.html_text,
+        "prose": escaping.html_prose,
+        "source": escaping.html_source,
+        "block": escaping.html_block,
+    },
     "md": {
         "text": escaping.markdown_text,
         "prose": escaping.markdown_prose,
@@ -72,5 +77,5 @@ def report_markdown(digest: Digest, *, brief: bool = False) -> str:
 
 
 def bug_report(digest: Digest, broken: BrokenRule) -> str:
-    """One finding as Markdown that needs nothing else."""
+    """One finding as Markdown. The copy button adds its raw bytes from the page, which so holds them once."""
     return render("finding.md", digest=digest, report=digest.report, broken=broken, brief=False, alone=True)

@@ -11,12 +11,19 @@ async function copy(text) {
   if (!document.execCommand("copy")) throw new Error("refused");
 }
 
+// A bug report ends with its finding's raw bytes, as indented code.
+function textOf(source) {
+  const raw = source.matches("textarea") ? source.closest("article").querySelectorAll(":scope > .raw > :is(h4, pre)") : [];
+  const parts = [...raw].map(one => one.matches("pre") ? one.textContent.replace(/^/gm, "    ") : one.textContent);
+  return [source.textContent, ...parts].join("\n\n");
+}
+
 for (const button of all(".copyable button")) {
   const source = button.closest(".copyable").querySelector("pre, textarea"), words = button.textContent;
   button.hidden = false;
   button.ariaLive = "polite";
   button.onclick = async () => {
-    button.textContent = await copy(source.textContent).then(() => "Copied", () => "Not copied: select the text");
+    button.textContent = await copy(textOf(source)).then(() => "Copied", () => "Not copied: select the text");
     setTimeout(() => button.textContent = words, 2500);
   };
 }
