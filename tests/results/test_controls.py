@@ -28,7 +28,7 @@ def test_a_control_keeps_one_reply_and_every_request_and_the_proof_still_stands(
     finding = stored([(FLAWED, 500)] * 3 + [(PLAIN, 200)] * 61)
     assert [bool(one.body.text and one.headers) for one in finding.exchanges] == [True] * 4 + [False] * 60
     assert isinstance(RULE.judge(*(one.restore() for one in finding.exchanges)), Broken)
-    assert [one.reply.endswith("{}") for one in transcripts(finding)] == [True] * 4
+    assert [one.reply for one in transcripts(finding)] == [f"HTTP {status}\nserver: x\n\n{{}}" for status in (500, 200)]
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,9 @@ class Transcript(NamedTuple):
 def transcripts(finding: Finding) -> list[Transcript]:
     """Of a long history, the first exchange and the last few, which is where a breach shows."""
     again = repeated_controls(finding.exchanges)
+    if again:  # then the error was repeated too
+        error = _gist(finding.exchanges[0])
+        again |= {position for position, one in enumerate(finding.exchanges) if position and _gist(one) == error}
     numbered = [(position + 1, one) for position, one in enumerate(finding.exchanges) if position not in again]
     if len(numbered) > _MOST_EXCHANGES:
         del numbered[1 : 1 - _MOST_EXCHANGES]
@@ -29,6 +32,10 @@ def transcripts(finding: Finding) -> list[Transcript]:
         Transcript(f"Exchange {number} of {count}, {_ending(one)}", _request(one), _reply(one))
         for number, one in numbered
     ]
+
+
+def _gist(exchange: StoredExchange) -> tuple[object, ...]:
+    return exchange.request, exchange.status, exchange.ending, exchange.body
 
 
 def _ending(exchange: StoredExchange) -> str:
