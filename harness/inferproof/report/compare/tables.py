@@ -72,10 +72,13 @@ def _likenesses(digests: Sequence[Digest], names: Sequence[str]) -> Iterator[lis
 
 
 def _clients(digest: Digest) -> Cells:
-    return {
-        f"{one.id} on {one.route}": client_cell(one)._replace(note=some(one.rules) or clipped(one.reason or "", 160))
-        for one in shown_clients(digest.report)
-    }
+    """With the first cause in words: verdicts that read alike may have different ones."""
+    titles, cells = {one.result.id: one.title for one in digest.broken}, dict[str, Cell]()
+    for one in shown_clients(digest.report):
+        cause = titles.get(next(iter(one.rules), "")) or clipped(one.reason or "", 160)
+        note = f"{cause} ({some(one.rules)})" if one.rules else cause
+        cells[f"{one.id} on {one.route}"] = client_cell(one)._replace(note=note)
+    return cells
 
 
 def _load(digest: Digest) -> Cells:
