@@ -158,6 +158,15 @@ def test_links_lead_somewhere_and_charts_are_drawn_and_it_reads_in_light_dark_an
     assert with_its_evidence.evaluate("one => getComputedStyle(one).breakInside") == "avoid"
 
 
+def test_print_opens_a_failures_raw_bytes_and_the_broken_rules_of_a_comparison(opened, page):
+    page.emulate_media(media="print")
+    assert opened(sample()).locator("article.fail > .raw pre").first.evaluate("one => one.checkVisibility()")
+    tab = opened(troubled(), "compare.html")
+    tab.set_viewport_size({"width": 300, "height": 800})
+    assert tab.locator(".row .badge.fail").first.evaluate("one => one.checkVisibility()")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 300
+
+
 def test_hostile_text_adds_no_element_and_fits_a_phone(opened):
     for name in ("report.html", "compare.html"):
         tab = opened(hostile(), name)
