@@ -97,7 +97,7 @@ class Reply:
     def __init__(
         self, reads: Sequence[tuple[float, bytes]], content_type: str, status: int | None, read: Reader
     ) -> None:
-        body = b"".join(data for _, data in reads)
+        body = b"".join([data for _, data in reads])
         start = body[:4096].removeprefix(BOM).lstrip()
         looks_like_events = start.startswith((b"data:", b"event:", b"id:", b"retry:", b":"))
         self.streamed = looks_like_events or ("text/event-stream" in content_type and not start.startswith(b"{"))
@@ -187,8 +187,8 @@ def read_usage(reply: Reply, body: Json) -> bool:
 def _usage(body: dict[str, Any]) -> Usage | None:
     raw, vendor = body.get("usage"), False
     if not raw:
-        raw = next((as_dict(value).get("usage") for name, value in body.items() if name.startswith("x_")), None)
-        vendor = True
+        vendors = [name for name in body if name[:2] == "x_"]
+        raw, vendor = vendors and as_dict(body[vendors[0]]).get("usage"), True
     if not raw or not isinstance(raw, dict):
         return None
     prompt, completion = ("prompt", "completion") if "prompt_tokens" in raw else ("input", "output")

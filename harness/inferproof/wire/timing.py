@@ -13,6 +13,7 @@ SERVER_TIMING = "Server-Timing"
 NETWORK = "network"
 UNREPORTED = "unreported"  # time that no stage of the server owns up to: a queue, a proxy or the network
 STAGES = [str(stage) for stage in Stage]
+_BEFORE_DECODE = "+".join(STAGES[: STAGES.index("decode")])
 _LONGEST_MS = 86_400_000.0
 _LONGEST_FIELD = 8192
 _CLOSING_EVENTS = 3  # figures in a stream's body come with its finish or its usage
@@ -96,15 +97,15 @@ def reported(exchange: Exchange) -> Reported:
     metrics = server_timing(exchange)
     for name, parameters in metrics.items():
         said.add(name, _milliseconds(parameters.get("dur")), SERVER_TIMING)
-    for synonym, name in _SYNONYMS.items():
-        said.add(name, _milliseconds(metrics.get(synonym, {}).get("dur")), f"{SERVER_TIMING} {synonym}")
+    for synonym in filter(metrics.__contains__, _SYNONYMS):
+        said.add(_SYNONYMS[synonym], _milliseconds(metrics[synonym].get("dur")), f"{SERVER_TIMING} {synonym}")
     for holder, fields in _timing_objects(exchange):
         stages, unit_ms = _BODY_FIELDS[holder]
-        for key, name in stages.items():
-            said.add(name, _milliseconds(fields.get(key), unit_ms), f"{holder}.{key}")
+        for key in filter(fields.__contains__, stages):
+            said.add(stages[key], _milliseconds(fields[key], unit_ms), f"{holder}.{key}")
     headers = dict(exchange.headers)
-    for header, name in _STAGE_HEADERS.items():
-        said.add(name, _milliseconds(headers.get(header)), header)
+    for header in filter(headers.__contains__, _STAGE_HEADERS):
+        said.add(_STAGE_HEADERS[header], _milliseconds(headers[header]), header)
     if not exchange.reply.streamed:  # a stream's headers leave before the work is done
         for header in _TOTAL_HEADERS:
             said.add("total", _milliseconds(headers.get(header)), header)
@@ -114,8 +115,8 @@ def reported(exchange: Exchange) -> Reported:
 def _timing_objects(exchange: Exchange) -> Iterator[tuple[str, dict[str, Any]]]:
     reply = exchange.reply
     for body in (reply.json, *(event.json for event in reversed(reply.events[-_CLOSING_EVENTS:]))):
-        for holder in _BODY_FIELDS:
-            if fields := as_dict(as_dict(body).get(holder)):
+        for holder in filter(as_dict(body).__contains__, _BODY_FIELDS):
+            if fields := as_dict(body[holder]):
                 yield holder, fields
     if reply.usage and reply.usage.in_vendor_field:
         yield "usage", reply.usage.raw
@@ -152,4 +153,4 @@ def stage_times(exchange: Exchange) -> dict[str, float]:
     if not tokens_s:
         return {joined(STAGES): total_ms}
     first_ms, last_ms = tokens_s[0] * 1000, tokens_s[-1] * 1000
-    return {joined(STAGES[:5]): first_ms, "decode": last_ms - first_ms, "postprocess+billing": total_ms - last_ms}
+    return {_BEFORE_DECODE: first_ms, "decode": last_ms - first_ms, "postprocess+billing": total_ms - last_ms}

@@ -11,8 +11,8 @@ from gevent.monkey import get_original
 
 from inferproof.load.sending.connection import KERNEL_STAMPS
 
-_LONGEST_S, _SHORTEST_S = 0.004, 0.0002
-_SHARE_OF_A_GAP = 0.4
+_LONGEST_S, _SHORTEST_S = 0.007, 0.0002
+_SHARE_OF_A_GAP = 0.65
 _LEAST_READS = 3  # expected in a pause, for it to be worth taking
 _sleep = get_original("time", "sleep")
 
