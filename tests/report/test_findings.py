@@ -9,10 +9,12 @@ from inferproof.chaos.invariants import all_invariants
 from inferproof.report.digest import Digest
 from inferproof.report.harms import Harm, meaning, meanings
 from inferproof.report.output import publish
+from inferproof.report.pages import bug_report
 from inferproof.report.stage_tables import claim_words, queueing_summary
 from inferproof.results.clients import LEFT_OUT
 from inferproof.results.server import server_of
 from inferproof.results.stages import Claim, Queueing
+from inferproof.results.upstream import Origin
 from inferproof.rules.catalogue import all_rules
 from inferproof.wire.recording import StoredRequest
 from tests.support.reports import FAILED_RULE, breach, report_of, rule, sample, troubled
@@ -185,3 +187,19 @@ def test_the_parts_that_call_few_routes_name_them():
     facts = Digest(report_of(data)).facts
     assert facts["Routes under load"] == "responses, embeddings alone"
     assert facts["Route of faults and stages"] == "messages alone"
+
+
+@pytest.mark.parametrize(
+    ("origin", "words"),
+    [
+        (None, "Not traced, but this rule is usually broken in the API layer"),
+        (Origin.UNKNOWN, "Not traced"),
+        (Origin.CAUSED, "In the gateway."),
+        (Origin.PASSED_ON, "In the engine behind the gateway"),
+    ],
+)
+def test_a_gateway_is_blamed_only_where_its_engine_was_tested(origin, words):
+    data = sample()
+    breach(data, "errors.legal-request", {"origin": origin})
+    digest = Digest(report_of(data))
+    assert f"**Where to look:** {words}" in bug_report(digest, digest.findings[0])

@@ -17,13 +17,23 @@ from inferproof.results.faults import FaultResult
 from inferproof.results.report import Report
 from inferproof.results.upstream import Origin
 from inferproof.target.tolerances import Tolerance
-from inferproof.vocabulary import Area, Level, Verdict
+from inferproof.vocabulary import Area, Level, Stage, Verdict
 
 _ORIGINS: dict[Origin | None, str] = {
     Origin.CAUSED: "The gateway caused it.",
     Origin.PASSED_ON: "The gateway passed it on from the engine.",
     Origin.UNKNOWN: "The engine gave no evidence on it.",
 }
+_PARTS: dict[str, str] = {  # a stage, as a part that a single server has too
+    Stage.BALANCER: "retries and the choice of a replica",
+    Stage.TOKENIZER: "the chat template or the tokenizer",
+    Stage.ROUTER: "the choice of a model",
+    Stage.PREFILL: "the processing of the prompt (prefill)",
+    Stage.DECODE: "sampling and generation (decode)",
+    Stage.POSTPROCESS: "the code that turns tokens into a reply",
+    Stage.BILLING: "token counting and bookkeeping",
+}
+_API_LAYER = "the API layer, which checks requests and writes replies"
 _SIGNS_OF_AREAS = {  # in a request
     Area.TOOLS: re.compile(r'"(tools|functions|tool_calls)": ?\[\s*\{|"type": ?"(tool_use|tool_result|function_call)'),
     Area.STRUCTURED_OUTPUT: re.compile(r'"type": ?"json_(schema|object)"'),
@@ -157,6 +167,16 @@ class BrokenRule:
         if places := dict.fromkeys(one.place or "in the checks" for one in self.repeats if one.place != self.place):
             sentences.append(f"Also {some(list(places), 5)}.")
         return " ".join(filter(None, sentences))
+
+    @property
+    def where_to_look(self) -> str:
+        """A rule's stage is only where it is usually broken. Testing the engine too is what traces a breach."""
+        usually = f"this rule is usually broken in {_PARTS.get(self.result.stage, _API_LAYER)}."
+        if self.finding.origin is Origin.CAUSED:
+            return "In the gateway."
+        if self.finding.origin is Origin.PASSED_ON:
+            return f"In the engine behind the gateway, where {usually}"
+        return f"Not traced, but {usually}"
 
     @property
     def leniency(self) -> str:
