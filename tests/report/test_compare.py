@@ -1,11 +1,13 @@
 import json
 import random
+import re
 
 import pytest
 
 from inferproof.cli import main
 from inferproof.load.stats.distribution import Distribution
 from inferproof.report.compare.noise import percentile_interval
+from inferproof.report.untested import brief_reason
 from inferproof.results.checks import MASKED
 from tests.support.reports import FAILED_RULE, SAMPLE, add_passes, breach, eventful, rule, sample, saved
 
@@ -206,3 +208,34 @@ def test_a_buyer_sees_the_evidence_behind_each_word(tmp_path):
     assert "not with this model" in west
     assert "### Under load" not in markdown and "Under load (north)" in markdown
     assert 'href="./../north/report.html#finding-tools.choice"' in page and "south/report.html" not in page
+    assert "[north](./../north/report.md)" in markdown and "south/report.md" not in markdown
+
+
+@pytest.fixture
+def compared_markdown(compare, tmp_path):
+    def rendered(*reports):
+        assert compare(*reports, flags=["--as", "side-by-side", "--out", tmp_path])[0] == 0
+        return (tmp_path / "compare.md").read_text()
+
+    return rendered
+
+
+def test_an_area_that_is_kept_with_an_untested_rule_says_that_it_is_optional(compared_markdown):
+    vendors = [add_passes(run(), "batch.") for _ in range(2)]
+    for data, optional in zip(vendors, (True, False), strict=True):
+        rule(data, "batch.cancel").update(verdict="inconclusive", reason="It was too quick.", optional=optional)
+    row = r"\| Batch \| kept \(\d+ passed, 1 optional untested\) \| partly tested \(\d+ passed, 1 untested\) \|"
+    assert re.search(row, compared_markdown(*vendors))
+
+
+@pytest.mark.parametrize(
+    ("reason", "brief"),
+    [
+        ("There is no /files (HTTP 404: Not Found). Enable it.", "There is no /files (HTTP 404: Not Found)."),
+        ("It is refused (HTTP 501: No. Start it with `--embeddings` (see x)). Name one.", "It is refused (HTTP 501)."),
+        ("It failed (no reply (not sent: it is like one that got HTTP 500: No key.)).", "It failed."),
+        ("Seven " * 40, "Seven " * 19 + "..."),
+    ],
+)
+def test_a_cell_has_one_short_sentence(reason, brief):
+    assert brief_reason(reason) == brief

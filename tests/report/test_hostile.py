@@ -39,7 +39,8 @@ def test_hostile_text_stays_text_in_markdown_xml_and_the_terminal(tmp_path, caps
         markup = {token.content.strip() for token in blocks + inline if token.type.startswith("html")}
         assert markup <= {"<details><summary>Raw bytes</summary>", "</details>"}
         assert "image" not in {token.type for token in inline}
-        assert all(link.markup == "autolink" for link in inline if link.type == "link_open")
+        links = {link.attrs["href"] for link in inline if link.type == "link_open" and link.markup != "autolink"}
+        assert links == ({"./report.md"} if name == "compare.md" else set())
         assert sum(block.type == "heading_open" and block.tag == "h1" for block in blocks) == 1
 
 

@@ -52,17 +52,23 @@ class Standing:
             if core[Verdict.UNSUPPORTED] <= core[Verdict.INCONCLUSIVE]:
                 return "not tested"
             return "not with this model" if self._refused_for_model else "unsupported"
-        owed = [result for result in self.results if not result.optional or self.area is Area.CLIENTS]
-        gaps = any(result.verdict in UNTESTED for result in owed)
-        if gaps or self.narrowed or not self.results:
+        if self._owes_evidence or self.narrowed or not self.results:
             return "partly tested"
         return "mostly kept" if counts[Verdict.WARN] else "kept"
 
     @property
+    def _owes_evidence(self) -> bool:
+        owed = [result for result in self.results if not result.optional or self.area is Area.CLIENTS]
+        return any(result.verdict in UNTESTED for result in owed)
+
+    @property
+    def reasons(self) -> Counter[str]:
+        """Why its untested rules are."""
+        return Counter(result.reason or "" for result in self.results if result.verdict in UNTESTED)
+
+    @property
     def reason(self) -> str:
-        """Why most of its untested rules are."""
-        reasons = Counter(result.reason or "" for result in self.results if result.verdict in UNTESTED)
-        return max(reasons, key=reasons.__getitem__, default="")
+        return max(self.reasons, key=self.reasons.__getitem__, default="")
 
     @property
     def _refused_for_model(self) -> bool:
@@ -86,12 +92,14 @@ class Standing:
 
     @property
     def detail(self) -> str:
+        """An area is kept in spite of untested rules if all of them are optional, so that is said."""
         shares = self.shares
+        optional = " optional" * (self.tested and not self._owes_evidence)
         parts = [
             shares["fail"] and f"{shares['fail']} failed",
             shares["warn"] and counted(shares["warn"], "warning"),
             shares["pass"] and f"{shares['pass']} passed",
-            shares["inconclusive"] and f"{shares['inconclusive']} untested",
+            shares["inconclusive"] and f"{shares['inconclusive']}{optional} untested",
         ]
         return ", ".join(part for part in parts if part) or "left out of this run"
 

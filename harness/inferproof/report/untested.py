@@ -1,6 +1,7 @@
 """All that a run has no verdict on: parts, routes, rules and faults, each with its reason and its remedy."""
 
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -29,6 +30,8 @@ _REMEDIES = {
 _FAULT_REMEDY = "Run the scenario again alone, with `--scenario`, on a machine that is not busy."
 _AUDIT_REMEDY = "Record calls that use this feature, or run `inferproof check TARGET`."
 _LONGEST_REASON = 4000
+_LONGEST_BRIEF = 120
+_ASIDE = re.compile(r" \((?![^().]{0,50}\))(HTTP \d+)?.*\)", re.S)  # in brackets, and more than a few words
 _SETUP_REMEDY = "Run it in a setup that can bring this fault about: `inferproof chaos --help` lists them."
 
 
@@ -108,3 +111,10 @@ def split_remedy(reason: str) -> tuple[str, str]:
     starts = (found.start() for found in _ADVICE.finditer(reason[:_LONGEST_REASON]))
     at = next((n for n in starts if reason.count("(", 0, n) <= reason.count(")", 0, n)), len(reason))
     return reason[:at].strip(), reason[at:]
+
+
+def brief_reason(reason: str) -> str:
+    """One short sentence for a table's cell. Of a long quotation from the server, only the status stays."""
+    plain = _ASIDE.sub(lambda aside: f" ({aside[1]})" if aside[1] else "", reason[:_LONGEST_REASON])
+    sentence = re.split(r"(?<=\.) (?=[A-Z`])", plain)[0]
+    return textwrap.shorten(sentence, _LONGEST_BRIEF, placeholder=" ...", break_on_hyphens=False)

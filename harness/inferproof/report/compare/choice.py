@@ -12,12 +12,10 @@ from inferproof.report.digest import Digest
 from inferproof.report.findings import anchor
 from inferproof.report.harms import Harm, meaning
 from inferproof.report.table import Cell, Table
-from inferproof.report.untested import split_remedy
-from inferproof.report.wording import ABSENT, clipped, counted, some
+from inferproof.report.untested import brief_reason
+from inferproof.report.wording import ABSENT, counted, some
 from inferproof.results.checks import CheckResult
 from inferproof.vocabulary import Area, Verdict
-
-_LONGEST_REASON = 200
 
 
 class Column(NamedTuple):
@@ -25,9 +23,10 @@ class Column(NamedTuple):
     digest: Digest
     page: Path  # its report.html, if that is still beside its report.json
 
-    def link(self, folder: Path | None) -> str:
+    def link(self, folder: Path | None, suffix: str = ".html") -> str:
         """Relative, so that the folders can be published together."""
-        return f"./{quote(os.path.relpath(self.page, folder))}" if folder and self.page.is_file() else ""
+        page = self.page.with_suffix(suffix)
+        return f"./{quote(os.path.relpath(page, folder))}" if folder and page.is_file() else ""
 
 
 def harms(digest: Digest) -> dict[str, Cell]:
@@ -51,11 +50,12 @@ def harms(digest: Digest) -> dict[str, Cell]:
 
 
 def area_cell(standing: Standing) -> Cell:
-    """With the reason, where most of the area has no evidence."""
+    """With the reason, where a third of the area has no evidence and one reason explains most of that."""
     shares = standing.shares
     thin = 3 * shares["inconclusive"] >= sum(shares.values())
-    note = f"{standing.detail}." + f" {clipped(split_remedy(standing.reason)[0], _LONGEST_REASON)}" * thin
-    return Cell(standing.word, standing.tone, anchor("area", standing.area), note.strip(), tuple(shares.items()))
+    explained = thin and standing.reason and 2 * standing.reasons[standing.reason] > shares["inconclusive"]
+    note = f"{standing.detail}: {brief_reason(standing.reason)}" if explained else standing.detail
+    return Cell(standing.word, standing.tone, anchor("area", standing.area), note, tuple(shares.items()))
 
 
 def rule_tables(columns: Sequence[Column], folder: Path | None) -> Iterator[tuple[Area, Table]]:
@@ -81,7 +81,8 @@ def _rule_cell(result: CheckResult | None, link: str) -> Cell:
         return Cell(ABSENT, note="not in this run")
     if not result.finding:
         held = f"held in {counted(result.held, 'case')}" if result.verdict is Verdict.PASS else ""
-        return Cell(result.verdict, result.verdict, note=held or clipped(result.reason or "", _LONGEST_REASON))
+        in_full = link and anchor("area", result.area) if result.reason else ""
+        return Cell(result.verdict, result.verdict, in_full, held or brief_reason(result.reason or ""), page=link)
     routes = some(list(dict.fromkeys(one.route for one in result.breaches)), 4)
     note = f"in {result.broken:,} of {counted(result.broken + result.held, 'case')}, on {routes}"
     return Cell(result.verdict, result.verdict, link and anchor("finding", result.id), note, page=link)

@@ -17,11 +17,11 @@ _MOST_FOLLOWERS = 4
 
 
 def publish_comparison(comparison: Comparison, folder: Path | None) -> None:
-    markdown = render("compare.md", comparison=comparison)
     if folder:
         page = render("compare.html", comparison=comparison, folder=folder, rule_tables=rule_tables)
         write_text(folder / "compare.html", page)
-        write_text(folder / "compare.md", markdown)
+        write_text(folder / "compare.md", render("compare.md", comparison=comparison, folder=folder))
+    markdown = render("compare.md", comparison=comparison, folder=None)  # a step summary cannot link to files
     add_to_step_summary([markdown, f"**inferproof compare**: {markdown_text(comparison.outcome.text)}."])
     _print(comparison, folder)
 

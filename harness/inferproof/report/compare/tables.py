@@ -16,7 +16,11 @@ from inferproof.vocabulary import Verdict
 from inferproof.wire.timing import stage_order
 
 Cells = Mapping[str, str | Cell]
-_EVIDENCE = "An untested rule is no pass: an endpoint that gave less evidence had less chance to fail."
+_EVIDENCE = (
+    "An untested rule is no pass: an endpoint that gave less evidence had less chance to fail. "
+    "A sound endpoint may give an optional rule nothing to judge, so an area can be kept without it. "
+    "Each report gives the reasons in full."
+)
 _BROKEN = (Verdict.FAIL, Verdict.WARN)
 _LIKENESS_TONES = {"same": "pass", "differs": "warn", "cannot tell": "inconclusive"}
 
