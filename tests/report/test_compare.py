@@ -239,3 +239,8 @@ def test_an_area_that_is_kept_with_an_untested_rule_says_that_it_is_optional(com
 )
 def test_a_cell_has_one_short_sentence(reason, brief):
     assert brief_reason(reason) == brief
+
+
+def test_a_row_that_one_column_fills_is_said_once_in_prose(compared_markdown):
+    markdown = compared_markdown(run(name="north"), run(name="south") | {"faults": None})
+    assert "| Under faults" not in markdown and markdown.count("Only in north: Under faults (") == 1

@@ -18,6 +18,8 @@ from inferproof.results.report import Report
 from inferproof.results.stored import report_file
 from inferproof_base.errors import ConfigError
 
+_MOST_LONE_ROWS = 12
+
 
 class Comparison:
     def __init__(
@@ -36,9 +38,9 @@ class Comparison:
         pages = [report_file(path).with_suffix(".html") for path in paths]
         self.columns = list(map(Column, self.names, digests, pages))
         tables = side_by_side(digests, self.names)
-        self.tables = {name: table for name, table in tables.items() if len(_filled(table)) > 1}
-        lone = [f"{one.title} ({_filled(one)[0]})" for one in tables.values() if len(_filled(one)) == 1]
-        self.dropped = f"Left out, since only one report has them: {'; '.join(lone)}." if lone else ""
+        self.tables = {name: shared for name, table in tables.items() if (shared := _shared_rows(table))}
+        lone = [f"{one.title} ({', '.join(_filled(one))})" for name, one in tables.items() if name not in self.tables]
+        self.dropped = f"Left out, for lack of a second report to compare with: {'; '.join(lone)}." if lone else ""
         self.causes = grouped(changes(reports[0], reports[1], threshold, fail_on)) if self.gated else []
         self.regressions = sum(cause.lead.kind == "regressed" for cause in self.causes)
         self.notes = self._notes(reports)
@@ -81,6 +83,19 @@ class Comparison:
 def _filled(table: Table) -> list[str]:
     """The names of the columns that have something to show."""
     return [name for n, name in enumerate(table.header) if n and any(row[n].text != ABSENT for row in table.rows)]
+
+
+def _shared_rows(table: Table) -> Table:
+    """A row that only one column fills compares nothing, so it moves to the note."""
+    rows, lone = [], defaultdict(list)
+    for row in table.rows:
+        filled = [n for n, cell in enumerate(row) if n and cell.text != ABSENT]
+        if len(filled) > 1:
+            rows.append(row)
+        elif filled:
+            lone[table.header[filled[0]]].append(f"{row[0].text} ({row[filled[0]].text.rstrip('.')})")
+    notes = [f"Only in {name}: {some(texts, _MOST_LONE_ROWS)}." for name, texts in lone.items()]
+    return Table(table.title, table.header, rows, " ".join([table.note, *notes]).strip(), whole=True)
 
 
 def _caveats(report: Report) -> Iterator[str]:
