@@ -244,3 +244,21 @@ def test_a_cell_has_one_short_sentence(reason, brief):
 def test_a_row_that_one_column_fills_is_said_once_in_prose(compared_markdown):
     markdown = compared_markdown(run(name="north"), run(name="south") | {"faults": None})
     assert "| Under faults" not in markdown and markdown.count("Only in north: Under faults (") == 1
+
+
+def test_the_clients_table_says_a_shared_cause_once_and_shows_what_differs(compared_markdown):
+    shared, own = "tools.definitions-counted", "tools.arguments-once"
+    vendors = []
+    for name, rules in (("north", [shared]), ("south", [shared, own]), ("west", [])):
+        vendors.append(data := run(name=name))
+        for rule_id in rules:
+            breach(data, rule_id, verdict="warn")
+        fate = {"verdict": "breaks", "rules": rules or ["clients.langchain"], "reason": "It has no tools. Add them."}
+        data["clients"] = [{"id": "langchain", "name": "LangChain 1", "route": one} | fate for one in ("chat", "other")]
+    table = compared_markdown(*vendors).split("### Agent clients")[1].split("###")[0]
+    assert "| LangChain on chat, other | breaks (shared cause only) | **breaks, 2 causes** (A tool call's arg" in table
+    assert "**breaks** (It has no tools.)" in table
+    assert table.count("Tool definitions do not") == 1 and "shared by north, south (untested in the rest)" in table
+
+    add_passes(vendors[2], shared)
+    assert "shared" not in compared_markdown(*vendors).split("### Agent clients")[1].split("###")[0]

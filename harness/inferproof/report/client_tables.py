@@ -15,6 +15,11 @@ def shown_clients(report: Report) -> list[ClientResult]:
     return [one for one in report.clients if not one.left_out]
 
 
+def client_name(one: ClientResult) -> str:
+    """Without its version."""
+    return one.name.rpartition(" ")[0] or one.id
+
+
 def client_cell(one: ClientResult) -> Cell:
     return Cell(one.verdict + " silently" * one.silent, _TONES[one.verdict])
 
@@ -27,7 +32,7 @@ def client_tiles(report: Report) -> dict[str, dict[Cell, list[str]]]:
     """For each client, its verdicts with their routes."""
     tiles: defaultdict[str, dict[Cell, list[str]]] = defaultdict(dict)
     for one in shown_clients(report):
-        tiles[one.name.rpartition(" ")[0] or one.id].setdefault(client_cell(one), []).append(one.route)
+        tiles[client_name(one)].setdefault(client_cell(one), []).append(one.route)
     return tiles
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import combinations
 
-from inferproof.report.client_tables import client_cell, shown_clients
 from inferproof.report.compare.changes import Judged, fault_verdicts, rule_verdicts
 from inferproof.report.compare.choice import area_cell, harms
+from inferproof.report.compare.clients import clients_table
 from inferproof.report.compare.identity import likeness
 from inferproof.report.compare.measures import load_measures, stage_measures
 from inferproof.report.digest import Digest
 from inferproof.report.load_tables import text_price
 from inferproof.report.table import Cell, Table
-from inferproof.report.wording import ABSENT, clipped, measure, number, some
+from inferproof.report.wording import ABSENT, measure, number
 from inferproof.vocabulary import Verdict
 from inferproof.wire.timing import stage_order
 
@@ -36,8 +36,8 @@ def side_by_side(digests: Sequence[Digest], names: Sequence[str]) -> dict[str, T
     tables = {
         "harms": table("Findings by harm", "Harm", harms),
         "areas": table("Conformance", "Area", _areas, _EVIDENCE),
+        "clients": clients_table(digests, names),
         "identity": Table("Same model?", ["Runs", "Verdict", "Evidence"], _likenesses(digests, names)),
-        "clients": table("Agent clients", "Client", _clients),
         "load": table("Under load", "", _load, unlike),
         "stages": _table("One call", ["", *names], _stages(digests), joined),
         "tokens": table("Tokens in the same text", "Text", _tokens),
@@ -73,16 +73,6 @@ def _likenesses(digests: Sequence[Digest], names: Sequence[str]) -> Iterator[lis
     for one, other in combinations(prints, 2) if any(prints.values()) else ():
         verdict, detail = likeness(prints[one], prints[other])
         yield [f"{one}, {other}", Cell(verdict, _LIKENESS_TONES[verdict]), detail]
-
-
-def _clients(digest: Digest) -> Cells:
-    """With the first cause in words: verdicts that read alike may have different ones."""
-    titles, cells = {one.result.id: one.title for one in digest.broken}, dict[str, Cell]()
-    for one in shown_clients(digest.report):
-        cause = titles.get(next(iter(one.rules), "")) or clipped(one.reason or "", 160)
-        note = f"{cause} ({some(one.rules)})" if one.rules else cause
-        cells[f"{one.id} on {one.route}"] = client_cell(one)._replace(note=note)
-    return cells
 
 
 def _load(digest: Digest) -> Cells:
