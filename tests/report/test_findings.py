@@ -6,6 +6,7 @@ import pytest
 
 from inferproof.api.exchange import Request
 from inferproof.chaos.invariants import all_invariants
+from inferproof.cli import main
 from inferproof.report.digest import Digest
 from inferproof.report.harms import Harm, meaning, meanings
 from inferproof.report.output import publish
@@ -17,7 +18,7 @@ from inferproof.results.stages import Claim, Queueing
 from inferproof.results.upstream import Origin
 from inferproof.rules.catalogue import all_rules
 from inferproof.wire.recording import StoredRequest
-from tests.support.reports import FAILED_RULE, breach, report_of, rule, sample, troubled
+from tests.support.reports import FAILED_RULE, breach, report_of, rule, sample, saved, troubled
 
 CHAT = {"messages": [{"role": "user", "content": "Hi"}]}
 
@@ -203,3 +204,20 @@ def test_a_gateway_is_blamed_only_where_its_engine_was_tested(origin, words):
     breach(data, "errors.legal-request", {"origin": origin})
     digest = Digest(report_of(data))
     assert f"**Where to look:** {words}" in bug_report(digest, digest.findings[0])
+
+
+def test_a_warning_that_breaks_many_clients_is_among_the_worst_and_beside_a_pass(tmp_path):
+    data, cause = sample(), "tools.definitions-counted"
+    breach(data, cause, verdict="warn")
+    data["clients"] = [{"id": name, "route": "chat", "verdict": "breaks", "rules": [cause]} for name in ("a", "b")]
+    rule(data, FAILED_RULE).update(verdict="pass", breaches=[])
+    path = saved(data, tmp_path / "report.json")
+    main(["report", path])
+    main(["compare", path, path, "--out", str(tmp_path)])
+    for name in ("report.md", "report.html", "compare.md", "compare.html"):
+        text = (tmp_path / name).read_text()
+        assert "Passed" in text and "2 of 2 agent clients will break, which fails a run only if" in text
+
+    for rule_id in ("tools.round-trip", "tools.call-shape", "streaming.done", "stop.excluded"):
+        breach(data, rule_id)
+    assert cause in [one.result.id for one in Digest(report_of(data)).worst(3)]

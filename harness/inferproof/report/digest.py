@@ -5,6 +5,7 @@ from functools import cached_property
 
 from inferproof.api.values import as_list, dicts
 from inferproof.report.areas import UNTESTED, Standing, standings
+from inferproof.report.client_tables import shown_clients
 from inferproof.report.findings import BrokenRule, broken_rules, by_cause
 from inferproof.report.harms import Harm
 from inferproof.report.prompt_cache import cache_lines
@@ -45,12 +46,24 @@ class Digest:
     @property
     def headline(self) -> str:
         """The counts, what could not be measured with its cure, and the promises that were not tested."""
-        sentences = [f"{self._counts}.", *(clipped(str(gap), 500) for gap in self.gaps[:_MOST_GAPS])]
+        sentences = [self.tally, *(clipped(str(gap), 500) for gap in self.gaps[:_MOST_GAPS])]
         if len(self.gaps) > _MOST_GAPS:
             sentences.append(f"The report names {counted(len(self.gaps) - _MOST_GAPS, 'more gap')}.")
         if untested := [one.title.lower() for one in self.promises if not one.tested]:
             sentences.append(f"Promises not tested: {', '.join(untested)}.")
         return " ".join(sentences)
+
+    @property
+    def tally(self) -> str:
+        """The counts, and the clients that break: warnings can break all of them in a run that passes."""
+        clients = shown_clients(self.report)
+        broken = {one.id for one in clients if one.verdict == "breaks"}
+        if not broken:
+            return f"{self._counts}."
+        share = f"{len(broken)} of {counted(len({one.id for one in clients}), 'agent client')}"
+        where = " on some route" * any(one.id in broken and one.verdict != "breaks" for one in clients)
+        why = ", which fails a run only if the profile requires them" * (self.tone == "pass")
+        return f"{self._counts}. {share} will break{where}{why}."
 
     def worst(self, most: int) -> list[BrokenRule]:
         """In their order, but so that many findings of one harm do not crowd out the other harms of a failed run."""

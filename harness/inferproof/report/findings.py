@@ -92,8 +92,9 @@ class BrokenRule:
 
     @property
     def rank(self) -> tuple[int, ...]:
-        warned = self.finding.verdict is not Verdict.FAIL
-        return self.known, not self.grave, self.harm.rank, warned, -len(self.clients), self._meaning.position
+        """Within a harm, breaking several clients counts for more than the verdict."""
+        warned, hurt = self.finding.verdict is not Verdict.FAIL, len(self.clients)
+        return self.known, not self.grave, self.harm.rank, -max(hurt, 1), warned, -hurt, self._meaning.position
 
     @property
     def grave(self) -> bool:
