@@ -10,7 +10,7 @@ from inferproof.cli import main
 from inferproof.report.digest import Digest
 from inferproof.report.harms import Harm, meaning, meanings
 from inferproof.report.output import publish
-from inferproof.report.pages import bug_report
+from inferproof.report.pages import bug_report, report_markdown
 from inferproof.report.stage_tables import claim_words, queueing_summary
 from inferproof.results.clients import LEFT_OUT
 from inferproof.results.server import server_of
@@ -221,3 +221,13 @@ def test_a_warning_that_breaks_many_clients_is_among_the_worst_and_beside_a_pass
     for rule_id in ("tools.round-trip", "tools.call-shape", "streaming.done", "stop.excluded"):
         breach(data, rule_id)
     assert cause in [one.result.id for one in Digest(report_of(data)).worst(3)]
+
+
+def test_a_long_list_of_findings_does_not_push_the_areas_down_the_markdown():
+    data = sample()
+    for rule_id in [name for name in all_rules() if name.startswith("tools.")][:15]:
+        breach(data, rule_id)
+    digest = Digest(report_of(data))
+    top, rest = report_markdown(digest).split("## The evidence")[0].split("## Areas")
+    assert top.count("(fail)") == 8
+    assert all((top + rest).count(f"`{one.result.id}`") == 1 for one in digest.findings)

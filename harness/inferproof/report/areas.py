@@ -12,7 +12,13 @@ from inferproof.results.report import Report
 from inferproof.vocabulary import FIVE_PROMISES, Area, Verdict
 
 UNTESTED = (Verdict.ERROR, Verdict.INCONCLUSIVE, Verdict.UNSUPPORTED)
-_TITLES = {Area.RATE_LIMIT: "Rate limits", Area.STOP: "Stop sequences", Area.USAGE: "Token usage", Area.AUTH: "Keys"}
+_TITLES = {
+    Area.RATE_LIMIT: "Rate limits",
+    Area.STOP: "Stop sequences",
+    Area.USAGE: "Token usage",
+    Area.AUTH: "Keys",
+    Area.CLIENTS: "Client requests",  # whether a client works depends on other areas too
+}
 
 
 def area_title(area: Area) -> str:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from inferproof.report.findings import anchor
+from inferproof.report.harms import meaning
 from inferproof.report.table import Cell, Table
 from inferproof.report.wording import clipped, some
 from inferproof.results.clients import ClientResult
@@ -39,10 +40,12 @@ def client_tiles(report: Report) -> dict[str, dict[Cell, list[str]]]:
 def client_table(report: Report, width: int = 400) -> Table:
     """A client's routes share a row where they fare alike."""
     routes: defaultdict[tuple[str, Cell, str], list[str]] = defaultdict(list)
-    broken = {result.id for result in report.checks or [] if result.breaches}
+    broken = {result.id: meaning(result).sentence for result in report.checks or [] if result.breaches}
     for one in shown_clients(report):
         name = (one.name or one.id) + " (required)" * one.required
         link = next((anchor("finding", rule) for rule in one.rules if rule in broken), "")
-        routes[name, client_cell(one)._replace(anchor=link), clipped(client_cause(one), width)].append(one.route)
+        sentence = broken.get(next(iter(one.rules), ""))  # the finding has what was expected and what came
+        cause = f"{some(one.rules)}. {sentence}" if sentence else client_cause(one)
+        routes[name, client_cell(one)._replace(anchor=link), clipped(cause, width)].append(one.route)
     rows = [(name, ", ".join(names), cell, cause) for (name, cell, cause), names in routes.items()]
     return Table("Agent clients", ["Client", "Route", "Verdict", "Why"], rows)

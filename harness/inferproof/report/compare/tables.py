@@ -21,6 +21,7 @@ _EVIDENCE = (
     "A sound endpoint may give an optional rule nothing to judge, so an area can be kept without it. "
     "Each report gives the reasons in full."
 )
+_LEVELS = "A failure breaks a MUST. A warning breaks a SHOULD, or is a known dialect. Passed and untested count rules."
 _BROKEN = (Verdict.FAIL, Verdict.WARN)
 _LIKENESS_TONES = {"same": "pass", "differs": "warn", "cannot tell": "inconclusive"}
 
@@ -34,7 +35,7 @@ def side_by_side(digests: Sequence[Digest], names: Sequence[str]) -> dict[str, T
     unlike = "The loads differ, so these figures are not like for like." if len(workloads) > 1 else ""
     joined = "Stages that cannot be told apart from outside are joined by +."
     tables = {
-        "harms": table("Findings by harm", "Harm", harms),
+        "harms": table("Findings by harm", "Harm", harms, _LEVELS),
         "areas": table("Conformance", "Area", _areas, _EVIDENCE),
         "clients": clients_table(digests, names),
         "identity": Table("Same model?", ["Runs", "Verdict", "Evidence"], _likenesses(digests, names)),
