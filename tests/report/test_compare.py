@@ -221,7 +221,7 @@ def compared_markdown(compare, tmp_path):
 
 
 def test_an_area_that_is_kept_with_an_untested_rule_says_that_it_is_optional(compared_markdown):
-    vendors = [add_passes(run(), "batch.") for _ in range(2)]
+    vendors = [add_passes(run(), "batch.") | {"narrowed": []} for _ in range(2)]
     for data, optional in zip(vendors, (True, False), strict=True):
         rule(data, "batch.cancel").update(verdict="inconclusive", reason="It was too quick.", optional=optional)
     row = r"\| Batch \| kept \(\d+ passed, 1 optional untested\) \| partly tested \(\d+ passed, 1 untested\) \|"

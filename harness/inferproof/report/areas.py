@@ -105,6 +105,7 @@ class Standing:
             shares["fail"] and f"{shares['fail']} failed",
             shares["warn"] and counted(shares["warn"], "warning"),
             shares["pass"] and f"{shares['pass']} passed",
+            bool(self.narrowed and self.results) and "some left out",
             shares["inconclusive"] and f"{shares['inconclusive']}{optional} untested",
         ]
         return ", ".join(part for part in parts if part) or "left out of this run"

@@ -50,11 +50,11 @@ def harms(digest: Digest) -> dict[str, Cell]:
 
 
 def area_cell(standing: Standing) -> Cell:
-    """With the reason, where a third of the area has no evidence and one reason explains most of that."""
+    """With the reason, where the area is untested, or a third of it is and one reason explains most of that."""
     shares = standing.shares
     thin = 3 * shares["inconclusive"] >= sum(shares.values())
-    explained = thin and standing.reason and 2 * standing.reasons[standing.reason] > shares["inconclusive"]
-    note = f"{standing.detail}: {brief_reason(standing.reason)}" if explained else standing.detail
+    main = not standing.tested or 2 * standing.reasons[standing.reason] > shares["inconclusive"]
+    note = standing.detail + f": {brief_reason(standing.reason)}" * bool(thin and main and standing.reason)
     return Cell(standing.word, standing.tone, anchor("area", standing.area), note, tuple(shares.items()))
 
 

@@ -17,13 +17,13 @@ Clients = Mapping[str, ClientResult]  # one report's, by subject
 def clients_table(digests: Sequence[Digest], names: Sequence[str]) -> Table:
     """A client's routes share a row where they fare alike."""
     columns = [{one.subject: one for one in shown_clients(digest.report)} for digest in digests]
-    titles = [{one.result.id: one.title for one in digest.broken} for digest in digests]
+    titles = [{one.result.id: one.title for one in digest.broken} for digest in digests]  # the worst first
     shared = _shared_causes(digests, columns)
     routes: defaultdict[tuple[str, tuple[Cell, ...]], list[str]] = defaultdict(list)
     for subject, one in {subject: one for column in columns for subject, one in column.items()}.items():
         cells = (_cell(column.get(subject), own, shared) for column, own in zip(columns, titles, strict=True))
         routes[client_name(one), tuple(cells)].append(one.route)
-    rows = [[f"{name} on {', '.join(where)}", *cells] for (name, cells), where in routes.items()]
+    rows = [[Cell(f"{name} on {', '.join(where)}"), *cells] for (name, cells), where in routes.items()]
     notes = ["A cell names the worst cause that is not shared."] * bool(shared)
     for rule, where in shared.items():
         whose = ", ".join(names[n] for n in where) + " (untested in the rest)" * (len(where) < len(names))
@@ -49,5 +49,7 @@ def _cell(one: ClientResult | None, titles: Mapping[str, str], shared: Mapping[s
     cell, own = client_cell(one), [rule for rule in one.rules if rule not in shared or rule not in titles]
     if one.rules and not own:
         return cell._replace(tone="warn", note="shared cause only")
+    if one.silent:  # otherwise the first is the one that raises an error
+        own = [rule for rule in titles if rule in own]
     cause = titles.get(next(iter(own), "")) or brief_reason(one.reason or "")
     return cell._replace(text=cell.text + f", {len(one.rules)} causes" * (len(one.rules) > 1), note=cause)
