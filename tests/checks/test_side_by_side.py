@@ -4,7 +4,9 @@ import asyncio
 import re
 import threading
 
+from inferproof.checks.schedule import steps_for
 from inferproof.checks.slots import Slots
+from inferproof.rules.catalogue import select_rules
 from inferproof_base.progress import Progress
 from inferproof_planted import Reply, dialect, start_planted
 from tests.support.checking import accusations, run_checks
@@ -66,3 +68,11 @@ def test_no_other_call_begins_while_one_thread_is_alone():
             order.append("alone")
     thread.join()
     assert order == ["alone", "other"]
+
+
+def test_the_promises_go_before_other_features_and_long_chains_before_short_ones():
+    steps = steps_for(select_rules([]), own_quota=False)
+    place = {step.name: at for at, step in enumerate(steps)}
+    assert place["stop sequences on completions"] < place["tool calls on chat"] < place["json mode on chat"]
+    assert place["sample prompts on messages"] < place["overflowing prompts on chat"] < place["tool calls on messages"]
+    assert place["tool calls on messages"] < place["tool results on messages"] < place["json schemas on messages"]

@@ -27,23 +27,29 @@ _LARGE_WINDOW = 32_768
 @check(_RULES, Phase.FREE, each_route=True, alone=True)
 def overflow_of_a_large_window(probe: Probe) -> None:
     """Where a large window is stated, overflow it first, while the budget could still pay for a prompt that is cut."""
-    stated = stated_window(probe.target, probe.preflight)
-    if stated and stated.tokens >= _LARGE_WINDOW and not earlier(probe).overflow_served:
-        with probe.budget.overflow_allowance(stated.tokens * 11 // 10):
+    if (window := _large_window(probe)) and not earlier(probe).overflow_served:
+        with probe.budget.overflow_allowance(window * 11 // 10):
             probe.shared(_overflow)
 
 
 @check(_RULES, each_route=True)
 def sample_prompts(probe: Probe) -> None:
     """Count the tokens of short prompts in each layout, from which the long ones are sized."""
-    for layout in _LAYOUTS:
-        probe.shared(Gauge).ruler(layout)
+    gauge = probe.shared(Gauge)
+    if gauge.spare > _LARGE_WINDOW and not _large_window(probe):  # else it may never come to a long one
+        for layout in _LAYOUTS:
+            gauge.ruler(layout)
 
 
 @check(_RULES, Phase.COSTLY, each_route=True, alone=True)
 def overflowing_prompts(probe: Probe) -> None:
     """Send prompts just over and far over the window, in every layout and mode."""
     probe.shared(_overflow)
+
+
+def _large_window(probe: Probe) -> int | None:
+    stated = stated_window(probe.target, probe.preflight)
+    return stated.tokens if stated and stated.tokens >= _LARGE_WINDOW else None
 
 
 def _overflow(probe: Probe) -> None:

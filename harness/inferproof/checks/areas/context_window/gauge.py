@@ -61,12 +61,9 @@ class Gauge:
     def __init__(self, probe: Probe) -> None:
         self.probe = probe
         self.stated = stated_window(probe.target, probe.preflight)
+        self._kept = min(tokens_needed(probe.profile.rate_limit), probe.budget.tokens_left // 2)
         self.least_cap = probe.capabilities.least_cap
         self._rulers: dict[Layout, Ruler | None] = {}
-
-    @cached_property
-    def _kept(self) -> int:
-        return min(tokens_needed(self.probe.profile.rate_limit), self.probe.budget.tokens_left // 2)
 
     @property
     def spare(self) -> int:
