@@ -8,9 +8,10 @@ import sys
 import time
 from pathlib import Path
 
+from inferproof.cli.upstream import KEY_VARIABLE as UPSTREAM_KEY_ENV
 from inferproof.target import Target
 from inferproof_base.errors import InferproofError, SetupError
-from inferproof_reference.defaults import new_key
+from inferproof_reference.defaults import KEY_ENV, new_key
 from scripts.real_servers import install
 from scripts.real_servers.record import record
 from scripts.real_servers.servers import KEYS, PORTS, SERVERS, profile_of
@@ -54,6 +55,9 @@ def _run_against(name: str, arguments: list[str]) -> int:
         install.vllm()
         return _inferproof("run", "--engine", "vllm", *arguments)
     made_up = _make_missing_keys(name)
+    if name == "litellm":
+        os.environ[UPSTREAM_KEY_ENV] = os.environ[KEY_ENV]
+        made_up, arguments = [*made_up, UPSTREAM_KEY_ENV], ["--upstream", "llama-cpp", *arguments]
     try:
         with SERVERS[name]():
             return _inferproof("run", profile_of(name), *arguments)

@@ -46,16 +46,15 @@ def smolvlm() -> contextlib.AbstractContextManager[Child]:
     return vllm("HuggingFaceTB/SmolVLM-256M-Instruct", whole_pictures, "--skip-mm-profiling")
 
 
-def llama_cpp(
-    name: str = "llama-cpp", port: int = PORTS["llama-cpp"], weights: Path | None = None
-) -> contextlib.AbstractContextManager[Child]:
+def llama_cpp(weights: Path | None = None) -> contextlib.AbstractContextManager[Child]:
+    port = PORTS["llama-cpp"]
     command = [
         *(install.llama_server(), "--model", weights or install.gguf_model(), "--alias", MODEL, "--jinja", "--metrics"),
         *("--host", "127.0.0.1", "--port", port, "--offline"),
         *("--parallel", SLOTS, "--ctx-size", SLOTS * CPU_WINDOW),  # the slots share the context
         *("--threads", _threads()),
     ]
-    return _running(name, command, port, "/health", {"LLAMA_API_KEY": os.environ[KEY_ENV]})
+    return _running("llama-cpp", command, port, "/health", {"LLAMA_API_KEY": os.environ[KEY_ENV]})
 
 
 def ollama(weights: Path | None = None) -> contextlib.AbstractContextManager[Child]:
@@ -103,12 +102,12 @@ def litellm_command(config: Path, port: int) -> list[object]:
 
 @contextlib.contextmanager
 def litellm() -> Iterator[Child]:
-    """The proxy, in front of llama.cpp."""
-    port, upstream = PORTS["litellm"], free_port()
+    """The proxy, in front of llama.cpp at its usual port, where `--upstream llama-cpp` finds it."""
+    port, upstream = PORTS["litellm"], PORTS["llama-cpp"]
     config = Path(__file__).with_name("litellm_config") / "config.yaml"
     env = LITELLM_ENV | {"LITELLM_RATE_LIMIT_WINDOW_SIZE": "20", "UPSTREAM_URL": f"http://127.0.0.1:{upstream}/v1"}
     with (
-        llama_cpp("litellm-upstream", upstream),
+        llama_cpp(),
         _running("litellm", litellm_command(config, port), port, "/health/liveliness", env) as child,
     ):
         yield child
