@@ -37,7 +37,7 @@ from scripts.real_servers import install, servers
 
 Run = TypeVar("Run")
 Texts = list[list[str]]  # sampled, for each prompt
-DIVERTED = 1 / 3
+DIVERTED, MOST_TRIOS = 1 / 3, 200
 PEER_PROMPTS, PEER_SAMPLES, PEER_CAP = 8, 8, 8
 SERVINGS = {
     "llama-cpp": ("batched", "uncached", "hidden prompt", "serial"),
@@ -103,11 +103,12 @@ def _cases(groups: dict[str, list[Run]], mix: Callable[[Run, Run], Run]) -> Iter
     plain = {name: runs for name, runs in groups.items() if "hidden" not in name}
     yield from ((f"unchanged: {name}", list(combinations(runs, 2))) for name, runs in plain.items())
     for name in (name for name in plain if name.endswith(("F16", "unquantised"))):
-        yield from (
-            (f"{name} against {other}", list(product(plain[name], groups[other]))) for other in groups if other != name
-        )
+        for other in (other for other in groups if other != name):
+            if other in plain or other.startswith(name):
+                yield f"{name} against {other}", list(product(plain[name], groups[other]))
         others = groups.get(name.replace("F16", "Q4_0"), []) if name.endswith("F16") else []
         trios = [(*pair, other) for pair in combinations(plain[name], 2) for other in others]
+        trios = random.Random(0).sample(trios, min(len(trios), MOST_TRIOS))
         yield f"{name}, a third diverted to Q4_0", [(first, mix(second, other)) for first, second, other in trios]
 
 

@@ -25,6 +25,8 @@ _FEWEST_PROMPTS = 16
 _MOST_FAR, _MOST_PARTED_THOUGHTS = 0.1, 0.4  # shares of the pairs of calls, for `same`
 
 Four = tuple[Sample, Sample, Sample, Sample]  # one prompt's: two of each run
+Pair = tuple[int, int]  # of places in a Four
+Table = dict[Pair, Apart]
 
 
 class Likeness(NamedTuple):
@@ -35,12 +37,13 @@ class Likeness(NamedTuple):
 class _Signal:
     """One field of `Apart`, over the prompts whose four calls all show it."""
 
-    def __init__(self, name: str, fours: Sequence[Four]) -> None:
-        self.name = name
-        tables = [[[getattr(Apart.of(one, other), name) for other in four] for one in four] for four in fours]
-        usable = [all(None not in row for row in table) for table in tables]
-        self.fours = [four for four, use in zip(fours, usable, strict=True) if use]
-        self._far = [table for table, use in zip(tables, usable, strict=True) if use]
+    def __init__(self, name: str, prompts: Sequence[tuple[Four, Table]]) -> None:
+        self.name, self.fours, self._far = name, list[Four](), list[set[Pair]]()
+        for four, table in prompts:
+            if all(getattr(apart, name) is not None for apart in table.values()):
+                self.fours.append(four)
+                far = [pair for pair, apart in table.items() if getattr(apart, name)]
+                self._far.append({*far, *((other, one) for one, other in far)})
 
     def between(self, measure: Callable[[Sample, Sample], float | None]) -> list[float]:
         pairs = (pair for four in self.fours for pair in product(four[:2], four[2:]))
@@ -48,7 +51,7 @@ class _Signal:
 
     @property
     def far_share(self) -> float:
-        return sum(far[one][other] for far in self._far for one in (0, 1) for other in (2, 3)) / (4 * len(self._far))
+        return sum(pair in far for far in self._far for pair in product((0, 1), (2, 3))) / (4 * len(self._far))
 
     def test(self) -> tuple[float, int, int]:
         """The p-value; on how many prompts one run gave a stranger; and of how many calls."""
@@ -69,8 +72,8 @@ class _Signal:
         return max(by_noise, tipped), moved, sum(found)
 
 
-def _strangers(far: Sequence[Sequence[bool]], run: Sequence[int]) -> int:
-    return sum(all(far[one][other] for other in range(4) if other not in run) for one in run)
+def _strangers(far: set[Pair], run: Sequence[int]) -> int:
+    return sum(all((one, other) in far for other in range(4) if other not in run) for one in run)
 
 
 def likeness(first: Fingerprint | None, second: Fingerprint | None) -> Likeness:
@@ -79,9 +82,10 @@ def likeness(first: Fingerprint | None, second: Fingerprint | None) -> Likeness:
     if first.route != second.route:
         return Likeness("cannot tell", f"The routes differ: {first.route} and {second.route}. Choose one with --route.")
     fours = [(*pair, *second.samples[prompt]) for prompt, pair in first.samples.items() if prompt in second.samples]
-    counts, answers = _Signal("prompt_tokens", fours), _Signal("logprobs", fours)
+    prompts = [(four, {(a, b): Apart.of(four[a], four[b]) for a, b in combinations(range(4), 2)}) for four in fours]
+    counts, answers = _Signal("prompt_tokens", prompts), _Signal("logprobs", prompts)
     if len(answers.fours) < _FEWEST_PROMPTS:
-        answers = _Signal("text", fours if first.greedy and second.greedy else [])
+        answers = _Signal("text", prompts if first.greedy and second.greedy else [])
     if differences := [found for signal in (counts, answers) if (found := _difference(signal))]:
         return Likeness("differs", " ".join(differences))
     if len(answers.fours) < _FEWEST_PROMPTS:
