@@ -9,7 +9,7 @@ from collections import Counter
 from inferproof.results.client_verdicts import judge_clients
 from inferproof.results.stored import load_report
 from inferproof_base.signals import termination_as_interrupt
-from scripts.calibration.cases import Case, cases
+from scripts.calibration.cases import Case, samples
 from scripts.calibration.measuring import KEPT, outcome, report_file, run_checks, run_clients
 
 TARGET = 0.95
@@ -41,7 +41,6 @@ def score(title: str, chosen: list[Case]) -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/calibrate-clients", description=__doc__)
-    parser.add_argument("--percent", type=int, default=22, help="of the defects to try on each route (%(default)s)")
     parser.add_argument("--again", nargs="+", choices=("outcomes", "reports"), default=[], help="drop what was kept")
     parser.add_argument("--held-out", action="store_true", help="score the held-out third too; never while tuning")
     args = parser.parse_args()
@@ -49,16 +48,17 @@ def main() -> int:
         parser.error("real agents run only where nothing but loopback is in reach")
     for name in args.again:
         shutil.rmtree(KEPT / name, ignore_errors=True)
-    chosen = cases(args.percent)
-    run_clients(chosen)
-    run_checks(chosen)
-    shares = [score("No defect", [case for case in chosen if not case.defect])]
-    tuning = [case for case in chosen if case.defect and not case.held_out]
-    shares.append(score("Tuning", tuning))
-    if args.held_out:
-        score("Held out", held_out := [case for case in chosen if case.held_out])
-        shares[1] = score("All", tuning + held_out)
-    return int(shares[0] < 1 or shares[1] < TARGET)
+    groups = samples()
+    if not args.held_out:
+        del groups["held-out"]
+    shares = []
+    for name, chosen in reversed(groups.items()):
+        run_clients(chosen)
+        run_checks(chosen)
+        shares.append(score(name, chosen))
+    return int(
+        shares[-1] < 1 or score("All", [case for one in groups.values() for case in one if case.defect]) < TARGET
+    )
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ _RULES = (
         "usage.final-chunk",
     ),
 )
+# Of the hashes' hundredths. Whoever tunes on a held-out miss must raise both, so that the score stays blind.
+_TUNED_BELOW, _HELD_OUT_BELOW = 22, 32
 
 
 class Case(NamedTuple):
@@ -40,10 +42,6 @@ class Case(NamedTuple):
         return [str(self)] if self.defect else []
 
     @property
-    def held_out(self) -> bool:
-        return bool(self.defect) and _hashed(self.defect) % 3 == 0
-
-    @property
     def clients(self) -> list[str]:
         return [client for client, routes in ROUTES_OF.items() if self.route in routes]
 
@@ -52,8 +50,11 @@ def _hashed(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:4])
 
 
-def cases(percent: int) -> list[Case]:
+def samples() -> dict[str, list[Case]]:
     routes = ("chat", "responses", "messages")
     plants = [plant for plant in catalogue("defect").values() if plant.rules[0].startswith(_RULES)]
     every = [Case(plant.name, route) for plant in plants for route in plant.text_routes if route in routes]
-    return [Case("", route) for route in routes] + [case for case in every if _hashed(str(case)) % 100 < percent]
+    tuning = [case for case in every if _hashed(str(case)) % 100 < _TUNED_BELOW]
+    seen = {case.defect for case in tuning}
+    held_out = [case for case in every if case.defect not in seen and _hashed(str(case)) % 100 < _HELD_OUT_BELOW]
+    return {"none": [Case("", route) for route in routes], "tuning": tuning, "held-out": held_out}
