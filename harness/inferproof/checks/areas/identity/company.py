@@ -73,25 +73,29 @@ class _SessionSearch:
             return set()
         if trial.ratio >= PROOF:
             self._proven = trial
-        for suspect in dict.fromkeys([self._shrunk(with_twins(plan), trial.suspect), trial.suspect]):
+        for suspect in dict.fromkeys([*self._shrunk(with_twins(plan), trial.suspect), trial.suspect]):
             if (proof := self.prover.weigh(suspect)).ratio >= PROOF:
                 self._proven = proof
                 break
         return set()
 
-    def _shrunk(self, plan: list[Planned], suspect: Suspect) -> Suspect:
-        """Hypothesis needs hundreds of tries to drop a call of so many fields, and each try costs real calls."""
+    def _shrunk(self, plan: list[Planned], suspect: Suspect) -> tuple[Suspect, Suspect]:
+        """With the fewest and plainest calls; and with the fewest, since plain calls may show it too seldom to prove.
+
+        Hypothesis needs hundreds of tries to drop a call of so many fields, and each try costs real calls.
+        """
         for _ in range(2):
             for at in reversed(range(len(plan))):
                 if (shorter := plan[:at] + plan[at + 1 :]) and (trial := self._suspicious(shorter, _HINT)):
                     plan, suspect = shorter, trial.suspect
             if len(plan) <= 2:
                 break
+        shortest = suspect
         for at, call in enumerate(plan):
             simpler = [*plan[:at], Planned(wait=call.wait), *plan[at + 1 :]]
             if simpler != plan and (trial := self._suspicious(simpler, _HINT)):
                 plan, suspect = simpler, trial.suspect
-        return suspect
+        return suspect, shortest
 
     def _suspicious(self, plan: Sequence[Planned], enough: float) -> Trial | None:
         trials = (self.prover.weigh(suspect, enough) for suspect in islice(self._suspects(plan), _SUSPECTS))
