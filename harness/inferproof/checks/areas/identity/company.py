@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from inferproof.api.exchange import Exchange
@@ -73,29 +74,34 @@ class _SessionSearch:
             return set()
         if trial.ratio >= PROOF:
             self._proven = trial
-        for suspect in dict.fromkeys([*self._shrunk(with_twins(plan), trial.suspect), trial.suspect]):
+        for suspect in self._shrunk(with_twins(plan), trial.suspect):
             if (proof := self.prover.weigh(suspect)).ratio >= PROOF:
                 self._proven = proof
                 break
         return set()
 
-    def _shrunk(self, plan: list[Planned], suspect: Suspect) -> tuple[Suspect, Suspect]:
-        """With the fewest and plainest calls; and with the fewest, since plain calls may show it too seldom to prove.
+    def _shrunk(self, plan: list[Planned], suspect: Suspect) -> list[Suspect]:
+        """Every step, the last first: a smaller session may show a race too seldom to prove it.
 
         Hypothesis needs hundreds of tries to drop a call of so many fields, and each try costs real calls.
         """
+        steps = [suspect]
+
+        def try_instead(other: list[Planned]) -> None:
+            nonlocal plan
+            if other and other != plan and (trial := self._suspicious(other, _HINT)):
+                plan = other
+                steps.insert(0, trial.suspect)
+
+        try_instead([replace(call, wait=None if call.wait is None else 0) for call in plan])
         for _ in range(2):
             for at in reversed(range(len(plan))):
-                if (shorter := plan[:at] + plan[at + 1 :]) and (trial := self._suspicious(shorter, _HINT)):
-                    plan, suspect = shorter, trial.suspect
+                try_instead(plan[:at] + plan[at + 1 :])
             if len(plan) <= 2:
                 break
-        shortest = suspect
-        for at, call in enumerate(plan):
-            simpler = [*plan[:at], Planned(wait=call.wait), *plan[at + 1 :]]
-            if simpler != plan and (trial := self._suspicious(simpler, _HINT)):
-                plan, suspect = simpler, trial.suspect
-        return suspect, shortest
+        for at in range(len(plan)):
+            try_instead([*plan[:at], Planned(wait=plan[at].wait), *plan[at + 1 :]])
+        return steps
 
     def _suspicious(self, plan: Sequence[Planned], enough: float) -> Trial | None:
         trials = (self.prover.weigh(suspect, enough) for suspect in islice(self._suspects(plan), _SUSPECTS))
