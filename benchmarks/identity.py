@@ -1,10 +1,10 @@
 """How often does `compare` see a changed model on a real server, and how often one that is not there?
 
-    python -m benchmarks.identity collect llama-cpp|ollama|vllm FOLDER [--weights F16,Q4_0,Q8_0] [--runs N]
+    python -m benchmarks.identity collect llama-cpp|ollama|vllm FOLDER [--weights F16,Q4_0] [--runs N] [--no-logprobs]
     python -m benchmarks.identity score FOLDER
 
 `collect` adds a file for each run, so it can be stopped and started again. `score` needs no server. It sets
-model-equality-testing beside ours, with as many calls and tokens, if that package is installed.
+model-equality-testing beside ours, with as many calls and tokens, if that package and matplotlib are installed.
 """
 
 import argparse
@@ -31,13 +31,14 @@ from inferproof.results.fingerprint import Fingerprint
 from inferproof.rules.catalogue import select_rules
 from inferproof.target import Target
 from inferproof.target.profile import Profile
-from inferproof_planted import CHAT, Call, defect, start_planted
+from inferproof_planted import CHAT, Call, Reply, defect, dialect, start_planted
 from inferproof_reference.defaults import KEY_ENV
 from scripts.real_servers import install, servers
 
 Run = TypeVar("Run")
 Texts = list[list[str]]  # sampled, for each prompt
 DIVERTED, MOST_TRIOS = 1 / 3, 200
+TEXT_ONLY = " without logprobs"
 PEER_PROMPTS, PEER_SAMPLES, PEER_CAP = 8, 8, 8
 SERVINGS = {
     "llama-cpp": ("batched", "uncached", "hidden prompt", "serial"),
@@ -53,7 +54,13 @@ def short_hidden_prompt(call: Call) -> None:
     call.body.get("messages", []).insert(0, {"role": "system", "content": f"{usual}. Be polite."})
 
 
-def collect(server: str, folder: Path, all_weights: Sequence[str], runs: int, peer_runs: int) -> None:
+@dialect.request(on=CHAT)
+def no_logprobs(call: Call) -> Reply | None:
+    """Log probabilities are refused."""
+    return Reply.refusal(400, "logprobs is not supported.") if call.body.get("logprobs") else None
+
+
+def collect(server: str, folder: Path, all_weights: Sequence[str], runs: int, peer_runs: int, *, text: bool) -> None:
     """The first run on each server meets a cold cache."""
     os.environ.setdefault(KEY_ENV, secrets.token_hex(16))
     folder.mkdir(parents=True, exist_ok=True)
@@ -62,8 +69,8 @@ def collect(server: str, folder: Path, all_weights: Sequence[str], runs: int, pe
         with _started(server, weights):
             for number, serving in enumerate(islice(cycle(ways), runs)):
                 seed = secrets.randbelow(10**9)
-                run = {"server": server, "weights": weights, "serving": serving}
-                run |= _measure(server, serving, seed, with_peer=number < peer_runs)
+                run = {"server": server + TEXT_ONLY * text, "weights": weights, "serving": serving}
+                run |= _measure(server, serving, seed, with_peer=number < peer_runs, text=text)
                 (folder / f"{server}-{weights}-{seed}.json").write_text(json.dumps(run))
                 print(server, weights, serving, run["verdict"], run["tokens"], "tokens", flush=True)
 
@@ -75,12 +82,13 @@ def _started(server: str, weights: str) -> contextlib.AbstractContextManager[obj
     return servers.ollama(path) if server == "ollama" else servers.llama_cpp(weights=path)
 
 
-def _measure(server: str, serving: str, seed: int, *, with_peer: bool) -> dict[str, Any]:
+def _measure(server: str, serving: str, seed: int, *, with_peer: bool, text: bool) -> dict[str, Any]:
     profile: dict[str, Any] = {"base_url": f"http://127.0.0.1:{servers.PORTS[server]}/v1", "timeout_s": 300}
     profile["extra_body"] = {"cache_prompt": False} if serving == "uncached" else {}
     with contextlib.ExitStack() as stack:
-        if serving == "hidden prompt":
-            profile = stack.enter_context(start_planted(profile, os.environ, defects=[short_hidden_prompt])).profile
+        plants = {"defects": [short_hidden_prompt] * (serving == "hidden prompt"), "dialects": [no_logprobs] * text}
+        if any(plants.values()):
+            profile = stack.enter_context(start_planted(profile, os.environ, **plants)).profile
         job = stack.enter_context(Job(Target(Profile(**profile), os.environ), seed=seed, routes=["chat"]))
         job.concurrency = 1 if serving == "serial" else servers.SLOTS
         [result] = CheckRunner(job, select_rules(["identity.one-model"], routes=["chat"])).settle_all()
@@ -153,7 +161,8 @@ def score(folder: Path) -> None:
 
     evidence = {"log probabilities": (), "text": ("positions",), "text, no usage": ("positions", "prompt_tokens")}
     for title, fields in evidence.items():
-        groups = {name: [_without(one, *fields) for one in group] for name, group in prints.items()}
+        names = [name for name in prints if fields or TEXT_ONLY not in name]
+        groups = {name: [_without(one, *fields) for one in prints[name]] for name in names}
         for case, pairs in _cases(groups, mixed):
             _show(title, case, [likeness(*pair).verdict for pair in pairs])
     if importlib.util.find_spec("model_equality_testing"):
@@ -176,10 +185,11 @@ def main() -> None:
     collecting.add_argument("--weights", default="F16,Q4_0,Q8_0")
     collecting.add_argument("--runs", type=int, default=15, help="for each kind of weights")
     collecting.add_argument("--peer-runs", type=int, default=6, help="of those, how many also sample for the peer")
+    collecting.add_argument("--no-logprobs", action="store_true", help="behind a proxy that refuses them")
     commands.add_parser("score").add_argument("folder", type=Path)
     args = parser.parse_args()
     if args.command == "collect":
-        collect(args.server, args.folder, args.weights.split(","), args.runs, args.peer_runs)
+        collect(args.server, args.folder, args.weights.split(","), args.runs, args.peer_runs, text=args.no_logprobs)
     else:
         score(args.folder)
 

@@ -74,3 +74,15 @@ def test_a_fingerprint_costs_at_most_10_000_tokens(pipeline, hidden_words):
     ):
         assert len(take_fingerprint(Probe(job)).samples) >= 8
     assert job.budget.tokens <= 10_000
+
+
+def test_an_endpoint_without_log_probabilities_is_asked_twice_as_many_prompts(pipeline):
+    sizes = []
+    for dialects in ([], ["logprobs-are-501"]):
+        with (
+            start_planted(pipeline.profile, pipeline.env, dialects=dialects) as proxy,
+            Job(Target(Profile(**proxy.profile), pipeline.env)) as job,
+        ):
+            sizes.append(len(take_fingerprint(Probe(job)).samples))
+        assert job.budget.tokens <= 10_000
+    assert sizes == [32, 64]

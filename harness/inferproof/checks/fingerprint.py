@@ -20,6 +20,20 @@ PROMPTS = (
     *("Make up a commit message.", "Give an excuse for being late.", "Describe a planet nobody knows."),
     *("Write a tongue twister.", "Invent a motto for beekeepers."),
 )
+# Text alone shows a changed model on fewer prompts than log probabilities do, so it needs twice as many.
+_MORE_FOR_TEXT = (
+    *("Invent a name for a dragon.", "List five random verbs.", "Write one line of a lullaby."),
+    *("Make up a saying about rain.", "Begin a ghost story.", "Describe snow in five words."),
+    *("Invent a slogan for spoons.", "Write a haiku on chalk.", "Name an imaginary bird."),
+    *("Give a headline from 1620.", "Make up a password hint.", "Write a toast to ladders."),
+    *("Suggest a title for a tango.", "List some odd jobs.", "Write a postcard from Mars."),
+    *("Invent a holiday and date it.", "Boast as a snail would.", "Write a sentence with three numbers."),
+    *("Erfinde einen Zauberspruch.", "Invente un nom de village.", "Escribe un verso sobre el pan."),
+    *("Make up a shop sign.", "Write a line of dialogue for a pirate.", "Compare a drum to a fruit."),
+    *("Give a strange fact about wax.", "Invent a dance step.", "Write a limerick on tea."),
+    *("Make up an error message.", "Give a reason to stay in bed.", "Describe an island nobody knows."),
+    *("Write a skipping rhyme.", "Invent a motto for plumbers."),
+)
 _CAP, _THINKING_CAP = 8, 48  # reasoning starts with set phrases
 _MOST_TOKENS = 7_000  # about, where a hidden prompt or a high floor for the cap makes calls dear
 _FEWEST_PROMPTS = 8  # enough for the token counts, which is all that a model shows that thinks out of sight
@@ -43,7 +57,9 @@ def question(probe: Probe, prompt: str, take: int) -> Request:
 def ask_twice(probe: Probe) -> dict[str, tuple[Exchange, Exchange]]:
     """One at a time, while the cache is cold. Then in another order, several at once."""
     first: dict[str, Exchange] = {}
-    for prompt in PROMPTS:
+    able = probe.capabilities
+    by_text = able.greedy and not (able.thinking_tokens or probe.shared(gives_logprobs))
+    for prompt in PROMPTS + _MORE_FOR_TEXT if by_text else PROMPTS:
         first[prompt] = probe.send(question(probe, prompt, 0))
         silent = len(first) >= _FEWEST_PROMPTS and not any(Sample.of(one).text for one in first.values())
         if silent or 2 * sum(map(cost, first.values())) > _MOST_TOKENS:

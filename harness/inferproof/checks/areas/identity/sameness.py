@@ -21,7 +21,7 @@ _TOO_NOISY = "The greedy answers vary too much, or show too little, to tell one 
 
 @check([one_model], Phase.BASICS)
 def fingerprint(probe: Probe) -> None:
-    """Ask 32 fixed prompts twice, for `compare`, and again where the two answers are far apart."""
+    """Ask fixed prompts twice, for `compare`, and again where the two answers are far apart."""
     probe.job.report.fingerprint = taken = probe.shared(take_fingerprint)
     pairs = probe.shared(ask_twice)
     suspects = [prompt for prompt, pair in taken.samples.items() if sameness.two_models(*pair)]
