@@ -1,4 +1,13 @@
+import pytest
+
+from inferproof.checks.attribution import attribute
+from inferproof.checks.runner import CheckRunner
 from inferproof.cli import main
+from inferproof.job import Job
+from inferproof.results.checks import Reproduction
+from inferproof.rules.catalogue import select_rules
+from inferproof.target import Target
+from inferproof.target.profile import Profile
 from inferproof_planted import defect, start_planted
 from tests.support.commands import read_report, write_profile
 from tests.support.scripted_endpoint import scripted_endpoint
@@ -57,3 +66,32 @@ def test_an_engine_that_refuses_is_named_before_the_run(tmp_path, capsys):
     with scripted_endpoint() as gateway, scripted_endpoint(status=401) as engine:
         assert main(["check", gateway.url, "--upstream", engine.url, "--out", str(tmp_path)]) == 3
     assert "INFERPROOF_UPSTREAM_API_KEY" in capsys.readouterr().err and not gateway.bodies
+
+
+@pytest.mark.parametrize(
+    ("rule", "key", "reproduced", "on_the_engine", "origin"),
+    [
+        ("usage.adds-up", "rate-limit", None, "fail", "passed-on"),
+        ("usage.adds-up", "main", Reproduction(broken=1, tries=3), "pass", "unknown"),
+        ("identity.one-model", "main", None, "pass", "unknown"),
+    ],
+    ids=["under the low-quota key", "seldom", "a bug of state"],
+)
+def test_the_gateway_is_not_blamed_for_what_the_engine_may_have_done(
+    pipeline, rule, key, reproduced, on_the_engine, origin
+):
+    def job_on(profile):
+        return Job(Target(Profile(**profile), pipeline.env), routes=["chat"])
+
+    with (
+        start_planted(pipeline.profile, pipeline.env, defects=[miscounts]) as faulty,
+        job_on(faulty.profile) as gateway,
+        job_on(faulty.profile if on_the_engine == "fail" else pipeline.profile) as engine,
+    ):
+        [result] = CheckRunner(gateway, select_rules(["usage.adds-up"], routes=["chat"])).settle_all()
+        result.id, [breach] = rule, result.breaches
+        breach.reproduced, breach.exchanges[0].request.key = reproduced, key
+        spent, left = gateway.budget.tokens, gateway.budget.tokens_left
+        attribute(gateway, engine, select_rules([rule], routes=["chat"]))
+    assert breach.origin == origin
+    assert gateway.budget.tokens > spent and gateway.budget.tokens_left == left

@@ -46,8 +46,9 @@ class Case:
 
     @cached_property
     def rank(self) -> tuple[int, int]:
-        """Lower makes the better example: the more ordinary request, then the shorter."""
-        odd = (oddity(one.request.body.decode("latin-1"), one.request.legal) for one in self.exchanges[:1])
+        """Lower makes the better example: the more ordinary request, under the usual key, then the shorter."""
+        requests = [one.request for one in self.exchanges[:1]]
+        odd = (2 * oddity(one.body.decode("latin-1"), one.legal) + (one.key != "main") for one in requests)
         return next(odd, 0), self.size
 
     @property
