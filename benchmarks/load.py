@@ -23,7 +23,7 @@ import psutil
 from benchmarks import servers
 from benchmarks.load_tools import CALLS, NO_TELEMETRY, STREAMS, TOKENS, Figures, Tool, inferproof, slow_peers, vllm_rs
 
-RATE, STALL_S, ITL_MS, MANY_STREAMS = 100, 3, 10, 512
+RATE, STALL_S, ITL_MS, MANY_STREAMS, ROUNDS = 100, 3, 10, 512, 3
 TOOL_CORE, SERVER_CORE = sorted(os.sched_getaffinity(0))[0], sorted(os.sched_getaffinity(0))[-1]
 
 
@@ -109,7 +109,11 @@ def arrival_error(*, frozen: bool) -> float:
 
 
 def compare(streams: int, *others: Tool) -> list[Run]:
-    runs = {tool.name: closed_loop(tool) for tool in (users(streams), vllm_rs(streams), *others)}
+    """Ours and vllm-rs take turns, and each is shown by its median run: one run's CPU time varies by a tenth."""
+    pair = users(streams), vllm_rs(streams)
+    rounds = zip(*([closed_loop(tool) for tool in pair] for _ in range(ROUNDS)), strict=True)
+    medians = [sorted(own, key=lambda run: run.pace)[ROUNDS // 2] for own in rounds]
+    runs = dict(zip([tool.name for tool in (*pair, *others)], [*medians, *map(closed_loop, others)], strict=True))
     print(f"\n{streams} streams of {1000 // ITL_MS} tokens/s, each tool on one core.\n")
     print(
         "| Tool | Tokens/s | Tokens per CPU-second | Without start-up | First-token error p50, p99 (ms) "

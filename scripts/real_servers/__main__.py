@@ -55,9 +55,8 @@ def _run_against(name: str, arguments: list[str]) -> int:
         install.vllm()
         return _inferproof("run", "--engine", "vllm", *arguments)
     made_up = _make_missing_keys(name)
-    if name == "litellm":
+    if name == "litellm":  # for `--upstream llama-cpp`
         os.environ[UPSTREAM_KEY_ENV] = os.environ[KEY_ENV]
-        made_up, arguments = [*made_up, UPSTREAM_KEY_ENV], ["--upstream", "llama-cpp", *arguments]
     try:
         with SERVERS[name]():
             return _inferproof("run", profile_of(name), *arguments)
