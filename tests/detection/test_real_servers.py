@@ -35,7 +35,7 @@ def test_ordinary_calls_fail_only_the_confirmed_rules(server, respx_mock):
     assert {result.id for result in tally.findings() if result.verdict == "fail"} == FAILURES[server]
 
 
-@pytest.mark.parametrize("server", FAILURES)
+@pytest.mark.parametrize("server", [*FAILURES, "vllm-router"])
 def test_the_published_failures_still_break_their_rules(server):
     failures = [result for result in load_report(ROOT / "reports" / server).checks if result.verdict == "fail"]
     assert failures
