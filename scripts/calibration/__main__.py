@@ -51,14 +51,13 @@ def main() -> int:
     groups = samples()
     if not args.held_out:
         del groups["held-out"]
-    shares = []
-    for name, chosen in reversed(groups.items()):
+    shares = {}
+    for name, chosen in groups.items():
         run_clients(chosen)
         run_checks(chosen)
-        shares.append(score(name, chosen))
-    return int(
-        shares[-1] < 1 or score("All", [case for one in groups.values() for case in one if case.defect]) < TARGET
-    )
+        shares[name] = score(name, chosen)
+    planted = [case for chosen in groups.values() for case in chosen if case.defect]
+    return int(shares["none"] < 1 or score("All", planted) < TARGET)
 
 
 if __name__ == "__main__":

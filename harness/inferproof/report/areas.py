@@ -74,7 +74,9 @@ class Standing:
 
     @property
     def reason(self) -> str:
-        return max(self.reasons, key=self.reasons.__getitem__, default="")
+        """Why most of its untested rules are."""
+        reasons = self.reasons
+        return max(reasons, key=reasons.__getitem__, default="")
 
     @property
     def _refused_for_model(self) -> bool:
