@@ -52,7 +52,7 @@ def reading(one):
 @pytest.mark.parametrize("kind", TOKENS)
 def test_every_route_folds(kind):
     one = stream(kind, [f' "{number}" é\n' for number in range(40)])
-    assert (fold_reply(one), len(one.reply.events)) == (38, 2)
+    assert (fold_reply(one), len(one.reply.events)) == (39, 1)
     assert reading(one) == reading(replace(one))
 
 

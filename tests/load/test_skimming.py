@@ -20,7 +20,7 @@ def framed(*items):
 def skim(gaps_ms, *, silent=0, limit_ms=None, streams=100):
     """On a clock of its own, as Connection would. The first gap is the TTFT, and the stream ends 30 ms late."""
     policy = skimming.Skimming(limit_ms, lambda: streams)
-    policy.learn([Outcome(0, 0, 1, chunks=100, cap=100)])
+    policy.learn([Outcome(0, 0, 1, decode_s=0.99, chunks=100, cap=100)])
     response = Response(chat_request(stream=True, max_tokens=100), None)
     tokens = [framed(chunk({"content": "" if number < silent else " a"})) for number in range(len(gaps_ms))]
     writes = [HEAD + framed(chunk({"role": "assistant"})), *tokens, framed(chunk({}, "stop"), "[DONE]") + b"0\r\n\r\n"]
@@ -30,9 +30,11 @@ def skim(gaps_ms, *, silent=0, limit_ms=None, streams=100):
         read = put_off or coming[:1]
         coming, response.at_s = coming[len(read) :], read[-1][0]
         response.feed(b"".join(data for _, data in read), bool(put_off))
-        until_s = max(until_s, response.at_s)
-        until_s += policy.pause_s(response)
-    return outcome_of(response.exchange(), 0, 0, states_finish=True), len(response.marks)
+        if pause_s := policy.pause_s(response):
+            until_s = response.at_s + pause_s + 0.007  # a look is a little late
+    exchange = response.exchange()
+    skimming.estimate_token_times(exchange)
+    return outcome_of(exchange, 0, 0, states_finish=True), len(exchange.reads)
 
 
 @pytest.mark.parametrize(("stall_ms", "limit_ms"), [(250, None), (700, None), (100, 100), (60, 60)])

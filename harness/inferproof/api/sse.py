@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from inferproof.api.values import parse_json
 
 _LINE_END = re.compile(rb"\r\n|\n|\r")
-_ONE_EVENT = re.compile(rb"data: (\{[^\r\n]*)\n\n")
+_PLAIN_EVENT = re.compile(rb"(?:event: ([\w.]+)\n)?data: (.*)\n\n")
 BOM = b"\xef\xbb\xbf"
 
 
@@ -42,13 +42,15 @@ def parse_events(
     pending = bytearray()
     after_cr, first_line = False, True
     for at_s, data in reads:
+        if not (pending or lines or b"\r" in data):  # nearly every read is whole, plain events, so worth a short cut
+            start = 0
+            while plain := _PLAIN_EVENT.match(data, start):
+                name, text, start = plain[1], plain[2].decode(errors="replace"), plain.end()
+                events.append(event := Event(at_s, text, name and name.decode(), (), _parsed(text)))
+                on_event(event)
+                after_cr = first_line = False
+            data = data[start:]
         if not data:
-            continue
-        if not (pending or lines) and (whole := _ONE_EVENT.fullmatch(data)):  # nearly every read, so worth a short cut
-            text = whole[1].decode(errors="replace")
-            events.append(Event(at_s, text, None, (), parse_json(text)))
-            on_event(events[-1])
-            after_cr = first_line = False
             continue
         # A CRLF split across two reads is one line end.
         *ended, rest = _LINE_END.split(data[1:] if after_cr and data.startswith(b"\n") else data)
@@ -84,5 +86,8 @@ def _event(at_s: float, lines: list[str]) -> Event:
         else:
             others.append((field, value))
     text = "\n".join(data) if data else None
-    parsed = None if text is None or text.startswith("[DONE]") else parse_json(text)
-    return Event(at_s, text, name, tuple(others), parsed)
+    return Event(at_s, text, name, tuple(others), None if text is None else _parsed(text))
+
+
+def _parsed(data: str) -> Any:
+    return None if data.startswith("[DONE]") else parse_json(data)

@@ -17,7 +17,7 @@ from inferproof_base.files import write_text
 from inferproof_base.processes import Child, free_port
 
 INTERRUPT_GRACE_S = 2.0
-_POLL_S = 0.1
+_POLL_S = 0.25
 
 
 def start_locust(

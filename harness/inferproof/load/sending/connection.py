@@ -129,7 +129,7 @@ class Connection:
             response.closed()
             self._watcher.stop()
             return
-        at_s = monotonic() - response.started_s
+        at_s = now_s = monotonic() - response.started_s
         if stamps:
             seconds, nanoseconds = _TIMESPEC.unpack(stamps[0][2])
             stamped_s = seconds - response.unix_time + nanoseconds * 1e-9
@@ -143,13 +143,11 @@ class Connection:
             response.closed()
             self.close()
         elif stamps and self._skimming and not response.ending and len(data) < _READ_BYTES // 2:
-            self._put_off(self._skimming.pause_s(response))
-
-    def _put_off(self, pause_s: float) -> None:
-        if pause_s:
-            self._watcher.stop()
-            self._pause = self._loop.timer(pause_s)
-            self._pause.start(self.end_pause)
+            rest_s = at_s + self._skimming.pause_s(response) - now_s
+            if rest_s > 0:
+                self._watcher.stop()
+                self._pause = self._loop.timer(rest_s)
+                self._pause.start(self.end_pause)
 
     def _decrypt(self, tls: ssl.SSLObject, data: bytes) -> tuple[bytes, bool]:
         self._incoming.write(data)

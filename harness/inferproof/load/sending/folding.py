@@ -1,19 +1,19 @@
 """Reading a stream without parsing each token. On every route, nearly all events differ from the last in text alone."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from functools import lru_cache
 
 import orjson
 
 from inferproof.api.exchange import Exchange
 from inferproof.api.reply import Reply
 
-Read = tuple[float, bytes]
 _FIELDS = b"content|text|delta|thinking|reasoning|reasoning_content|refusal|arguments|partial_json"
-TEXT = re.compile(rb'"(?:%s)": ?"((?:[^"\\\n]|\\.)+)"' % _FIELDS)
+_INSIDE = rb'(?!")[^"\\\n]*(?:\\[^\n][^"\\\n]*)*'  # of a JSON string that is not empty
+TEXT = re.compile(rb'("(?:%s)": ?")(%s)"' % (_FIELDS, _INSIDE))
+EVENT_ENDS = b"\n\n", b"\r\n\r\n"
 _COUNTER = re.compile(rb'"(?:sequence_number": ?\d+|obfuscation": ?"[^"\\\n]*")')  # these differ too, and say nothing
-_CLOSING_EVENTS = 4  # which often come in one write
+_NO_COUNT = b'"_":0'
 _NO_FRAME = b"\n\n\n\n\0", b"\0"  # matches no event
 
 
@@ -28,66 +28,75 @@ def fold_reply(exchange: Exchange) -> int:
     """
     if not (route := exchange.request.route):
         return 0
-    body = exchange.body
-    joined = body.count(b"data:") > len(exchange.reads) + _CLOSING_EVENTS
-    counted = b"sequence_number" in body[:4096] or b"obfuscation" in body[:4096]
+    folder = _Folder()
     try:
-        reads, runs, times_s = _fold(_apart(exchange.reads) if joined else exchange.reads, counted)
-    except (ValueError, TypeError):
+        for at_s, data in exchange.reads:
+            folder.add(at_s, data)
+        folder.end_run()
+    except ValueError:
         return 0
-    reply = Reply(reads, (exchange.header("content-type") or "").lower(), exchange.status, route.read)
-    generated = "".join(choice.generated for choice in reply.choices)
-    if list(map(type, reply.token_times_s)).count(_RunEnd) != len(runs) or not all(run in generated for run in runs):
+    reply = Reply(folder.kept, exchange.content_type, exchange.status, route.read)
+    generated = "".join([choice.generated for choice in reply.choices])
+    run_ends = list(map(type, reply.token_times_s)).count(_RunEnd)
+    if run_ends != len(folder.runs) or not all(map(generated.__contains__, folder.runs)):
         return 0  # one was no run of tokens
-    reply.token_times_s = sorted([*map(float, reply.token_times_s), *times_s])
+    reply.token_times_s = sorted([*map(float, reply.token_times_s), *folder.times_s])
     vars(exchange)["reply"] = reply
-    return len(times_s)
+    return len(folder.times_s)
 
 
-def _apart(reads: Iterable[Read]) -> Iterator[Read]:
-    for at_s, data in reads:
-        *events, rest = data.split(b"\n\n")
-        for event in events:
-            yield at_s, event + b"\n\n"
-        if rest:
-            yield at_s, rest
+@lru_cache(256)
+def _between(head: int, tail: int) -> re.Pattern[bytes]:
+    """Steps over frames by their lengths, which is several times as fast as searching for them."""
+    return re.compile(rb".{%d}(%s).{%d}" % (head, _INSIDE, tail), re.DOTALL)
 
 
-def _fold(reads: Iterable[Read], counted: bool) -> tuple[list[Read], list[str], list[float]]:
-    """The reads that remain, the text of each run, and the times of the events that are gone."""
-    kept: list[Read] = []
-    runs: list[str] = []
-    times_s: list[float] = []
-    run: list[bytes] = []
-    head, tail = _NO_FRAME
-    start, end = 0, -1
-    for at_s, raw in chain(reads, [(0.0, b"")]):  # the empty read ends the last run
-        data = _COUNTER.sub(b'"_":0', raw) if counted else raw
-        if data.startswith(head) and data.endswith(tail) and (text := data[start:end]):
-            run.append(text)
-            times_s.append(at_s)
-            continue
-        if run:
-            runs.append(_decoded(run))
-            kept.append((_RunEnd(times_s.pop()), head + b"".join(run) + tail))
-            run = []
-        kept.append((at_s, raw))
-        head, tail = _frame(data)
-        start, end = len(head), -len(tail)
-    return kept[:-1], runs, times_s
+class _Folder:
+    """A run is events that have the same frame: what stands before and after their text."""
 
+    def __init__(self) -> None:
+        self.kept: list[tuple[float, bytes]] = []  # the reads that remain
+        self.runs: list[str] = []  # the text of each
+        self.times_s: list[float] = []  # of the events that are gone
+        self._head, self._tail = _NO_FRAME
+        self._counted = False  # the frame has a counter
+        self._texts: list[bytes] = []
 
-def _frame(data: bytes) -> tuple[bytes, bytes]:
-    """What stands before and after the text, if this is one whole event with one text."""
-    found = TEXT.search(data) if data.endswith((b"\n\n", b"\r\n\r\n")) and data.count(b"data:") == 1 else None
-    if not found or TEXT.search(data, found.end()):
-        return _NO_FRAME
-    return data[: found.start(1)], data[found.end(1) :]
+    def add(self, at_s: float, raw: bytes) -> None:
+        data, head, tail = _COUNTER.sub(_NO_COUNT, raw) if self._counted else raw, self._head, self._tail
+        if data.startswith(head) and data.endswith(tail):
+            texts = _between(len(head), len(tail)).findall(data)
+            if texts and head + (tail + head).join(texts) + tail == data:
+                self._texts += texts
+                self.times_s += [at_s] * len(texts)
+                return
+        event_end = EVENT_ENDS[raw.endswith(b"\r\n")]
+        *events, rest = raw.split(event_end)
+        if len(events) + bool(rest) > 1:
+            for event in events:
+                self.add(at_s, event + event_end)
+            if rest:
+                self.add(at_s, rest)
+            return
+        if self._texts:
+            self.end_run()
+        self.kept.append((at_s, raw))
+        if not rest and TEXT.search(raw):
+            self._begin_run(raw)
 
+    def _begin_run(self, event: bytes) -> None:
+        data, counters = _COUNTER.subn(_NO_COUNT, event)
+        head, *between = TEXT.split(data)
+        if len(between) == 3 and data.count(b"data:") == 1:
+            name, text, tail = between
+            self._head, self._tail, self._texts, self._counted = head + name, b'"' + tail, [text], counters > 0
 
-def _decoded(run: list[bytes]) -> str:
-    """Raises unless each is the whole inside of one JSON string."""
-    strings = orjson.loads(b'["%s"]' % b'","'.join(run))
-    if len(strings) != len(run):
-        raise ValueError
-    return "".join(strings)
+    def end_run(self) -> None:
+        """Raises unless each text is valid by itself."""
+        if len(texts := self._texts) > 1:
+            self.runs.append("".join(orjson.loads(b'["%s"]' % b'","'.join(texts))))
+            first_s, last_s = self.kept.pop()[0], self.times_s.pop()
+            self.times_s.append(first_s)
+            self.kept.append((_RunEnd(last_s), self._head + b"".join(texts) + self._tail))
+        self._texts = []
+        self._head, self._tail = _NO_FRAME

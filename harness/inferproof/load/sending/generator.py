@@ -35,7 +35,7 @@ _LATEST_S = 5.0  # an arrival that is later than this is given up
 _LONGEST_BURST = 16  # overdue arrivals begun between two polls of the sockets
 _MOST_UNREAD, _LONGEST_UNREAD_S = 1024, 0.25
 _FEW_CALLS = 32  # in flight: their replies are read as they end
-_FULL_BATCH = 32  # of replies: settling and freeing more at once would hold up the sockets
+_FULL_BATCH = 64  # of replies: settling and freeing more at once would hold up the sockets
 _PAUSE_AFTER_FAILURE_S, _LONGEST_PAUSE_S = 0.05, 1.0
 
 

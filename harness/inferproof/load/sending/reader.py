@@ -13,6 +13,7 @@ from inferproof.api.exchange import Exchange
 from inferproof.load.outcome import Outcome, outcome_of
 from inferproof.load.prefixes import prefix_marks
 from inferproof.load.sending.folding import fold_reply
+from inferproof.load.sending.skimming import estimate_token_times
 from inferproof.load.workload.composing import Call
 from inferproof.load.workload.plan import Plan
 from inferproof.results.tally import Case, Tally
@@ -25,7 +26,7 @@ from inferproof.target.tokenizer import load_tokenizer
 Result = TypeVar("Result")
 _SLICE_S, _LONGEST_SLICE_S = 0.0005, 0.002  # a stream's second token must not catch up with its unread first
 _BACKLOG_FOR_A_SLICE = 10
-_READS_IN_A_SLICE, _LONG_REPLY_READS = 64, 256
+_READS_IN_A_SLICE, _LONG_REPLY_READS = 8, 32
 _JUDGING_SHARE = 0.01  # of one core
 _MOST_SAVED_S = 0.1
 _ALWAYS_JUDGED = 25  # of each shape of reply
@@ -74,6 +75,7 @@ class Reader:
         self._slice_s = min(_SLICE_S * (1 + len(ended) / _BACKLOG_FOR_A_SLICE), _LONGEST_SLICE_S)
         calls, exchanges = [call for call, _ in ended], [_paced(exchange) for _, exchange in ended]
         folded = self.in_slices(fold_reply, exchanges)
+        self.in_slices(estimate_token_times, exchanges)
         outcomes = self.in_slices(partial(self._outcome, origin_s), calls, exchanges)
         shapes = self.in_slices(_shape, exchanges, outcomes, folded)
         return list(zip(exchanges, self.in_slices(self._judged, exchanges, outcomes, shapes), strict=True))

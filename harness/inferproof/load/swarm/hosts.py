@@ -60,10 +60,10 @@ class HeadlessHost:
             if director.record.now_s > checkpoint_s:
                 checkpoint_s = director.record.now_s * 1.1 + _FIRST_CHECKPOINT_S
                 write_text(handover.checkpoint, director.result(final=False).model_dump_json())
-            for _ in range(5):
+            for _ in range(4):
                 if handover.stop.exists() and stop != (stop := handover.stop.read_text()):
                     director.stop(float(stop))
-                gevent.sleep(0.1)
+                gevent.sleep(0.25)
 
     def _pass_on(self, outcomes: list[Outcome], report: WorkerReport) -> None:
         with self._handover.outcomes.open("a") as file:
@@ -73,4 +73,4 @@ class HeadlessHost:
 
     def conclude(self, summary: RunSummary, *, interrupted: bool) -> int:
         write_text(self._handover.summary, summary.model_dump_json())
-        return 0
+        os._exit(0)  # inferproof ends the workers; Locust's own way out only costs time
