@@ -15,6 +15,8 @@ from inferproof.api.values import as_dict, as_int, as_str, parse_json
 from inferproof.target import Key
 
 EMBEDDINGS, MODERATIONS = "/embeddings", "/moderations"
+_ID_HEADERS = ("x-request-id", "request-id", "apim-request-id", "x-amzn-requestid", "x-litellm-call-id")
+_COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ def _body(route: Route, prompt: Prompt, cap_field: str | None) -> Json:
 
 
 def encode_body(body: Any) -> bytes:
-    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+    return _COMPACT.encode(body).encode(errors="backslashreplace")
 
 
 class Ending(StrEnum):
@@ -221,8 +223,7 @@ class Exchange:
 
     @property
     def request_id(self) -> str | None:
-        names = ("x-request-id", "request-id", "apim-request-id", "x-amzn-requestid", "x-litellm-call-id")
-        return next(filter(None, map(self.header, names)), None)
+        return next(filter(None, map(self.header, filter(dict(self.headers).__contains__, _ID_HEADERS))), None)
 
     def summary(self) -> str:
         """One line on how the call went."""

@@ -75,7 +75,8 @@ def outcome_of(
     exchange: Exchange, kind: int, origin_s: float, *, states_finish: bool, count: Callable[[str], int] | None = None
 ) -> Outcome:
     """`count` is the profile's tokenizer, for replies without usage."""
-    reply, usage, times = exchange.reply, exchange.reply.usage, exchange.reply.token_times_s
+    reply = exchange.reply
+    usage, times = reply.usage, reply.token_times_s
     cause, stage = _failure(exchange, states_finish)
     counted = max(usage.completion or 0, 0) if usage else 0
     output = counted or _estimated_output(exchange, count)
@@ -106,10 +107,10 @@ def outcome_of(
         cached_tokens=min(max(usage.cached or 0, 0), prompt) if usage else 0,
         output_tokens=output,
         chunks=len(times),
-        reply_bytes=len(exchange.body),
+        reply_bytes=sum([len(data) for _, data in exchange.reads]),
         estimated=not counted and output > 0,
-        stage_ms={} if cause else {str(name): ms for name, ms in stage_times(exchange).items()},
-        request_id=exchange.request_id and exchange.request_id[:200],
+        stage_ms={} if cause else stage_times(exchange),
+        request_id=(name := exchange.request_id) and name[:200],
         cap=exchange.request.cap or 0,
         empty=cause is None and _is_empty(exchange),
         buffered=buffered,

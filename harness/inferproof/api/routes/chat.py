@@ -118,6 +118,9 @@ def _decode_content(content: Any) -> str | tuple[Text | Image, ...]:
 
 def read(reply: Reply, body: Json) -> bool:
     """Legacy completions too, whose choices have `text` in place of a message."""
+    if body is DONE:
+        reply.done = True
+        return False
     try:  # a chunk that only adds text, as nearly all do, takes a short cut: load reads every token
         [entry] = body["choices"]
         text, choice = entry["delta"]["content"], reply.by_index[entry["index"]]
@@ -128,7 +131,6 @@ def read(reply: Reply, body: Json) -> bool:
         choice.add_text(text)
         return True
     read_usage(reply, body)
-    reply.done |= body is DONE
     return any([_read_choice(reply, as_dict(entry)) for entry in as_list(body.get("choices"))])  # noqa: C419
 
 

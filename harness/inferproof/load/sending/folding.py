@@ -14,7 +14,6 @@ TEXT = re.compile(rb'("(?:%s)": ?")(%s)"' % (_FIELDS, _INSIDE))
 EVENT_ENDS = b"\n\n", b"\r\n\r\n"
 _COUNTER = re.compile(rb'"(?:sequence_number": ?\d+|obfuscation": ?"[^"\\\n]*")')  # these differ too, and say nothing
 _NO_COUNT = b'"_":0'
-_NO_FRAME = b"\n\n\n\n\0", b"\0"  # matches no event
 
 
 class _RunEnd(float):
@@ -58,38 +57,42 @@ class _Folder:
         self.kept: list[tuple[float, bytes]] = []  # the reads that remain
         self.runs: list[str] = []  # the text of each
         self.times_s: list[float] = []  # of the events that are gone
-        self._head, self._tail = _NO_FRAME
+        self._head = self._tail = b""
         self._counted = False  # the frame has a counter
         self._texts: list[bytes] = []
 
     def add(self, at_s: float, raw: bytes) -> None:
-        data, head, tail = _COUNTER.sub(_NO_COUNT, raw) if self._counted else raw, self._head, self._tail
-        if data.startswith(head) and data.endswith(tail):
-            texts = _between(len(head), len(tail)).findall(data)
-            if texts and head + (tail + head).join(texts) + tail == data:
-                self._texts += texts
-                self.times_s += [at_s] * len(texts)
-                return
+        if self._extend_run(at_s, raw):
+            return
         event_end = EVENT_ENDS[raw.endswith(b"\r\n")]
         *events, rest = raw.split(event_end)
-        if len(events) + bool(rest) > 1:
-            for event in events:
-                self.add(at_s, event + event_end)
-            if rest:
-                self.add(at_s, rest)
-            return
-        if self._texts:
+        for event in events:
+            event += event_end
+            if not self._extend_run(at_s, event):
+                self._begin_run(at_s, event)
+        if rest:
             self.end_run()
-        self.kept.append((at_s, raw))
-        if not rest and TEXT.search(raw):
-            self._begin_run(raw)
+            self.kept.append((at_s, rest))
 
-    def _begin_run(self, event: bytes) -> None:
-        data, counters = _COUNTER.subn(_NO_COUNT, event)
-        head, *between = TEXT.split(data)
-        if len(between) == 3 and data.count(b"data:") == 1:
-            name, text, tail = between
-            self._head, self._tail, self._texts, self._counted = head + name, b'"' + tail, [text], counters > 0
+    def _extend_run(self, at_s: float, raw: bytes) -> bool:
+        data, head, tail = _COUNTER.sub(_NO_COUNT, raw) if self._counted else raw, self._head, self._tail
+        if not (self._texts and data.endswith(tail)):
+            return False
+        texts = _between(len(head), len(tail)).findall(data)
+        if not texts or head + (tail + head).join(texts) + tail != data:
+            return False
+        self._texts += texts
+        self.times_s += [at_s] * len(texts)
+        return True
+
+    def _begin_run(self, at_s: float, event: bytes) -> None:
+        """Any event is kept. One that has a single text may stand for those that follow."""
+        self.end_run()
+        self.kept.append((at_s, event))
+        if len(parts := TEXT.split(event)) == 4 and event.count(b"data:") == 1:
+            head, name, text, tail = parts
+            self._head, self._tail = _COUNTER.sub(_NO_COUNT, head) + name, b'"' + _COUNTER.sub(_NO_COUNT, tail)
+            self._texts, self._counted = [text], self._head + text + self._tail != event
 
     def end_run(self) -> None:
         """Raises unless each text is valid by itself."""
@@ -98,5 +101,4 @@ class _Folder:
             first_s, last_s = self.kept.pop()[0], self.times_s.pop()
             self.times_s.append(first_s)
             self.kept.append((_RunEnd(last_s), self._head + b"".join(texts) + self._tail))
-        self._texts = []
-        self._head, self._tail = _NO_FRAME
+        self._texts, self._counted = [], False

@@ -43,12 +43,13 @@ class Response:
         self.on_body = self._pieces.append
         self.reads: list[tuple[float, bytes]] = []
         self.events = self.latest_events = 0  # in all the reads, and in the last
-        self.skimmed = self._complete = self._runs_until_close = False
+        self.opening_events: int | None = None  # before the first token, once it is skimmed
+        self._complete = self._runs_until_close = False
         self._inflater: zlib._Decompress | None = None
         prompt = request.prompt
         self.cap = prompt.cap or UNCAPPED_TOKENS
         tokens = self.cap * prompt.n
-        self.most_wanted = (request.leave_after_events or tokens) if prompt.stream else 0  # of the events
+        self.most_wanted = (request.leave_after_events or tokens + _FRAMING_EVENTS) if prompt.stream else 0  # of the events
         self._most_bytes = max(MAX_REPLY_BYTES, tokens * _BYTES_PER_TOKEN, len(request.body) * _BYTES_PER_TOKEN)
         self._bytes_left = _MOST_HEADER_BYTES
         self._paid_tokens, self._may_go_on = tokens, may_go_on if prompt.stream else None

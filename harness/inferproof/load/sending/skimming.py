@@ -22,7 +22,7 @@ _LEAST_STREAMS = 32
 _LEAST_TOKENS = 2.5  # in a pause, for it to be worth taking
 _SHORTEST_PAUSE_S = 0.005
 _RECENT_REPLIES = 64
-_EARLY = 0.9  # the stream may speed up
+_EARLY = 0.95  # the stream may speed up
 
 
 def stall_resolution_ms(limit_ms: float | None) -> float:
@@ -51,7 +51,8 @@ class Skimming:
     def pause_s(self, response: Response) -> float:
         """How long a stream may be left alone, from the stamp of its latest read."""
         reads = response.reads
-        tokens = (min(self._least_share * response.cap, response.most_wanted) - response.events - 1) * _EARLY
+        expected = min(self._least_share * response.cap + (response.opening_events or 0), response.most_wanted)
+        tokens = (expected - response.events - 1) * _EARLY
         if tokens < _LEAST_TOKENS or len(reads) < 2 or not response.latest_events:
             return 0.0
         # Its own latest step may hold a stall, and a pause at that pace would run past its end.
@@ -59,11 +60,11 @@ class Skimming:
         pause_s = min(self._longest_s, tokens * pace_s)
         if pause_s < _LEAST_TOKENS * pace_s or pause_s < _SHORTEST_PAUSE_S:
             return 0.0
-        if not response.skimmed:
+        if response.opening_events is None:
             data = reads[-1][1]
             if self._streams() < _LEAST_STREAMS or not (data.endswith(EVENT_ENDS) and TEXT.search(data)):
                 return 0.0  # the first token may be still to come
-            response.skimmed = True
+            response.opening_events = response.events - response.latest_events
             self.skimmed += 1
         return pause_s
 
