@@ -186,7 +186,7 @@ def read_usage(reply: Reply, body: Json) -> bool:
 
 def _usage(body: dict[str, Any]) -> Usage | None:
     raw, vendor = body.get("usage"), False
-    if not raw:
+    if not raw and "x_" in "".join(body):
         vendors = [name for name in body if name[:2] == "x_"]
         raw, vendor = vendors and as_dict(body[vendors[0]]).get("usage"), True
     if not raw or not isinstance(raw, dict):

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from inferproof.api.values import parse_json
 
 _LINE_END = re.compile(rb"\r\n|\n|\r")
 _PLAIN_EVENT = re.compile(rb"(?:event: ([\w.]+)\n)?data: (.*)\n\n")
+_CR = ord("\r")  # `in` finds a number several times as fast
 BOM = b"\xef\xbb\xbf"
 
 
@@ -26,8 +26,7 @@ class Event(NamedTuple):
         return self.data is not None and self.data.startswith("[DONE]")
 
 
-@dataclass(frozen=True)
-class EventStream:
+class EventStream(NamedTuple):
     events: tuple[Event, ...]
     comments: tuple[tuple[float, str], ...]
     unfinished: str  # what followed the last blank line, comments apart
@@ -42,7 +41,7 @@ def parse_events(
     pending = bytearray()
     after_cr, first_line = False, True
     for at_s, data in reads:
-        if not (pending or lines or b"\r" in data):  # nearly every read is whole, plain events, so worth a short cut
+        if not (pending or lines or _CR in data):  # nearly every read is whole, plain events, so worth a short cut
             start = 0
             while plain := _PLAIN_EVENT.match(data, start):
                 name, text, start = plain[1], plain[2].decode(errors="replace"), plain.end()

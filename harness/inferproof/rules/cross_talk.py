@@ -15,6 +15,7 @@ from inferproof.rules.sources import spec
 from inferproof.vocabulary import Stage
 
 _CANARY = re.compile(r"(?=ZQ([A-Z]{6})([A-Z]{7}))")  # a look-alike may run into a real one
+_AS_LETTERS = (string.ascii_uppercase.encode() * 10)[:256]
 _UNSEEDED = random.Random()  # a repeated run must not find its prompts in the prefix cache
 
 
@@ -24,7 +25,7 @@ def new_canary(rng: random.Random = _UNSEEDED) -> str:
 
 
 def _checksum(word: str) -> str:
-    return "".join(string.ascii_uppercase[byte % 26] for byte in hashlib.blake2s(word.encode(), digest_size=7).digest())
+    return hashlib.blake2s(word.encode(), digest_size=7).digest().translate(_AS_LETTERS).decode()
 
 
 def canaries_in(text: str) -> list[str]:

@@ -139,7 +139,7 @@ class Budget:
             return reserved if unanswered else 0
         if not (request.generates or request.path == EMBEDDINGS):
             return 0
-        prompt, completion = reply.counts.prompt, reply.counts.completion
+        prompt, completion, *_ = reply.counts
         size = max(len(request.body), 1)
         if prompt <= 0:
             prompt = min(reserved, self._prompts_by_route.get(request.path, self._prompts).estimate(size))

@@ -21,11 +21,8 @@ from inferproof.api.route import Route
 from inferproof.api.routes import openai_forms as forms
 from inferproof.api.values import as_bool, as_dict, as_int, as_list, as_str, dicts, stated
 
-_PLAIN_CHUNK = frozenset(
-    {"id", "object", "created", "model", "choices", "system_fingerprint", "service_tier", "obfuscation"}
-)
+_ONLY_TEXT = frozenset({"role", "content"})
 _PLAIN_CALL = ("id", "index", "type", "function")
-_PLAIN_ENTRY = frozenset({"index", "delta"})
 
 
 def encode(prompt: Prompt) -> Json:
@@ -121,25 +118,11 @@ def read(reply: Reply, body: Json) -> bool:
     if body is DONE:
         reply.done = True
         return False
-    try:  # a chunk that only adds text, as nearly all do, takes a short cut: load reads every token
-        [entry] = body["choices"]
-        text, choice = entry["delta"]["content"], reply.by_index[entry["index"]]
-        plain = len(entry["delta"]) == 1 and type(text) is str and type(entry["index"]) is int
-    except (KeyError, TypeError, ValueError):
-        plain = False
-    if plain and text and _only(entry, _PLAIN_ENTRY) and _only(body, _PLAIN_CHUNK) and body.get("object") != "error":
-        choice.add_text(text)
-        return True
     read_usage(reply, body)
-    return any([_read_choice(reply, as_dict(entry)) for entry in as_list(body.get("choices"))])  # noqa: C419
-
-
-def _only(fields: Json, names: frozenset[str]) -> bool:
-    """Every other field is absent or null."""
-    for name in fields.keys() - names:  # noqa: SIM110 (a generator would double the time)
-        if fields[name] is not None:
-            return False
-    return True
+    has_output = False
+    for entry in as_list(body.get("choices")):
+        has_output |= _read_choice(reply, as_dict(entry))
+    return has_output
 
 
 def _read_choice(reply: Reply, entry: Json) -> bool:
@@ -149,17 +132,21 @@ def _read_choice(reply: Reply, entry: Json) -> bool:
     choice = reply.choice(index or 0)
     first, second = ("delta", "message") if reply.streamed else ("message", "delta")  # some servers send both
     part = as_dict(entry.get(first) or entry.get(second))
-    text, reasoning = as_str(part.get("content")) or as_str(entry.get("text")), _reasoning(part)
-    refusal, calls = as_str(part.get("refusal")), as_list(part.get("tool_calls"))
-    choice.add_text(text)
-    choice.reasoning += reasoning
-    choice.refusal += refusal
     if not reply.streamed:
         choice.reasoning_fields = {
             name: value for name, value in part.items() if name.startswith("reasoning") and value
         }
-    choice.logprobs += as_list(as_dict(entry.get("logprobs")).get("content"))
-    choice.finish_reason = choice.finish_reason or as_str(entry.get("finish_reason")) or None
+    if logprobs := entry.get("logprobs"):
+        choice.logprobs += as_list(as_dict(logprobs).get("content"))
+    if finish_reason := entry.get("finish_reason"):
+        choice.finish_reason = choice.finish_reason or as_str(finish_reason) or None
+    if text := as_str(part.get("content")) or as_str(entry.get("text")):
+        choice.add_text(text)
+    if _ONLY_TEXT.issuperset(part):  # as nearly every chunk has
+        return bool(text)
+    reasoning, refusal, calls = _reasoning(part), as_str(part.get("refusal")), as_list(part.get("tool_calls"))
+    choice.reasoning += reasoning
+    choice.refusal += refusal
     for fragment in calls:
         _read_call(reply, choice, as_dict(fragment))
     return bool(text or reasoning or refusal or calls)

@@ -59,40 +59,39 @@ class _Folder:
         self.times_s: list[float] = []  # of the events that are gone
         self._head = self._tail = b""
         self._counted = False  # the frame has a counter
-        self._texts: list[bytes] = []
+        self._texts: list[bytes] = []  # of the run so far
 
     def add(self, at_s: float, raw: bytes) -> None:
-        if self._extend_run(at_s, raw):
+        if self._texts and self._extend_run(at_s, raw):
             return
         event_end = EVENT_ENDS[raw.endswith(b"\r\n")]
         *events, rest = raw.split(event_end)
         for event in events:
             event += event_end
-            if not self._extend_run(at_s, event):
-                self._begin_run(at_s, event)
+            if self._texts:
+                if self._extend_run(at_s, event):
+                    continue
+                self.end_run()
+            self.kept.append((at_s, event))
+            if len(parts := TEXT.split(event)) == 4 and event.count(b"data:") == 1:
+                self._begin_run(*parts)
         if rest:
             self.end_run()
             self.kept.append((at_s, rest))
 
+    def _begin_run(self, before: bytes, name: bytes, text: bytes, after: bytes) -> None:
+        head, tail = before + name, b'"' + after
+        self._head, self._tail, self._texts = _COUNTER.sub(_NO_COUNT, head), _COUNTER.sub(_NO_COUNT, tail), [text]
+        self._counted = (self._head, self._tail) != (head, tail)
+
     def _extend_run(self, at_s: float, raw: bytes) -> bool:
         data, head, tail = _COUNTER.sub(_NO_COUNT, raw) if self._counted else raw, self._head, self._tail
-        if not (self._texts and data.endswith(tail)):
-            return False
-        texts = _between(len(head), len(tail)).findall(data)
+        texts = data.endswith(tail) and _between(len(head), len(tail)).findall(data)
         if not texts or head + (tail + head).join(texts) + tail != data:
             return False
         self._texts += texts
         self.times_s += [at_s] * len(texts)
         return True
-
-    def _begin_run(self, at_s: float, event: bytes) -> None:
-        """Any event is kept. One that has a single text may stand for those that follow."""
-        self.end_run()
-        self.kept.append((at_s, event))
-        if len(parts := TEXT.split(event)) == 4 and event.count(b"data:") == 1:
-            head, name, text, tail = parts
-            self._head, self._tail = _COUNTER.sub(_NO_COUNT, head) + name, b'"' + _COUNTER.sub(_NO_COUNT, tail)
-            self._texts, self._counted = [text], self._head + text + self._tail != event
 
     def end_run(self) -> None:
         """Raises unless each text is valid by itself."""
@@ -101,4 +100,4 @@ class _Folder:
             first_s, last_s = self.kept.pop()[0], self.times_s.pop()
             self.times_s.append(first_s)
             self.kept.append((_RunEnd(last_s), self._head + b"".join(texts) + self._tail))
-        self._texts, self._counted = [], False
+        self._texts = []

@@ -3,6 +3,7 @@
 import random
 from collections import deque
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from inferproof.api.exchange import Request
 from inferproof.api.prompt import Json, ToolCall, Turn, assistant, system, user
@@ -37,8 +38,7 @@ class Session:
     interrupted: bool = False
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     kind: int
     request: Request
     row: Row

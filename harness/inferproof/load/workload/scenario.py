@@ -50,7 +50,7 @@ class Lengths(Settings):
         if self.mean is None:
             return rng.randint(self.min, self.largest)
         if not self.stdev:
-            return max(self.min, min(round(self.mean), self.largest))
+            return self.mean
         variance = math.log1p((self.stdev / self.mean) ** 2)
         drawn = rng.lognormvariate(math.log(self.mean) - variance / 2, math.sqrt(variance))
         return max(self.min, min(round(drawn), self.largest))
