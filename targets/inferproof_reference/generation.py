@@ -89,8 +89,6 @@ class Generation:
     async def _relay(self, engine: EngineCall) -> None:
         clock = self._dispatch.call.clock
         while events := await engine.receive():
-            if self._shown and len(events) == 1 and self._pass_on(events[0]):
-                continue
             clock.lap(engine.stage if engine.streamed else "prefill+decode")
             deltas = await self._process(events)
             clock.lap("postprocess")
@@ -102,6 +100,8 @@ class Generation:
                 await self._outlet.send(deltas)
             if deltas and engine.stage == "prefill":
                 engine.first_token_came()
+                if self._outlet:
+                    engine.offer_events(self._pass_on)
                 await clock.delay("decode")
             if self._filter.finished and not self._engine_finished:
                 return  # which closes the connection, and so stops the engine

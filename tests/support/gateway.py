@@ -57,7 +57,7 @@ RESET = object()
 class ScriptedEngine:
     """Answers each call with `script`: a (status, body, headers) reply, or the steps of a stream.
 
-    A step is bytes to send, a threading.Event to wait for, or RESET.
+    A step is bytes to send, seconds or a threading.Event to wait for, or RESET.
     """
 
     def __init__(self, script):
@@ -85,6 +85,8 @@ class ScriptedEngine:
         for step in steps:
             if step is RESET:
                 request.transport.abort()
+            elif isinstance(step, float):
+                await asyncio.sleep(step)
             elif isinstance(step, threading.Event):
                 while not step.is_set():
                     await asyncio.sleep(0.005)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
 from types import TracebackType
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from inferproof_reference import config
 from inferproof_reference.balancer import Replica
 from inferproof_reference.call import Json, json_object
 from inferproof_reference.upstream import errors
+from inferproof_reference.upstream.bypass import Bypass
 from inferproof_reference.upstream.errors import EngineDown
 
 MAX_EVENT_BYTES = 8 << 20
@@ -42,6 +44,7 @@ class EngineCall:
         self._session, self._timeouts, self._prompt_param = session, timeouts, prompt_param
         self._loop = asyncio.get_running_loop()
         self._reply: aiohttp.ClientResponse
+        self._bypass: Bypass | None = None
         self._partial = b""
         self._limit_s = timeouts.first_byte_timeout_s
         self._waiting_since: float | None = self._loop.time()
@@ -58,6 +61,8 @@ class EngineCall:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self._timer.cancel()
+        if self._bypass:
+            self._bypass.remove()
         if self._opened:
             self._reply.release()
         try:
@@ -69,6 +74,16 @@ class EngineCall:
         self.stage, self._limit_s = "decode", self._timeouts.idle_timeout_s
         self._timer.cancel()
         self._timer = self._loop.call_later(self._limit_s, self._check_silence)
+
+    def offer_events(self, take: Callable[[Json], bool]) -> None:
+        """While `receive` waits, `take` sees each event that comes alone. One that it accepts is never received."""
+
+        def offer(payload: bytes) -> bool:
+            self._waiting_since = self._loop.time()
+            return take(self._parse(payload))
+
+        if (connection := self._reply.connection) and connection.transport:
+            self._bypass = Bypass(connection.transport, self._reply.content, offer)
 
     def _check_silence(self) -> None:
         # One timer that looks at the clock now and then costs far less than a new timer for every token.
@@ -100,13 +115,22 @@ class EngineCall:
         try:
             while not events and not self._ended:
                 if self.streamed:
-                    events = self._split(await self._reply.content.readany())
+                    events = self._split(await self._read_stream())
                 else:
                     events, self._ended = [self._parse(await self._read_body(MAX_BODY_BYTES))], True
         except BROKEN:
             raise EngineDown("broke off its reply") from None
         self._waiting_since = None  # time spent writing to a slow client is not the engine's
         return events
+
+    async def _read_stream(self) -> bytes:
+        if self._bypass is None:
+            return await self._reply.content.readany()
+        self._bypass.open = not self._partial
+        try:
+            return await self._reply.content.readany()
+        finally:
+            self._bypass.open = False
 
     async def _read_body(self, limit: int) -> bytes:
         body = bytearray()
