@@ -22,7 +22,7 @@ from inferproof_reference.engines import start_engine
 # Small enough for a model on a CPU, with a window of 2,048.
 AGENT = """
 users = 2
-requests = 20
+requests = 80
 [[calls]]
 turns = 5
 shared_prefix_tokens = 500

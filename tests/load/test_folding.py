@@ -56,12 +56,22 @@ def test_every_route_folds(kind):
     assert reading(one) == reading(replace(one))
 
 
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_a_read_of_many_events_folds(line_end):
+    one = stream("chat", ["", *"abcdef", "", *"ghi"])
+    one = replace(one, reads=((0.1, one.body.replace(b"\n", line_end)),))
+    assert (fold_reply(one), one.reply.text) == (7, "abcdefghi")
+
+
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.sampled_from(list(TOKENS)), st.lists(st.text('a"\\,:\n😀', max_size=3) | st.sampled_from(ODD), max_size=12))
 def test_a_folded_reply_reads_as_the_full_one(kind, items):
     one = stream(kind, [item for item in items for _ in range(3)])
     blocks = [(at / 1e4, one.body[at : at + 1000]) for at in range(0, len(one.body), 1000)]
-    for version in (one, replace(one, reads=tuple(blocks))):
+    threes = [(at / 100, b"".join(data for _, data in one.reads[at : at + 3])) for at in range(1, len(one.reads), 3)]
+    with_crlf = [(at_s, data.replace(b"\n", b"\r\n")) for at_s, data in threes]
+    for reads in (one.reads, blocks, threes, with_crlf):
+        version = replace(one, reads=tuple(reads))
         fold_reply(version)
         assert reading(version) == reading(replace(version))
 

@@ -33,7 +33,7 @@ def skim(gaps_ms, *, silent=0, limit_ms=None, streams=100):
         if pause_s := policy.pause_s(response):
             until_s = response.at_s + pause_s + 0.007  # a look is a little late
     exchange = response.exchange()
-    skimming.estimate_token_times(exchange)
+    policy.estimate_token_times(exchange)
     return outcome_of(exchange, 0, 0, states_finish=True), len(exchange.reads)
 
 
@@ -48,12 +48,38 @@ def test_the_first_token_the_last_and_a_long_stall_keep_their_times(stall_ms, li
     assert reads < 50
 
 
+@pytest.mark.parametrize("before", range(1, 74, 3))
+def test_a_long_stall_is_seen_though_the_stream_then_catches_up(before):
+    gaps_ms = [200, *[10] * 99]
+    gaps_ms[before : before + 25] = [250, *[0] * 24]
+    outcome, _ = skim(gaps_ms)
+    assert (outcome.stall_s, outcome.decode_s) == pytest.approx((0.25, 0.99))
+
+
+@pytest.mark.parametrize("before", range(1, 99, 7))
+def test_a_short_stall_is_estimated(before):
+    gaps_ms = [200, *[10] * 99]
+    gaps_ms[before] = 120
+    assert skim(gaps_ms)[0].stall_s == pytest.approx(0.12, rel=0.15)
+
+
+@pytest.mark.parametrize("gap_ms", [4, 7, 20, 40])
+def test_a_stream_at_another_pace_than_the_usual_is_timed_as_it_is(gap_ms):
+    outcome, _ = skim([200] + [gap_ms] * 99)
+    assert (outcome.ttft_s, outcome.itl_s, outcome.stall_s) == pytest.approx((0.2, gap_ms / 1000, gap_ms / 1000))
+
+
+def test_a_steady_stream_takes_few_reads():
+    assert skim([200] + [10] * 99)[1] <= 10
+
+
 def test_events_without_text_do_not_hide_the_first_token():
     assert skim([10] * 30 + [3] + [10] * 69, silent=30)[0].ttft_s == pytest.approx(0.303)
 
 
-def test_a_reply_that_ends_early_keeps_its_pace():
-    outcome, _ = skim([200] + [10] * 52)
+@pytest.mark.parametrize("tokens", [3, 12, 23, 30, 53])
+def test_a_reply_that_ends_early_keeps_its_pace(tokens):
+    outcome, _ = skim([200] + [10] * (tokens - 1))
     assert (outcome.itl_s, outcome.stall_s) == pytest.approx((0.01, 0.01), rel=0.015)
 
 

@@ -60,7 +60,7 @@ class Generator:
         self._budget = Budget(self._share(plan.max_tokens), self._share(plan.max_requests), plan.excess)
         rows_alone = plan.file and all(calls.turns == 1 for calls in plan.scenario.calls)  # the source counts those
         self._calls_left = self._share(None if rows_alone else plan.scenario.requests)
-        self._reader = Reader(plan, target)
+        self._reader = Reader(plan, target, self._skimming)
         self._rng = random.Random(f"{plan.seed} users {index}")
         self._origin_s = self._first_cpu_s = 0.0
         self._calls, self._chores = Group(), Group()

@@ -13,7 +13,7 @@ from inferproof.api.exchange import Exchange
 from inferproof.load.outcome import Outcome, outcome_of
 from inferproof.load.prefixes import prefix_marks
 from inferproof.load.sending.folding import fold_reply
-from inferproof.load.sending.skimming import estimate_token_times
+from inferproof.load.sending.skimming import Skimming
 from inferproof.load.workload.composing import Call
 from inferproof.load.workload.plan import Plan
 from inferproof.results.tally import Case, Tally
@@ -53,8 +53,8 @@ class Reader:
     """Every reply is counted and searched for cross-talk. All the rules judge as many as a share of the processor
     allows, and always the first replies of each shape, so that a rare fault is not sampled away."""
 
-    def __init__(self, plan: Plan, target: Target) -> None:
-        self._target, self._shares_prefixes = target, plan.shares_prefixes
+    def __init__(self, plan: Plan, target: Target, skimming: Skimming) -> None:
+        self._target, self._shares_prefixes, self._skimming = target, plan.shares_prefixes, skimming
         self._states_finish = [calibration.states_finish for calibration in plan.calibrations]
         self.tally = Tally(target)
         tokenizer = (
@@ -75,7 +75,7 @@ class Reader:
         self._slice_s = min(_SLICE_S * (1 + len(ended) / _BACKLOG_FOR_A_SLICE), _LONGEST_SLICE_S)
         calls, exchanges = [call for call, _ in ended], [_paced(exchange) for _, exchange in ended]
         folded = self.in_slices(fold_reply, exchanges)
-        self.in_slices(estimate_token_times, exchanges)
+        self.in_slices(self._skimming.estimate_token_times, exchanges)
         outcomes = self.in_slices(partial(self._outcome, origin_s), calls, exchanges)
         shapes = self.in_slices(_shape, exchanges, outcomes, folded)
         return list(zip(exchanges, self.in_slices(self._judged, exchanges, outcomes, shapes), strict=True))

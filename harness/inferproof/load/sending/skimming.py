@@ -55,33 +55,34 @@ class Skimming:
         tokens = (expected - response.events - 1) * _EARLY
         if tokens < _LEAST_TOKENS or len(reads) < 2 or not response.latest_events:
             return 0.0
-        # Its own latest step may hold a stall, and a pause at that pace would run past its end.
-        pace_s = min((reads[-1][0] - reads[-2][0]) / response.latest_events, self._usual_pace_s)
+        step_s, (_, data) = reads[-1][0] - reads[-2][0], reads[-1]
+        # Its own step may hold a stall, and a pause at that pace would run past its end.
+        pace_s = min(step_s / response.latest_events, self._usual_pace_s)
         pause_s = min(self._longest_s, tokens * pace_s)
         if pause_s < _LEAST_TOKENS * pace_s or pause_s < _SHORTEST_PAUSE_S:
             return 0.0
         if response.opening_events is None:
-            data = reads[-1][1]
             if self._streams() < _LEAST_STREAMS or not (data.endswith(EVENT_ENDS) and TEXT.search(data)):
                 return 0.0  # the first token may be still to come
             response.opening_events = response.events - response.latest_events
             self.skimmed += 1
+        elif step_s > self._longest_s and type(reads[-1][0]) is not PutOff:
+            return 0.0  # after a stall, it may catch up
         return pause_s
 
-
-def estimate_token_times(exchange: Exchange) -> None:
-    """A read has the stamp of its last event. If it was put off, the tokens before that kept the stream's pace."""
-    put_off, times_s = [read for read in exchange.reads if type(read[0]) is PutOff], exchange.reply.token_times_s
-    if not put_off or len(times_s) < 2:
-        return
-    last_s, data = put_off[-1]
-    stamped = len(times_s)  # the tokens up to the last whose time is its own
-    if last_s == times_s[-1] and (before := bisect_left(times_s, last_s)) > 1:
-        stamped = before if data.count(b"data:") > stamped - before else stamped  # the closing events came with them
-    pace_s = (times_s[stamped - 1] - times_s[0]) / (stamped - 1)
-    for at_s, _ in put_off:
-        start, end = bisect_left(times_s, at_s), bisect_right(times_s, at_s)
-        if start and (count := end - start - (end <= stamped)) > 0:
-            paced_s = list(accumulate(repeat(pace_s, count), initial=times_s[start - 1]))
-            count = bisect_left(paced_s, at_s) - 1
-            times_s[start : start + count] = paced_s[1 : count + 1]
+    def estimate_token_times(self, exchange: Exchange) -> None:
+        """A read has the stamp of its last event. If it was put off, the tokens before that kept the stream's pace."""
+        put_off, times_s = [read for read in exchange.reads if type(read[0]) is PutOff], exchange.reply.token_times_s
+        if not put_off or len(times_s) < 2:
+            return
+        last_s, data = put_off[-1]
+        stamped = len(times_s)  # the tokens up to the last whose time is its own
+        if last_s == times_s[-1] and data.count(b"data:") > stamped - (before := bisect_left(times_s, last_s)):
+            stamped = before  # the closing events came with the rest
+        pace_s = (times_s[stamped - 1] - times_s[0]) / (stamped - 1) if stamped > 1 else self._usual_pace_s
+        for at_s, _ in put_off:
+            start, end = bisect_left(times_s, at_s), bisect_right(times_s, at_s)
+            if start and (count := end - start - (end <= stamped)) > 0:
+                paced_s = list(accumulate(repeat(pace_s, count), initial=times_s[start - 1]))
+                count = bisect_left(paced_s, at_s) - 1
+                times_s[start : start + count] = paced_s[1 : count + 1]
