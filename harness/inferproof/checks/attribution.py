@@ -48,9 +48,9 @@ def attribute(job: Job, engine: Job, rules: Selection) -> None:
         masked = {result.id: result for result in engine.finished_report().checks or []}
         upstream.cured = [one for result in results if result.id in masked for one in _cured(result, masked[result.id])]
     finally:
-        ours.add(budget.requests, budget.tokens)
-        ours.max_tokens += 0 if ours.tokens_stated else budget.tokens  # or load and chaos would find nothing left
-        ours.max_requests += 0 if ours.requests_stated else budget.requests
+        ours.add(
+            budget.requests, budget.tokens, extra_requests=not ours.requests_stated, extra_tokens=not ours.tokens_stated
+        )
     job.report.gaps += [gap.model_copy(update={"cause": f"On the engine: {gap.cause}"}) for gap in engine.report.gaps]
 
 

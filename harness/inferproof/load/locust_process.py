@@ -76,11 +76,6 @@ def headless_run(job: Job, plan: Plan, processes: int = 1, *, keep_outcomes: boo
             yield run
         finally:
             child.stop(grace_s=0)  # it has handed over all that it had
-            _charge(job, plan, *handover.spent())
-
-
-def _charge(job: Job, plan: Plan, requests: int, tokens: int) -> None:
-    """What was spent without a limit takes nothing from the default budget of the parts that follow."""
-    job.budget.add(requests, tokens)
-    job.budget.max_requests += requests if plan.max_requests is None else 0
-    job.budget.max_tokens += tokens if plan.max_tokens is None else 0
+            job.budget.add(
+                *handover.spent(), extra_requests=plan.max_requests is None, extra_tokens=plan.max_tokens is None
+            )

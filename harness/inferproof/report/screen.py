@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from rich.console import Console
+from rich.measure import measure_renderables
 from rich.table import Table as Grid
 from rich.text import Text
 
@@ -10,6 +11,7 @@ from inferproof.report.table import Cell, Table
 from inferproof_base.printable import printable
 
 _STYLES = {"pass": "green", "fail": "bold red", "error": "bold red", "warn": "yellow", "title": "bold", "dim": "dim"}
+_LONGEST_WORD, _GAP = 24, 2
 
 
 def styled(text: str, tone: str = "") -> Text:
@@ -32,13 +34,28 @@ def show(console: Console, lines: list[Text]) -> None:
 
 
 def show_table(console: Console, table: Table) -> None:
-    grid = Grid(box=None, pad_edge=False)
-    for name, numeric in zip([table.title, *table.header[1:]], table.numeric, strict=True):
-        grid.add_column(styled(name), justify="right" if numeric else "left", overflow="fold")
-    for row in table.rows:
-        grid.add_row(*map(_cell, row))
-    console.print()
-    console.print(grid)
+    """Columns that would not fit without breaking words go to a further table, beside the first column again."""
+    rows = [[*map(styled, [table.title, *table.header[1:]])], *([*map(_cell, row)] for row in table.rows)]
+    sizes = [measure_renderables(console, console.options, column) for column in zip(*rows, strict=True)]
+
+    def fits(part: list[int]) -> bool:
+        """Rich narrows the widest columns to one width."""
+        longest_word = min(max(sizes[n].minimum for n in part), _LONGEST_WORD)
+        return sum(min(sizes[n].maximum, longest_word) + _GAP for n in part) <= console.width
+
+    parts = [[0]]
+    for column in range(1, len(sizes)):
+        if parts[-1][1:] and not fits([*parts[-1], column]):
+            parts.append([0])
+        parts[-1].append(column)
+    for part in parts:
+        grid = Grid(box=None, pad_edge=False)
+        for n in part:
+            grid.add_column(rows[0][n], justify="right" if table.numeric[n] else "left", overflow="fold")
+        for row in rows[1:]:
+            grid.add_row(*(row[n] for n in part))
+        console.print()
+        console.print(grid)
     if table.note:
         console.print(styled(table.note, "dim"))
 

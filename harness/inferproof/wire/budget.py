@@ -126,11 +126,13 @@ class Budget:
             self._reserved -= reserved
             self.tokens += reserved if exchange is None else self._cost(exchange, reserved)
 
-    def add(self, requests: int, tokens: int) -> None:
-        """Count what was spent through another transport."""
+    def add(self, requests: int, tokens: int, *, extra_requests: bool = False, extra_tokens: bool = False) -> None:
+        """Count what was spent through another transport. What is extra takes nothing from the parts that follow."""
         with self._lock:
             self.requests += requests
             self.tokens += tokens
+            self.max_requests += requests * extra_requests
+            self.max_tokens += tokens * extra_tokens
 
     def _cost(self, exchange: Exchange, reserved: int) -> int:
         request, reply = exchange.request, exchange.reply
