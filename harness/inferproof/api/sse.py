@@ -45,7 +45,7 @@ def parse_events(
             start = 0
             while plain := _PLAIN_EVENT.match(data, start):
                 name, text, start = plain[1], plain[2].decode(errors="replace"), plain.end()
-                events.append(event := Event(at_s, text, name and name.decode(), (), _parsed(text)))
+                events.append(event := Event(at_s, text, name.decode() if name else None, (), _parsed(text)))
                 on_event(event)
                 after_cr = first_line = False
             data = data[start:]
