@@ -42,5 +42,6 @@ class Bypass(asyncio.Protocol):
         self._usual.resume_writing()
 
     def remove(self) -> None:
+        self._take = lambda _: False  # it refers back to the whole call, which would wait for the collector
         if not self._transport.is_closing() and self._transport.get_protocol() is self:
             self._transport.set_protocol(self._usual)

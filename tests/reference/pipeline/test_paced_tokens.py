@@ -1,5 +1,6 @@
 """Tokens that come one at a time, and so may take the bypass."""
 
+import gc
 import threading
 from types import SimpleNamespace
 
@@ -55,6 +56,20 @@ def test_an_engine_that_fails_after_paced_tokens_is_noticed(bench, fault):
     engine = bench.engine([*paced(*[chunk("1")] * 3), fault])
     reply = bench.gateway(engine, upstream={"idle_timeout_s": 1}).chat(stream=True)
     assert (text_of(reply), "error" in events_of(reply)[-1]) == ("111", True)
+
+
+def test_a_paced_call_is_freed_without_the_collector(bench, bypassed):
+    gateway = bench.gateway(bench.engine([*paced(*[chunk("1")] * 5), ending()]))
+    gc.collect()
+    gc.disable()
+    try:
+        assert text_of(gateway.chat(stream=True)) == "11111"
+        eventually(
+            lambda: not any(type(one) is Generation and one.answer.text == "11111" for one in gc.get_objects()), 5
+        )
+    finally:
+        gc.enable()
+    assert bypassed
 
 
 def test_only_a_whole_chunk_between_chunks_is_taken():
