@@ -1,4 +1,4 @@
-"""`python -m locust`, without the part of its start-up that a load has no use for: over half."""
+"""`python -m locust`, without the part of its start-up that a load has no use for."""
 
 import gc
 import os

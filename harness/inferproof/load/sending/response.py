@@ -49,9 +49,7 @@ class Response:
         prompt = request.prompt
         self.cap = prompt.cap or UNCAPPED_TOKENS
         tokens = self.cap * prompt.n
-        self.most_wanted = (
-            (request.leave_after_events or tokens + _FRAMING_EVENTS) if prompt.stream else 0
-        )  # of the events
+        self.wanted_events = (request.leave_after_events or tokens + _FRAMING_EVENTS) if prompt.stream else 0
         self._most_bytes = max(MAX_REPLY_BYTES, tokens * _BYTES_PER_TOKEN, len(request.body) * _BYTES_PER_TOKEN)
         self._bytes_left = _MOST_HEADER_BYTES
         self._paid_tokens, self._may_go_on = tokens, may_go_on if prompt.stream else None

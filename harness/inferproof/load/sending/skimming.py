@@ -51,7 +51,7 @@ class Skimming:
     def pause_s(self, response: Response) -> float:
         """How long a stream may be left alone, from the stamp of its latest read."""
         reads = response.reads
-        expected = min(self._least_share * response.cap + (response.opening_events or 0), response.most_wanted)
+        expected = min(self._least_share * response.cap + (response.opening_events or 0), response.wanted_events)
         tokens = (expected - response.events - 1) * _EARLY
         if tokens < _LEAST_TOKENS or len(reads) < 2 or not response.latest_events:
             return 0.0
