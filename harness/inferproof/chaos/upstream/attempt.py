@@ -49,8 +49,13 @@ class Attempt:
             self._head_s = self._now()
 
     async def write(self, data: bytes) -> None:
-        await self.response.write(data)
+        """Recorded first: the client's thread may have the reply, and ask for this record, before the write returns."""
         self._writes.append((self._now(), data))
+        try:
+            await self.response.write(data)
+        except ConnectionError:
+            self._writes.pop()
+            raise
 
     async def answer(self, status: int, body: bytes, headers: dict[str, str] | None = None) -> NoReturn:
         await self.begin(
