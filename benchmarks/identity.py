@@ -31,7 +31,7 @@ from inferproof.results.fingerprint import Fingerprint
 from inferproof.rules.catalogue import select_rules
 from inferproof.target import Target
 from inferproof.target.profile import Profile
-from inferproof_planted import CHAT, Call, Reply, defect, dialect, start_planted
+from inferproof_planted import CHAT, Call, defect, start_planted
 from inferproof_reference.defaults import KEY_ENV
 from scripts.real_servers import install, servers
 
@@ -52,12 +52,6 @@ def short_hidden_prompt(call: Call) -> None:
     """SmolLM2's own system prompt, and two words more."""
     usual = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
     call.body.get("messages", []).insert(0, {"role": "system", "content": f"{usual}. Be polite."})
-
-
-@dialect.request(on=CHAT)
-def no_logprobs(call: Call) -> Reply | None:
-    """Log probabilities are refused."""
-    return Reply.refusal(400, "logprobs is not supported.") if call.body.get("logprobs") else None
 
 
 def collect(server: str, folder: Path, all_weights: Sequence[str], runs: int, peer_runs: int, *, text: bool) -> None:
@@ -86,9 +80,10 @@ def _measure(server: str, serving: str, seed: int, *, with_peer: bool, text: boo
     profile: dict[str, Any] = {"base_url": f"http://127.0.0.1:{servers.PORTS[server]}/v1", "timeout_s": 300}
     profile["extra_body"] = {"cache_prompt": False} if serving == "uncached" else {}
     with contextlib.ExitStack() as stack:
-        plants = {"defects": [short_hidden_prompt] * (serving == "hidden prompt"), "dialects": [no_logprobs] * text}
-        if any(plants.values()):
-            profile = stack.enter_context(start_planted(profile, os.environ, **plants)).profile
+        defects, dialects = [short_hidden_prompt] * (serving == "hidden prompt"), ["logprobs-are-501"] * text
+        if defects or dialects:
+            proxy = start_planted(profile, os.environ, defects=defects, dialects=dialects)
+            profile = stack.enter_context(proxy).profile
         job = stack.enter_context(Job(Target(Profile(**profile), os.environ), seed=seed, routes=["chat"]))
         job.concurrency = 1 if serving == "serial" else servers.SLOTS
         [result] = CheckRunner(job, select_rules(["identity.one-model"], routes=["chat"])).settle_all()
