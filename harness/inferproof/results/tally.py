@@ -47,9 +47,10 @@ class Case:
     @cached_property
     def rank(self) -> tuple[int, int]:
         """Lower makes the better example: the more ordinary request, under the usual key, then the shorter."""
-        requests = [one.request for one in self.exchanges[:1]]
-        odd = (2 * oddity(one.body.decode("latin-1"), one.legal) + (one.key != "main") for one in requests)
-        return next(odd, 0), self.size
+        if not self.exchanges:
+            return 0, 0
+        request = self.exchanges[0].request
+        return 2 * oddity(request.body.decode("latin-1"), request.legal) + (request.key != "main"), self.size
 
     @property
     def duration_s(self) -> float:

@@ -140,8 +140,8 @@ def _read_choice(reply: Reply, entry: Json) -> bool:
         choice.logprobs += as_list(as_dict(logprobs).get("content"))
     if finish_reason := entry.get("finish_reason"):
         choice.finish_reason = choice.finish_reason or as_str(finish_reason) or None
-    if text := as_str(part.get("content")) or as_str(entry.get("text")):
-        choice.add_text(text)
+    text = as_str(part.get("content")) or as_str(entry.get("text"))
+    choice.add_text(text)
     if _ONLY_TEXT.issuperset(part):  # as nearly every chunk has
         return bool(text)
     reasoning, refusal, calls = _reasoning(part), as_str(part.get("refusal")), as_list(part.get("tool_calls"))
