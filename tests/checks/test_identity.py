@@ -10,6 +10,7 @@ from inferproof.checks.probe import Probe
 from inferproof.job import Job
 from inferproof.target import Target
 from inferproof.target.profile import Profile
+from inferproof.wire.budget import Budget
 from inferproof_planted import CHAT, dialect, start_planted
 from tests.support.checking import accusations, run_checks
 
@@ -53,6 +54,22 @@ def judged(pipeline, rule, **plants):
 def test_a_sound_sampler_is_not_accused(pipeline, plant):
     result = judged(pipeline, "identity.temperature", dialects=[plant])["identity.temperature"]
     assert result.verdict == "pass" or "seldom torn" in result.reason
+
+
+def test_a_temperature_that_looks_wrong_is_sampled_for_6_000_tokens(engine, monkeypatch):
+    monkeypatch.setattr("inferproof.rules.identity.temperature._ODDS_TO_BREAK", math.inf)
+    prompts = []
+
+    @dialect.request(on=CHAT)
+    def watch(call):
+        """Keeps what was asked."""
+        prompts.extend([str(call.body["messages"])] * (call.body.get("max_tokens") == 64 and "top_p" in call.body))
+
+    with start_planted({"base_url": engine.base_url}, defects=["temperature-rescaled"], dialects=[watch]) as proxy:
+        budget = Budget()
+        (result,) = run_checks(proxy.profile, only=["identity.temperature"], routes=["chat"], budget=budget).values()
+    assert (result.verdict, "too narrowly" in result.reason) == ("inconclusive", True)
+    assert budget.tokens > 6000 and len(set(prompts)) == len(prompts) > 36
 
 
 def test_scattered_answers_are_not_two_models(pipeline):

@@ -7,12 +7,18 @@ from inferproof.checks.probe import Probe
 from inferproof.rules.identity.samples import ALTERNATIVES, positions_of
 from inferproof.rules.identity.temperature import TEMPERATURE, looks_wrong, reported_at, temperature
 
-_SUBJECTS = ("harbours", "kitchens", "deserts", "attics", "orchards", "glaciers", "markets", "caves", "circuses")
+# Enough to spend the most tokens on, since a prompt that is asked again could be answered from a cache.
+_SUBJECTS = (
+    *("harbours", "kitchens", "deserts", "attics", "orchards", "glaciers", "markets", "caves", "circuses", "bridges"),
+    *("forests", "museums", "islands", "cellars", "rivers", "stations", "gardens", "volcanoes", "rooftops", "mines"),
+    *("meadows", "tunnels", "castles", "swamps", "theatres", "canyons", "ferries", "clocks", "comets", "windmills"),
+)
 _FORMS = ("surreal poem", "dream", "rambling story", "chain of unrelated words")
 _CAP = 64
 _SCALE_CALLS = 2
 _USUAL_TOKENS, _MOST_TOKENS = 2_000, 6_000  # only a fit that looks wrong is worth more
 _TOO_FEW = "The model was seldom torn between words, so its draws do not show the temperature."
+_UNPROVEN = f"The draws fit another temperature better than {TEMPERATURE}, but too narrowly to prove it."
 
 
 @check([temperature])
@@ -42,4 +48,4 @@ def temperature_by_likelihood(probe: Probe) -> None:
             break
         cooled.append(ask(prompt, _CAP, TEMPERATURE))
     probe.judge(temperature, *plain, *cooled)
-    probe.inconclusive(_TOO_FEW, temperature)
+    probe.inconclusive(_UNPROVEN if looks_wrong(*plain, *cooled) else _TOO_FEW, temperature)
