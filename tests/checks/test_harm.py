@@ -6,7 +6,9 @@ from itertools import pairwise
 
 import pytest
 
+from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.checks.probe import Probe
+from inferproof.checks.recovery import Onset
 from inferproof.job import Job
 from inferproof.rules.errors.requests import legal_request, not_retried
 from inferproof.target import Target
@@ -90,8 +92,36 @@ def test_an_open_breaker_is_waited_out_and_blames_nothing_else(engine, opens_at,
 def test_a_target_that_never_recovers_ends_the_run_and_names_the_request(engine, monkeypatch):
     monkeypatch.setattr("inferproof.checks.recovery.LONGEST_WAIT_S", 0.3)
     times = []
-    with pytest.raises(UnreachableError, match=r"stopped answering.*warm"):
+    with pytest.raises(UnreachableError, match=r"(?s)stopped answering.*warm"):
         checked(engine, crashing(lambda call: times or warm(call), times), [NOT_RETRIED])
+
+
+def test_a_call_that_only_met_the_outage_is_not_named(engine, monkeypatch):
+    monkeypatch.setattr("inferproof.checks.recovery.LONGEST_WAIT_S", 0.1)
+    times = []
+    plant = crashing(lambda call: times or b"poison" in call.raw, times)
+    with (
+        start_planted({"base_url": engine.base_url}, dialects=[plant]) as proxy,
+        Job(Target(Profile(**proxy.profile), {})) as job,
+    ):
+        probe = Probe(job)
+        poison, bystander = probe.build("poison"), probe.build("bystander")
+        probe.sender.timed([poison], [None])
+        with pytest.raises(UnreachableError, match=r"after POST .*poison.*Internal error\.\n") as stopped:
+            probe.send(bystander)
+    assert "bystander" not in str(stopped.value)
+
+
+def test_any_call_that_was_under_way_when_the_first_failed_may_be_the_cause():
+    def call(started_s, lasted_s, status):
+        return Exchange(Request("POST", "/completions", b"{}"), started_s, lasted_s, Ending.COMPLETE, status=status)
+
+    passed, served = call(1, 1, 500), call(3, 4, 200)
+    slow, first, later = call(4, 5, 500), call(5, 1, 502), call(7, 1, 503)
+    onset = Onset()
+    for one in (passed, first, served, later, slow):
+        onset.note(one)
+    assert onset.calls() == [slow, first]
 
 
 def test_an_impossible_request_of_another_area_counts(engine):

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from inferproof.api.exchange import Ending, Exchange, Request
 from inferproof.api.refusal import INCIDENTAL, Refusal
 from inferproof.checks.obstacles import Inconclusive
-from inferproof.checks.recovery import is_served, wait_for_recovery
+from inferproof.checks.recovery import Onset, is_served, wait_for_recovery
 from inferproof.checks.skipping import skipped_area
 from inferproof.checks.slots import Slots
 from inferproof.checks.suspects import Suspects
@@ -38,6 +38,7 @@ SPACING_S = 1.0  # before a flaw's second send, and twice this before its third
 _SHORTEST_DEADLINE_S = 15.0
 _MOST_RUNAWAYS = 5  # calls that hung or never ended
 _TROUBLE_BEFORE_ASKING = 3
+_MOST_NAMED = 8
 _OUTAGE_CALLS = 4  # plain calls in a row that fail
 # With this many, under 1% of runs of 1,000 calls hold a false proof, whatever share of calls fails at random.
 _CONTROLS_WHEN_FLAKY = 60
@@ -56,6 +57,7 @@ class Sender:
         self._flaky = False  # some fault has passed by itself
         self._harmful: set[Exchange] = set()  # faults that an outage followed
         self._outage: list[Exchange] = []  # the plain calls of the last one, up to the first that was served
+        self._onset = Onset()
         self._void: WeakKeyDictionary[Exchange, str] = WeakKeyDictionary()
         self._lock = threading.RLock()
         self.activity = ""
@@ -162,6 +164,7 @@ class Sender:
         job.progress.status(f"{self.activity} ({job.budget.requests:,} calls, {job.budget.tokens:,} tokens)")
         with self.slots.call():
             exchange = job.client.send(request, timeout_s=self._deadline_s(request), reserve=reserve)
+            self._onset.note(exchange)  # in the slot, so that whoever is alone next knows of it
         if exchange.ending is Ending.COMPLETE:
             self._slowest_s = max(self._slowest_s, exchange.ended_s)
         if exchange.ok and request.legal and request.key == "main" and (request.generates or "input" in request.json):
@@ -329,7 +332,7 @@ class Sender:
         with self.slots.alone():
             if self._outage and after.started_s < self._outage[-1].started_s:
                 return self._outage  # another check waited it out first
-            tries = wait_for_recovery(self._send_plain, self._job.progress, _named(after))
+            tries = wait_for_recovery(self._send_plain, self._job.progress, _one_of(self._onset.calls() or [after]))
             if _is_outage(tries):
                 self._outage = tries
             return tries
@@ -370,6 +373,11 @@ def _named(exchange: Exchange) -> str:
     body = request.body.decode(errors="replace")
     shown = body if len(body) <= 300 else f"{body[:150]} ... {body[-150:]}"
     return f"{request.method} {request.path} {shown}".strip() + f" got {exchange.summary()}"
+
+
+def _one_of(calls: list[Exchange]) -> str:
+    shown = "".join(f"\n- {_named(one)}" for one in calls[:_MOST_NAMED])
+    return _named(calls[0]) if len(calls) == 1 else f"one of {len(calls)} calls that were under way together:{shown}"
 
 
 def _place(request: Request) -> tuple[str, str]:
