@@ -24,6 +24,7 @@ from benchmarks import servers
 from benchmarks.load_tools import CALLS, NO_TELEMETRY, STREAMS, TOKENS, Figures, Tool, inferproof, slow_peers, vllm_rs
 
 RATE, STALL_S, ITL_MS, MANY_STREAMS, ROUNDS = 100, 3, 10, 512, 3
+SPREAD = 48  # tokens by which replies differ, where they do
 TOOL_CORE, SERVER_CORE = sorted(os.sched_getaffinity(0))[0], sorted(os.sched_getaffinity(0))[-1]
 
 
@@ -44,8 +45,11 @@ class Run:
 
 
 @contextlib.contextmanager
-def metronome(ttft_ms: int = 100) -> Iterator[tuple[psutil.Process, str]]:
-    with tempfile.TemporaryDirectory() as folder, servers.metronome(Path(folder), ttft_ms, ITL_MS, TOKENS) as server:
+def metronome(ttft_ms: int = 100, spread: int = 0) -> Iterator[tuple[psutil.Process, str]]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        servers.metronome(Path(folder), ttft_ms, ITL_MS, TOKENS, spread) as server,
+    ):
         process = psutil.Process(server.child.process.pid)
         process.cpu_affinity([SERVER_CORE])
         yield process, f"http://127.0.0.1:{server.port}"
@@ -80,8 +84,8 @@ def _children_cpu_s() -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def closed_loop(tool: Tool, *, pinned: bool = True) -> Run:
-    with metronome() as (server, url):
+def closed_loop(tool: Tool, *, pinned: bool = True, spread: int = 0) -> Run:
+    with metronome(spread=spread) as (server, url):
         return measure(tool, server, url, pinned=pinned)
 
 
@@ -108,13 +112,14 @@ def arrival_error(*, frozen: bool) -> float:
     return (truth["requests"] - 1) / truth["arrival_span_s"] / RATE - 1
 
 
-def compare(streams: int, *others: Tool) -> list[Run]:
+def compare(streams: int, *others: Tool, spread: int = 0) -> list[Run]:
     """Ours and vllm-rs take turns, and each is shown by its median run: one run's CPU time varies by a tenth."""
     pair = users(streams), vllm_rs(streams)
-    rounds = zip(*([closed_loop(tool) for tool in pair] for _ in range(ROUNDS)), strict=True)
+    rounds = zip(*([closed_loop(tool, spread=spread) for tool in pair] for _ in range(ROUNDS)), strict=True)
     medians = [sorted(own, key=lambda run: run.pace)[ROUNDS // 2] for own in rounds]
     runs = dict(zip([tool.name for tool in (*pair, *others)], [*medians, *map(closed_loop, others)], strict=True))
-    print(f"\n{streams} streams of {1000 // ITL_MS} tokens/s, each tool on one core.\n")
+    length = f"{TOKENS - spread} to {TOKENS}" if spread else TOKENS
+    print(f"\n{streams} streams of {length} tokens at {1000 // ITL_MS} a second, each tool on one core.\n")
     print(
         "| Tool | Tokens/s | Tokens per CPU-second | Without start-up | First-token error p50, p99 (ms) "
         "| Inter-token error | Calls counted, served | Peak memory (MB) |\n|---|--:|--:|--:|--:|--:|--:|--:|"
@@ -136,6 +141,7 @@ def main() -> int:
     parser.add_argument("--slow-peers", action="store_true", help="also install and run aiperf and guidellm")
     args = parser.parse_args()
     sizes = {STREAMS: compare(STREAMS, *slow_peers() if args.slow_peers else ()), MANY_STREAMS: compare(MANY_STREAMS)}
+    compare(STREAMS, spread=SPREAD)
     lead = [
         (f"Tokens per CPU-second over vllm-rs's, {streams} streams", one.pace / peer.pace, "{:.2f}x", 1, None)
         for streams, (one, peer, *_) in sizes.items()

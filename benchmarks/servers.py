@@ -58,9 +58,11 @@ def _running(name: str, port: int, command: list[object], folder: Path, env: dic
         yield Server(name, port, child)
 
 
-def metronome(folder: Path, ttft_ms: float, itl_ms: float, tokens: int) -> contextlib.AbstractContextManager[Server]:
+def metronome(
+    folder: Path, ttft_ms: float, itl_ms: float, tokens: int, spread: int = 0
+) -> contextlib.AbstractContextManager[Server]:
     port, script = free_port(), Path(__file__).with_name("metronome.py")
-    timing = ["--ttft-ms", ttft_ms, "--itl-ms", itl_ms, "--tokens", tokens]
+    timing = ["--ttft-ms", ttft_ms, "--itl-ms", itl_ms, "--tokens", tokens, "--spread", spread]
     return _running("the engine alone", port, [sys.executable, script, "--port", port, *timing], folder, {})
 
 
