@@ -25,12 +25,8 @@ def _running(call: Exchange) -> tuple[float, float] | None:
     return decided_s(call), call.started_s + pauses[min(len(pauses) * 3 // 4, len(pauses) - _PAUSES_TO_COME)]
 
 
-def spans_of(history: Sequence[Exchange]) -> dict[Exchange, tuple[float, float]]:
-    return {call: span for call in history if (span := _running(call))}
-
-
 def most_at_once(history: Sequence[Exchange]) -> int:
-    spans = spans_of(history)
+    spans = {call: span for call in history if (span := _running(call))}
 
     def beside(call: Exchange) -> int:
         # A stream holds its slot at its first token; any other call held one at some moment before its reply.
@@ -40,13 +36,21 @@ def most_at_once(history: Sequence[Exchange]) -> int:
     return max((1 + beside(call) for call in history if served(call)), default=0)
 
 
-def _held_back(call: Exchange, history: Sequence[Exchange], limit: int) -> bool:
-    """Sent while every slot was taken, and refused or kept waiting until one was free."""
-    others = [one for one in history if one is not call and served(one)]
-    ends = [finished_s(one) for one in others if one.started_s <= decided_s(call) and call.started_s < finished_s(one)]
-    spans = [span for span in spans_of(others).values() if span[1] > call.started_s]
-    waited = served(call) and len(spans) >= limit and decided_s(call) > min(end for _, end in spans)
-    return (limited(call) and len(ends) >= limit) or waited
+def _in_the_way(call: Exchange, history: Sequence[Exchange], limit: int) -> list[Exchange]:
+    """The calls that held every slot as this one was sent, if a slot that is freed early would have been free."""
+    others = [one for one in history if served(one) and one.started_s < call.started_s < finished_s(one)]
+    unanswered = sum(call.started_s < decided_s(one) for one in others)
+    return others if unanswered < limit <= len(others) else []
+
+
+def _queued(call: Exchange, others: Sequence[Exchange], limit: int) -> bool:
+    """It was answered once a stream had ended, and far later than the streams were: not just slowly."""
+    holders = [one for one in others if (span := _running(one)) and call.started_s < span[1]]
+    if not served(call) or len(holders) < limit:
+        return False
+    first_end_s = min(one.started_s + one.reply.token_times_s[-1] for one in holders)
+    usual_s = max(one.reply.token_times_s[0] for one in holders)
+    return decided_s(call) > max(first_end_s, call.started_s + 2 * usual_s)
 
 
 @rule(
@@ -63,7 +67,9 @@ def concurrency(*history: Exchange, limit: int) -> Judgement:
     most = most_at_once(history)
     if most > limit:
         return Broken(f"at most {limit} calls at a time", f"{most} being answered at the same moment")
-    return HELD if any(_held_back(call, history, limit) for call in history) else None
+    intruders = {call: others for call in history if (others := _in_the_way(call, history, limit))}
+    held_back = [limited(call) or _queued(call, others, limit) for call, others in intruders.items()]
+    return HELD if held_back and all(held_back) else None
 
 
 @rule(

@@ -18,9 +18,10 @@ from inferproof.rules.rule import Broken
 Span = tuple[float, float]
 _TRIES = 3
 _HOLD_S = 0.25
+_LONGER = 3  # times, for the streams of each further try
 _CAPS = (24, 256)
 _BEYOND = 2  # calls past the limit
-_MOMENTS = (0.2, 0.45)  # of the streams' expected length
+_MOMENTS = (0.15, 0.3)  # of the streams' expected length
 
 
 @check([rules.concurrency, rules.slots_freed], Phase.EXHAUSTING)
@@ -42,19 +43,8 @@ def _fill_slots(traffic: Traffic, slots: int) -> None:
         "The streams did not hold every slot at once. Longer answers, or higher limits on the key, would settle it.",
         *(rules.concurrency, rules.slots_freed),
     )
-    for _ in range(_TRIES):
-        traffic.make_room([holder] * (slots + _BEYOND))
-        held = _hold_and_intrude(traffic, holder, slots, span_s)
-        if not any(map(served, traffic.on_route)):
-            raise Inconclusive(f"The key for [rate_limit] must work for this model, and gets {held[0].summary()}")
-        judge_refusals(traffic, [[call] for call in held if limited(call)])
-        if isinstance(probe.judge(rules.concurrency, *held, limit=slots), Broken):
-            return
-        spans = [(start - call.started_s, end - call.started_s) for call, (start, end) in rules.spans_of(held).items()]
-        # An intruder that was served may have come too early or too late. The streams' own times aim it better.
-        if not spans or not any(map(served, held[slots:])) or not traffic.can_wait:
-            break
-        span_s = max(start for start, _ in spans), min(end for _, end in spans)
+    if _overfills(traffic, slots, span_s):
+        return
     endings = _end_badly(traffic, holder)
     traffic.wait_until(finished_s(endings[0]) + 2 * span_s[1])  # an abandoned answer may be written to its end
     for _ in range(_TRIES):
@@ -71,12 +61,32 @@ def _fill_slots(traffic: Traffic, slots: int) -> None:
         probe.judge(rules.slots_freed, *endings, traffic.one(traffic.calls.prompt(WHOLE)), limit=slots, last=1)
 
 
-def _holder(traffic: Traffic, slots: int) -> tuple[Request, Span]:
+def _overfills(traffic: Traffic, slots: int, span_s: Span) -> bool:
+    """Whether a call got in while streams held every slot."""
+    for attempt in range(_TRIES):
+        holder, _ = _holder(traffic, slots, _LONGER**attempt)
+        traffic.make_room([holder] * (slots + _BEYOND))
+        held = _hold_and_intrude(traffic, holder, slots, span_s)
+        if not any(map(served, traffic.on_route)):
+            raise Inconclusive(f"The key for [rate_limit] must work for this model, and gets {held[0].summary()}")
+        judge_refusals(traffic, [[call] for call in held if limited(call)])
+        if isinstance(judgement := traffic.probe.judge(rules.concurrency, *held, limit=slots), Broken):
+            return True
+        times = [call.reply.token_times_s for call in held[:slots]]
+        treated_alike = len({served(call) for call in held[slots:]}) == 1
+        if (judgement and treated_alike) or not all(times) or not traffic.can_wait:
+            break
+        # An intruder came too early or too late, or was slow. The streams' own times aim it better.
+        span_s = max(one[0] for one in times), min(one[-1] for one in times)
+    return False
+
+
+def _holder(traffic: Traffic, slots: int, stretch: int = 1) -> tuple[Request, Span]:
     """A stream that lasts long enough to be overlapped, and leaves room in the token quota; and when it will run."""
     pace, terms = traffic.calls.pace, traffic.terms
     if pace is None:
         raise Inconclusive("Only a stream that arrives as it is generated shows when a call is running.")
-    cap = min(max(max(_HOLD_S, 4 * pace.first_token_s) / pace.token_s, _CAPS[0]), _CAPS[1])
+    cap = min(stretch * max(max(_HOLD_S, 4 * pace.first_token_s) / pace.token_s, _CAPS[0]), _CAPS[1])
     if terms.tokens:
         cap = min(cap, 0.9 * terms.tokens / (slots + _BEYOND) - terms.overhead - 24)
     if cap < _CAPS[0] / 2:
@@ -89,13 +99,12 @@ def _hold_and_intrude(traffic: Traffic, holder: Request, slots: int, span_s: Spa
     """The intruders come once the streams have begun, which is when a slot that is freed early is free."""
     calls = traffic.calls
     intruders = [calls.prompt(mode) for mode in (WHOLE, calls.stream)]
-    with ThreadPoolExecutor(1) as pool:
-        started_s, holding = time.monotonic(), pool.submit(traffic.send, [holder] * slots)
-        intruded = []
+    with ThreadPoolExecutor(1 + len(intruders)) as pool:
+        started_s, sending = time.monotonic(), [pool.submit(traffic.send, [holder] * slots)]
         for request, moment in zip(intruders, _MOMENTS, strict=True):
             traffic.wait_until(started_s + span_s[0] + moment * (span_s[1] - span_s[0]))
-            intruded.append(traffic.one(request))
-        return [*holding.result(), *intruded]
+            sending.append(pool.submit(traffic.send, [request]))
+        return [call for sent in sending for call in sent.result()]
 
 
 def _end_badly(traffic: Traffic, holder: Request) -> list[Exchange]:
