@@ -3,7 +3,11 @@
 import asyncio
 import re
 import threading
+import warnings
 
+import pytest
+
+from inferproof.checks.runner import CheckRunner
 from inferproof.checks.schedule import steps_for
 from inferproof.checks.slots import Slots
 from inferproof.rules.catalogue import select_rules
@@ -44,6 +48,20 @@ def test_a_few_calls_are_in_flight(pipeline):
 
 def test_a_429_brings_the_run_down_to_what_the_target_takes(pipeline):
     assert 1 <= _checked(pipeline, most=1)["refused"] <= 16
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_users_filter_of_warnings_neither_stops_the_checks_nor_is_changed_by_them(pipeline, monkeypatch):
+    run, filters = CheckRunner._run, list(warnings.filters)
+
+    def noisy(runner, step):
+        warnings.warn("A library complains.", stacklevel=1)
+        warnings.simplefilter("ignore")  # what two threads leave behind when their catch_warnings overlap
+        run(runner, step)
+
+    monkeypatch.setattr(CheckRunner, "_run", noisy)
+    assert run_checks(pipeline.profile, pipeline.env, ["usage.present"])["usage.present"].verdict == "pass"
+    assert warnings.filters == filters
 
 
 def test_progress_shows_the_time_left(pipeline):

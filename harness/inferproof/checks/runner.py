@@ -3,6 +3,7 @@
 import contextlib
 import random
 import time
+import warnings
 from collections.abc import Iterator
 
 from hypothesis.configuration import set_hypothesis_home_dir
@@ -49,7 +50,8 @@ class CheckRunner:
 
     def settle(self, rule: AnyRule) -> CheckResult:
         """The rule's final result. Any check's exchange can break or explain a rule, so the first runs them all."""
-        with self.job.measuring_through(self.probe.send):
+        # All threads share the filters, and a library's warning must not end a check under `-W error`.
+        with self.job.measuring_through(self.probe.send), warnings.catch_warnings(action="ignore"):
             self._run_all()
             self.probe.sender.activity = f"Reducing the finding for {rule.id}"
             with contextlib.suppress(BudgetSpent, Inconclusive):
