@@ -33,6 +33,8 @@ def measure(name: str, url: str, env: dict[str, str], out: Path, target_s: int) 
     spent = json.loads((out / "report.json").read_text())["spent"]
     row = [name, f"{taken_s:.1f}", target_s, f"{spent['requests']:,}", f"{spent['tokens']:,}", done.returncode]
     print("|", " | ".join(map(str, row)), "|", flush=True)
+    if done.returncode:  # the report goes with the temporary folder
+        sys.stderr.buffer.write(done.stdout + done.stderr)
     return done.returncode == 0 and taken_s <= target_s and spent["tokens"] <= DEFAULT_TOKENS
 
 
