@@ -9,8 +9,8 @@ from inferproof.rules.rule import HELD, Broken
 from tests.support.exchanges import chunk, completion, events, exchange
 
 
-def stream(started_s=0.0, first_token_s=0.01):
-    call = exchange(events(*[chunk({"content": "a"})] * 40, chunk(finish="length"), "[DONE]"), started_s=started_s)
+def stream(first_token_s=0.01):
+    call = exchange(events(*[chunk({"content": "a"})] * 40, chunk(finish="length"), "[DONE]"))
     late_s = first_token_s - 0.01
     return replace(call, reads=tuple((at_s + late_s, data) for at_s, data in call.reads), ended_s=call.ended_s + late_s)
 
